@@ -1,0 +1,5 @@
+"""doorsight's public Python API."""
+
+from edge.errors import DoorsightError
+
+__all__ = ["DoorsightError"]

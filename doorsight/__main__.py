@@ -1,0 +1,5 @@
+"""`python -m doorsight`."""
+
+from doorsight.cli import main
+
+main(prog_name="doorsight")

@@ -1,0 +1,18 @@
+"""Array types shared by all packages. Samples are rows; images are BGR."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image: TypeAlias = NDArray[Any]  # (height, width, 3) uint8; OpenCV's own annotations promise no dtype
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Scale each row to length 1. A zero row stays zero."""
+    lengths = np.sqrt((rows * rows).sum(axis=-1, keepdims=True))
+    scaled: Floats = rows / np.maximum(lengths, 1e-12)
+    return scaled

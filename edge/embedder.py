@@ -1,0 +1,46 @@
+"""Turning a face into a feature vector."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from edge.arrays import Floats, Image, unit_rows
+from edge.runtime import Network
+
+# Where SFace and the ArcFace family expect the five landmarks, in a crop of 112 x 112.
+TEMPLATE = np.array(
+    [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
+)
+TEMPLATE_SIZE = 112
+
+
+def similarity(source: Floats, target: Floats) -> Floats:
+    """The 2 x 3 rotation, scale and shift that takes `source` points closest to `target`, without mirroring."""
+    z, w = source @ np.array([1, 1j]), target @ np.array([1, 1j])
+    centered = z - z.mean()
+    turn = np.vdot(centered, w) / max(np.vdot(centered, centered).real, 1e-12)
+    shift = w.mean() - turn * z.mean()
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+
+class Embedder:
+    def __init__(self, network: Network, size: tuple[int, int], dimensions: int) -> None:
+        self._network = network
+        self.size = size  # width, height
+        self.dimensions = dimensions
+
+    def crop(self, image: Image, landmarks: Floats) -> Image:
+        """The face at `landmarks` (5, 2), aligned and at the network's size."""
+        target = TEMPLATE * np.array(self.size) / TEMPLATE_SIZE
+        return cv2.warpAffine(image, similarity(landmarks, target), self.size)
+
+    def embed(self, crops: Sequence[Image]) -> Floats:
+        """Unit-length features (len(crops), dimensions). A crop of another size is resized."""
+        features = np.empty((len(crops), self.dimensions), np.float32)
+        for row, crop in enumerate(crops):
+            if crop.shape[1::-1] != self.size:
+                crop = cv2.resize(crop, self.size, interpolation=cv2.INTER_AREA)
+            rgb = crop.transpose(2, 0, 1)[None, ::-1].astype(np.float32, order="C")
+            features[row] = self._network(rgb)[0].ravel()
+        return unit_rows(features)

@@ -1,0 +1,42 @@
+"""Errors that a user can act on. Each message is one sentence with the cause and the remedy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+TRAINER_MODULES = {
+    "flask",
+    "huggingface_hub",
+    "jinja2",
+    "onnx",
+    "PIL",
+    "pillow_heif",
+    "scipy",
+    "sklearn",
+    "threadpoolctl",
+}
+
+
+class DoorsightError(Exception):
+    """The base of every error that doorsight raises on purpose."""
+
+
+class BundleError(DoorsightError):
+    """A bundle is missing, damaged, too new or not trusted."""
+
+
+class ModelError(DoorsightError):
+    """A model file can't be had, or is not what it should be."""
+
+
+@contextmanager
+def needing_trainer() -> Iterator[None]:
+    """Explain an import that fails because this is the board's install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in TRAINER_MODULES:
+            raise
+        raise DoorsightError(
+            f"This needs the workstation's install ({error.name} is missing): "
+            'run pip install ".[trainer]" in the doorsight folder.'
+        ) from error

@@ -1,0 +1,61 @@
+"""The one value type that detector, tracker, embedder and overlay pass around."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Flags, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Faces:
+    """Row-aligned arrays, in the pixels of the whole picture. No face is an empty `Faces`."""
+
+    boxes: Floats  # (n, 4): x, y, width, height
+    landmarks: Floats  # (n, 5, 2): eye, eye, nose, mouth corner, mouth corner; image left first
+    scores: Floats  # (n,): the detector's confidence
+
+    def __post_init__(self) -> None:
+        count = len(self.scores)
+        if self.boxes.shape != (count, 4) or self.landmarks.shape != (count, 5, 2):
+            raise ValueError(f"boxes {self.boxes.shape} and landmarks {self.landmarks.shape} are not {count} faces")
+
+    @classmethod
+    def none(cls) -> "Faces":
+        return cls(np.empty((0, 4), np.float32), np.empty((0, 5, 2), np.float32), np.empty(0, np.float32))
+
+    @classmethod
+    def join(cls, parts: list["Faces"]) -> "Faces":
+        parts = parts or [cls.none()]
+        return cls(
+            np.concatenate([part.boxes for part in parts]),
+            np.concatenate([part.landmarks for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, which: Flags | Ints | list[int] | slice) -> "Faces":
+        return Faces(self.boxes[which], self.landmarks[which], self.scores[which])
+
+    @property
+    def areas(self) -> Floats:
+        return self.boxes[:, 2] * self.boxes[:, 3]
+
+    def largest_first(self) -> "Faces":
+        return self[np.argsort(-self.areas, kind="stable")]
+
+    def placed(self, scale: float = 1.0, x: float = 0.0, y: float = 0.0) -> "Faces":
+        """These faces, found in a scaled or cut-out picture, in the coordinates `scale * point + (x, y)`."""
+        shift = np.array([x, y, 0, 0], np.float32)
+        return Faces(self.boxes * scale + shift, self.landmarks * scale + shift[:2], self.scores)
+
+    def overlaps(self, other: "Faces") -> Floats:
+        """Intersection over union of each box here with each box of `other`: (len(self), len(other))."""
+        mine, theirs = self.boxes[:, None], other.boxes[None]
+        low = np.maximum(mine[..., :2], theirs[..., :2])
+        high = np.minimum(mine[..., :2] + mine[..., 2:], theirs[..., :2] + theirs[..., 2:])
+        shared = np.maximum(high - low, 0).prod(axis=-1)
+        ratio: Floats = shared / np.maximum(self.areas[:, None] + other.areas - shared, 1e-9)
+        return ratio

@@ -1,0 +1,1 @@
+"""Building ONNX graphs and bundles, on the workstation."""
