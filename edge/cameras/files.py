@@ -1,0 +1,83 @@
+"""Recorded sources, read to their end on their own timestamps: a video or a folder of frames."""
+
+from __future__ import annotations
+
+import logging
+import re
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge.cameras.capture import grab_frames, silence_decoders
+from edge.cameras.containers import is_cut
+from edge.cameras.frame import CameraError, Frame, Frames, Image
+
+log = logging.getLogger(__name__)
+
+FRAME_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+DEFAULT_FPS = 30.0
+
+
+def video_frames(path: Path, threads: int = 1) -> Frames:
+    """Every frame of a video. One that was cut short gives what it has, then raises."""
+    silence_decoders()
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise CameraError(f"Cannot open {path} ({error.strerror}): check the path.") from None
+    with file:
+        cut = is_cut(file)
+        # Given a name, OpenCV crashes on bytes that are not UTF-8 and FFmpeg expands patterns.
+        capture = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])  # type: ignore[call-overload]
+        fps = capture.get(cv2.CAP_PROP_FPS)
+        interval = 1 / (fps if fps > 0 else DEFAULT_FPS)
+        latest: float | None = None
+
+        def clock() -> float:
+            nonlocal latest
+            stamp: float = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            # Raw streams have no timestamps, and those of joined files start again.
+            latest = stamp if latest is None or stamp > latest else latest + interval
+            return latest
+
+        yield from grab_frames(capture, clock)
+    if latest is None:
+        raise CameraError(f"{path} is not a video, or is damaged: copy or record it again.")
+    if cut:
+        raise CameraError(f"{path} is cut short after {latest:.1f} s: copy or record it again.")
+
+
+def folder_frames(folder: Path, fps: float = DEFAULT_FPS) -> Frames:
+    """A folder's pictures in natural order (2.jpg before 10.jpg), `fps` to the second."""
+    silence_decoders()
+    try:
+        paths = sorted(filter(_is_frame, folder.iterdir()), key=_natural_order)
+    except OSError as error:
+        raise CameraError(f"Cannot open {folder} ({error.strerror}): check the path.") from None
+    readable = 0
+    for index, path in enumerate(paths):
+        image = _decode(path)
+        if image is None:
+            log.warning("Skipped %r, which is not a readable picture.", str(path))
+            continue
+        readable += 1
+        yield Frame(index / fps, image)
+    if not readable:
+        raise CameraError(f"{folder} holds no readable picture: put JPEG or PNG frames in it.")
+
+
+def _is_frame(path: Path) -> bool:
+    return path.suffix.lower() in FRAME_SUFFIXES and not path.name.startswith(".")
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    parts = re.split(r"([0-9]+)", path.name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _decode(path: Path) -> Image | None:
+    try:
+        return cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_COLOR)  # type: ignore[return-value]
+    except (OSError, cv2.error):
+        return None
