@@ -1,0 +1,15 @@
+"""Handling many people at once, although they have different numbers of faces."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edge.arrays import Ints
+
+
+def same_sized(labels: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """For each size of group: the labels (m,) that have that many rows, and their rows (m, size), in order."""
+    order = np.argsort(labels, kind="stable")
+    names, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
+    for size in np.unique(sizes):
+        yield names[sizes == size], order[starts[sizes == size, None] + np.arange(size)]

@@ -1,0 +1,1 @@
+"""Optimization problems, in the papers' notation. Samples are columns here."""
