@@ -2,5 +2,7 @@
 
 from edge.cameras.files import folder_frames, video_frames
 from edge.cameras.frame import CameraError, Frame
+from edge.cameras.settings import CameraSettings
+from edge.cameras.sources import Camera, open_camera
 
-__all__ = ["CameraError", "Frame", "folder_frames", "video_frames"]
+__all__ = ["Camera", "CameraError", "CameraSettings", "Frame", "folder_frames", "open_camera", "video_frames"]

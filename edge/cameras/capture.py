@@ -1,33 +1,73 @@
-"""Frames from OpenCV's decoders: what video files, streams and USB cameras share."""
+"""Frames from OpenCV's decoders: network streams, USB cameras, and what video files share with them."""
 
-from __future__ import annotations
-
+import math
 import os
+import sys
+import time
 from collections.abc import Callable
-from typing import cast
 
 import cv2
 
-from edge.cameras.frame import CameraError, Frame, Frames, Image
+from edge.arrays import Image
+from edge.cameras.frame import CameraError, Frame, Frames
+from edge.cameras.settings import CameraSettings
 
 
-def silence_decoders() -> None:
-    """Keep FFmpeg and OpenCV off stderr: their messages can hold a camera's password."""
-    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+def stream_frames(url: str, settings: CameraSettings, threads: int) -> Frames:
+    """One connection to an RTSP or HTTP camera. No message quotes the URL: any part of it may hold a password."""
+    silence_decoders()
+    # Lost UDP packets smear faces, and measuring the frame rate would only delay the first frame.
+    os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_transport;tcp|fpsprobesize;0")
+    milliseconds = round(settings.timeout * 1000)
+    options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, milliseconds, cv2.CAP_PROP_READ_TIMEOUT_MSEC, milliseconds]
+    capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [*options, cv2.CAP_PROP_N_THREADS, threads])
+    if not capture.isOpened():
+        raise CameraError("The network camera sends no video: check its address, its password and the network.")
+    yield from grab_frames(capture, time.monotonic)
+
+
+def usb_frames(device: int | str, settings: CameraSettings) -> Frames:
+    silence_decoders()
+    os.environ["OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT"] = str(math.ceil(settings.timeout))
+    capture = cv2.VideoCapture(device, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY)
+    if not capture.isOpened():
+        raise CameraError(
+            f"Camera {device} can't be opened: check that it is plugged in, that no other program uses it, "
+            "and that this user is in the video group."
+        )
+    # Uncompressed video fills USB 2 at a few frames a second. A camera ignores the wishes that it can't meet.
+    capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+    capture.set(cv2.CAP_PROP_FRAME_WIDTH, settings.width)
+    capture.set(cv2.CAP_PROP_FRAME_HEIGHT, settings.height)
+    capture.set(cv2.CAP_PROP_FPS, settings.fps)
+    if not capture.grab():
+        capture.release()
+        raise CameraError(
+            f"Camera {device} opens but gives no picture: for a ribbon-cable camera, use the source picamera or jetson."
+        )
+    yield from grab_frames(capture, time.monotonic)
 
 
 def grab_frames(capture: cv2.VideoCapture, clock: Callable[[], float]) -> Frames:
     """Decode until the source ends, leaving color conversion to `Frame.image`."""
 
     def convert() -> Image:
-        converted, image = capture.retrieve()
+        try:
+            converted, image = capture.retrieve()
+        except cv2.error:  # a USB camera's empty JPEG
+            converted = False
         if not converted:
-            raise CameraError("A frame could not be decoded. Check the source and its cable.")
-        return cast(Image, image)
+            raise CameraError("A frame could not be decoded: check the source and its cable.")
+        return image
 
     try:
         while capture.grab():
             yield Frame(clock(), convert)
     finally:
         capture.release()
+
+
+def silence_decoders() -> None:
+    """Keep FFmpeg and OpenCV off stderr: their messages can hold a camera's password."""
+    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)

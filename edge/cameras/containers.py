@@ -4,8 +4,6 @@ OpenCV ends both in the same way, and its frame count is a guess from the longes
 which may be the sound. The container's own length fields are exact.
 """
 
-from __future__ import annotations
-
 import os
 import struct
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """Recorded sources, read to their end on their own timestamps: a video or a folder of frames."""
 
-from __future__ import annotations
-
 import logging
 import re
 from pathlib import Path
@@ -9,14 +7,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from edge.arrays import Image
 from edge.cameras.capture import grab_frames, silence_decoders
 from edge.cameras.containers import is_cut
-from edge.cameras.frame import CameraError, Frame, Frames, Image
+from edge.cameras.frame import CameraError, Frame, Frames
+from edge.cameras.settings import DEFAULT_FPS
 
 log = logging.getLogger(__name__)
 
 FRAME_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-DEFAULT_FPS = 30.0
 
 
 def video_frames(path: Path, threads: int = 1) -> Frames:
@@ -78,6 +77,6 @@ def _natural_order(path: Path) -> list[str | int]:
 
 def _decode(path: Path) -> Image | None:
     try:
-        return cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_COLOR)  # type: ignore[return-value]
+        return cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_COLOR)
     except (OSError, cv2.error):
         return None

@@ -1,0 +1,133 @@
+"""The ribbon-cable cameras of a Pi and a Jetson, which OpenCV can't open: raw frames from the maker's own program."""
+
+import os
+import select
+import subprocess
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
+from typing import IO
+
+import cv2
+import numpy as np
+
+from edge.arrays import Image
+from edge.cameras.frame import CameraError, Frame, Frames
+from edge.cameras.settings import CameraSettings
+
+PROGRAMS = {"picamera": "rpicam-vid", "jetson": "gst-launch-1.0"}
+ROW_ALIGNMENT = 128  # other widths arrive with padding, which differs between boards
+START_SECONDS = 5.0  # for the program to find the sensor and settle its exposure
+
+
+def picamera_frames(settings: CameraSettings) -> Frames:
+    width, height = settings.width, settings.height
+
+    def command(descriptor: int) -> str:
+        return (
+            f"rpicam-vid -t 0 -n -v 0 --flush --codec yuv420 --width {width} --height {height} "
+            f"--framerate {settings.fps} -o -"
+        )
+
+    with closing(_read_program(command, (height * 3 // 2, width), settings.timeout, on_stdout=True)) as buffers:
+        for planes in buffers:
+            yield Frame(time.monotonic(), partial(full_range_i420_to_bgr, planes), planes[:height])
+
+
+def jetson_frames(settings: CameraSettings) -> Frames:
+    size = f"width={settings.width},height={settings.height}"
+
+    def command(descriptor: int) -> str:
+        return (
+            f"gst-launch-1.0 -q nvarguscamerasrc ! video/x-raw(memory:NVMM),{size},framerate={settings.fps}/1 "
+            f"! nvvidconv ! video/x-raw,format=BGRx,{size} ! fdsink fd={descriptor} sync=false"
+        )
+
+    # The camera plugin prints to stdout itself, so frames need a descriptor of their own.
+    shape = (settings.height, settings.width, 4)
+    with closing(_read_program(command, shape, settings.timeout, on_stdout=False)) as buffers:
+        for pixels in buffers:
+            yield Frame(time.monotonic(), partial(cv2.cvtColor, pixels, cv2.COLOR_BGRA2BGR), pixels[::2, ::2, 1].copy())
+
+
+def full_range_i420_to_bgr(planes: Image) -> Image:
+    """OpenCV's own I420 conversion assumes 16-235, and would clip this stream's shadows and highlights."""
+    height, width = len(planes) * 2 // 3, planes.shape[1]
+    blue, red = (cv2.resize(plane, (width, height)) for plane in planes[height:].reshape(2, height // 2, width // 2))
+    return cv2.cvtColor(cv2.merge([planes[:height], red, blue]), cv2.COLOR_YCrCb2BGR)
+
+
+def _read_program(
+    command: Callable[[int], str], shape: tuple[int, ...], timeout: float, *, on_stdout: bool
+) -> Generator[Image, None, None]:
+    """Arrays of `shape` from the program `command(descriptor)`, until it ends or stalls."""
+    reading, writing = os.pipe()
+    arguments = command(writing).split()
+    with open(reading, "rb", buffering=0) as pipe:  # noqa: PTH123 (a descriptor)
+        try:
+            process = subprocess.Popen(
+                arguments,
+                stdin=subprocess.DEVNULL,
+                stdout=writing if on_stdout else subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=[writing],
+                bufsize=0,
+            )
+        finally:
+            os.close(writing)
+        with process:
+            assert process.stderr
+            try:
+                reader = _Reader(arguments[0], pipe, process.stderr)
+                yield reader.read(shape, timeout + START_SECONDS)
+                while True:
+                    yield reader.read(shape, timeout)
+            finally:
+                pipe.close()  # or the program may be stuck writing to it
+                _end(process)
+
+
+class _Reader:
+    """Reads whole frames, and meanwhile the program's complaints, so that neither pipe fills."""
+
+    def __init__(self, program: str, frames: IO[bytes], complaints: IO[bytes]) -> None:
+        self._program = program
+        self._frames, self._complaints = frames.fileno(), complaints.fileno()
+        self._open = [self._complaints, self._frames]
+        self._said = b""
+
+    def read(self, shape: tuple[int, ...], timeout: float) -> Image:
+        buffer = np.empty(shape, np.uint8)
+        missing = buffer.data.cast("B")
+        deadline = time.monotonic() + timeout
+        while missing:
+            left = deadline - time.monotonic()
+            ready = select.select(self._open, [], [], left)[0] if self._open and left > 0 else []
+            if not ready:
+                raise self._failure()
+            if ready[0] == self._frames:
+                count = os.readv(self._frames, [missing])
+                missing = missing[count:]
+            else:
+                count = len(said := os.read(self._complaints, 4096))
+                self._said = (self._said + said)[-4096:]
+            if not count:
+                self._open.remove(ready[0])
+        return buffer
+
+    def _failure(self) -> CameraError:
+        lines = self._said.decode(errors="replace").strip().splitlines()
+        errors = [line for line in lines if "error" in line.lower()]
+        said = f" (it said {(errors or lines)[-1][-200:]!r})" if lines else ""
+        return CameraError(
+            f"{self._program} gives no picture{said}: check the ribbon cable, and that no other program uses the camera."
+        )
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(0.5)
+    except subprocess.TimeoutExpired:
+        process.kill()

@@ -1,0 +1,126 @@
+"""A camera that does not wait: a thread reads it, keeps only the newest frame, and reconnects for ever."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import cv2
+
+from edge.cameras.frame import CameraError, Frame, Frames
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.25
+RETRY_SECONDS = 0.5
+LEND_SECONDS = 0.005  # ample for the frame loop to decide whether it wants the picture
+STUCK_SECONDS = 30.0  # past its own timeout: only a new process frees a thread from a hung driver
+
+
+class LiveCamera:
+    """Iterating gives the newest frame, or `None` after a quarter second without one, so that the loop never hangs.
+
+    `connect()` gives the frames of one connection. With `reconnect=False` their end, or their error, is final.
+    """
+
+    def __init__(self, connect: Callable[[], Frames], timeout: float, *, reconnect: bool = True) -> None:
+        self.state = "connecting"
+        self.problem: str | None = None
+        self.losses = 0
+        self.dropped = 0
+        self._connect = connect
+        self._timeout = timeout
+        self._reconnect = reconnect
+        self._newest: Frame | None = None
+        self._wanted = False
+        self._failure: Exception | None = None
+        self._progress = time.monotonic()
+        self._changed = threading.Condition()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._read, name="camera", daemon=True)
+
+    def __iter__(self) -> Iterator[Frame | None]:
+        self._progress = time.monotonic()
+        self._thread.start()
+        while (frame := self._take()) or self.state != "ended":
+            if frame is None and time.monotonic() - self._progress > 2 * self._timeout + STUCK_SECONDS:
+                raise CameraError("The camera's driver hangs: start doorsight again, or replug the camera.")
+            yield frame
+        if self._failure:
+            raise self._failure
+
+    def close(self) -> None:
+        self._closed.set()
+        if self._thread.is_alive():
+            self._thread.join(2 * self._timeout + 5)
+
+    def _take(self) -> Frame | None:
+        with self._changed:
+            self._wanted = True
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._newest or self.state == "ended", TICK_SECONDS)
+            frame, self._newest, self._wanted = self._newest, None, False
+            return frame
+
+    def _read(self) -> None:
+        try:
+            self._read_connections()
+        except Exception as error:
+            self._failure = error
+        with self._changed:
+            self._changed.wait_for(lambda: not self._newest or self._closed.is_set(), self._timeout)
+            self.state = "ended"
+            self._changed.notify_all()
+
+    def _read_connections(self) -> None:
+        while True:
+            try:
+                with closing(self._connect()) as frames:
+                    for frame in frames:
+                        if self._closed.is_set():
+                            return
+                        self._offer(frame)
+                if not self._reconnect:
+                    return
+                self._lose("The camera stopped sending: check its cable or network.")
+            except (CameraError, OSError, cv2.error) as error:
+                if not self._reconnect:
+                    raise
+                # OpenCV's own words could quote the URL.
+                self._lose("The camera's decoder failed." if isinstance(error, cv2.error) else str(error))
+            if self._closed.wait(RETRY_SECONDS):
+                return
+
+    def _offer(self, frame: Frame) -> None:
+        self._progress = time.monotonic()
+        if self.state == "lost":
+            log.info("The camera is back.")
+        with self._changed:
+            self.state, self.problem = "ok", None
+            self.dropped += self._newest is not None
+            self._newest = frame
+            self._changed.notify_all()
+            # An idle loop hands most frames straight back, unseen and so never converted.
+            if self._wanted and self._changed.wait_for(lambda: self._wanted and not self._newest, LEND_SECONDS):
+                return
+        frame.detach()
+
+    def _lose(self, problem: str) -> None:
+        self._progress = time.monotonic()
+        if problem != self.problem:  # retries would flood the log
+            log.warning("%s Trying again until it works.", problem)
+        with self._changed:
+            self.losses += self.state == "ok"
+            self.state, self.problem, self._newest = "lost", problem, None
+
+
+def paced(frames: Frames) -> Frames:
+    """Recorded frames, each when its timestamp is due."""
+    start = None
+    with closing(frames):
+        for frame in frames:
+            if start is None:
+                start = time.monotonic() - frame.time
+            time.sleep(max(0.0, start + frame.time - time.monotonic()))
+            yield frame

@@ -1,0 +1,87 @@
+"""From what the user typed after `--camera` to a camera."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TypeAlias
+
+from edge.cameras.boards import PROGRAMS, ROW_ALIGNMENT, jetson_frames, picamera_frames
+from edge.cameras.capture import stream_frames, usb_frames
+from edge.cameras.files import folder_frames, video_frames
+from edge.cameras.frame import CameraError, Frame, Frames
+from edge.cameras.live import LiveCamera, paced
+from edge.cameras.settings import CameraSettings
+
+STREAM = re.compile(r"(rtsps?|https?)(://.+)", re.IGNORECASE)
+DEVICE = re.compile(r"[0-9]{1,3}|/dev/.+")
+SOURCES = "a USB camera's number, picamera, jetson, an rtsp:// or http:// URL, a video file or a folder of frames"
+
+
+class RecordedCamera:
+    """A source that waits for its reader, and so drops no frame."""
+
+    problem = None
+    losses = dropped = 0
+
+    def __init__(self, frames: Frames) -> None:
+        self.state = "ok"
+        self._frames = frames
+
+    def __iter__(self) -> Iterator[Frame]:
+        yield from self._frames
+        self.state = "ended"
+
+    def close(self) -> None:
+        self._frames.close()
+
+
+Camera: TypeAlias = LiveCamera | RecordedCamera
+
+
+def open_camera(settings: CameraSettings, *, threads: int = 1, realtime: bool = False) -> Camera:
+    """Nothing is read until the camera is iterated. Close it when done."""
+    if settings.source is None:
+        raise CameraError(f"No camera is named: give --camera, or set source under [camera], as {SOURCES}.")
+    source = str(settings.source)
+    if connect := _live_source(source, settings, threads):
+        return LiveCamera(lambda: _turned(connect(), settings.rotation), settings.timeout)
+    frames = _turned(_recorded_source(source, settings, threads), settings.rotation)
+    return LiveCamera(lambda: paced(frames), settings.timeout, reconnect=False) if realtime else RecordedCamera(frames)
+
+
+def is_path(source: str) -> bool:
+    """Whether `source` names a file or folder rather than a live camera."""
+    return not (source in PROGRAMS or STREAM.fullmatch(source) or DEVICE.fullmatch(source))
+
+
+def _live_source(source: str, settings: CameraSettings, threads: int) -> Callable[[], Frames] | None:
+    if url := STREAM.fullmatch(source):
+        return lambda: stream_frames(url[1].lower() + url[2], settings, threads)
+    if DEVICE.fullmatch(source):
+        return lambda: usb_frames(int(source) if source.isdigit() else source, settings)
+    if source not in PROGRAMS:
+        return None
+    if not shutil.which(PROGRAMS[source]):
+        package = "rpicam-apps-lite" if source == "picamera" else "gstreamer1.0-tools"
+        raise CameraError(f"The source {source} needs the program {PROGRAMS[source]}: run sudo apt install {package}.")
+    if settings.width % ROW_ALIGNMENT:
+        raise CameraError(f"The source {source} needs a width divisible by {ROW_ALIGNMENT}: use 640, 1280 or 1920.")
+    return lambda: picamera_frames(settings) if source == "picamera" else jetson_frames(settings)
+
+
+def _recorded_source(source: str, settings: CameraSettings, threads: int) -> Frames:
+    path = Path(source)
+    if source and path.is_dir():
+        return folder_frames(path, settings.fps)
+    if path.is_file():
+        return video_frames(path, threads)
+    name = "given" if re.search("[@=]|:/", source) else repr(source)  # a mistyped URL still holds its password
+    raise CameraError(f"The camera source {name} does not exist: name {SOURCES}.")
+
+
+def _turned(frames: Frames, degrees: int) -> Frames:
+    with closing(frames):
+        for frame in frames:
+            yield frame.turned(degrees)

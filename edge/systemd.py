@@ -1,0 +1,30 @@
+"""Telling systemd that a service is ready and that its loop still turns (sd_notify). Elsewhere this does nothing."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+
+PINGS_PER_PERIOD = 4
+
+
+class Notifier:
+    def __init__(self) -> None:
+        address = os.environ.get("NOTIFY_SOCKET", "")
+        self._address = "\0" + address[1:] if address.startswith("@") else address
+        self._interval = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6 / PINGS_PER_PERIOD
+        self._due = 0.0
+
+    def ready(self) -> None:
+        self._send(b"READY=1")
+
+    def alive(self) -> None:
+        """Call on each turn of the working loop, never from a thread that would outlive a hang."""
+        if self._interval and time.monotonic() >= self._due:
+            self._due = time.monotonic() + self._interval
+            self._send(b"WATCHDOG=1")
+
+    def _send(self, message: bytes) -> None:
+        if self._address:
+            with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
+                connection.sendto(message, socket.MSG_DONTWAIT, self._address)
