@@ -32,7 +32,7 @@ def picamera_frames(settings: CameraSettings) -> Frames:
 
     with closing(_read_program(command, (height * 3 // 2, width), settings.timeout, on_stdout=True)) as buffers:
         for planes in buffers:
-            yield Frame(time.monotonic(), partial(full_range_i420_to_bgr, planes), planes[:height])
+            yield Frame(time.monotonic(), partial(full_range_i420_to_bgr, planes))
 
 
 def jetson_frames(settings: CameraSettings) -> Frames:
@@ -48,7 +48,7 @@ def jetson_frames(settings: CameraSettings) -> Frames:
     shape = (settings.height, settings.width, 4)
     with closing(_read_program(command, shape, settings.timeout, on_stdout=False)) as buffers:
         for pixels in buffers:
-            yield Frame(time.monotonic(), partial(cv2.cvtColor, pixels, cv2.COLOR_BGRA2BGR), pixels[::2, ::2, 1].copy())
+            yield Frame(time.monotonic(), partial(cv2.cvtColor, pixels, cv2.COLOR_BGRA2BGR))
 
 
 def full_range_i420_to_bgr(planes: Image) -> Image:
@@ -121,7 +121,7 @@ class _Reader:
         errors = [line for line in lines if "error" in line.lower()]
         said = f" (it said {(errors or lines)[-1][-200:]!r})" if lines else ""
         return CameraError(
-            f"{self._program} gives no picture{said}: check the ribbon cable, and that no other program uses the camera."
+            f"{self._program} gives no picture{said}: check the cable, and that no other program uses the camera."
         )
 
 

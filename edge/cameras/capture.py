@@ -51,14 +51,11 @@ def usb_frames(device: int | str, settings: CameraSettings) -> Frames:
 def grab_frames(capture: cv2.VideoCapture, clock: Callable[[], float]) -> Frames:
     """Decode until the source ends, leaving color conversion to `Frame.image`."""
 
-    def convert() -> Image:
+    def convert() -> Image | None:
         try:
-            converted, image = capture.retrieve()
+            return capture.retrieve()[1]
         except cv2.error:  # a USB camera's empty JPEG
-            converted = False
-        if not converted:
-            raise CameraError("A frame could not be decoded: check the source and its cable.")
-        return image
+            return None
 
     try:
         while capture.grab():

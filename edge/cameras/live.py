@@ -104,7 +104,7 @@ class LiveCamera:
             # An idle loop hands most frames straight back, unseen and so never converted.
             if self._wanted and self._changed.wait_for(lambda: self._wanted and not self._newest, LEND_SECONDS):
                 return
-        frame.detach()
+        frame.convert()
 
     def _lose(self, problem: str) -> None:
         self._progress = time.monotonic()
