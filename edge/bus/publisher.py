@@ -1,0 +1,182 @@
+"""What the frame loop publishes through. A decision goes to the journal first, and then to the subscribers."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from edge.bus.journal import Journal, JournalError
+from edge.bus.keys import load_keys
+from edge.bus.server import Server
+from edge.bus.settings import BusSettings
+from edge.bus.wire import PAGE, STATUS_INTERVAL, Age, Endpoint, Replay, Reply, steady_time
+from edge.errors import DoorsightError
+from edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Decision, Event, Status, checked_name, timestamp, to_frames
+
+log = logging.getLogger(__name__)
+
+RECENT_EVENTS = 256  # whose age a subscriber can ask
+UNWRITTEN_EVENTS = 1000  # held in memory while the journal can't be written
+MIN_STATUS_GAP = 0.1  # between the greetings to new subscribers
+DAMAGE_NOTE = "The journal was damaged and has been replaced: check the disk."
+
+
+class Publisher:
+    """One door's feed. Its methods are for one thread, and none of them waits for a subscriber."""
+
+    def __init__(
+        self,
+        bind: str = DEFAULT_ENDPOINT,
+        *,
+        door: str | None = None,
+        state: Path | None = None,
+        settings: BusSettings | None = None,
+    ) -> None:
+        settings = settings or BusSettings()
+        keys = load_keys(settings.keys, "door") if settings.keys else None
+        self.door = checked_name(door if door is not None else keys.name if keys else DEFAULT_DOOR)
+        if keys and keys.name != self.door:
+            raise DoorsightError(
+                f"{settings.keys} is for the door {keys.name!r}, not {self.door!r}: "
+                "make this door's own with `doorsight keys --door NAME`."
+            )
+        endpoint = Endpoint.parse(bind)
+        self._fault: str | None = None
+        self._unwritten: deque[Event] = deque(maxlen=UNWRITTEN_EVENTS)
+        self._recent: deque[tuple[Event, float]] = deque(maxlen=RECENT_EVENTS)
+        self._reported: tuple[object, ...] = ()
+        self._reported_at = self._joins = 0.0
+        with ExitStack() as stack:
+            self._journal = stack.enter_context(closing(Journal(state, settings.keep_days)))
+            self._server = stack.enter_context(closing(Server(endpoint, settings.catchup_port, keys, self._answer)))
+            stack.callback(self._write_backlog)
+            self._resources = stack.pop_all()
+        self.endpoint = str(self._server.endpoint)
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """What is wrong with the journal. Every status carries these."""
+        return tuple(filter(None, [self._fault, DAMAGE_NOTE if self._journal.was_damaged else None]))
+
+    def publish(self, decision: Decision, bundle_id: str, *, seen_at: float | None = None) -> Event | None:
+        """Journal a decision and send it. `seen_at` is when its frame arrived, by `time.monotonic()`.
+
+        If the journal can't be written, nothing is sent and the result is None: nobody gets in unrecorded. The event is
+        written once there is room again, and subscribers then get it by catching up.
+        """
+        seen = steady_time() - (0 if seen_at is None else time.monotonic() - seen_at)
+        left, top, width, height = map(int, decision.box)
+        event = Event(
+            door=self.door,
+            seq=0,
+            time=timestamp(),
+            type=decision.type,
+            person=decision.person,
+            score=round(float(decision.score), 4),
+            liveness=decision.liveness,
+            track=int(decision.track),
+            box=(left, top, width, height),
+            bundle=bundle_id,
+        )
+        self._write_backlog()
+        written = None if self._unwritten else self._write(event) or self._write(event)  # a new journal may take it
+        if not written:
+            self._unwritten.append(event)
+            return None
+        self._recent.append((written, seen))
+        self._server.send(to_frames(written))
+        return written
+
+    def status(
+        self,
+        *,
+        camera: str,
+        fps: float,
+        bundle: str,
+        provider: str = "",
+        liveness_note: str | None = None,
+        problems: Iterable[str] = (),
+    ) -> Status | None:
+        """Call this on every turn of the frame loop. It returns the status if one was due, and so was sent.
+
+        One is due every two seconds, when anything but the frame rate changed, and when a subscriber has joined.
+        """
+        now, joins, problems = time.monotonic(), self._server.joins, tuple(problems)
+        health = (camera, bundle, provider, liveness_note, problems)
+        interval = STATUS_INTERVAL if joins == self._joins else MIN_STATUS_GAP
+        if (*health, self.problems) == self._reported and now < self._reported_at + interval:
+            return None
+        self._write_backlog()
+        self._prune()
+        self._reported, self._reported_at, self._joins = (*health, self.problems), now, joins
+        status = Status(
+            door=self.door,
+            seq=self._journal.seq,
+            time=timestamp(),
+            camera=camera,
+            fps=round(float(fps), 1),
+            bundle=bundle,
+            provider=provider,
+            liveness_note=liveness_note,
+            problems=problems + self.problems,
+            journal=self._journal.id,
+            catchup_port=self._server.catchup.port or None,
+        )
+        self._server.send(to_frames(status))
+        return status
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> "Publisher":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _write(self, event: Event) -> Event | None:
+        try:
+            written = self._journal.append(event)
+        except JournalError as error:
+            self._note_fault(str(error))
+            return None
+        self._note_fault(None)
+        return written
+
+    def _write_backlog(self) -> None:
+        while self._unwritten and self._write(self._unwritten[0]):
+            self._unwritten.popleft()
+
+    def _prune(self) -> None:
+        try:
+            self._journal.prune()
+        except JournalError as error:
+            self._note_fault(str(error))
+        else:
+            if not self._unwritten:
+                self._note_fault(None)
+
+    def _note_fault(self, fault: str | None) -> None:
+        if fault and fault != self._fault:
+            log.error("%s No decision is published until it is in the journal.", fault)
+        elif self._fault and not fault:
+            log.info("The journal can be written again.")
+        self._fault = fault
+
+    def _answer(self, request: Replay | Age) -> Reply:
+        """Runs on the server's thread."""
+        journal = self._journal
+        if isinstance(request, Age):
+            for event, seen in self._recent.copy():
+                if (event.journal, event.seq) == (journal.id, request.seq):
+                    return Reply(journal=event.journal, age=steady_time() - seen)
+            return Reply(journal=journal.id)
+        try:
+            events, until = journal.between(
+                request.since, journal.seq if request.until is None else request.until, PAGE
+            )
+        except JournalError as error:
+            return Reply(journal=journal.id, error=str(error))
+        return Reply(journal=journal.id, events=events, until=until)

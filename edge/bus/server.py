@@ -1,0 +1,193 @@
+"""A door's sockets, and the one thread that owns them: the live feed, catch-up, and the check of clients' keys."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from stat import S_ISVTX, S_IWOTH
+
+import msgspec
+import zmq
+from zmq.utils import z85
+
+from edge.bus.keys import Keys
+from edge.bus.locks import holding
+from edge.bus.wire import MAX_REQUEST_BYTES, Age, Context, Endpoint, Replay, Reply, Socket
+from edge.errors import DoorsightError
+from edge.files import private_folder
+
+log = logging.getLogger(__name__)
+
+# A SUB socket that connected before the bind retries every 0.1 to 0.2 s, and what is sent meanwhile would be lost to
+# it. So the first messages wait for it here, while the frame loop gets on with its work.
+JOINING_TIME = 0.35
+PARTING_TIME = 1.0  # at most, for subscribers that are still catching up
+QUIET_MS = 50
+LINGER_MS = 500
+COMPLAINT_INTERVAL = 10.0
+
+
+class Server:
+    def __init__(
+        self, live: Endpoint, catchup_port: int | None, keys: Keys | None, answer: Callable[[Replay | Age], Reply]
+    ) -> None:
+        if not keys and not live.is_local:
+            raise DoorsightError(
+                f"Binding {live} would show who comes and goes to the whole network: "
+                "run `doorsight keys` and pass the door's file as --keys, or bind to 127.0.0.1."
+            )
+        self.joins = 0  # how many subscriptions have arrived
+        self._keys = keys
+        self._answer = answer
+        self._outbox: deque[list[bytes]] = deque()
+        self._closing = False
+        self._complained: dict[str, float] = {}
+        with ExitStack() as stack:
+            if live.path:
+                _claim_path(stack, live)
+            self._context: Context = zmq.Context()
+            stack.callback(self._context.destroy)
+            self._gate = self._socket(zmq.REP)
+            self._gate.bind("inproc://zeromq.zap.01")  # before any socket that it guards
+            self._bell, self._alarm = self._socket(zmq.PAIR), self._socket(zmq.PAIR)
+            self._alarm.bind("inproc://wake")
+            self._bell.connect("inproc://wake")
+            self._live, self._catchup = self._socket(zmq.XPUB), self._socket(zmq.ROUTER)
+            self._live.xpub_verbose = 1
+            self._live.linger = LINGER_MS
+            self._catchup.sndhwm = 16  # replies are large
+            self.endpoint = self._bind(self._live, live, "--bind")
+            self.catchup = self._bind(self._catchup, live.catchup(catchup_port), "catchup_port")
+            self._opens_at = time.monotonic() + JOINING_TIME
+            self._thread = threading.Thread(target=self._serve, name="bus", daemon=True)
+            self._thread.start()
+            self._resources = stack.pop_all()
+
+    def send(self, frames: list[bytes]) -> None:
+        if not self._thread.is_alive():
+            raise DoorsightError(f"Publishing on {self.endpoint} has stopped: start the daemon again.")
+        self._outbox.append(frames)
+        self._wake()
+
+    def close(self) -> None:
+        if not self._closing:
+            self._closing = True
+            self._wake()
+            self._thread.join()
+            self._resources.close()
+
+    def _wake(self) -> None:
+        with suppress(zmq.Again):  # it has been rung often enough
+            self._bell.send(b"", zmq.DONTWAIT)
+
+    def _socket(self, kind: int) -> Socket:
+        socket = self._context.socket(kind)
+        socket.linger = 0
+        return socket
+
+    def _bind(self, socket: Socket, endpoint: Endpoint, setting: str) -> Endpoint:
+        socket.maxmsgsize = MAX_REQUEST_BYTES
+        socket.ipv6 = endpoint.is_ipv6
+        socket.tcp_keepalive = 1
+        if self._keys:
+            socket.curve_server = True
+            socket.curve_secretkey = self._keys.secret.encode()
+            # Only both together refuse everyone when the gate does not answer.
+            socket.zap_domain = b"doorsight"
+            socket.zap_enforce_domain = 1
+        try:
+            socket.bind(str(endpoint))
+        except zmq.ZMQError as error:
+            if error.errno == zmq.EADDRINUSE:
+                raise DoorsightError(
+                    f"{endpoint} is in use: stop the program that holds it, or choose another port with {setting}."
+                ) from error
+            cause = zmq.strerror(error.errno or 0)
+            raise DoorsightError(f"Can't bind {endpoint} ({cause}): choose another address with {setting}.") from error
+        if endpoint.path:
+            Path(endpoint.path).chmod(0o660 if self._keys else 0o600)
+            return endpoint
+        return replace(endpoint, port=int(socket.get_string(zmq.LAST_ENDPOINT).rpartition(":")[2]))
+
+    def _serve(self) -> None:
+        handlers: dict[Socket, Callable[[list[bytes]], None]] = {
+            self._alarm: lambda frames: None,
+            self._gate: self._check_key,
+            self._live: self._note_subscription,
+            self._catchup: self._reply,
+        }
+        poller = zmq.Poller()
+        for socket in handlers:
+            poller.register(socket, zmq.POLLIN)
+
+        def attend(timeout_ms: float | None) -> bool:
+            ready = poller.poll(None if timeout_ms is None else int(timeout_ms) + 1)
+            for socket, _ in ready:
+                handlers[socket](socket.recv_multipart())
+            return bool(ready)
+
+        while (wait := self._opens_at - time.monotonic()) > 0 and (self._outbox or not self._closing):
+            attend(wait * 1000)
+        while True:
+            is_last = self._closing
+            while self._outbox:
+                self._live.send_multipart(self._outbox.popleft())
+            if is_last:
+                break
+            if not self._closing:
+                attend(None)
+        deadline = time.monotonic() + PARTING_TIME
+        while self.joins and time.monotonic() < deadline and attend(QUIET_MS):
+            pass
+
+    def _note_subscription(self, frames: list[bytes]) -> None:
+        self.joins += frames[0].startswith(b"\x01")
+
+    def _check_key(self, frames: list[bytes]) -> None:
+        """Answer libzmq's question whether a client may connect (ZeroMQ RFC 27)."""
+        version, request_id, _domain, address, _identity, mechanism, *credentials = frames
+        key = z85.encode(credentials[0]).decode() if mechanism == b"CURVE" else ""
+        is_allowed = self._keys is not None and key in self._keys.peers.values()
+        if not is_allowed:
+            self._complain(
+                "Refused a client at %s, whose key %s is not on this door's list: `doorsight keys --client` adds one.",
+                address.decode(errors="replace"),
+                key,
+            )
+        self._gate.send_multipart([version, request_id, b"200" if is_allowed else b"400", b"", b"", b""])
+
+    def _reply(self, frames: list[bytes]) -> None:
+        *envelope, body = frames
+        try:
+            request = msgspec.json.decode(body, type=Replay | Age)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            self._complain("Ignored a request on %s that is not valid.", self.catchup)
+            reply = Reply(journal="", error=f"This is not a valid request: {error}")
+        else:
+            reply = self._answer(request)
+        self._catchup.send_multipart([*envelope, msgspec.json.encode(reply)])
+
+    def _complain(self, message: str, *details: object) -> None:
+        """Log what a peer did wrong, but not so often that it could fill the disk."""
+        if time.monotonic() >= self._complained.get(message, 0):
+            self._complained[message] = time.monotonic() + COMPLAINT_INTERVAL
+            log.warning(message, *details)
+
+
+def _claim_path(stack: ExitStack, live: Endpoint) -> None:
+    """Guard an ipc path, because a bind deletes whatever is there, be it a file or another daemon's socket."""
+    paths = [Path(live.path), Path(live.catchup(None).path)]
+    mode = private_folder(paths[0].parent).stat().st_mode
+    if mode & S_IWOTH and not mode & S_ISVTX:
+        raise DoorsightError(f"Anyone could replace a socket in {paths[0].parent}: bind in a folder of your own.")
+    for path in paths:
+        if path.exists() and not path.is_socket():
+            raise DoorsightError(f"{path} exists and is not a socket: choose another path with --bind.")
+    complaint = f"{live} is in use: stop the doorsight that holds it, or choose another path with --bind."
+    stack.enter_context(holding(Path(f"{live.path}.lock"), complaint))
+    for path in paths:
+        stack.callback(path.unlink, missing_ok=True)

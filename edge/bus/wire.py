@@ -1,0 +1,92 @@
+"""What both ends of the bus agree on: endpoints, limits, and the requests that the catch-up socket answers."""
+
+import ipaddress
+import os
+import re
+import time
+from dataclasses import dataclass, replace
+
+import zmq
+from msgspec import Struct
+
+from edge.errors import DoorsightError
+from edge.events import CaughtUp, Seq
+
+STATUS_INTERVAL = 2.0
+PAGE = 500  # events in one catch-up reply
+MAX_REQUEST_BYTES = 4096
+MAX_MESSAGE_BYTES = 64 * 1024
+MAX_REPLY_BYTES = 4 * 1024 * 1024
+MAX_IPC_PATH = 95  # the system's 103 to 107 bytes, less ".catchup"
+
+Socket = zmq.Socket[bytes]
+Context = zmq.Context[Socket]
+
+
+class Replay(Struct, tag="replay", tag_field="ask"):
+    """Asks for the events with `since` < seq <= `until`."""
+
+    since: Seq
+    until: Seq | None = None
+
+
+class Age(Struct, tag="age", tag_field="ask"):
+    """Asks how long ago the frame arrived that led to an event."""
+
+    seq: Seq
+
+
+class Reply(Struct, kw_only=True):
+    v: int = 1
+    journal: str
+    events: list[CaughtUp] = []
+    until: Seq = 0  # the journal has nothing else up to this number
+    age: float | None = None  # seconds, for an event that was published a moment ago by this very process
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """`tcp://HOST:PORT` or `ipc://PATH`. Port 0, written `*`, is any free one."""
+
+    host: str = ""
+    port: int = 0
+    path: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Endpoint":
+        if ipc := re.fullmatch(r"ipc://([^@*\0][^\0]*)", text):
+            if len(os.fsencode(ipc[1])) > MAX_IPC_PATH:
+                raise DoorsightError(f"The path in {text} is too long for a socket: use at most {MAX_IPC_PATH} bytes.")
+            return cls(path=ipc[1])
+        tcp = re.fullmatch(r"tcp://(\*|\w[\w.-]*|\[[0-9a-fA-F:.]+(?:%\w+)?\]):(\*|\d{1,5})", text, re.ASCII)
+        if not tcp or (port := int(tcp[2].replace("*", "0"))) > 65535:
+            raise DoorsightError(f"{text!r} is not an endpoint: write it like tcp://127.0.0.1:5556 or ipc:///run/door.")
+        return cls(host="127.0.0.1" if tcp[1] == "localhost" else tcp[1], port=port)
+
+    def __str__(self) -> str:
+        return f"ipc://{self.path}" if self.path else f"tcp://{self.host}:{self.port or '*'}"
+
+    @property
+    def is_local(self) -> bool:
+        return bool(self.path) or is_loopback(self.host)
+
+    @property
+    def is_ipv6(self) -> bool:
+        return self.host.startswith("[")
+
+    def catchup(self, port: int | None) -> "Endpoint":
+        """Where the catch-up socket of this live socket is."""
+        return replace(self, path=f"{self.path}.catchup") if self.path else replace(self, port=port or 0)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def steady_time() -> float:
+    """Seconds on a clock that nobody can set, and that on Linux also runs while the machine sleeps."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else time.monotonic()

@@ -1,0 +1,141 @@
+"""Every message that a door publishes, and its form on the wire: the topic `DOOR/TYPE`, then UTF-8 JSON."""
+
+import unicodedata
+from datetime import datetime, timezone
+from typing import Annotated, ClassVar, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from edge.errors import DoorsightError
+
+VERSION = 1
+DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
+DEFAULT_DOOR = "front"
+MAX_NAME_LENGTH = 100
+
+EventType = Literal["recognized", "unknown", "spoof"]
+Liveness = Literal["live", "unchecked", "spoof"]
+Box = tuple[int, int, int, int]  # left, top, width, height, in pixels
+Seq = Annotated[int, Meta(ge=0, lt=2**53)]
+
+
+class Decision(Struct, frozen=True):
+    """What was concluded about one approach."""
+
+    type: EventType
+    person: str | None
+    score: float
+    liveness: Liveness
+    track: int
+    box: Box
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    """A decision about one approach, numbered and written to the door's journal."""
+
+    caught_up: ClassVar[bool] = False
+
+    v: Literal[1] = 1
+    door: str
+    seq: Seq
+    time: str
+    type: EventType
+    person: str | None
+    score: float | None
+    liveness: Liveness
+    track: int
+    box: Box
+    bundle: str
+    journal: str = ""  # `seq` counts within one journal
+
+
+class CaughtUp(Event, frozen=True):
+    """An event that a subscriber missed, and fetched from the journal later."""
+
+    caught_up: ClassVar[bool] = True
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    """The heartbeat of a door's frame loop. Its `seq` is that of the latest event."""
+
+    v: Literal[1] = 1
+    door: str
+    seq: Seq
+    time: str
+    type: Literal["status"] = "status"
+    camera: str
+    fps: float
+    bundle: str
+    provider: str = ""
+    liveness_note: str | None = None  # why events say "unchecked"
+    problems: tuple[str, ...] = ()
+    journal: str = ""
+    catchup_port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # none on ipc
+
+
+Message = Event | Status
+
+
+class Versioned(Struct):
+    """All that can be relied on in a document of an unknown version."""
+
+    v: int = VERSION
+
+
+def timestamp() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def checked_name(name: str) -> str:
+    """Return the name of a door or client in its composed form, if it can be one."""
+    if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+        raise DoorsightError(f"{name[:40]!r} can't be a name: use 1 to {MAX_NAME_LENGTH} printable characters.")
+    return unicodedata.normalize("NFC", name)
+
+
+def topic(message: Message) -> bytes:
+    """The slash is the delimiter, so one in a door's name is escaped: no door's topics begin like another's."""
+    return f"{message.door.replace('/', '%2F')}/{message.type}".encode()
+
+
+def to_json(message: Message) -> str:
+    return msgspec.json.encode(message).decode()
+
+
+def to_frames(message: Message) -> list[bytes]:
+    return [topic(message), msgspec.json.encode(message)]
+
+
+def from_frames(frames: list[bytes]) -> Message:
+    """Read a message from the wire. Raises ValueError, with the reason, for anything else."""
+    if len(frames) != 2:
+        raise ValueError(f"it has {len(frames)} frames in place of 2")
+    subject, body = frames
+    try:
+        if (version := msgspec.json.decode(body, type=Versioned).v) > VERSION:
+            raise ValueError(f"it is of version {version}, so upgrade doorsight here")
+        message: Message = msgspec.json.decode(body, type=Status if subject.endswith(b"/status") else Event)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+    if topic(message) != subject:
+        raise ValueError("its topic and its body disagree")
+    return message
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal or start a new line in a log."""
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
+
+
+def describe(message: Message) -> str:
+    """One line for a person to read."""
+    if isinstance(message, Status):
+        health = f"camera {message.camera}, {message.fps:.0f} fps, bundle {message.bundle}"
+        unchecked = [f"liveness unchecked: {message.liveness_note}"] if message.liveness_note else []
+        detail = "; ".join([health, *unchecked, *message.problems])
+    else:
+        score = "" if message.score is None else f"score {message.score:.2f}, "
+        facts = f"({score}{message.liveness}, seq {message.seq}{', caught up' if message.caught_up else ''})"
+        detail = f"{message.person} {facts}" if message.person else facts
+    return printable(f"{message.time}  {message.door}  {message.type:<10}  {detail}")
