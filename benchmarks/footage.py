@@ -1,0 +1,51 @@
+"""What the video benchmarks share: the clips, enrolling from their frames, and playing frames to a watcher."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from edge.arrays import Image
+from edge.cameras import Frame, video_frames
+from edge.classifier import Classifier
+from edge.events import Decision
+from edge.models import Vision
+from edge.watch import Watcher
+from trainer.learning import learn
+from trainer.lessons import Enrolled, LearningSettings
+from trainer.portrait import describe
+from trainer.prior import prior_for
+
+FPS = 30
+
+
+def clips_by_person(data: Path) -> dict[str, list[Path]]:
+    """Each person is enrolled from the first frame of their first clip, and visits in the others."""
+    return {folder.name: sorted(folder.glob("*.mkv")) for folder in sorted((data / "clips").iterdir())}
+
+
+def read_clip(path: Path) -> list[Image]:
+    return [frame.image for frame in video_frames(path)]
+
+
+def first_frame(path: Path) -> Image:
+    frames = video_frames(path)
+    return next(frames).image
+
+
+def enroll(vision: Vision, photos: Mapping[str, Image]) -> Classifier:
+    """A classifier with default settings, from one picture of each person."""
+    descriptions = [
+        describe(vision, photo, vision.detector.detect(photo, min_score=0.7).landmarks[0] if vision.detector else None)
+        for photo in photos.values()
+    ]
+    enrolled = Enrolled(list(photos), np.arange(len(photos)), np.stack(descriptions))
+    return learn(enrolled, None, prior_for(vision.extractor), LearningSettings()).classifier
+
+
+def play(watcher: Watcher, images: Iterable[Image], fps: float = FPS) -> list[tuple[int, Decision]]:
+    """Each decision, with the number of frames that had been shown by then."""
+    decisions, shown = [], 0
+    for shown, image in enumerate(images, 1):
+        decisions += [(shown, decision) for decision in watcher.step(Frame((shown - 1) / fps, image))]
+    return decisions + [(shown, decision) for decision in watcher.finish()]

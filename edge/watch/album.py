@@ -1,0 +1,45 @@
+"""Choosing the few crops of an approach that are worth learning from."""
+
+import cv2
+
+from edge.arrays import Floats
+from edge.watch.liveness import CROPPED, LIVE_AT_LAST, NO_ROOM, Reading, Trial
+from edge.watch.looks import Look
+
+MAX_CROPS = 4
+# Cosines. Training takes an album for one person, so it asks for more likeness than tracking does.
+SURELY_SAME_FACE, SAME_PICTURE = 0.6, 0.92
+MARGIN = 0.4  # of the face's height, on each side: enough for the detector to find it again
+MAX_SIDE = 320
+
+
+class Album:
+    def __init__(self) -> None:
+        self.trial = Trial()
+        self.jpegs: list[bytes] = []
+        self._features: list[Floats] = []
+
+    def offer(self, look: Look) -> None:
+        if self._features and look.feature @ self._features[0] < SURELY_SAME_FACE:
+            if self.trial.verdict:
+                return
+            self.trial, self.jpegs, self._features = Trial(), [], []
+        wanted = len(self.jpegs) < MAX_CROPS and all(look.feature @ kept < SAME_PICTURE for kept in self._features)
+        if self.trial.verdict == "spoof" or (self.trial.verdict and not wanted) or look.finding == NO_ROOM:
+            return
+        self.trial.add(look.finding)
+        if wanted and not (isinstance(look.finding, Reading) and look.finding.live < LIVE_AT_LAST):
+            self._features.append(look.feature)
+            self.jpegs.append(_jpeg(look))
+
+
+def _jpeg(look: Look) -> bytes:
+    crop = look.image
+    if look.finding != CROPPED:
+        left, top, width, height = look.box
+        margin = round(2 * MARGIN * height)
+        crop = cv2.getRectSubPix(crop, (width + margin, height + margin), (left + width / 2, top + height / 2))
+    if (scale := MAX_SIDE / max(crop.shape)) < 1:
+        size = (max(1, round(crop.shape[1] * scale)), max(1, round(crop.shape[0] * scale)))
+        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()

@@ -1,0 +1,119 @@
+"""One person's time at the door: what the looks at them add up to."""
+
+from collections import deque
+from collections.abc import Container
+
+import numpy as np
+
+from edge.arrays import Floats
+from edge.classifier import Classifier
+from edge.events import Decision, EventType, Liveness
+from edge.evidence import Evidence
+from edge.watch.album import Album
+from edge.watch.liveness import Trial
+from edge.watch.looks import SAME_FACE, Look
+
+KEPT_FACES = 12
+NEW_ANGLE = 0.85  # cosine under which a look adds to the kept ones
+SOLID_LOOKS = 3  # in a row and alike: more than a hand or a blur would give
+
+# Seconds
+PATIENCE = 1.5  # before a face that matches no one is called unknown
+QUICK_PACE, SLOW_PACE, SETTLED_PACE = 0.09, 0.7, 1.2  # between looks
+
+
+class Approach:
+    def __init__(self, number: int, classifier: Classifier, look: Look) -> None:
+        self.number = number
+        self.evidence = Evidence(classifier)
+        self.album: Album | None = None
+        self.said: dict[tuple[EventType, str | None], Decision] = {}
+        self.follows: Approach | None = None  # who had the track before, until this is sure to be someone else
+        self.began = self.seen = self.looked = look.time
+        self._box, self._score = look.box, 0.0
+        self._misses = 0  # looks in a row that matched no one
+        self._faces: deque[Floats] = deque(maxlen=KEPT_FACES)
+        self._pooled: list[Floats] = []  # the first and the latest of the looks in `evidence`
+        self._claim: str | None = None  # whom the pooled looks matched last
+        self._trial = Trial()
+
+    def likeness(self, feature: Floats) -> float:
+        """The best cosine between a look and the earlier ones."""
+        faces = [*self._faces, *self._pooled]
+        return float((np.array(faces) @ feature).max()) if faces else -1.0
+
+    @property
+    def is_solid(self) -> bool:
+        return len(self._pooled) >= SOLID_LOOKS
+
+    @property
+    def standing(self) -> Decision | None:
+        """What has been said that still holds for the latest look."""
+        claim = None if self._misses else self._claim
+        keys: list[tuple[EventType, str | None]] = [("recognized", claim), ("spoof", claim), ("unknown", None)]
+        return next((self.said[key] for key in keys if key in self.said), None)
+
+    def named(self, kind: EventType) -> set[str]:
+        return {person for said, person in self.said if said == kind and person is not None}
+
+    @property
+    def pace(self) -> float:
+        """Seconds until the next look is worth its cost."""
+        if self._claim and not self._misses and ("recognized", self._claim) not in self.said and self._trial.is_moving:
+            return QUICK_PACE
+        if self.named("recognized") or self.named("spoof"):
+            return SETTLED_PACE
+        return min(max(0.7 * (self.looked - self.began), QUICK_PACE), SLOW_PACE)
+
+    def add(self, look: Look, distrusted: Container[str]) -> Decision | None:
+        """Take a look. `distrusted` are the people of whom a fake was shown lately."""
+        if any(look.feature @ earlier < SAME_FACE for earlier in self._pooled):
+            self.restart()
+        self._pooled = [*self._pooled[:1], *self._pooled[1:][-2:], look.feature]
+        if all(look.feature @ earlier < NEW_ANGLE for earlier in self._faces):
+            self._faces.append(look.feature)
+        if self.album:
+            self.album.offer(look)
+        with look.examiner.timed("classify"):
+            match = self.evidence.add(look.feature)
+        self.looked, self._box, self._score = look.time, look.box, match.score
+
+        if match.person is None:
+            self._misses += 1
+            return self.give_up(SOLID_LOOKS) if look.time - self.began >= PATIENCE else None
+        self._misses = 0
+        # Liveness is read only from looks that matched this person, so no other face can vouch for them.
+        if match.person != self._claim:
+            self._claim, self._trial = match.person, Trial(wary=match.person in distrusted)
+        if self._trial.verdict or ("recognized", match.person) in self.said:
+            return None
+        verdict = self._trial.add(look.finding)
+        if verdict is None:
+            return None
+        return self._say("spoof" if verdict == "spoof" else "recognized", match.person, verdict)
+
+    def give_up(self, enough_looks: int) -> Decision | None:
+        """`unknown`, if nothing has been said and the face was seen well enough."""
+        if self.said or self._misses < enough_looks or (self.follows and not self.is_solid):
+            return None
+        return self._say("unknown", None, "unchecked")
+
+    def restart(self) -> None:
+        """The face may have changed: what was pooled, for identity and for liveness, no longer counts."""
+        self.evidence.restart()
+        self._pooled, self._claim = [], None
+
+    def use(self, classifier: Classifier, *, same_features: bool) -> None:
+        tries, self.evidence = self.evidence.tries, Evidence(classifier)
+        self.evidence.tries = tries
+        self.restart()
+        if not same_features:
+            self._faces.clear()
+        if not same_features or not self.named("recognized") <= set(classifier.people):
+            self.album = None
+
+    def _say(self, kind: EventType, person: str | None, liveness: Liveness) -> Decision | None:
+        if (kind, person) in self.said:
+            return None
+        self.said[kind, person] = Decision(kind, person, self._score, liveness, self.number, self._box)
+        return self.said[kind, person]

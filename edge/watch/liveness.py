@@ -1,0 +1,129 @@
+"""Telling a live face from a print or a screen: what each look shows, and the verdict on several."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edge.arrays import Floats, Image
+from edge.events import Box, Liveness
+from edge.models import Vision
+from edge.runtime import Network
+from edge.watch.flatness import Surroundings
+from edge.watch.stopwatch import Stopwatch
+
+NO_MODELS = "the bundle has no liveness models"
+CROPPED = "the bundle is for face crops, which show nothing around the face"
+NO_COLOR = "the picture is gray or infrared"
+NO_ROOM = "the face fills the picture"
+
+INPUT_SIZE = (80, 80)
+LIVE_CLASS = 1
+MIN_ROOM = 1.5  # the picture's size, in face boxes
+MIN_COLOR = 2.0  # levels of chroma
+MIN_CHANGE = 0.25  # mean gray levels by which a face differs from one look to the next
+
+MIN_LOOKS, MAX_LOOKS = 3, 8
+# The networks' chance that the face is live, averaged over the looks.
+SURELY_FAKE = 0.3
+LIVE_AT_LAST, LIVE_AT_ONCE, LIVE_DESPITE_DOUBT = 0.6, 0.8, 0.95
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What one look shows."""
+
+    live: float  # the networks' chance that the face is live
+    surroundings: Surroundings
+
+
+Finding = Reading | str  # or the reason why there is no reading
+
+
+class Examiner:
+    def __init__(self, vision: Vision, timed: Stopwatch) -> None:
+        self._networks = vision.liveness
+        self.timed = timed
+        self._never = CROPPED if vision.detector is None else None if vision.liveness else NO_MODELS
+        self.unchecked = self._never  # why liveness could not be judged, when last asked
+
+    def check_camera(self, image: Image) -> None:
+        self.unchecked = self._never or (None if has_color(image) else NO_COLOR)
+
+    def examine(self, image: Image, box: Box) -> Finding:
+        # Color is asked of the whole picture: a gray face in a colored scene is a gray print, and is judged.
+        self.check_camera(image)
+        if not self.unchecked and room(image, box) < MIN_ROOM:
+            self.unchecked = NO_ROOM
+        if self.unchecked:
+            return self.unchecked
+        with self.timed("liveness"):
+            chances = [_live_chance(net, grown(image, box, growth)) for growth, net in self._networks.items()]
+            return Reading(float(np.mean(chances)), Surroundings(image, box))
+
+
+class Trial:
+    """Weighs the looks at one face until there is a verdict, which is final."""
+
+    def __init__(self, *, wary: bool = False) -> None:
+        self._wary = wary
+        self._chances: list[float] = []
+        self._latest: Surroundings | None = None
+        self.verdict: Liveness | None = None
+        self.is_moving = True  # whether the latest look brought a verdict nearer
+
+    def add(self, finding: Finding) -> Liveness | None:
+        if self.verdict is None:
+            looks = len(self._chances)
+            self.verdict = self._weigh(finding) if isinstance(finding, Reading) else self._unread()
+            self.is_moving = self.verdict is None and len(self._chances) > looks
+        return self.verdict
+
+    def _unread(self) -> Liveness | None:
+        # A fake must not escape by coming too close to be judged.
+        suspect = self._wary or min(self._chances, default=1) < LIVE_AT_LAST
+        return None if suspect else "unchecked"
+
+    def _weigh(self, reading: Reading) -> Liveness | None:
+        if self._latest and reading.surroundings.change_since(self._latest) < MIN_CHANGE:
+            return None  # the same picture again proves nothing
+        self._latest = reading.surroundings
+        self._chances.append(reading.live)
+        looks, mean = len(self._chances), float(np.mean(self._chances))
+        if looks < MIN_LOOKS:
+            return None
+        bar = LIVE_DESPITE_DOUBT if self._wary else LIVE_AT_ONCE if looks < MAX_LOOKS else LIVE_AT_LAST
+        if mean >= bar:
+            return "live"
+        return "spoof" if mean < SURELY_FAKE or looks >= MAX_LOOKS else None
+
+
+def room(image: Image, box: Box) -> float:
+    """How far the box can grow before it is as wide or as high as the picture."""
+    return float(min(image.shape[1] / box[2], image.shape[0] / box[3]))
+
+
+def grown(image: Image, box: Box, growth: float) -> Image:
+    """The box grown about its center, by less if the picture is too small, and slid to lie inside it."""
+    growth = min(growth, room(image, box))
+    width, height = int(box[2] * growth), int(box[3] * growth)
+    left = min(max(box[0] + (box[2] - width) // 2, 0), image.shape[1] - width)
+    top = min(max(box[1] + (box[3] - height) // 2, 0), image.shape[0] - height)
+    return image[top : top + height, left : left + width]
+
+
+def has_color(image: Image) -> bool:
+    """False for gray pictures, and for the one tint that infrared light gives a color sensor."""
+    small = cv2.resize(cv2.resize(image, (128, 96)), (32, 24), interpolation=cv2.INTER_AREA)
+    pixels = cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb).reshape(-1, 3).astype(np.float32)
+    brightness, chroma = np.vander(pixels[:, 0] / 255, 3), pixels[:, 1:]
+    untinted: Floats = chroma - brightness @ np.linalg.lstsq(brightness, chroma)[0]
+    # A few cells may have color all the same, such as a clock that the camera draws.
+    return bool((np.hypot(*untinted.T) > MIN_COLOR).mean() > 0.05)
+
+
+def _live_chance(network: Network, crop: Image) -> float:
+    tensor = cv2.resize(crop, INPUT_SIZE).transpose(2, 0, 1)[None].astype(np.float32, order="C")
+    logits = network(tensor)[0].ravel()
+    odds = np.exp(logits - logits.max())
+    return float(np.nan_to_num(odds[LIVE_CLASS] / odds.sum()))

@@ -1,0 +1,46 @@
+"""Telling, for far less than a detection costs, whether a picture has changed."""
+
+import cv2
+import numpy as np
+
+from edge.arrays import Image
+
+CELLS_PER_FACE = 3  # across the smallest face
+LIGHT_CELLS = (9, 9)  # a change that is smooth over this many cells is one of light
+NOISE_MARGIN = 7.0  # times the mean change of a cell
+LEAST_STEP, MOST_STEP = 5.0, 20.0  # gray levels: bounds on the change that counts
+BLANK_SPREAD = 2.0  # gray levels
+
+
+def thumbnail(image: Image, face: int) -> Image:
+    """A gray picture with a few cells to a face of this size. Sixteen pixels make a cell, which tames noise."""
+    height, width = (max(2, side * CELLS_PER_FACE // face) for side in image.shape[:2])
+    gray = cv2.cvtColor(cv2.resize(image, (2 * width, 2 * height)), cv2.COLOR_BGR2GRAY)
+    return cv2.resize(gray.astype(np.float32), (width, height))
+
+
+def is_blank(small: Image) -> bool:
+    return bool(cv2.meanStdDev(small)[1][0, 0] < BLANK_SPREAD)
+
+
+def has_moved(before: Image, after: Image) -> bool:
+    """Whether two thumbnails differ by more than noise and lighting explain."""
+    light = cv2.blur(after + 1, LIGHT_CELLS) / cv2.blur(before + 1, LIGHT_CELLS)
+    change = cv2.absdiff(after + 1, (before + 1) * light)
+    step = min(max(NOISE_MARGIN * cv2.mean(change)[0], LEAST_STEP), MOST_STEP)
+    return bool(np.count_nonzero(change > step) >= 2)
+
+
+class Stillness:
+    """How long the picture has been the very same. A live sensor's noise keeps that near zero."""
+
+    def __init__(self) -> None:
+        self._picture: Image | None = None
+        self._since = 0.0
+        self.seconds = 0.0
+
+    def update(self, small: Image, now: float) -> None:
+        # A black night and a covered lens are blank rather than frozen.
+        if self._picture is None or cv2.norm(small, self._picture, cv2.NORM_INF) > 0 or is_blank(small):
+            self._picture, self._since = small, now
+        self.seconds = now - self._since

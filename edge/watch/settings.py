@@ -1,0 +1,29 @@
+"""What the operator may set about watching and collecting."""
+
+from typing import Annotated
+
+import msgspec
+
+Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class WatchSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    # Left, top, width and height, as fractions of the picture. A face counts if its center is inside.
+    region: tuple[Fraction, Fraction, Fraction, Fraction] = (0.0, 0.0, 1.0, 1.0)
+    # The least height of a face, in pixels. Unset, it follows the size of the picture.
+    min_face: Annotated[int, msgspec.Meta(ge=16, le=4096)] | None = None
+    # Seconds out of view after which a person's return is a new approach.
+    away: Annotated[float, msgspec.Meta(ge=0.5, le=3600)] = 2.5
+
+    def __post_init__(self) -> None:
+        left, top, width, height = self.region
+        if min(width, height) < 0.01 or max(left + width, top + height) > 1.001:
+            raise ValueError("region is [left, top, width, height] as fractions, and must be an area in the picture")
+
+    def smallest_face(self, height: int, width: int) -> int:
+        return self.min_face or max(32, min(height, width) // 24)
+
+
+class CollectSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    max_megabytes: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 200.0
+    max_days: Annotated[float, msgspec.Meta(gt=0, le=36500)] = 30.0

@@ -1,0 +1,180 @@
+"""From frames to decisions: follow the faces, look at some of them, and say one thing about each approach."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from edge.arrays import Floats, Image
+from edge.cameras.frame import Frame
+from edge.classifier import Classifier
+from edge.events import Box, Decision, EventType
+from edge.models import Vision
+from edge.watch.approach import Approach
+from edge.watch.collector import Collector
+from edge.watch.liveness import Examiner
+from edge.watch.looks import Look, is_clear, sketch
+from edge.watch.roster import Roster
+from edge.watch.settings import WatchSettings
+from edge.watch.stopwatch import Stopwatch
+from edge.watch.tracking import CropTracker, Track, Tracker
+
+MAX_SKIPPED = 2  # frames in a row, while no one is in view
+SAME_SKETCH = 0.65  # cosine under which a face has changed, and its next look comes sooner
+HURRY = 4  # times sooner
+
+# Seconds
+GLANCE = 0.09  # between the frames that are used at all
+COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
+FROZEN_WITH_FACE, FROZEN_EMPTY = 1.0, 30.0  # an encoder may well repeat an empty scene for a while
+
+
+class Seen(NamedTuple):
+    """A face in view, and what has been said about it."""
+
+    track: int
+    box: Box
+    type: EventType | None
+    person: str | None
+
+
+@dataclass
+class Subject:
+    """Whom a track showed at its latest look."""
+
+    approach: Approach
+    sketch: Floats
+
+
+class Watcher:
+    def __init__(
+        self, vision: Vision, classifier: Classifier, settings: WatchSettings, collector: Collector | None = None
+    ) -> None:
+        self._settings = settings
+        self._collector = collector
+        self._timed = Stopwatch()
+        self.stage_seconds, self.stage_calls = self._timed.seconds, self._timed.calls
+        self._roster = Roster(classifier, settings.away, collector)
+        self._vision = vision
+        self._examiner = Examiner(vision, self._timed)
+        self._tracker: Tracker | CropTracker | None = None
+        self._shape: tuple[int, ...] = ()
+        self._subjects: dict[Track, Subject] = {}
+        self._glanced = self._color_checked = -math.inf
+        self._skipped = 0
+
+    def step(self, frame: Frame) -> list[Decision]:
+        now = frame.time
+        if self._can_skip(now):
+            self._skipped += 1
+            return []
+        image = frame.image
+        tracker = self._tracker_for(image, now)
+        self._glanced, self._skipped = now, 0
+        self._roster.expire(now)
+
+        tracker.update(image, now)
+        for track in [track for track in self._subjects if track not in tracker.tracks]:
+            self._lose(track)
+        for track in tracker.tracks:
+            if track.seen == now:
+                self._consider(track, image, now)
+
+        if abs(now - self._color_checked) >= COLOR_CHECK:
+            self._color_checked = now
+            self._examiner.check_camera(image)
+        if self._collector:
+            self._collector.tidy()
+        return self._take_decisions()
+
+    def reset(self) -> list[Decision]:
+        """Frames were lost, so no track goes on. Someone who is still there is known again by their face."""
+        self._drop_tracks()
+        return self._take_decisions()
+
+    def finish(self) -> list[Decision]:
+        """The stream has ended, and every approach with it."""
+        self._drop_tracks()
+        self._roster.expire(math.inf)
+        return self._take_decisions()
+
+    def use(self, vision: Vision, classifier: Classifier) -> None:
+        """Go on with a new bundle. No evidence carries over, so no one is named by the old one."""
+        if vision is not self._vision:
+            self._examiner, self._tracker, self._subjects = Examiner(vision, self._timed), None, {}
+        self._roster.use(classifier, same_features=vision is self._vision)
+        self._vision = vision
+
+    @property
+    def unchecked(self) -> str | None:
+        """Why liveness can't be judged at present."""
+        return self._examiner.unchecked
+
+    @property
+    def frozen(self) -> bool:
+        """Whether the camera keeps sending one and the same picture."""
+        if self._tracker is None:
+            return False
+        return self._tracker.stillness.seconds >= (FROZEN_WITH_FACE if self._tracker.tracks else FROZEN_EMPTY)
+
+    @property
+    def in_view(self) -> list[Seen]:
+        faces = [(track.box, subject.approach, subject.approach.standing) for track, subject in self._subjects.items()]
+        return [
+            Seen(approach.number, box, said.type if said else None, said.person if said else None)
+            for box, approach, said in faces
+        ]
+
+    def _can_skip(self, now: float) -> bool:
+        if not isinstance(self._tracker, Tracker) or not 0 <= now - self._glanced < GLANCE:
+            return False
+        return bool(self._tracker.tracks) or self._skipped < MAX_SKIPPED
+
+    def _tracker_for(self, image: Image, now: float) -> Tracker | CropTracker:
+        detector = self._vision.detector
+        if (detector and image.shape != self._shape) or not 0 <= now - self._glanced <= self._settings.away:
+            self._drop_tracks()
+        if now < self._glanced:  # another stream, on its own clock
+            self._roster.expire(math.inf)
+        if self._tracker is None:
+            self._shape = image.shape
+            self._tracker = Tracker(detector, self._settings, image.shape, self._timed) if detector else CropTracker()
+        return self._tracker
+
+    def _consider(self, track: Track, image: Image, now: float) -> None:
+        """Look at a face, if this frame is likely to add something."""
+        subject = self._subjects.get(track)
+        if subject:
+            subject.approach.seen = now
+            if subject.approach.follows:
+                subject.approach.follows.seen = now
+        if self._vision.detector and not is_clear(track.face):
+            return
+        embedder = self._vision.embedder
+        crop = embedder.crop(image, track.face.landmarks[0]) if self._vision.detector else image
+        lines = sketch(crop)
+        if subject:
+            hurry = 1 if lines @ subject.sketch >= SAME_SKETCH else HURRY
+            if (now - subject.approach.looked) * hurry < subject.approach.pace:
+                return
+        with self._timed("embed"):
+            look = Look(now, image, track.box, embedder.embed([crop])[0], self._examiner)
+        others = {other.approach: elsewhere for elsewhere, other in self._subjects.items() if elsewhere is not track}
+        taken = [approach for approach, elsewhere in others.items() if elsewhere.seen == now]
+        approach = self._roster.add(look, subject.approach if subject else None, taken)
+        approach.seen = now
+        if approach in others:  # the face has outrun its old track
+            del self._subjects[others[approach]]
+        self._subjects[track] = Subject(approach, lines)
+
+    def _lose(self, track: Track) -> None:
+        # A crop is a face by the user's word; a detection that came only once may be anything.
+        self._roster.lose(self._subjects.pop(track).approach, 2 if self._vision.detector else 1)
+
+    def _drop_tracks(self) -> None:
+        for track in list(self._subjects):
+            self._lose(track)
+        self._tracker = None
+
+    def _take_decisions(self) -> list[Decision]:
+        decisions, self._roster.decisions = self._roster.decisions, []
+        return decisions
