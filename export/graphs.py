@@ -17,18 +17,27 @@ def constants(model: onnx.ModelProto) -> dict[str, Floats]:
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
 
 
-def rebuilt(model: onnx.ModelProto, nodes: Iterable[onnx.NodeProto], values: dict[str, Floats]) -> onnx.ModelProto:
-    """`model` with other nodes, and only those constants that they use."""
+def assemble(
+    nodes: Iterable[onnx.NodeProto],
+    values: dict[str, Floats],
+    inputs: Iterable[onnx.ValueInfoProto],
+    outputs: Iterable[onnx.ValueInfoProto],
+) -> onnx.ModelProto:
+    """A model of `nodes`, with only those constants that they use."""
     nodes = list(nodes)
     used = {name for node in nodes for name in node.input}
     graph = helper.make_graph(
         nodes,
-        model.graph.name,
-        [value for value in model.graph.input if value.name in used - values.keys()],
-        list(model.graph.output),
+        "doorsight",
+        [value for value in inputs if value.name in used - values.keys()],
+        list(outputs),
         [numpy_helper.from_array(value, name) for name, value in values.items() if name in used],
     )
     return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
+
+
+def rebuilt(model: onnx.ModelProto, nodes: Iterable[onnx.NodeProto], values: dict[str, Floats]) -> onnx.ModelProto:
+    return assemble(nodes, values, model.graph.input, model.graph.output)
 
 
 def fold_quantized_weights(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -1,0 +1,62 @@
+"""The recipes that doorsight is measured against, as their own documentation gives them.
+
+This file needs only numpy and OpenCV, so that it also runs in an environment with another OpenCV, or with dlib.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def float_models(models: Path, out: Path) -> Path:
+    """Write YuNet and SFace to `out` with float weights, as OpenCV needs them, and otherwise as published."""
+    import onnx
+
+    from export.downloads import SFACE, YUNET, fetch
+    from export.graphs import fold_quantized_weights, free_input_size
+
+    files = fetch([YUNET, SFACE], models)
+    detector, embedder = (fold_quantized_weights(onnx.load_from_string(files[file])) for file in (YUNET, SFACE))
+    out.mkdir(parents=True, exist_ok=True)
+    onnx.save(detector if cv2.__version__ < "5" else free_input_size(detector), out / "yunet.onnx")
+    onnx.save(embedder, out / "sface.onnx")
+    return out
+
+
+class OpenCVRecipe:
+    """FaceDetectorYN, FaceRecognizerSF and cosine matching, on one thread. `folder` comes from `float_models`."""
+
+    threshold = 0.363
+
+    def __init__(self, folder: Path, min_score: float = 0.9) -> None:
+        cv2.setNumThreads(1)
+        self._detector = cv2.FaceDetectorYN.create(str(folder / "yunet.onnx"), "", (320, 320), min_score, 0.3)
+        self._recognizer = cv2.FaceRecognizerSF.create(str(folder / "sface.onnx"), "")
+
+    def detect(self, image: Array) -> Array:
+        """A row a face: the box, five landmarks and the score."""
+        size = (image.shape[1], image.shape[0])
+        if tuple(self._detector.getInputSize()) != size:
+            self._detector.setInputSize(size)
+        faces = self._detector.detect(image)[1]
+        return np.empty((0, 15), np.float32) if faces is None else faces
+
+    def embed(self, image: Array, face: Array) -> Array:
+        """The unit-length feature of one row of `detect`."""
+        feature = self._recognizer.feature(self._recognizer.alignCrop(image, face)).ravel()
+        return np.asarray(feature / np.linalg.norm(feature))
+
+    def features(self, image: Array) -> Array:
+        """(faces, 128), largest face first."""
+        faces = sorted(self.detect(image), key=lambda face: -face[2] * face[3])
+        return np.array([self.embed(image, face) for face in faces], np.float32).reshape(-1, 128)
+
+    def identify(self, image: Array, gallery: Array) -> list[int | None]:
+        """For each face, its row of `gallery`, or None."""
+        cosines = self.features(image) @ gallery.T
+        return [int(row.argmax()) if row.max() >= self.threshold else None for row in cosines]

@@ -1,0 +1,108 @@
+"""Getting the pinned model files: from a folder, or from their makers, once."""
+
+import hashlib
+import http.client
+import logging
+import os
+import urllib.request
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.errors import ModelError
+from edge.files import private_folder, write_private
+from edge.machine import cache_folder
+
+log = logging.getLogger(__name__)
+
+TIMEOUT = 10  # seconds of silence from a server
+
+
+@dataclass(frozen=True)
+class Pinned:
+    url: str
+    size: int
+    sha256: str
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    def matches(self, data: bytes) -> bool:
+        return hashlib.sha256(data).hexdigest() == self.sha256
+
+
+HUB = "https://huggingface.co"
+MINIVISION = (
+    "https://raw.githubusercontent.com/minivision-ai/Silent-Face-Anti-Spoofing/"
+    "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models"
+)
+YUNET = Pinned(
+    f"{HUB}/opencv/face_detection_yunet/resolve/main/face_detection_yunet_2023mar_int8bq.onnx",
+    122_489,
+    "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
+)
+SFACE = Pinned(
+    f"{HUB}/opencv/face_recognition_sface/resolve/main/face_recognition_sface_2021dec_int8bq.onnx",
+    10_667_852,
+    "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
+)
+MINIFASNETS = {  # by how much each wants the face box grown
+    2.7: Pinned(
+        f"{MINIVISION}/2.7_80x80_MiniFASNetV2.pth",
+        1_849_453,
+        "a5eb02e1843f19b5386b953cc4c9f011c3f985d0ee2bb9819eea9a142099bec0",
+    ),
+    4.0: Pinned(
+        f"{MINIVISION}/4_0_0_80x80_MiniFASNetV1SE.pth",
+        1_856_130,
+        "84ee1d37d96894d5e82de5a57df044ef80a58be2b218b5ed7cdfd875ec2f5990",
+    ),
+}
+
+
+def fetch(files: Sequence[Pinned], folder: Path | None) -> dict[Pinned, bytes]:
+    """The checked contents of `files`. With `folder`, nothing is downloaded; without, downloads are kept for reuse."""
+    place = folder or cache_folder() / "models"
+    found = {file: data for file in files if (data := _read(file, place))}
+    for file in files:
+        if file in found:
+            continue
+        if folder:
+            fault = "is not the pinned file (its SHA-256 differs)" if (folder / file.name).exists() else "is missing"
+            raise ModelError(f"{folder / file.name} {fault}; {_remedy(files, found, str(folder))}.")
+        try:
+            found[file] = _download(file)
+        except (OSError, http.client.HTTPException, ValueError) as error:
+            remedy = _remedy(files, found, f"{place} (or a folder that you name with --models)")
+            raise ModelError(f"Can't download {file.name} ({getattr(error, 'reason', error)}); {remedy}.") from error
+        write_private(private_folder(place) / file.name, found[file])
+    return found
+
+
+def _read(file: Pinned, folder: Path) -> bytes | None:
+    path = folder / file.name
+    if path.is_file() and path.stat().st_size == file.size and file.matches(data := path.read_bytes()):
+        return data
+    return None
+
+
+def _download(file: Pinned) -> bytes:
+    # The hub's own settings: no downloads at all, and a mirror.
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() in {"1", "ON", "TRUE", "YES"}:
+        raise ValueError("HF_HUB_OFFLINE is set")
+    url = file.url.replace(HUB, os.environ.get("HF_ENDPOINT", HUB).rstrip("/"))
+    log.info("Downloading %s (%.1f MB)", file.name, file.size / 1e6)
+    with urllib.request.urlopen(url, timeout=TIMEOUT) as response:
+        data: bytes = response.read(file.size)
+    if not file.matches(data):
+        raise ValueError("what arrived has the wrong SHA-256")
+    return data
+
+
+def _remedy(files: Sequence[Pinned], found: dict[Pinned, bytes], place: str) -> str:
+    missing = [file for file in files if file not in found]
+    remedy = f"save {' and '.join(file.url for file in missing)} in {place}"
+    if set(missing) <= set(MINIFASNETS.values()):
+        remedy += ", or train with --no-liveness if a photo held up to the camera may be recognized"
+    return remedy
