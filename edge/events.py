@@ -73,6 +73,11 @@ class Status(Struct, frozen=True, kw_only=True):
     journal: str = ""
     catchup_port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # none on ipc
 
+    @property
+    def health(self) -> tuple[object, ...]:
+        """The part whose change is news."""
+        return self.camera, self.bundle, self.provider, self.liveness_note, self.problems
+
 
 Message = Event | Status
 

@@ -174,9 +174,7 @@ class Publisher:
                     return Reply(journal=event.journal, age=steady_time() - seen)
             return Reply(journal=journal.id)
         try:
-            events, until = journal.between(
-                request.since, journal.seq if request.until is None else request.until, PAGE
-            )
+            events, until = journal.between(request.since, request.until, PAGE)
         except JournalError as error:
             return Reply(journal=journal.id, error=str(error))
         return Reply(journal=journal.id, events=events, until=until)

@@ -16,7 +16,7 @@ from zmq.utils import z85
 
 from edge.bus.keys import Keys
 from edge.bus.locks import holding
-from edge.bus.wire import MAX_REQUEST_BYTES, Age, Context, Endpoint, Replay, Reply, Socket
+from edge.bus.wire import MAX_REQUEST_BYTES, WILL_ASK, Age, Complaints, Context, Endpoint, Replay, Reply, Socket
 from edge.errors import DoorsightError
 from edge.files import private_folder
 
@@ -25,10 +25,9 @@ log = logging.getLogger(__name__)
 # A SUB socket that connected before the bind retries every 0.1 to 0.2 s, and what is sent meanwhile would be lost to
 # it. So the first messages wait for it here, while the frame loop gets on with its work.
 JOINING_TIME = 0.35
-PARTING_TIME = 1.0  # at most, for subscribers that are still catching up
-QUIET_MS = 50
+PARTING_TIME = 2.0  # at most, for subscribers that still catch up or ask an event's age
+QUIET_MS = 400
 LINGER_MS = 500
-COMPLAINT_INTERVAL = 10.0
 
 
 class Server:
@@ -44,8 +43,8 @@ class Server:
         self._keys = keys
         self._answer = answer
         self._outbox: deque[list[bytes]] = deque()
-        self._closing = False
-        self._complained: dict[str, float] = {}
+        self._closing = self._expects_questions = False
+        self._complain = Complaints(log)
         with ExitStack() as stack:
             if live.path:
                 _claim_path(stack, live)
@@ -141,11 +140,14 @@ class Server:
             if not self._closing:
                 attend(None)
         deadline = time.monotonic() + PARTING_TIME
-        while self.joins and time.monotonic() < deadline and attend(QUIET_MS):
+        while self._expects_questions and time.monotonic() < deadline and attend(QUIET_MS):
             pass
 
     def _note_subscription(self, frames: list[bytes]) -> None:
-        self.joins += frames[0].startswith(b"\x01")
+        if frames[0] == b"\x01" + WILL_ASK:
+            self._expects_questions = True
+        elif frames[0].startswith(b"\x01"):
+            self.joins += 1
 
     def _check_key(self, frames: list[bytes]) -> None:
         """Answer libzmq's question whether a client may connect (ZeroMQ RFC 27)."""
@@ -170,12 +172,6 @@ class Server:
         else:
             reply = self._answer(request)
         self._catchup.send_multipart([*envelope, msgspec.json.encode(reply)])
-
-    def _complain(self, message: str, *details: object) -> None:
-        """Log what a peer did wrong, but not so often that it could fill the disk."""
-        if time.monotonic() >= self._complained.get(message, 0):
-            self._complained[message] = time.monotonic() + COMPLAINT_INTERVAL
-            log.warning(message, *details)
 
 
 def _claim_path(stack: ExitStack, live: Endpoint) -> None:

@@ -1,6 +1,7 @@
 """What both ends of the bus agree on: endpoints, limits, and the requests that the catch-up socket answers."""
 
 import ipaddress
+import logging
 import os
 import re
 import time
@@ -13,6 +14,9 @@ from edge.errors import DoorsightError
 from edge.events import CaughtUp, Seq
 
 STATUS_INTERVAL = 2.0
+SILENCE = 3 * STATUS_INTERVAL  # after which a door counts as gone
+COMPLAINT_INTERVAL = 10.0
+WILL_ASK = b"\0will-ask"  # a subscription that tells a door which is stopping to wait a moment for questions
 PAGE = 500  # events in one catch-up reply
 MAX_REQUEST_BYTES = 4096
 MAX_MESSAGE_BYTES = 64 * 1024
@@ -27,7 +31,7 @@ class Replay(Struct, tag="replay", tag_field="ask"):
     """Asks for the events with `since` < seq <= `until`."""
 
     since: Seq
-    until: Seq | None = None
+    until: Seq = 2**53 - 1
 
 
 class Age(Struct, tag="age", tag_field="ask"):
@@ -85,6 +89,19 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+class Complaints:
+    """Logs what peers do wrong, but not so often that they could fill the disk."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log = log
+        self._due: dict[str, float] = {}
+
+    def __call__(self, message: str, *details: object) -> None:
+        if time.monotonic() >= self._due.get(message, 0):
+            self._due[message] = time.monotonic() + COMPLAINT_INTERVAL
+            self._log.warning(message, *details)
 
 
 def steady_time() -> float:

@@ -1,0 +1,46 @@
+"""What the subscriber commands share: options over settings, and a loop that runs until it is told to stop."""
+
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+
+import msgspec
+
+from edge.bus.subscriber import TICK, Subscriber
+from edge.events import Message
+from edge.systemd import Notifier
+
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+
+Settings = TypeVar("Settings", bound=msgspec.Struct)
+
+
+def overridden(settings: Settings, options: Mapping[str, object]) -> Settings:
+    return msgspec.structs.replace(
+        settings, **{key: value for key, value in options.items() if value not in (None, ())}
+    )
+
+
+@contextmanager
+def serving(subscriber: Subscriber) -> Iterator[Iterator[Message | None]]:
+    """Give each message, and None several times a second while there is none, until a signal asks to stop.
+
+    Inside the block those signals only end the loop, so none can skip or interrupt the clean-up that follows it.
+    """
+    stops: list[int] = []
+    wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
+    previous = {number: signal.signal(number, lambda number, _: stops.append(number)) for number in wanted}
+
+    def messages() -> Iterator[Message | None]:
+        notifier = Notifier()
+        notifier.ready()
+        while not stops:
+            notifier.alive()
+            yield subscriber.receive(TICK)
+
+    try:
+        yield messages()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,96 @@
+"""Following doors from Python."""
+
+import math
+import os
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import zmq
+
+from edge.bus.keys import load_keys
+from edge.bus.link import Link
+from edge.bus.wire import Context
+from edge.errors import DoorsightError
+from edge.events import DEFAULT_ENDPOINT, Event, Status
+
+TICK = 0.25  # how often the links look at their deadlines
+READ_AHEAD = 2000
+
+
+class Subscriber:
+    """The events of one door or many: each door's in order and once each, with those that were missed caught up.
+
+    An endpoint may be written `DOOR=ENDPOINT`, which is needed when the client's file of `keys` knows several doors.
+    With `since`, the events after that number are replayed first. Use a subscriber from one thread.
+    """
+
+    def __init__(
+        self,
+        endpoints: str | Iterable[str] = DEFAULT_ENDPOINT,
+        *,
+        keys: str | os.PathLike[str] | None = None,
+        since: int | None = None,
+    ) -> None:
+        addresses = [endpoints] if isinstance(endpoints, str) else list(dict.fromkeys(endpoints))
+        if not addresses:
+            raise DoorsightError(f"There is no door to follow: give an endpoint such as {DEFAULT_ENDPOINT}.")
+        client = None if keys is None else load_keys(Path(keys), "client")
+        self._ready: deque[Event | Status] = deque()
+        self._context: Context = zmq.Context()
+        try:
+            self._links = [Link(self._context, address, client, since) for address in addresses]
+        except BaseException:
+            self.close()
+            raise
+
+    def receive(self, timeout: float | None = None) -> Event | Status | None:
+        """The next message, or None if `timeout` seconds pass without one."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        while not self._ready:
+            self._wait(min(TICK, deadline - time.monotonic()))
+            # Reading ahead finds each door's newest status, which says where to put questions.
+            for _ in range(READ_AHEAD):
+                for link in self._links:
+                    self._ready += link.advance()
+                if len(self._ready) >= READ_AHEAD or not self._wait(0):
+                    break
+            if time.monotonic() >= deadline:
+                break
+        return self._ready.popleft() if self._ready else None
+
+    def __iter__(self) -> Iterator[Event | Status]:
+        while message := self.receive():
+            yield message
+
+    def events(self) -> Iterator[Event]:
+        """The decisions alone, without the statuses."""
+        return (message for message in self if isinstance(message, Event))
+
+    def age(self, event: Event, timeout: float = 2.0) -> float | None:
+        """Ask the door how many seconds ago it saw this face. Check this before acting on an event.
+
+        The result is never too small, whatever the clocks say and wherever the event was held up. It is None for an
+        event that was caught up, or that the door does not vouch for within `timeout` seconds.
+        """
+        for link in self._links:
+            if not event.caught_up and link.journal == event.journal and link.door in (None, event.door):
+                return link.age(event, timeout)
+        return None
+
+    def close(self) -> None:
+        self._context.destroy(linger=0)
+
+    def __enter__(self) -> "Subscriber":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _wait(self, seconds: float) -> bool:
+        poller = zmq.Poller()
+        for link in self._links:
+            for socket in link.sockets:
+                poller.register(socket, zmq.POLLIN)
+        return bool(poller.poll(math.ceil(max(seconds, 0) * 1000)))

@@ -1,0 +1,66 @@
+"""A lock that opens for a set time."""
+
+import logging
+import threading
+import time
+
+from edge.errors import DoorsightError
+from edge.events import Event
+from edge.relay.switches import Switch
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 1.0
+
+
+class Lock:
+    """Locks at the start, after each pulse and at the end. A thread times the pulse, so a busy loop can't stretch it."""
+
+    def __init__(self, switch: Switch, pulse_seconds: float) -> None:
+        self._switch = switch
+        self._pulse_seconds = pulse_seconds
+        self._changed = threading.Condition()
+        self._lock_at: float | None = None
+        self._closing = False
+        self._lock()
+        self._timer = threading.Thread(target=self._keep_time, name="pulse", daemon=True)
+        self._timer.start()
+
+    def pulse(self, event: Event, too_late_at: float) -> None:
+        """Unlock, unless `time.monotonic()` passes `too_late_at` first, as it may while a slow lock command runs."""
+        with self._changed:
+            if time.monotonic() > too_late_at:
+                raise DoorsightError("The event grew too old while the lock was busy.")
+            try:
+                self._switch.on(event)
+            finally:  # a command that failed may have unlocked all the same
+                self._lock_at = time.monotonic() + self._pulse_seconds
+                self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        self._timer.join()
+        try:
+            self._switch.off()
+        finally:
+            self._switch.close()
+
+    def _keep_time(self) -> None:
+        with self._changed:
+            while not self._closing:
+                if self._lock_at is None:
+                    self._changed.wait()
+                elif (left := self._lock_at - time.monotonic()) > 0:
+                    self._changed.wait(left)
+                else:
+                    self._lock()
+
+    def _lock(self) -> None:
+        try:
+            self._switch.off()
+            self._lock_at = None
+        except Exception as error:  # whatever it is, the door is open and this thread must live to try again
+            log.error("Locking failed, and is tried again: %s", error)
+            self._lock_at = time.monotonic() + RETRY_SECONDS

@@ -1,0 +1,138 @@
+"""The things that work a lock: a pin on a Pi, a pin on a Jetson, or the user's commands."""
+
+import os
+import shutil
+import signal
+import subprocess
+from typing import TYPE_CHECKING, Protocol
+
+from edge.errors import DoorsightError
+from edge.events import Event, to_json
+from edge.relay.settings import RelaySettings
+
+if TYPE_CHECKING:
+    from gpiozero import Factory
+
+COMMAND_SECONDS = 10
+STDERR = 2  # standard output is the log of grants and refusals
+
+
+class Switch(Protocol):
+    def on(self, event: Event) -> None: ...
+    def off(self) -> None: ...
+    def close(self) -> None: ...
+
+
+def open_switch(settings: RelaySettings) -> Switch:
+    """The switch that the settings ask for. A pin is off from the first moment."""
+    if settings.pin is not None and (settings.command or settings.lock_command):
+        raise DoorsightError("The relay works either a pin or commands: leave one of them out.")
+    if settings.command:
+        return CommandSwitch(settings.command, settings.lock_command)
+    if settings.pin is None:
+        raise DoorsightError("The relay has nothing to work: give it a pin or a command, or try it with --dry-run.")
+    if settings.active_high is None:
+        raise DoorsightError(
+            f"Say which level on pin {settings.pin} unlocks the door: set active_high, or pass --active-high or --active-low."
+        )
+    kind, needs = (PiSwitch, "gpiozero and lgpio") if settings.board == "pi" else (JetsonSwitch, "Jetson.GPIO")
+    try:
+        return kind(settings.pin, settings.active_high)
+    except Exception as error:  # the libraries share no error class, and Jetson.GPIO raises plain Exception
+        raise DoorsightError(
+            f"Can't use pin {settings.pin} ({error}): check that board = {settings.board!r} is right, "
+            f"that you have {needs}, and that this user is in the gpio group."
+        ) from error
+
+
+class PiSwitch:
+    def __init__(self, pin: int, active_high: bool) -> None:
+        from gpiozero import OutputDevice
+
+        # Left to choose, gpiozero would fall back from one back end to the next with only a warning.
+        factory = _lgpio_factory() if os.environ.get("GPIOZERO_PIN_FACTORY", "lgpio").lower() == "lgpio" else None
+        self._device = OutputDevice(pin, active_high=active_high, initial_value=False, pin_factory=factory)
+
+    def on(self, event: Event) -> None:
+        self._device.on()
+
+    def off(self) -> None:
+        self._device.off()
+
+    def close(self) -> None:
+        self._device.close()
+
+
+def _lgpio_factory() -> "Factory":
+    import lgpio
+    from gpiozero.pins.lgpio import LGPIOFactory, LGPIOPin
+
+    class SteadyPin(LGPIOPin):  # type: ignore[misc]
+        def output_with_state(self, state: bool) -> None:
+            """gpiozero claims a pin low and then sets it, which for an instant switches an active-low relay on."""
+            lgpio.gpio_claim_output(self.factory._handle, self._number, int(state))
+
+    factory = LGPIOFactory()
+    factory.pin_class = SteadyPin
+    return factory
+
+
+class JetsonSwitch:
+    def __init__(self, pin: int, active_high: bool) -> None:
+        import Jetson.GPIO as gpio
+
+        self._gpio, self._pin = gpio, pin
+        self._on, self._off = (gpio.HIGH, gpio.LOW) if active_high else (gpio.LOW, gpio.HIGH)
+        gpio.setmode(gpio.BOARD)
+        gpio.setup(pin, gpio.OUT, initial=self._off)
+
+    def on(self, event: Event) -> None:
+        self._gpio.output(self._pin, self._on)
+
+    def off(self) -> None:
+        self._gpio.output(self._pin, self._off)
+
+    def close(self) -> None:
+        self._gpio.cleanup(self._pin)
+
+
+class CommandSwitch:
+    """Runs programs without a shell. The event reaches them as data: on standard input, and in the environment."""
+
+    def __init__(self, unlock: tuple[str, ...], lock: tuple[str, ...]) -> None:
+        for command in filter(None, (unlock, lock)):
+            if not shutil.which(command[0]):
+                raise DoorsightError(
+                    f"Can't find the program {command[0]!r}: give its full path, and each argument as its own item."
+                )
+        self._unlock, self._lock = unlock, lock
+
+    def on(self, event: Event) -> None:
+        details = {"DOORSIGHT_PERSON": event.person or "", "DOORSIGHT_DOOR": event.door}
+        _run(self._unlock, f"{to_json(event)}\n", details)
+
+    def off(self) -> None:
+        if self._lock:
+            _run(self._lock, "", {})
+
+    def close(self) -> None:
+        pass
+
+
+def _run(command: tuple[str, ...], text: str, details: dict[str, str]) -> None:
+    environment = os.environ | details
+    try:
+        # In a session of its own, Ctrl-C can't stop it halfway, and a timeout reaches its children too.
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=STDERR, env=environment, start_new_session=True
+        )
+    except (OSError, ValueError) as error:
+        raise DoorsightError(f"Can't start {command[0]} ({error}): check that it runs by itself.") from error
+    with process:
+        try:
+            process.communicate(text.encode(), timeout=COMMAND_SECONDS)
+        except subprocess.TimeoutExpired as error:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise DoorsightError(f"{command[0]} was stopped after {COMMAND_SECONDS} s: make it end sooner.") from error
+    if process.returncode:
+        raise DoorsightError(f"{command[0]} ended with status {process.returncode}: check that it runs by itself.")
