@@ -1,0 +1,101 @@
+"""Reading photos as people have them. A file's content tells its format; its name does not."""
+
+import warnings
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from edge.arrays import Image
+from edge.errors import DoorsightError
+
+if TYPE_CHECKING:
+    import PIL.Image
+
+MAX_PIXELS = 120_000_000
+# Pillow tries these in order and loads its rarer plugins only on reaching them. Some others start programs.
+FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "WEBP", "TIFF", "AVIF", "JPEG2000")
+HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*", b"P5\n", b"P6\n")
+
+
+class ImageError(DoorsightError):
+    """A file can't be read as a photo. `reason` completes a sentence that starts with the file's name."""
+
+    def __init__(self, name: object, reason: str) -> None:
+        super().__init__(f"{name} {reason}")
+        self.reason = reason
+
+
+def read_image(path: Path | str) -> Image:
+    """The photo as a viewer shows it: upright by its EXIF tag, 8-bit BGR, and on white where it is transparent."""
+    return read_reduced(Path(path))[0]
+
+
+def read_reduced(path: Path, side: int | None = None) -> tuple[Image, float]:
+    """The photo, and by how much it is reduced. A JPEG decodes faster at a fraction of its size, at least `side`."""
+    try:
+        with path.open("rb") as file:
+            return decode_image(file, path, side)
+    except OSError as error:
+        raise ImageError(path, f"can't be opened ({error.strerror}); check the path and its permissions.") from error
+
+
+def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tuple[Image, float]:
+    """`read_reduced` for an open file. Messages call it `name`."""
+    from PIL import Image as Pillow
+    from PIL import ImageOps
+
+    formats = FORMATS + _heif_format(file.read(12), name)
+    too_large = f"has more than {MAX_PIXELS // 10**6} megapixels; save a smaller copy."
+    # Pillow warns of large pictures, for which we have a limit, and of odd metadata, which does no harm.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    try:
+        picture = Pillow.open(file, formats=formats)
+        width, height = picture.size
+        if width * height > MAX_PIXELS:
+            raise Pillow.DecompressionBombError
+        if side and (factor := max(width, height) // side) > 1:
+            picture.draft(None, (max(1, width // factor), max(1, height // factor)))
+        reduction = round(width / picture.width)
+        ImageOps.exif_transpose(picture, in_place=True)
+        return _to_bgr(picture), reduction
+    except Pillow.DecompressionBombError:
+        raise ImageError(name, too_large) from None
+    except Pillow.UnidentifiedImageError:
+        raise ImageError(name, "is not a photo, or is damaged; save it again as JPEG or PNG.") from None
+    except Exception as error:  # decoders raise all kinds
+        raise ImageError(name, f"is damaged or cut short ({str(error).strip()}); copy or save it again.") from error
+
+
+def looks_like_image(head: bytes) -> bool:
+    """Whether a file that starts with these 12 bytes is in one of the usual formats."""
+    return head.startswith(_SIGNATURES) or head[8:12] in (b"WEBP", b"avif", b"avis", *HEIF_BRANDS)
+
+
+def _heif_format(head: bytes, name: object) -> tuple[str, ...]:
+    if head[4:8] != b"ftyp" or head[8:12] not in HEIF_BRANDS:
+        return ()
+    try:
+        from pillow_heif import register_heif_opener
+    except ModuleNotFoundError:
+        remedy = 'run pip install ".[trainer]" in the doorsight folder, or save it as JPEG.'
+        raise ImageError(name, f"is a HEIC photo, which needs the trainer extra; {remedy}") from None
+    register_heif_opener()
+    return ("HEIF",)
+
+
+def _to_bgr(picture: "PIL.Image.Image") -> Image:
+    from PIL import Image as Pillow
+
+    if picture.mode.startswith(("I", "F")):
+        # Pillow would clip these to white. Scanners fill 10, 12 or 16 bits, and floats end at 1 or 255.
+        values = np.asarray(picture, np.float32)
+        white = next((top for top in (1, 255, 1023, 4095) if values.max() <= top), 65535)
+        picture = Pillow.fromarray(cv2.convertScaleAbs(values, alpha=255 / white))
+    elif picture.has_transparency_data:
+        picture = Pillow.alpha_composite(Pillow.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    if picture.mode == "L":
+        return cv2.cvtColor(np.asarray(picture), cv2.COLOR_GRAY2BGR)
+    return cv2.cvtColor(np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB")), cv2.COLOR_RGB2BGR)
