@@ -1,8 +1,9 @@
-"""Sources of frames: files, folders, and live cameras that reconnect."""
+"""Sources of frames. `sources.py` is the place to start reading."""
 
-from edge.cameras.files import folder_frames, video_frames
-from edge.cameras.frame import CameraError, Frame
-from edge.cameras.settings import CameraSettings
-from edge.cameras.sources import Camera, open_camera
+from typing import Any
 
-__all__ = ["Camera", "CameraError", "CameraSettings", "Frame", "folder_frames", "open_camera", "video_frames"]
+
+def __getattr__(name: str) -> Any:
+    import edge.cameras.files as files
+
+    return getattr(files, name)

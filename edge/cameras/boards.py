@@ -16,7 +16,6 @@ from edge.arrays import Image
 from edge.cameras.frame import CameraError, Frame, Frames
 from edge.cameras.settings import CameraSettings
 
-PROGRAMS = {"picamera": "rpicam-vid", "jetson": "gst-launch-1.0"}
 ROW_ALIGNMENT = 128  # other widths arrive with padding, which differs between boards
 START_SECONDS = 5.0  # for the program to find the sensor and settle its exposure
 

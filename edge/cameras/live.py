@@ -116,11 +116,11 @@ class LiveCamera:
 
 
 def paced(frames: Frames) -> Frames:
-    """Recorded frames, each when its timestamp is due."""
+    """Recorded frames, each when its timestamp is due and on the monotonic clock, like a live camera's."""
     start = None
     with closing(frames):
         for frame in frames:
             if start is None:
                 start = time.monotonic() - frame.time
             time.sleep(max(0.0, start + frame.time - time.monotonic()))
-            yield frame
+            yield Frame(start + frame.time, frame.convert)

@@ -7,15 +7,13 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeAlias
 
-from edge.cameras.boards import PROGRAMS, ROW_ALIGNMENT, jetson_frames, picamera_frames
+from edge.cameras.boards import ROW_ALIGNMENT, jetson_frames, picamera_frames
 from edge.cameras.capture import stream_frames, usb_frames
 from edge.cameras.files import folder_frames, video_frames
 from edge.cameras.frame import CameraError, Frame, Frames
 from edge.cameras.live import LiveCamera, paced
-from edge.cameras.settings import CameraSettings
+from edge.cameras.settings import DEVICE, PROGRAMS, STREAM, CameraSettings
 
-STREAM = re.compile(r"(rtsps?|https?)(://.+)", re.IGNORECASE)
-DEVICE = re.compile(r"[0-9]{1,3}|/dev/.+")
 SOURCES = "a USB camera's number, picamera, jetson, an rtsp:// or http:// URL, a video file or a folder of frames"
 
 
@@ -49,11 +47,6 @@ def open_camera(settings: CameraSettings, *, threads: int = 1, realtime: bool = 
         return LiveCamera(lambda: _turned(connect(), settings.rotation), settings.timeout)
     frames = _turned(_recorded_source(source, settings, threads), settings.rotation)
     return LiveCamera(lambda: paced(frames), settings.timeout, reconnect=False) if realtime else RecordedCamera(frames)
-
-
-def is_path(source: str) -> bool:
-    """Whether `source` names a file or folder rather than a live camera."""
-    return not (source in PROGRAMS or STREAM.fullmatch(source) or DEVICE.fullmatch(source))
 
 
 def _live_source(source: str, settings: CameraSettings, threads: int) -> Callable[[], Frames] | None:

@@ -1,0 +1,112 @@
+"""Putting a door together from its settings, and running it."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from urllib.parse import quote
+
+import cv2
+
+from edge.bus.publisher import Publisher
+from edge.cameras.sources import open_camera
+from edge.door import Door
+from edge.events import DEFAULT_DOOR, Event, Status
+from edge.reload import Reloader
+from edge.settings import MAX_THREADS, Settings, SettingsError, load_settings, overridden
+from edge.watch.collector import Collector
+from edge.watch.watcher import Watcher
+
+log = logging.getLogger(__name__)
+
+SIGHTINGS = "sightings"
+
+
+def run(
+    bundle: Path | str,
+    camera: Path | str | int | None = None,
+    *,
+    config: Path | str | None = None,
+    bind: str | None = None,
+    door: str | None = None,
+    state: Path | str | None = None,
+    threads: int | None = None,
+    keys: Path | str | None = None,
+    trusted_key: Path | str | None = None,
+    metrics: str | None = None,
+    collect: bool | None = None,
+    realtime: bool = False,
+    record: Path | str | None = None,
+    on_event: Callable[[Event], object] | None = None,
+    on_status: Callable[[Status], object] | None = None,
+    stop: threading.Event | None = None,
+) -> None:
+    """Watch a camera and publish what is decided, until a recording ends or `stop` is set.
+
+    The arguments are the flags of `doorsight run`, and win over the settings file `config`. The callbacks run in the
+    frame loop, just after each message is published, so they should return quickly.
+    """
+    if threads is not None and not 1 <= threads <= MAX_THREADS:
+        raise SettingsError(f"{threads} threads can't be used: ask for 1 to {MAX_THREADS}.")
+    file = load_settings(_path(config))
+    settings = overridden(
+        file,
+        bind=bind,
+        door=door,
+        state=_path(state),
+        threads=threads,
+        trusted_key=_path(trusted_key),
+        metrics=metrics,
+        camera=overridden(file.camera, source=None if camera is None else str(camera)),
+        bus=overridden(file.bus, keys=_path(keys)),
+        collect=overridden(file.collect, enabled=collect),
+    )
+    folder = state_folder(settings)
+    cv2.setNumThreads(settings.threads)
+
+    with ExitStack() as stack:
+        source = open_camera(settings.camera, threads=settings.threads, realtime=realtime)
+        stack.callback(source.close)
+        # Bind before loading the models, so that subscribers connect meanwhile.
+        publisher = stack.enter_context(
+            Publisher(settings.bind, door=settings.door, state=folder, settings=settings.bus)
+        )
+        bundles = stack.enter_context(closing(Reloader(Path(bundle), settings.threads, settings.trusted_key, folder)))
+        collector = Collector(folder / SIGHTINGS, settings.collect) if folder and settings.collect.enabled else None
+        watcher = Watcher(bundles.current.vision, bundles.current.classifier, settings.watch, collector)
+        recorder = None
+        if record is not None:
+            from edge.recording import Recorder
+
+            recorder = stack.enter_context(closing(Recorder(Path(record), settings)))
+        loop = Door(source, bundles, watcher, publisher, collector, recorder, on_event, on_status)
+        if settings.metrics:
+            from edge.metrics import serving_metrics
+
+            stack.enter_context(serving_metrics(loop, settings.metrics))
+        log.info(
+            "Door %s publishes on %s: bundle %s, %d enrolled, on %s, %s.",
+            publisher.door,
+            publisher.endpoint,
+            bundles.current.id,
+            len(bundles.current.classifier.people),
+            getattr(bundles.current.vision, "provider", ""),
+            f"state in {folder}" if folder else "keeping nothing",
+        )
+        loop.run(stop or threading.Event())
+
+
+def state_folder(settings: Settings) -> Path | None:
+    """Where this door keeps its journal. Trying out a recording keeps nothing, unless a setting needs it to."""
+    if settings.state:
+        return settings.state
+    if not (settings.camera.is_live or settings.collect.enabled or settings.trusted_key):
+        return None
+    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+    return home / "doorsight" / quote(settings.door or DEFAULT_DOOR, safe="", errors="replace").replace(".", "%2E")
+
+
+def _path(name: Path | str | None) -> Path | None:
+    return None if name is None else Path(name)

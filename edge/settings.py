@@ -1,0 +1,91 @@
+"""The one settings file that `run`, `relay`, `mqtt` and `doctor` share."""
+
+import re
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from edge.bus.settings import BusSettings
+from edge.cameras.settings import CameraSettings
+from edge.errors import DoorsightError
+from edge.events import DEFAULT_ENDPOINT, printable
+from edge.mqtt import MqttSettings
+from edge.relay.settings import RelaySettings
+from edge.watch.settings import CollectSettings, WatchSettings
+
+MAX_BYTES = 4 << 20
+MAX_THREADS = 64
+
+Section = TypeVar("Section", bound=Struct)
+
+
+class SettingsError(DoorsightError):
+    """A setting is unknown, or has a value that it can't have."""
+
+
+class Collecting(CollectSettings, frozen=True):
+    enabled: bool = False
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    door: str | None = None
+    bind: str = DEFAULT_ENDPOINT
+    state: Path | None = None
+    threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)] = 1
+    trusted_key: Path | None = None
+    metrics: str | None = None  # HOST:PORT
+
+    camera: CameraSettings = field(default_factory=CameraSettings)
+    watch: WatchSettings = field(default_factory=WatchSettings)
+    collect: Collecting = field(default_factory=Collecting)
+    bus: BusSettings = field(default_factory=BusSettings)
+    relay: RelaySettings = field(default_factory=RelaySettings)
+    mqtt: MqttSettings = field(default_factory=MqttSettings)
+
+
+def load_settings(path: Path | None) -> Settings:
+    """The defaults if there is no file. Relative paths in a file count from its folder."""
+    if path is None:
+        return Settings()
+
+    def to_path(kind: type, text: object) -> Path:
+        if not isinstance(text, str) or not text or "\0" in text:
+            raise ValueError("Expected a path in quotes")
+        return path.parent / (Path.home() / text[2:] if text.startswith("~/") else text)
+
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
+        if len(text) > MAX_BYTES:
+            raise SettingsError(f"{path} is over {MAX_BYTES >> 20} MB: name the settings file instead.")
+        settings = msgspec.toml.decode(text, type=Settings, dec_hook=to_path)
+    except OSError as error:
+        raise SettingsError(f"Can't read the settings file {path} ({error.strerror}): check the path.") from error
+    except UnicodeError as error:
+        raise SettingsError(f"{path} is not UTF-8 text: save it with that encoding.") from error
+    except msgspec.ValidationError as error:
+        raise SettingsError(f"{path}: {_located(error)}; docs/settings.md lists what is allowed.") from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML ({printable(str(error))}): correct it there.") from error
+    source = settings.camera.source
+    if isinstance(source, str) and source and not settings.camera.is_live:
+        return overridden(settings, camera=overridden(settings.camera, source=str(to_path(Path, source))))
+    return settings
+
+
+def overridden(section: Section, **values: object) -> Section:
+    """A copy in which the values that were given, so not `None` or `()`, replace the file's."""
+    return msgspec.structs.replace(
+        section, **{name: value for name, value in values.items() if value not in (None, ())}
+    )
+
+
+def _located(error: msgspec.ValidationError) -> str:
+    """msgspec's complaint, such as "Expected `int` - at `$.camera.fps`", in TOML's words."""
+    complaint, _, place = str(error).partition(" - at `$.")
+    place = place.rstrip("`")
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", complaint, re.DOTALL):
+        return printable(f"there is no setting {place + '.' if place else ''}{unknown[1]}")
+    return printable(f"{place} is wrong ({complaint.replace(' | null', '')})")
