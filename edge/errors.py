@@ -5,14 +5,14 @@ from contextlib import contextmanager
 
 TRAINER_MODULES = {
     "flask",
-    "huggingface_hub",
     "jinja2",
+    "markupsafe",
     "onnx",
-    "PIL",
     "pillow_heif",
     "scipy",
     "sklearn",
     "threadpoolctl",
+    "werkzeug",
 }
 
 

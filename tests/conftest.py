@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_OFFLINE"] = "1"  # tests download nothing
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
