@@ -1,0 +1,106 @@
+"""What the operator has said about sightings. The file lives with the people it is about, and `train` obeys it."""
+
+import hashlib
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from edge.arrays import Floats, Ints
+from edge.bundle import Versioned
+from edge.errors import DoorsightError
+from edge.files import write_private
+from trainer.lessons import Sighted
+
+VERSION = 1
+FILE_NAME = "answers.json"
+
+
+class Answer(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Sightings, by id, that are and are not `person`. With no person, those in `no` are nobody who is enrolled."""
+
+    person: str | None
+    yes: tuple[str, ...] = ()
+    no: tuple[str, ...] = ()
+
+
+class AnswersFile(Versioned, frozen=True, forbid_unknown_fields=True):
+    answers: list[Answer]  # the oldest first
+
+
+@dataclass
+class Verdicts:
+    """Where the answers stand, by sighting id, once later ones have overruled earlier ones."""
+
+    confirmed: dict[str, str] = field(default_factory=dict)
+    rejected: dict[str, set[str]] = field(default_factory=dict)
+    strangers: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, answers: Sequence[Answer]) -> "Verdicts":
+        verdicts = cls()
+        for answer in answers:
+            verdicts._take(answer)
+        return verdicts
+
+    def _take(self, answer: Answer) -> None:
+        if answer.person is None:
+            self.strangers.update(answer.no)
+            for sighting in answer.no:
+                self.confirmed.pop(sighting, None)
+            return
+        name = unicodedata.normalize("NFC", answer.person)
+        for sighting in answer.yes:
+            self.confirmed[sighting] = name
+            self.rejected.get(sighting, set()).discard(name)
+            self.strangers.discard(sighting)
+        for sighting in answer.no:
+            self.rejected.setdefault(sighting, set()).add(name)
+            if self.confirmed.get(sighting) == name:
+                del self.confirmed[sighting]
+
+    def rule_out(self, sighting: str, name: str) -> bool:
+        return (
+            sighting in self.strangers
+            or name in self.rejected.get(sighting, ())
+            or self.confirmed.get(sighting, name) != name
+        )
+
+
+def read_answers(people: Path) -> list[Answer]:
+    path = people / FILE_NAME
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if (version := msgspec.json.decode(text, type=Versioned).v) > VERSION:
+            raise DoorsightError(f"{path} has format {version}, newer than this doorsight reads; update doorsight.")
+        return msgspec.json.decode(text, type=AnswersFile).answers
+    except FileNotFoundError:
+        return []
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise DoorsightError(f"{path} is damaged ({error}); correct it, or delete it to drop all answers.") from error
+
+
+def write_answers(people: Path, answers: list[Answer]) -> None:
+    text = msgspec.json.format(msgspec.json.encode(AnswersFile(VERSION, answers)))
+    write_private(people / FILE_NAME, text + b"\n")
+
+
+def fingerprint(answers: list[Answer]) -> str:
+    return hashlib.sha256(msgspec.json.encode(answers)).hexdigest()[:16]
+
+
+def apply_answers(answers: list[Answer], names: list[str], ids: list[str], features: Floats, tracks: Ints) -> Sighted:
+    """What `learn` takes: the sightings `ids`, with the answers that concern them."""
+    verdicts, number = Verdicts.of(answers), {name: index for index, name in enumerate(names)}
+    sighted, everyone = Sighted(features, tracks), set(number.values())
+    for index, sighting in enumerate(ids):
+        name = verdicts.confirmed.get(sighting)
+        if name in number:
+            sighted.confirmed[index] = number[name]
+        elif name is not None or sighting in verdicts.strangers:
+            sighted.rejected[index] = everyone  # the face of someone who has left is no one else's
+        elif others := {number[other] for other in verdicts.rejected.get(sighting, ()) if other in number}:
+            sighted.rejected[index] = others
+    return sighted

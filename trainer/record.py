@@ -1,0 +1,154 @@
+"""The file beside a bundle that says what `train` was given and what it learned. It holds no picture and no feature."""
+
+import json
+import os
+from datetime import datetime, timezone
+from pathlib import Path
+
+import msgspec
+
+from edge.errors import DoorsightError
+from edge.files import write_private
+from edge.kernels import Kernel
+from trainer.lessons import Learned
+
+VERSION = 1
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    """The arguments of `trainer.train.train`, to train the same way again."""
+
+    people: Path
+    sightings: list[Path] = []
+    generic: Path | None = None
+    strangers: Path | None = None
+    fpir: float = 0.001
+    features: str = "sface"
+    cropped: bool = False
+    liveness: bool = True
+    kernel: Kernel = Kernel()
+    models: Path | None = None
+    report: Path | None = None
+    sign: Path | None = None
+
+
+class Spot(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where a face is, so that it can be shown without keeping a copy of it."""
+
+    file: Path
+    box: tuple[float, float, float, float] = (0, 0, 1, 1)  # x, y, width, height, as shares of the turned picture
+    turns: int = 0  # the k of `np.rot90` that sets the picture upright
+    frame: int | None = None  # in a video
+
+
+class Photo(msgspec.Struct, frozen=True):
+    spot: Spot
+    face_pixels: int  # the face's width in the original
+    flaw: str | None
+
+
+class Person(msgspec.Struct, frozen=True):
+    name: str
+    photos: list[Photo]
+    learned: list[str]  # the ids of the sightings that went to them
+    expected_misses: float
+
+
+class Question(msgspec.Struct, frozen=True):
+    person: str
+    sightings: list[str]
+    chance: float
+
+
+class LookAlike(msgspec.Struct, frozen=True):
+    first: str
+    second: str
+    same_face: bool
+
+
+class Record(msgspec.Struct, frozen=True):
+    v: int
+    bundle: str
+    created: datetime
+    recipe: Recipe
+    calibration: str
+    answers: str  # the fingerprint of the answers that were obeyed
+    people: list[Person]
+    questions: list[Question]  # the most useful first
+    unknown: list[list[str]]  # groups of one face each, the most often seen first
+    look_alikes: list[LookAlike]
+    problems: list[str]  # a sentence for each skipped file and each person left out
+    sightings: dict[str, Spot]  # by id
+    tracks: dict[str, int]  # by id; equal for the frames of one approach
+
+    def one_per_track(self, sightings: list[str]) -> list[str]:
+        firsts: dict[int, str] = {}
+        for sighting in sightings:
+            firsts.setdefault(self.tracks[sighting], sighting)
+        return list(firsts.values())
+
+
+def make_record(
+    bundle_id: str,
+    recipe: Recipe,
+    learned: Learned,
+    *,
+    photos: list[tuple[str, Spot, int]],
+    sightings: list[tuple[str, Spot, int]],
+    answers: str,
+    problems: list[str],
+) -> Record:
+    """`photos` are (name, spot, face width in pixels) and `sightings` (id, spot, track), in the order `learn` got."""
+    names, ids = learned.classifier.people, [sighting for sighting, _, _ in sightings]
+    people = [Person(name, [], [], float(misses)) for name, misses in zip(names, learned.expected_misses, strict=True)]
+    by_name = {person.name: person for person in people}
+    for (name, spot, face_pixels), flaw in zip(photos, learned.flaws, strict=True):
+        by_name[name].photos.append(Photo(spot, face_pixels, flaw))
+    for sighting, owner in zip(ids, learned.assigned, strict=True):
+        if owner is not None:
+            people[owner].learned.append(sighting)
+    return Record(
+        v=VERSION,
+        bundle=bundle_id,
+        created=datetime.now(timezone.utc),
+        recipe=recipe,
+        calibration=learned.calibration,
+        answers=answers,
+        people=people,
+        questions=[Question(names[q.person], [ids[i] for i in q.sightings], float(q.chance)) for q in learned.questions],
+        unknown=[[ids[i] for i in group] for group in learned.unknown],
+        look_alikes=[LookAlike(names[a.first], names[a.second], bool(a.same_face)) for a in learned.look_alikes],
+        problems=problems,
+        sightings={sighting: spot for sighting, spot, _ in sightings},
+        tracks={sighting: int(track) for sighting, _, track in sightings},
+    )
+
+
+def record_path(bundle: Path) -> Path:
+    return bundle.with_name(f"{bundle.name}.record.json")
+
+
+def write_record(bundle: Path, record: Record) -> None:
+    folder = bundle.parent.resolve()
+
+    def stored(path: Path) -> str:
+        # Paths nearby are relative, so that a site's folder can be moved, and a copy of it refers to its own files.
+        path = path.parent.resolve() / path.name
+        return os.path.relpath(path, folder) if path.is_relative_to(folder.parent) else str(path)
+
+    # Unlike msgspec's, the standard encoder keeps file names that are not valid Unicode.
+    write_private(record_path(bundle), json.dumps(msgspec.to_builtins(record, enc_hook=stored)).encode())
+
+
+def read_record(bundle: Path) -> Record:
+    path, folder = record_path(bundle), bundle.parent.resolve()
+    remedy = "run `doorsight train` to make it"
+    try:
+        plain = json.loads(path.read_bytes())
+        if plain["v"] > VERSION:
+            raise DoorsightError(f"{path} has format {plain['v']}, newer than this doorsight reads; update doorsight.")
+        return msgspec.convert(plain, Record, dec_hook=lambda _, text: Path(os.path.normpath(folder / text)))
+    except OSError as error:
+        raise DoorsightError(f"Can't read {path}, the record of training ({error.strerror}); {remedy}.") from error
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise DoorsightError(f"{path} is damaged ({error}); {remedy} again.") from error
