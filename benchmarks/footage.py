@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from edge.arrays import Image
-from edge.cameras import Frame, video_frames
+from edge.cameras.files import video_frames
+from edge.cameras.frame import Frame
 from edge.classifier import Classifier
 from edge.events import Decision
 from edge.models import Vision
-from edge.watch import Watcher
+from edge.watch.watcher import Watcher
 from trainer.learning import learn
 from trainer.lessons import Enrolled, LearningSettings
 from trainer.portrait import describe

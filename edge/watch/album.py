@@ -3,8 +3,9 @@
 import cv2
 
 from edge.arrays import Floats
-from edge.watch.liveness import CROPPED, LIVE_AT_LAST, NO_ROOM, Reading, Trial
+from edge.watch.liveness import CROPPED, Reading
 from edge.watch.looks import Look
+from edge.watch.trial import LIKELY_FAKE, Trial
 
 MAX_CROPS = 4
 # Cosines. Training takes an album for one person, so it asks for more likeness than tracking does.
@@ -25,10 +26,12 @@ class Album:
                 return
             self.trial, self.jpegs, self._features = Trial(), [], []
         wanted = len(self.jpegs) < MAX_CROPS and all(look.feature @ kept < SAME_PICTURE for kept in self._features)
-        if self.trial.verdict == "spoof" or (self.trial.verdict and not wanted) or look.finding == NO_ROOM:
+        if self.trial.verdict == "spoof" or (self.trial.verdict and not wanted):
             return
-        self.trial.add(look.finding)
-        if wanted and not (isinstance(look.finding, Reading) and look.finding.live < LIVE_AT_LAST):
+        if not self.trial.verdict:
+            self.trial.add(look)
+        finding = look.finding
+        if wanted and not (isinstance(finding, Reading) and (finding.cramped or finding.live < LIKELY_FAKE)):
             self._features.append(look.feature)
             self.jpegs.append(_jpeg(look))
 

@@ -10,8 +10,8 @@ from edge.classifier import Classifier
 from edge.events import Decision, EventType, Liveness
 from edge.evidence import Evidence
 from edge.watch.album import Album
-from edge.watch.liveness import Trial
 from edge.watch.looks import SAME_FACE, Look
+from edge.watch.trial import Trial
 
 KEPT_FACES = 12
 NEW_ANGLE = 0.85  # cosine under which a look adds to the kept ones
@@ -68,7 +68,7 @@ class Approach:
     def add(self, look: Look, distrusted: Container[str]) -> Decision | None:
         """Take a look. `distrusted` are the people of whom a fake was shown lately."""
         if any(look.feature @ earlier < SAME_FACE for earlier in self._pooled):
-            self.restart()
+            self._drop_pool()
         self._pooled = [*self._pooled[:1], *self._pooled[1:][-2:], look.feature]
         if all(look.feature @ earlier < NEW_ANGLE for earlier in self._faces):
             self._faces.append(look.feature)
@@ -80,33 +80,45 @@ class Approach:
 
         if match.person is None:
             self._misses += 1
-            return self.give_up(SOLID_LOOKS) if look.time - self.began >= PATIENCE else None
+            return self._give_up(SOLID_LOOKS) if look.time - self.began >= PATIENCE else None
         self._misses = 0
         # Liveness is read only from looks that matched this person, so no other face can vouch for them.
         if match.person != self._claim:
             self._claim, self._trial = match.person, Trial(wary=match.person in distrusted)
         if self._trial.verdict or ("recognized", match.person) in self.said:
             return None
-        verdict = self._trial.add(look.finding)
+        verdict = self._trial.add(look)
         if verdict is None:
             return None
         return self._say("spoof" if verdict == "spoof" else "recognized", match.person, verdict)
 
-    def give_up(self, enough_looks: int) -> Decision | None:
+    def lose(self, enough_looks: int) -> Decision | None:
+        """The face is out of view, for now or for good: say what can be said, and start afresh if it returns."""
+        claim = self._claim
+        is_fake = claim and not self._trial.verdict and self._trial.close()
+        decision = self._say("spoof", claim, "spoof") if is_fake else self._give_up(enough_looks)
+        self._restart()
+        return decision
+
+    def _give_up(self, enough_looks: int) -> Decision | None:
         """`unknown`, if nothing has been said and the face was seen well enough."""
         if self.said or self._misses < enough_looks or (self.follows and not self.is_solid):
             return None
         return self._say("unknown", None, "unchecked")
 
-    def restart(self) -> None:
-        """The face may have changed: what was pooled, for identity and for liveness, no longer counts."""
+    def _drop_pool(self) -> None:
+        """The face may have changed, so the earlier looks no longer speak for it."""
         self.evidence.restart()
-        self._pooled, self._claim = [], None
+        self._pooled = []
+
+    def _restart(self) -> None:
+        self._drop_pool()
+        self._claim, self._trial = None, Trial()
 
     def use(self, classifier: Classifier, *, same_features: bool) -> None:
         tries, self.evidence = self.evidence.tries, Evidence(classifier)
         self.evidence.tries = tries
-        self.restart()
+        self._restart()
         if not same_features:
             self._faces.clear()
         if not same_features or not self.named("recognized") <= set(classifier.people):

@@ -1,4 +1,4 @@
-"""Telling a live face from a print or a screen: what each look shows, and the verdict on several."""
+"""What the liveness networks make of one look, or why they can't tell."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from edge.arrays import Floats, Image
-from edge.events import Box, Liveness
+from edge.events import Box
 from edge.models import Vision
 from edge.runtime import Network
-from edge.watch.flatness import Surroundings
+from edge.watch.motion import is_blank
 from edge.watch.stopwatch import Stopwatch
 
 NO_MODELS = "the bundle has no liveness models"
@@ -19,14 +19,8 @@ NO_ROOM = "the face fills the picture"
 
 INPUT_SIZE = (80, 80)
 LIVE_CLASS = 1
-MIN_ROOM = 1.5  # the picture's size, in face boxes
+MIN_ROOM = 2.0  # the picture's size, in face boxes
 MIN_COLOR = 2.0  # levels of chroma
-MIN_CHANGE = 0.25  # mean gray levels by which a face differs from one look to the next
-
-MIN_LOOKS, MAX_LOOKS = 3, 8
-# The networks' chance that the face is live, averaged over the looks.
-SURELY_FAKE = 0.3
-LIVE_AT_LAST, LIVE_AT_ONCE, LIVE_DESPITE_DOUBT = 0.6, 0.8, 0.95
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,7 @@ class Reading:
     """What one look shows."""
 
     live: float  # the networks' chance that the face is live
-    surroundings: Surroundings
+    cramped: bool  # too little is seen around the face to call it live, though a plain fake still shows
 
 
 Finding = Reading | str  # or the reason why there is no reading
@@ -48,54 +42,21 @@ class Examiner:
         self.unchecked = self._never  # why liveness could not be judged, when last asked
 
     def check_camera(self, image: Image) -> None:
-        self.unchecked = self._never or (None if has_color(image) else NO_COLOR)
+        if self._never or is_blank(cv2.cvtColor(cv2.resize(image, (32, 24)), cv2.COLOR_BGR2GRAY)):
+            return
+        # Lack of room stays the reason until a face is seen that has enough.
+        self.unchecked = (NO_ROOM if self.unchecked == NO_ROOM else None) if has_color(image) else NO_COLOR
 
     def examine(self, image: Image, box: Box) -> Finding:
         # Color is asked of the whole picture: a gray face in a colored scene is a gray print, and is judged.
-        self.check_camera(image)
-        if not self.unchecked and room(image, box) < MIN_ROOM:
-            self.unchecked = NO_ROOM
-        if self.unchecked:
+        if self._never or not has_color(image):
+            self.unchecked = self._never or NO_COLOR
             return self.unchecked
         with self.timed("liveness"):
             chances = [_live_chance(net, grown(image, box, growth)) for growth, net in self._networks.items()]
-            return Reading(float(np.mean(chances)), Surroundings(image, box))
-
-
-class Trial:
-    """Weighs the looks at one face until there is a verdict, which is final."""
-
-    def __init__(self, *, wary: bool = False) -> None:
-        self._wary = wary
-        self._chances: list[float] = []
-        self._latest: Surroundings | None = None
-        self.verdict: Liveness | None = None
-        self.is_moving = True  # whether the latest look brought a verdict nearer
-
-    def add(self, finding: Finding) -> Liveness | None:
-        if self.verdict is None:
-            looks = len(self._chances)
-            self.verdict = self._weigh(finding) if isinstance(finding, Reading) else self._unread()
-            self.is_moving = self.verdict is None and len(self._chances) > looks
-        return self.verdict
-
-    def _unread(self) -> Liveness | None:
-        # A fake must not escape by coming too close to be judged.
-        suspect = self._wary or min(self._chances, default=1) < LIVE_AT_LAST
-        return None if suspect else "unchecked"
-
-    def _weigh(self, reading: Reading) -> Liveness | None:
-        if self._latest and reading.surroundings.change_since(self._latest) < MIN_CHANGE:
-            return None  # the same picture again proves nothing
-        self._latest = reading.surroundings
-        self._chances.append(reading.live)
-        looks, mean = len(self._chances), float(np.mean(self._chances))
-        if looks < MIN_LOOKS:
-            return None
-        bar = LIVE_DESPITE_DOUBT if self._wary else LIVE_AT_ONCE if looks < MAX_LOOKS else LIVE_AT_LAST
-        if mean >= bar:
-            return "live"
-        return "spoof" if mean < SURELY_FAKE or looks >= MAX_LOOKS else None
+        reading = Reading(float(np.mean(chances)), cramped=room(image, box) < MIN_ROOM)
+        self.unchecked = NO_ROOM if reading.cramped else None
+        return reading
 
 
 def room(image: Image, box: Box) -> float:

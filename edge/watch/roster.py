@@ -37,9 +37,7 @@ class Roster:
         return approach
 
     def lose(self, approach: Approach, enough_looks: int) -> None:
-        """Its face is out of view, for now or for good."""
-        self._announce(approach, approach.give_up(enough_looks))
-        approach.restart()
+        self._announce(approach, approach.lose(enough_looks))
 
     def expire(self, now: float) -> None:
         self._present.sort(key=lambda approach: -approach.seen)

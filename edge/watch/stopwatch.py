@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-STAGES = ("motion", "detect", "follow", "embed", "classify", "liveness")
+STAGES = ("motion", "detect", "follow", "embed", "classify", "liveness", "flatness")
 
 
 class Stopwatch:

@@ -50,7 +50,6 @@ class Watcher:
         self, vision: Vision, classifier: Classifier, settings: WatchSettings, collector: Collector | None = None
     ) -> None:
         self._settings = settings
-        self._collector = collector
         self._timed = Stopwatch()
         self.stage_seconds, self.stage_calls = self._timed.seconds, self._timed.calls
         self._roster = Roster(classifier, settings.away, collector)
@@ -82,8 +81,6 @@ class Watcher:
         if abs(now - self._color_checked) >= COLOR_CHECK:
             self._color_checked = now
             self._examiner.check_camera(image)
-        if self._collector:
-            self._collector.tidy()
         return self._take_decisions()
 
     def reset(self) -> list[Decision]:

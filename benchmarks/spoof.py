@@ -1,0 +1,120 @@
+"""Liveness: real clips, the two published fakes as shaky video, and simulated prints and phone screens.
+
+Run as `python -m benchmarks.spoof`. Each presentation shows an enrolled person inside another person's clip.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from unittest.mock import patch
+
+import click
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from benchmarks.footage import clips_by_person, enroll, first_frame, play, read_clip
+from benchmarks.spoof_scenes import MEDIA, photograph, present, shaky
+from edge.arrays import Image
+from edge.classifier import Classifier
+from edge.images import read_image
+from edge.models import Models, Vision
+from edge.watch.flatness import Flatness, Motion
+from edge.watch.settings import WatchSettings
+from edge.watch.watcher import Watcher
+from export.models import prepare_models
+
+TUNING_PEOPLE = ("a", "b")
+FRAMES = 48  # of a presentation
+
+
+def outcome(vision: Vision, classifier: Classifier, images: Iterable[Image], person: str) -> str:
+    """The most that came of showing this person: "recognized", else "spoof", else "nothing"."""
+    decisions = play(Watcher(vision, classifier, WatchSettings()), images)
+    kinds = {decision.type for _, decision in decisions if decision.person == person}
+    return min(kinds, default="nothing")
+
+
+def real_clips(vision: Vision, classifier: Classifier, clips: dict[str, list[Path]]) -> None:
+    frames, seconds = [], Counter[str]()
+    for person, paths in clips.items():
+        for path in paths:
+            watcher = Watcher(vision, classifier, WatchSettings())
+            decisions = play(watcher, read_clip(path))
+            seconds.update(watcher.stage_seconds)
+            if [(d.type, d.person, d.liveness) for _, d in decisions] == [("recognized", person, "live")]:
+                frames.append(decisions[0][0])
+            else:
+                print(f"  {person}/{path.name}: {decisions}")
+    cost = (seconds["liveness"] + seconds["flatness"]) / seconds["embed"]
+    print(f"Real clips with one live `recognized`: {len(frames)} of {sum(map(len, clips.values()))}")
+    print(f"  frames to the event: median {median(frames):g}, most {max(frames)}")
+    print(f"  time on liveness / time on embedding: {cost:.2f}")
+
+
+def late_starts(vision: Vision, classifier: Classifier, clips: dict[str, list[Path]]) -> None:
+    """Harder real approaches: they begin in mid-gesture, through a noisy camera, and are played there and back."""
+    rng, counts = np.random.default_rng(0), Counter[str]()
+    for person, paths in clips.items():
+        for path in paths:
+            images = read_clip(path)
+            for start in range(8, 48, 8):
+                shown = (photograph(image, rng) for image in (images + images[::-1])[start : start + 60])
+                counts[outcome(vision, classifier, shown, person)] += 1
+    print(f"Real clips, started late and with noise: {dict(counts)}")
+
+
+def published_fakes(vision: Vision, folder: Path) -> None:
+    for name in ("F1", "F2"):
+        photo = read_image(folder / f"image_{name}.jpg")
+        classifier = enroll(vision, {name: photo})
+        videos = (shaky(photo, 60, np.random.default_rng(seed)) for seed in range(10))
+        print(f"{name} as 10 shaky videos: {dict(Counter(outcome(vision, classifier, v, name) for v in videos))}")
+
+
+def simulated(models: Models, classifier: Classifier, clips: dict[str, list[Path]], shown: list[str], n: int) -> None:
+    vision = Vision(models)
+    blind = Vision(replace(models, graphs={role: models.graphs[role] for role in ("detector", "embedder")}))
+    assert vision.detector
+    rng = np.random.default_rng(1)
+    print(f"\nSimulated presentations of {', '.join(shown)} that were admitted, of {n} for each medium:\n")
+    print("| Medium | No liveness | Networks alone | Networks and flatness |\n|---|---|---|---|")
+    totals = np.zeros(3, int)
+    for medium in MEDIA:
+        admitted = np.zeros(3, int)
+        for index in tqdm(range(n), desc=str(medium), leave=False, disable=None):
+            person = shown[index % len(shown)]
+            sources, scenes = clips[person], [path for who in clips if who != person for path in clips[who]]
+            source = read_clip(sources[rng.integers(len(sources))])[rng.integers(20) :]
+            scene = read_clip(scenes[rng.integers(len(scenes))])[:FRAMES]
+            box = vision.detector.detect(source[0], min_score=0.7).boxes[0]
+            images = list(present(source, box, scene, medium, rng))
+            for column, seeing in enumerate((blind, vision, vision)):
+                with patch.object(Flatness, "add", return_value=Motion.UNCLEAR) if column == 1 else nullcontext():
+                    admitted[column] += outcome(seeing, classifier, images, person) == "recognized"
+        totals += admitted
+        print(f"| {medium} | {' | '.join(map(str, admitted))} |", flush=True)
+    print(f"| Stopped, of {n * len(MEDIA)} | {' | '.join(f'{1 - t / n / len(MEDIA):.1%}' for t in totals)} |")
+
+
+@click.command()
+@click.option("--data", type=click.Path(exists=True, path_type=Path), default="../shared/data")
+@click.option("--models", "folder", type=click.Path(exists=True, path_type=Path), default="../shared/models")
+@click.option("--count", default=40, help="Presentations for each medium.")
+@click.option("--tuning", is_flag=True, help="Present the people whom the settings were tuned on, not the others.")
+def main(data: Path, folder: Path, count: int, tuning: bool) -> None:
+    cv2.setNumThreads(1)
+    models = prepare_models("sface", cropped=False, liveness=True, folder=folder)
+    vision, clips = Vision(models), clips_by_person(data)
+    classifier = enroll(vision, {person: first_frame(paths[0]) for person, paths in clips.items()})
+    real_clips(vision, classifier, clips)
+    late_starts(vision, classifier, clips)
+    published_fakes(vision, data / "spoof")
+    simulated(models, classifier, clips, [person for person in clips if (person in TUNING_PEOPLE) == tuning], count)
+
+
+if __name__ == "__main__":
+    main()

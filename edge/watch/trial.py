@@ -1,0 +1,90 @@
+"""The verdict on liveness, from several looks at one face."""
+
+from statistics import fmean
+
+import numpy as np
+
+from edge.events import Liveness
+from edge.watch.flatness import Flatness, Motion
+from edge.watch.liveness import Reading
+from edge.watch.looks import Look
+
+MIN_LOOKS, MAX_LOOKS = 3, 15
+FREE_MOVES = 2  # against the surroundings, which no sheet or screen makes
+
+# Bars for the networks' chance that the face is live, averaged over the looks.
+BAR_BY_LOOKS = {MIN_LOOKS: 0.92, 4: 0.8, 8: 0.75, MAX_LOOKS: 0.6}
+BAR_IF_FREE = 0.6  # over the better half of the looks, as a hand near the face spoils some
+BAR_AFTER_A_FAKE = 0.92
+LIKELY_FAKE, SURELY_FAKE = 0.45, 0.1
+
+
+class Trial:
+    """Weighs looks until there is a verdict, which is final. It is `wary` if a fake of this person came lately."""
+
+    def __init__(self, *, wary: bool = False) -> None:
+        self._wary = wary
+        self._readings: list[Reading] = []
+        self._flatness = Flatness()
+        self._flat = self._free = 0
+        self.verdict: Liveness | None = None
+        self.is_moving = True  # whether the latest look brought a verdict nearer
+
+    def add(self, look: Look) -> Liveness | None:
+        self.is_moving = False
+        if not isinstance(look.finding, Reading):
+            return self._settle(None if self._wary or self._leans_fake else "unchecked")
+        with look.examiner.timed("flatness"):
+            motion = self._flatness.add(look.image, look.box)
+        if motion is Motion.REPEAT:  # a frozen stream proves nothing
+            return None
+        self._flat += motion is Motion.FLAT
+        self._free += motion is Motion.FREE
+        self._readings.append(look.finding)
+        self.is_moving = True
+        return self._settle(self._weigh() if len(self._readings) >= MIN_LOOKS else None)
+
+    def close(self) -> Liveness | None:
+        """The face has gone. What has not shown itself live by now is never taken for live."""
+        return self._settle("spoof" if len(self._readings) >= MIN_LOOKS and self._leans_fake else None)
+
+    @property
+    def _chances(self) -> list[float]:
+        # The networks flatter a fake whose edges are out of the picture, so looks with room come first.
+        roomy = [reading for reading in self._readings if not reading.cramped]
+        return sorted(reading.live for reading in roomy or self._readings)
+
+    @property
+    def _is_flat(self) -> bool:
+        # A hood or an umbrella can look flat for a moment, but its owner moves freely far more often.
+        return 3 * self._flat > self._free
+
+    @property
+    def _leans_fake(self) -> bool:
+        return bool(self._readings) and (self._is_flat or fmean(self._chances) < LIKELY_FAKE)
+
+    @property
+    def _convinces(self) -> bool:
+        chances = self._chances
+        if self._wary:
+            return fmean(chances) >= BAR_AFTER_A_FAKE
+        if self._free >= FREE_MOVES and not self._flat:
+            return fmean(chances[len(chances) // 2 :]) >= BAR_IF_FREE
+        return fmean(chances) >= float(np.interp(len(chances), list(BAR_BY_LOOKS), list(BAR_BY_LOOKS.values())))
+
+    def _weigh(self) -> Liveness | None:
+        chance = fmean(self._chances)
+        roomy = sum(not reading.cramped for reading in self._readings)
+        if not self._is_flat:
+            if roomy >= MIN_LOOKS:
+                if self._convinces:
+                    return "live"
+            elif self._readings[-1].cramped and chance >= (LIKELY_FAKE if roomy or self._wary else SURELY_FAKE):
+                return "unchecked"
+        is_plain = chance < (LIKELY_FAKE if self._is_flat else SURELY_FAKE) and not self._free
+        return "spoof" if is_plain or len(self._readings) >= MAX_LOOKS else None
+
+    def _settle(self, verdict: Liveness | None) -> Liveness | None:
+        if verdict:
+            self.verdict, self.is_moving, self._flatness = verdict, False, Flatness()
+        return verdict
