@@ -7,13 +7,12 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, closing
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
-from msgspec import Meta, Struct
 
 from edge.bus.service import serving
+from edge.bus.settings import MqttSettings
 from edge.bus.subscriber import Subscriber
 from edge.bus.wire import SILENCE, is_loopback
 from edge.errors import DoorsightError
@@ -27,29 +26,6 @@ log = logging.getLogger(__name__)
 CONNECT_SECONDS = 5.0
 KEEPALIVE_SECONDS = 15
 
-Prefix = Annotated[str, Meta(pattern=r"^[^#+$/\x00-\x1f]+(/[^#+/\x00-\x1f]+)*\Z", max_length=200)]
-
-
-class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """The `[mqtt]` section of the settings file."""
-
-    endpoints: tuple[str, ...] = ()
-    keys: Path | None = None
-    host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
-    port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # 8883 with TLS, 1883 without
-    tls: bool | None = None  # by default on, unless the broker is on this machine and there is no ca_file
-    ca_file: Path | None = None
-    username: str | None = None
-    password: str | None = None
-    password_file: Path | None = None
-    prefix: Prefix = "doorsight"
-    discovery_prefix: Prefix = "homeassistant"
-    max_age_seconds: Annotated[float, Meta(gt=0, le=10)] = 2
-
-    @property
-    def uses_tls(self) -> bool:
-        return bool(self.ca_file or not is_loopback(self.host)) if self.tls is None else self.tls
-
 
 class Connection:
     """A connection that keeps itself up, and sends its `retained` messages anew each time. It never queues."""
@@ -58,7 +34,7 @@ class Connection:
         from paho.mqtt.client import Client
         from paho.mqtt.enums import CallbackAPIVersion
 
-        port = settings.port or (8883 if settings.uses_tls else 1883)
+        port = settings.port or (8883 if uses_tls(settings) else 1883)
         self.refusal: str | None = None  # a failure that trying again won't cure
         self._broker = f"{settings.host}:{port}"
         self._retained = retained
@@ -67,7 +43,7 @@ class Connection:
         self._complaint = ""
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         try:
-            if settings.uses_tls:
+            if uses_tls(settings):
                 client.tls_set(ca_certs=str(settings.ca_file) if settings.ca_file else None)
         except OSError as error:
             raise DoorsightError(f"Can't use {settings.ca_file} ({error}): give the broker's CA as PEM.") from error
@@ -184,6 +160,10 @@ def run_bridge(settings: MqttSettings) -> None:
                 doors[message.door].send_event(message, is_fresh=age is not None and age <= settings.max_age_seconds)
             for door in doors.values():
                 door.update_availability()
+
+
+def uses_tls(settings: MqttSettings) -> bool:
+    return bool(settings.ca_file or not is_loopback(settings.host)) if settings.tls is None else settings.tls
 
 
 def slug(name: str) -> str:

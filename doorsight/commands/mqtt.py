@@ -21,8 +21,7 @@ def command(config: Path | None, **options: Any) -> None:
 
     ENDPOINT is tcp://127.0.0.1:5556 unless given. With keys for several doors, write DOOR=ENDPOINT.
     """
-    from edge.bus.service import overridden
     from edge.mqtt import run_bridge
-    from edge.settings import load_settings
+    from edge.settings import load_settings, overridden
 
-    run_bridge(overridden(load_settings(config).mqtt, options))
+    run_bridge(overridden(load_settings(config).mqtt, **options))

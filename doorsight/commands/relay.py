@@ -30,17 +30,16 @@ def command(
 
     Prints each grant and refusal with its reason. ENDPOINT is tcp://127.0.0.1:5556 unless given.
     """
-    from edge.bus.service import overridden
     from edge.relay.rules import Rule
     from edge.relay.service import run_relay, switch_off
-    from edge.settings import load_settings
+    from edge.settings import load_settings, overridden
 
     def rules() -> tuple[Rule, ...]:
         if everyone or people:
             return (Rule(everyone=True) if everyone else Rule(people),)
         return load_settings(config).relay.allow
 
-    settings = overridden(load_settings(config).relay, options)
+    settings = overridden(load_settings(config).relay, **options)
     if not off:
         run_relay(settings, rules, click.echo, dry_run=dry_run)
     elif not dry_run:

@@ -25,13 +25,11 @@ DAY = 86400.0
 MEMORY_EVENTS = 2000  # kept when there is no state folder
 
 # `clock` is the journal's own age in seconds. Expiry goes by it, as a board's wall clock may jump by years.
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE journal (id TEXT NOT NULL, seq INTEGER NOT NULL, clock REAL NOT NULL, wall REAL NOT NULL);
-CREATE TABLE events (seq INTEGER PRIMARY KEY, clock REAL NOT NULL, person TEXT, json TEXT NOT NULL);
-CREATE INDEX by_clock ON events (clock);
-PRAGMA user_version = {VERSION};
-"""
+SCHEMA = (
+    "CREATE TABLE journal (id TEXT NOT NULL, seq INTEGER NOT NULL, clock REAL NOT NULL, wall REAL NOT NULL)",
+    "CREATE TABLE events (seq INTEGER PRIMARY KEY, clock REAL NOT NULL, person TEXT, json TEXT NOT NULL)",
+    "CREATE INDEX by_clock ON events (clock)",
+)
 
 
 class JournalError(DoorsightError):
@@ -121,16 +119,17 @@ class Journal:
                     _remove_log(self._path)
                 self._db = self._db or self._connect()
                 yield self._db
-            except (sqlite3.OperationalError, OSError) as error:
-                raise JournalError(
-                    f"Can't use the journal {self._path} ({error}): check its disk's free space and permissions."
-                ) from error
-            except sqlite3.DatabaseError as error:
+            except (sqlite3.DatabaseError, UnicodeDecodeError, OSError) as error:
+                if not _means_damage(error):
+                    raise JournalError(
+                        f"Can't use the journal {self._path} ({error}): check its disk's free space and permissions."
+                    ) from error
                 self._set_aside(error)
                 raise JournalError(f"The journal {self._path} was damaged, so a new one takes its place.") from error
 
     def _connect(self) -> sqlite3.Connection:
         if self._path:
+            private_folder(self._path.parent)
             self._path.touch(mode=0o600)  # SQLite gives its other files the same mode
             self._inode = self._path.stat().st_ino
         db = connect(self._path)
@@ -140,7 +139,7 @@ class Journal:
                 raise sqlite3.DatabaseError("it fails its integrity check")
             if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 with db:
-                    db.executescript(SCHEMA)
+                    db.executescript(";".join(["BEGIN", *SCHEMA, f"PRAGMA user_version = {VERSION}"]))
                     db.execute("INSERT INTO journal VALUES (?, ?, 0, ?)", (secrets.token_hex(6), self.seq, time.time()))
             self.id, self.seq, clock, wall = _header(db)
         except BaseException:
@@ -194,12 +193,20 @@ def decode_rows(rows: list[tuple[int, bytes]]) -> list[CaughtUp]:
 
 
 def _header(db: sqlite3.Connection) -> tuple[str, int, float, float]:
-    tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
-    row = db.execute("SELECT id, seq, clock, wall FROM journal").fetchone() if {"journal", "events"} <= tables else None
+    if not set(SCHEMA) <= {sql for (sql,) in db.execute("SELECT sql FROM sqlite_master")}:
+        raise sqlite3.DatabaseError("its tables are not a journal's")
+    row = db.execute("SELECT id, seq, clock, wall FROM journal").fetchone()
     try:
         return msgspec.convert(row, tuple[str, int, float, float])
     except msgspec.ValidationError as error:
         raise sqlite3.DatabaseError("it has no header") from error
+
+
+def _means_damage(error: Exception) -> bool:
+    """Tell a damaged file from one that is out of reach. Python has SQLite's error codes only from 3.11."""
+    if isinstance(error, sqlite3.OperationalError):
+        return str(error).startswith(("unsupported file format", "Could not decode"))
+    return isinstance(error, sqlite3.DatabaseError | UnicodeDecodeError)
 
 
 def _remove_log(path: Path) -> None:

@@ -1,5 +1,7 @@
 """Keeping two daemons from sharing a journal or an ipc socket."""
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,14 +12,23 @@ from edge.errors import DoorsightError
 @contextmanager
 def holding(path: Path, complaint: str) -> Iterator[None]:
     """Hold a lock file, which the system releases however the process ends."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(path, mode=0o600, thread_local=False)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        raise DoorsightError(complaint) from error
-    try:
+        try:
+            _lock(descriptor)
+        except (BlockingIOError, PermissionError) as error:
+            raise DoorsightError(complaint) from error
         yield
     finally:
-        lock.release()
+        os.close(descriptor)
+
+
+def _lock(descriptor: int) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,25 +1,14 @@
-"""What the subscriber commands share: options over settings, and a loop that runs until it is told to stop."""
+"""The loop of a subscriber that runs until it is told to stop."""
 
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-import msgspec
 
 from edge.bus.subscriber import TICK, Subscriber
 from edge.events import Message
 from edge.systemd import Notifier
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
-
-Settings = TypeVar("Settings", bound=msgspec.Struct)
-
-
-def overridden(settings: Settings, options: Mapping[str, object]) -> Settings:
-    return msgspec.structs.replace(
-        settings, **{key: value for key, value in options.items() if value not in (None, ())}
-    )
 
 
 @contextmanager

@@ -14,7 +14,7 @@ RETRY_SECONDS = 1.0
 
 
 class Lock:
-    """Locks at the start, after each pulse and at the end. A thread times the pulse, so a busy loop can't stretch it."""
+    """Locks at the start, after each pulse and at the end. A thread times the pulse, so no wait can stretch it."""
 
     def __init__(self, switch: Switch, pulse_seconds: float) -> None:
         self._switch = switch

@@ -33,7 +33,7 @@ def open_switch(settings: RelaySettings) -> Switch:
         raise DoorsightError("The relay has nothing to work: give it a pin or a command, or try it with --dry-run.")
     if settings.active_high is None:
         raise DoorsightError(
-            f"Say which level on pin {settings.pin} unlocks the door: set active_high, or pass --active-high or --active-low."
+            f"Say which level on pin {settings.pin} unlocks: set active_high, or pass --active-high or --active-low."
         )
     kind, needs = (PiSwitch, "gpiozero and lgpio") if settings.board == "pi" else (JetsonSwitch, "Jetson.GPIO")
     try:

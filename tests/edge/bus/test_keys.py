@@ -1,0 +1,158 @@
+import json
+
+import pytest
+import zmq
+from click.testing import CliRunner
+
+from doorsight.cli import main
+from edge.bus.keys import load_keys, set_up_keys
+from edge.bus.server import Server
+from edge.bus.subscriber import Subscriber
+from edge.errors import DoorsightError
+from edge.events import to_frames
+from tests.edge.bus.harness import ANY_PORT, PATIENCE, Cable, Door, event, joined, plain, take, wait_for
+
+FAILED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+
+
+def curve(folder, client=None):
+    keys = client and load_keys(folder / f"{client}.client", "client")
+    public, secret = (keys.public.encode(), keys.secret.encode()) if keys else zmq.curve_keypair()
+    server = load_keys(folder / "front.door", "door").public.encode()
+    return {"curve_publickey": public, "curve_secretkey": secret, "curve_serverkey": server}
+
+
+def gets_in(kind, endpoint, options):
+    watched = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | FAILED
+    with plain(kind, **options) as client, client.get_monitor_socket(watched) as monitor:
+        client.connect(endpoint)
+        assert monitor.poll(PATIENCE * 1000)
+        return int.from_bytes(monitor.recv_multipart()[0][:2], "little") == zmq.EVENT_HANDSHAKE_SUCCEEDED
+
+
+def test_one_step_makes_private_keys_and_a_second_replaces_none(tmp_path):
+    folder = tmp_path / "keys"
+    assert "front.door: copy to" in CliRunner().invoke(main, ["keys", str(folder)]).stdout
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    assert set(before) == {"front.door", "relay.client", "mqtt.client", "listen.client", "signing.key", "signing.pub"}
+    assert [path for path in (folder, *folder.iterdir()) if path.stat().st_mode & 0o077] == []
+    assert set_up_keys(folder) == []
+
+    changed = set_up_keys(folder, doors=["front"], clients=["phone"])
+    assert {path.name for path in changed} == {"front.door", "phone.client"}
+    door = load_keys(folder / "front.door", "door")
+    assert door.secret == json.loads(before["front.door"])["secret"]
+    assert set(door.peers) == {"relay", "mqtt", "listen", "phone"}
+
+
+def test_a_signing_key_that_was_moved_away_is_not_made_again(tmp_path):
+    set_up_keys(tmp_path)
+    (tmp_path / "signing.key").unlink()
+    assert set_up_keys(tmp_path) == []
+
+
+def test_names_stay_inside_the_folder(tmp_path):
+    set_up_keys(tmp_path / "keys", doors=["../Tür 1"], clients=["CON/x"])
+    assert [path.name for path in tmp_path.iterdir()] == ["keys"]
+    assert load_keys(next((tmp_path / "keys").glob("*.door")), "door").name == "../Tür 1"
+    with pytest.raises(DoorsightError, match="share a key file"):
+        set_up_keys(tmp_path / "keys", clients=["con/X"])
+
+
+def test_only_listed_keys_get_in_on_either_socket(tmp_path, caplog):
+    set_up_keys(tmp_path)
+    revoked = curve(tmp_path, "mqtt")
+    set_up_keys(tmp_path, revoke=["mqtt"])
+    with Door(keys=tmp_path / "front.door") as door:
+        for kind, endpoint in ((zmq.SUB, door.endpoint), (zmq.REQ, door.catchup)):
+            assert gets_in(kind, endpoint, curve(tmp_path, "relay"))
+            assert not gets_in(kind, endpoint, curve(tmp_path))
+            assert not gets_in(kind, endpoint, revoked)
+            assert not gets_in(kind, endpoint, {})
+    assert "Refused a client at 127.0.0.1" in caplog.text
+
+
+def test_an_empty_list_admits_nobody(tmp_path):
+    set_up_keys(tmp_path, clients=["relay"])
+    former = curve(tmp_path, "relay")
+    set_up_keys(tmp_path, revoke=["relay"])
+    with Door(keys=tmp_path / "front.door") as door:
+        assert not gets_in(zmq.SUB, door.endpoint, former)
+
+
+def test_without_its_authenticator_a_door_admits_nobody(tmp_path, monkeypatch):
+    set_up_keys(tmp_path)
+    real_bind = Server._bind
+
+    def bind_with_the_gate_gone(self, socket, *details):
+        if socket.type == zmq.XPUB:
+            self._gate.unbind("inproc://zeromq.zap.01")
+        return real_bind(self, socket, *details)
+
+    monkeypatch.setattr(Server, "_bind", bind_with_the_gate_gone)
+    with Door(keys=tmp_path / "front.door") as door:
+        assert not gets_in(zmq.SUB, door.endpoint, curve(tmp_path))
+        assert not gets_in(zmq.REQ, door.catchup, curve(tmp_path))
+
+
+@pytest.mark.parametrize("has_keys", [True, False])
+def test_keys_hide_names_on_the_wire(tmp_path, has_keys):
+    set_up_keys(tmp_path)
+    door_keys, client_keys = (tmp_path / "front.door", tmp_path / "listen.client") if has_keys else (None, None)
+    with (
+        Door(keys=door_keys) as door,
+        Cable(door.endpoint) as cable,
+        Subscriber(cable.endpoint, keys=client_keys) as subscriber,
+    ):
+        joined(subscriber)
+        door.see("Lovelace")
+        assert take(subscriber, 1)[0].person == "Lovelace"
+        assert (b"Lovelace" in cable.carried) != has_keys
+
+
+def test_a_door_with_another_key_is_not_heard(tmp_path):
+    set_up_keys(tmp_path / "ours")
+    set_up_keys(tmp_path / "theirs")
+    with Door(keys=tmp_path / "theirs/front.door") as other, Door() as keyless:
+        for endpoint in (other.endpoint, keyless.endpoint):
+            with Subscriber(endpoint, keys=tmp_path / "ours/relay.client", since=0) as subscriber:
+                other.see()
+                keyless.see()
+                assert subscriber.receive(0.6) is None
+
+
+def test_one_door_cannot_speak_for_another(tmp_path, caplog):
+    set_up_keys(tmp_path, doors=["front", "shed"])
+    secret = load_keys(tmp_path / "shed.door", "door").secret.encode()
+    with plain(zmq.PUB, curve_server=True, curve_secretkey=secret) as shed:
+        shed.bind(ANY_PORT)
+        with pytest.raises(DoorsightError, match="Say which door"):
+            Subscriber(shed.last_endpoint.decode(), keys=tmp_path / "relay.client")
+        with Subscriber(f"shed={shed.last_endpoint.decode()}", keys=tmp_path / "relay.client") as subscriber:
+
+            def outcome():
+                shed.send_multipart(to_frames(event(door="front")))
+                return subscriber.receive(0.05) or "speaks for the door 'front'" in caplog.text
+
+            assert wait_for(outcome) is True
+
+
+def test_key_files_as_editors_save_them_load_and_wrong_ones_get_a_sentence(tmp_path):
+    set_up_keys(tmp_path)
+    path = tmp_path / "front.door"
+    keys, text = load_keys(path, "door"), path.read_text()
+    path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert load_keys(path, "door") == keys
+    with pytest.raises(DoorsightError, match="is for the door 'front', not 'back'"):
+        Door(door="back", keys=path)
+    for content, sentence in [
+        (text[:50], "not a whole key file"),
+        (text.replace(keys.secret, keys.public), "not a whole key file"),
+        (text.replace('"v": 1', '"v": 2'), "newer doorsight"),
+        ((tmp_path / "relay.client").read_text(), "keys of a client"),
+    ]:
+        path.write_text(content)
+        with pytest.raises(DoorsightError, match=sentence):
+            load_keys(path, "door")
+    with pytest.raises(DoorsightError, match="Can't read"):
+        load_keys(tmp_path / "absent", "door")

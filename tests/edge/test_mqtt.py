@@ -1,0 +1,165 @@
+"""Against a real mosquitto."""
+
+import getpass
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from contextlib import closing, contextmanager
+
+import pytest
+from click.testing import CliRunner
+from jinja2 import Template
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from doorsight.cli import main
+from edge import mqtt
+from edge.bus.settings import MqttSettings
+from edge.mqtt import slug, uses_tls
+from tests.edge.bus.harness import Door, doorsight, event, wait_for
+
+MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+needs_broker = pytest.mark.skipif(not (MOSQUITTO and shutil.which("openssl")), reason="needs mosquitto and openssl")
+
+
+@pytest.fixture
+def port(endpoint):
+    return int(endpoint.rpartition(":")[2])
+
+
+@contextmanager
+def broker(folder, port, lines=("allow_anonymous true",)):
+    (folder / "broker.conf").write_text(
+        "\n".join([f"user {getpass.getuser()}", f"listener {port} 127.0.0.1", *lines, ""])
+    )
+    with subprocess.Popen([MOSQUITTO, "-c", folder / "broker.conf"], stderr=subprocess.DEVNULL) as process:
+
+        def is_up():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        try:
+            wait_for(is_up)
+            yield
+        finally:
+            process.kill()
+
+
+@contextmanager
+def watching(port):
+    """What Home Assistant would see, as a list of (topic, text, retained)."""
+    seen, subscribed = [], []
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.on_message = lambda _c, _d, message: seen.append((message.topic, message.payload.decode(), message.retain))
+    client.on_subscribe = lambda *_: subscribed.append(True)
+    client.connect("127.0.0.1", port)
+    client.subscribe("#")
+    client.loop_start()
+    try:
+        wait_for(lambda: subscribed)
+        yield seen
+    finally:
+        client.disconnect()
+        client.loop_stop()
+
+
+def on(seen, topic):
+    return [text for name, text, _ in seen if name == topic]
+
+
+@needs_broker
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+def test_home_assistant_finds_a_door_its_events_and_its_end(tmp_path, port, ending):
+    name = "Tür #1/+"
+    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}\nmax_age_seconds = 10")
+    with (
+        broker(tmp_path, port),
+        watching(port) as seen,
+        Door(door=name) as door,
+        doorsight("mqtt", door.endpoint, "--config", tmp_path / "door.toml") as bridge,
+    ):
+        bridge.expect("Following")
+        door.see("Late", seen_at=time.monotonic() - 60)
+        door.see('Zoë "{{ 1 }}"')
+        base = f"doorsight/{slug(name)}"
+        (fresh,) = map(json.loads, wait_for(lambda: on(seen, f"{base}/event")))
+        (late,) = map(json.loads, on(seen, f"{base}/late"))
+        assert (fresh["event_type"], fresh["person"], fresh["door"]) == ("recognized", 'Zoë "{{ 1 }}"', name)
+        assert (late["person"], "event_type" in late) == ("Late", False)
+
+        configs = {topic: json.loads(text) for topic, text, _ in seen if topic.endswith("/config")}
+        assert all(re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII) for topic in configs)
+        assert len({config["unique_id"] for config in configs.values()}) == 4
+        states = {}
+        for config in configs.values():
+            payload = json.loads(wait_for(lambda config=config: on(seen, config["state_topic"]))[-1])
+            assert on(seen, config["availability_topic"]) == ["online"]
+            if "event_types" in config:
+                assert payload["event_type"] in config["event_types"]
+            else:
+                states[config["name"]] = Template(config["value_template"]).render(value_json=payload)
+        assert states == {"Camera": "ok", "Frame rate": "30.0", "Problem": "OFF"}
+
+        bridge.stop(ending)
+        wait_for(lambda: on(seen, f"{base}/availability")[-1] == "offline")
+        with watching(port) as later:
+            wait_for(lambda: len(later) >= 5)
+        assert {topic for topic, _, _ in later} == {*configs, f"{base}/availability"}  # no grant is retained
+
+
+@needs_broker
+def test_nothing_is_queued_while_the_broker_is_away_and_a_silent_door_goes_offline(tmp_path, port, monkeypatch, caplog):
+    monkeypatch.setattr(mqtt, "SILENCE", 600)
+    with closing(mqtt.Door("front", MqttSettings(port=port))) as door:
+        door.update_availability()
+        door.send_event(event(person="Early"), is_fresh=True)
+        with broker(tmp_path, port), watching(port) as seen:
+            wait_for(lambda: on(seen, "doorsight/front/availability") == ["online"])
+            wait_for(lambda: door.connection.send("probe", ""))
+            door.send_event(event(person="Prompt"), is_fresh=True)
+            monkeypatch.setattr(mqtt, "SILENCE", 0)
+            door.update_availability()
+            wait_for(lambda: on(seen, "doorsight/front/availability")[-1] == "offline")
+    assert [json.loads(text)["person"] for text in on(seen, "doorsight/front/event")] == ["Prompt"]
+    assert sum(topic.endswith("/config") for topic, _, _ in seen) == 4
+    assert "Can't reach the broker" in caplog.text
+    assert "was not passed on" in caplog.text
+
+
+@needs_broker
+def test_tls_and_password(tmp_path, port):
+    certificate, key, passwords, secret = (tmp_path / name for name in ("ca.pem", "key.pem", "passwords", "secret"))
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    make = [*request.split(), "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run(make, check=True, capture_output=True)
+    subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "door", "pä ss"], check=True, capture_output=True)
+    lines = [f"certfile {certificate}", f"keyfile {key}", f"password_file {passwords}"]
+    with broker(tmp_path, port, lines), Door() as door:
+        options = ["mqtt", door.endpoint, "--port", str(port), "--username", "door", "--password-file", str(secret)]
+        secret.write_text("wrong-guess")
+        for more, sentence in [(["--tls"], "Can't trust"), (["--ca-file", str(certificate)], "username and password")]:
+            result = CliRunner().invoke(main, options + more)
+            assert result.exit_code == 1
+            assert sentence in result.stderr
+            assert "wrong-guess" not in result.output
+
+        secret.write_bytes("pä ss\r\n".encode("utf-8-sig"))
+        settings = MqttSettings(port=port, ca_file=certificate, username="door", password_file=secret)
+        with closing(mqtt.Connection(settings, None, {})) as connection:
+            assert wait_for(lambda: connection.send("probe", ""))
+
+
+def test_a_broker_on_another_machine_gets_tls_unless_told_otherwise():
+    assert uses_tls(MqttSettings(host="broker.example"))
+    assert not uses_tls(MqttSettings(host="broker.example", tls=False))
+    assert not uses_tls(MqttSettings())
+
+
+def test_different_names_get_different_topics():
+    assert slug("front") == "front"
+    assert len({slug(name) for name in ("正门", "后门", "a b", "a/b", "a_b")}) == 5
