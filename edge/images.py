@@ -33,7 +33,7 @@ def read_image(path: Path | str) -> Image:
     return read_reduced(Path(path))[0]
 
 
-def read_reduced(path: Path, side: int | None = None) -> tuple[Image, float]:
+def read_reduced(path: Path, side: int | None = None) -> tuple[Image, int]:
     """The photo, and by how much it is reduced. A JPEG decodes faster at a fraction of its size, at least `side`."""
     try:
         with path.open("rb") as file:
@@ -42,7 +42,7 @@ def read_reduced(path: Path, side: int | None = None) -> tuple[Image, float]:
         raise ImageError(path, f"can't be opened ({error.strerror}); check the path and its permissions.") from error
 
 
-def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tuple[Image, float]:
+def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tuple[Image, int]:
     """`read_reduced` for an open file. Messages call it `name`."""
     from PIL import Image as Pillow
     from PIL import ImageOps

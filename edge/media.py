@@ -69,6 +69,13 @@ def media_under(folder: Path) -> list[Path]:
     return list(filter(is_media, files_under(folder)))
 
 
+def media_in(folder: Path) -> list[Path]:
+    """`media_under`, for a folder that must hold some."""
+    if not (files := media_under(folder)):
+        raise DoorsightError(f"{folder} holds no photo or video; check the path.")
+    return files
+
+
 def _looks_like_video(head: bytes) -> bool:
     return head[4:8] == b"ftyp" or head[8:12] == b"AVI " or head.startswith(b"\x1a\x45\xdf\xa3")
 

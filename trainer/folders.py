@@ -36,3 +36,7 @@ def name_of(entry: Path) -> str:
         if Path(name).suffix.lower() in MEDIA_SUFFIXES:  # Ada.jpg.jpg, as Windows hides the extension
             name = Path(name).stem
     return unicodedata.normalize("NFC", name.strip())
+
+
+def not_media(file: Path) -> str:
+    return f"{file} is not a photo or a video; if it shows a face, save that as JPEG or PNG."

@@ -1,0 +1,92 @@
+"""Naming the faces in photos. Liveness is not judged here, so nothing here should open a door."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge.arrays import Image
+from edge.bundle import load_bundle
+from edge.cutouts import Cutout, file_cutouts, photo_cutouts, photo_vision
+from edge.errors import DoorsightError
+from edge.jobs import Progress, thread_count, work_through
+from edge.media import media_in
+
+
+class Face(msgspec.Struct, frozen=True, omit_defaults=True):
+    person: str | None  # None below the bundle's threshold
+    closest: str
+    score: float
+    box: tuple[int, int, int, int]  # left, top, width, height
+    frame: int | None = None  # in a video
+
+
+class Identified(msgspec.Struct, frozen=True):
+    file: Path
+    faces: list[Face]
+    error: str | None = None  # why the file could not be read
+
+
+class Recognizer:
+    """A bundle, ready for photos. `threads` is how many files `identify_all` works on at once."""
+
+    def __init__(self, bundle: Path | str, threads: int | None = None) -> None:
+        self.threads = thread_count(threads)
+        self.bundle = load_bundle(bundle)
+        self.vision = photo_vision(self.bundle.models)
+
+    def __repr__(self) -> str:
+        return f"<Recognizer of {len(self.people)} people, bundle {self.bundle.id}>"
+
+    @property
+    def people(self) -> list[str]:
+        return self.bundle.classifier.people
+
+    def identify(self, photo: Path | str | Image) -> list[Face]:
+        """The faces in a photo, a video or a BGR array, the largest first."""
+        if isinstance(photo, np.ndarray):
+            cutouts = photo_cutouts(self.vision, _checked(photo))
+        else:
+            cutouts = _clearest(file_cutouts(self.vision, Path(photo)))
+        return sorted(self._name(cutouts), key=lambda face: -face.box[2] * face.box[3])
+
+    def identify_subject(self, path: Path | str) -> Face | None:
+        """Only the face that a photo or video is of, without bystanders."""
+        cutouts = _clearest(file_cutouts(self.vision, Path(path)))
+        return self._name([max(cutouts, key=lambda cutout: cutout.prominence)])[0] if cutouts else None
+
+    def identify_all(
+        self, paths: Path | str | Iterable[Path | str], progress: Progress | None = None
+    ) -> Iterator[Identified]:
+        """A result for each file, and for each photo and video at any depth in a folder, in order."""
+        files = []
+        for path in map(Path, [paths] if isinstance(paths, Path | str) else paths):
+            files += media_in(path) if path.is_dir() else [path]
+        return work_through(self._identify_file, files, self.threads, "Identifying", progress)
+
+    def _identify_file(self, path: Path) -> Identified:
+        try:
+            return Identified(path, self.identify(path))
+        except DoorsightError as error:
+            return Identified(path, [], str(error))
+
+    def _name(self, cutouts: list[Cutout]) -> list[Face]:
+        if not cutouts:
+            return []
+        matches = self.bundle.classifier.classify(np.stack([cutout.feature for cutout in cutouts]))
+        return [
+            Face(match.person, match.closest, match.score, cutout.pixel_box, cutout.frame)
+            for match, cutout in zip(matches, cutouts, strict=True)
+        ]
+
+
+def _clearest(cutouts: list[Cutout]) -> list[Cutout]:
+    """One look per face. The best match of several would give a stranger several tries."""
+    return list({cutout.track: cutout for cutout in sorted(cutouts, key=lambda cutout: cutout.score)}.values())
+
+
+def _checked(image: Image) -> Image:
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        raise DoorsightError(f"An image is (height, width, 3) uint8 in BGR order, not {image.shape} {image.dtype}.")
+    return image

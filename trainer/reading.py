@@ -1,0 +1,93 @@
+"""From files to the features of their faces, through the cache."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from edge.arrays import Floats
+from edge.bundle import sha256
+from edge.cutouts import PHOTO_ROLES, Cutout, Shares, file_cutouts, photo_vision
+from edge.errors import DoorsightError
+from edge.jobs import Progress, work_through
+from edge.models import Models
+from trainer import portrait
+from trainer.cache import Cache
+from trainer.record import Spot
+
+VERSION = 1  # raise it when faces are found or cut out differently
+MAX_DESCRIBED = 24  # faces in one enrollment photo or video, the most prominent
+
+
+class Shot(msgspec.Struct, frozen=True, array_like=True):
+    """One face in one picture; see `Cutout`."""
+
+    box: Shares
+    turns: int
+    frame: int | None
+    track: int
+    pixels: int  # across the face
+    prominence: float
+    dimensions: int
+    values: bytes
+
+    @property
+    def rows(self) -> Floats:
+        """Row 0 is the plain feature. An enrollment photo has the others of `portrait.describe`."""
+        return np.frombuffer(self.values, np.float32).reshape(-1, self.dimensions)
+
+    def spot(self, file: Path) -> Spot:
+        return Spot(file, self.box, self.turns, self.frame)
+
+
+@dataclass(frozen=True)
+class Reading:
+    file: Path
+    digest: str
+    shots: list[Shot]
+    problem: str | None = None  # why the file could not be read
+
+
+class Reader:
+    def __init__(self, models: Models, cache: Cache, threads: int = 1, progress: Progress | None = None) -> None:
+        self.vision = photo_vision(models)
+        self._cache, self._threads, self._progress = cache, threads, progress
+        hashes = [sha256(models.graphs.get(role, b"")) for role in PHOTO_ROLES]
+        self._identity = sha256(f"{VERSION} {hashes}".encode())[:16]
+
+    def portraits(self, files: Sequence[Path], stage: str) -> list[Reading]:
+        """For enrollment: faces are sought hard, and described in full."""
+        return self._read_all(files, f"portrait {portrait.VERSION}", self._portrait_shots, stage)
+
+    def faces(self, files: Sequence[Path], stage: str) -> list[Reading]:
+        """Faces as `identify` sees them."""
+        return self._read_all(files, "faces", self._face_shots, stage)
+
+    def _portrait_shots(self, file: Path) -> list[Shot]:
+        cutouts = sorted(file_cutouts(self.vision, file, thorough=True), key=lambda cutout: -cutout.prominence)
+        return [_shot(cut, portrait.describe(self.vision, cut.image, cut.landmarks)) for cut in cutouts[:MAX_DESCRIBED]]
+
+    def _face_shots(self, file: Path) -> list[Shot]:
+        return [_shot(cutout, cutout.feature[None]) for cutout in file_cutouts(self.vision, file)]
+
+    def _read_all(
+        self, files: Sequence[Path], kind: str, shots_in: Callable[[Path], list[Shot]], stage: str
+    ) -> list[Reading]:
+        def read(file: Path) -> Reading:
+            try:
+                entry = f"{kind} {self._identity}"
+                digest, data = self._cache.fetch(file, entry, lambda: msgspec.msgpack.encode(shots_in(file)))
+            except OSError as error:
+                return Reading(file, "", [], f"{file} can't be read ({error.strerror}); check its permissions.")
+            except DoorsightError as error:
+                return Reading(file, "", [], str(error))
+            return Reading(file, digest, msgspec.msgpack.decode(data, type=list[Shot]))
+
+        return list(work_through(read, files, self._threads, stage, self._progress))
+
+
+def _shot(cutout: Cutout, rows: Floats) -> Shot:
+    pixels, values = round(cutout.box[2] * cutout.size[0]), rows.astype(np.float32).tobytes()
+    return Shot(cutout.box, cutout.turns, cutout.frame, cutout.track, pixels, cutout.prominence, rows.shape[1], values)

@@ -1,0 +1,76 @@
+"""Unlabeled faces: loose photos, videos, and the folders that `run --collect` keeps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge.arrays import Floats, Ints
+from edge.errors import DoorsightError
+from edge.media import files_under, is_media
+from edge.watch.collector import NOTE_NAME, read_note
+from trainer.folders import not_media
+from trainer.reading import Reader, Shot
+from trainer.record import Spot
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """Row-aligned, with no id twice."""
+
+    ids: list[str]
+    spots: list[Spot]
+    tracks: Ints  # equal for the frames of one approach
+    features: Floats
+    problems: list[str]  # a sentence for each skipped file
+
+
+def read_sightings(reader: Reader, sources: Sequence[Path], stage: str = "Sightings") -> Sightings:
+    """Every face in these folders and files."""
+    files, problems = [], []
+    for source in sources:
+        for file in [source] if source.is_file() else files_under(source):
+            if is_media(file):
+                files.append(file)
+            else:
+                problems.append(not_media(file))
+    approaches, unreadable = set(), set()
+    for folder in sorted({file.parent for file in files}):
+        try:
+            if (folder / NOTE_NAME).exists():
+                read_note(folder)
+                approaches.add(folder)
+        except (DoorsightError, OSError) as error:
+            unreadable.add(folder)
+            problems.append(str(error))
+
+    found: dict[str, tuple[Spot, int, Floats]] = {}
+    tracks: dict[object, int] = {}
+    for reading in reader.faces([file for file in files if file.parent not in unreadable], stage):
+        file, collected = reading.file, reading.file.parent in approaches
+        shots = list(filter(_is_central, reading.shots))[:1] if collected else reading.shots
+        if not shots:
+            problems.append(reading.problem or f"{file} shows no face, so nothing is learned from it.")
+        for shot in shots:
+            track = tracks.setdefault(file.parent if collected else (reading.digest, shot.track), len(tracks))
+            found.setdefault(_identity(reading.digest, shot), (shot.spot(file), track, shot.rows[0]))
+    features = np.array([feature for _, _, feature in found.values()], np.float32)
+    return Sightings(
+        list(found),
+        [spot for spot, _, _ in found.values()],
+        np.array([track for _, track, _ in found.values()], int),
+        features.reshape(len(found), reader.vision.embedder.dimensions),
+        problems,
+    )
+
+
+def _is_central(shot: Shot) -> bool:
+    x, y, width, height = shot.box
+    return x < 0.5 < x + width and y < 0.5 < y + height
+
+
+def _identity(digest: str, shot: Shot) -> str:
+    """The file's content and the face's place in it. A face's rank could pass an answer on to its neighbor."""
+    x, y, width, height = shot.box
+    return f"{digest[:20]}-{shot.frame or 0}-{100 * (x + width / 2):.0f}-{100 * (y + height / 2):.0f}"

@@ -1,0 +1,168 @@
+"""`train`: from folders of photos to a bundle."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import msgspec
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from edge.arrays import Floats
+from edge.errors import DoorsightError
+from edge.jobs import Progress, thread_count
+from edge.kernels import Kernel
+from edge.media import MEDIA_SUFFIXES
+from export.bundle import write_bundle
+from export.models import prepare_models
+from trainer.answers import apply_answers, fingerprint, read_answers
+from trainer.cache import Cache
+from trainer.enrollment import enroll, people_in, read_generic
+from trainer.learning import learn
+from trainer.lessons import LearningSettings
+from trainer.prior import prior_for
+from trainer.reading import Reader
+from trainer.record import Recipe, Record, make_record, write_record
+from trainer.sightings import read_sightings
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Training:
+    bundle: Path
+    threshold: float
+    left_out: list[str]  # people with no usable photo
+    record: Record  # all that was given and learned, as it is stored beside the bundle
+
+    def __repr__(self) -> str:
+        return f"<Training of {len(self.people)} people, {len(self.left_out)} left out, in {self.bundle}>"
+
+    @property
+    def people(self) -> list[str]:
+        return [person.name for person in self.record.people]
+
+    @property
+    def problems(self) -> list[str]:
+        """A sentence, with the remedy, for each skipped or doubtful file and each person left out."""
+        return self.record.problems
+
+
+def train(
+    people: AnyPath,
+    output: AnyPath,
+    *,
+    sightings: AnyPath | Sequence[AnyPath] = (),
+    generic: AnyPath | None = None,
+    strangers: AnyPath | None = None,
+    fpir: float = 0.001,
+    features: AnyPath = "sface",
+    cropped: bool = False,
+    liveness: bool = True,
+    kernel: Kernel | Literal["linear", "hellinger", "polynomial", "rbf"] = "linear",
+    models: AnyPath | None = None,
+    report: AnyPath | None = None,
+    sign: AnyPath | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Training:
+    """Learn the people in a folder and write a bundle. The arguments are the flags of `doorsight train`.
+
+    A file that can't be used is skipped and listed in the result. If training fails, `output` stays as it was.
+    """
+    sources = [sightings] if isinstance(sightings, str | os.PathLike) else sightings
+    recipe = Recipe(
+        people=Path(people),
+        sightings=[Path(source) for source in sources],
+        generic=_path(generic),
+        strangers=_path(strangers),
+        fpir=fpir,
+        features=features if features in ("sface", "pixels") else str(Path(features).absolute()),
+        cropped=cropped,
+        liveness=liveness,
+        kernel=kernel if isinstance(kernel, Kernel) else _kernel_named(kernel),
+        models=_path(models or os.environ.get("DOORSIGHT_MODELS") or None),
+        report=_path(report),
+        sign=_path(sign),
+    )
+    return _follow(recipe, Path(output), thread_count(threads), progress)
+
+
+def _follow(recipe: Recipe, output: Path, threads: int, progress: Progress | None) -> Training:
+    listing = people_in(recipe.people)
+    answers = read_answers(recipe.people)
+    _check(recipe, output)
+    models = prepare_models(recipe.features, cropped=recipe.cropped, liveness=recipe.liveness, folder=recipe.models)
+
+    with Cache() as cache, threadpool_limits(threads):
+        reader = Reader(models, cache, threads, progress)
+        prior = prior_for(models.extractor, read_generic(reader, recipe.generic) if recipe.generic else None)
+        enrollment = enroll(reader, listing, lambda a, b: (a @ b.T - 0.08) / 0.09)
+        seen = read_sightings(reader, recipe.sightings)
+        strangers, skipped = _read_strangers(reader, recipe.strangers) if recipe.strangers else (None, [])
+        sighted = apply_answers(answers, enrollment.enrolled.names, seen.ids, seen.features, seen.tracks)
+        if progress:
+            progress("Learning", 0, 1)
+        settings = LearningSettings(recipe.fpir, recipe.kernel)
+        learned = learn(enrollment.enrolled, sighted if seen.ids else None, prior, settings, strangers)
+
+    record = make_record(
+        write_bundle(output, models, learned.classifier, sign_key=recipe.sign),
+        recipe,
+        learned,
+        photos=enrollment.photos,
+        sightings=list(zip(seen.ids, seen.spots, seen.tracks.tolist(), strict=True)),
+        answers=fingerprint(answers),
+        problems=enrollment.problems + seen.problems + skipped,
+    )
+    write_record(output, record)
+    if recipe.report:
+        from trainer.report import write_report
+
+        write_report(recipe.report, record)
+    return Training(output, learned.classifier.threshold, enrollment.left_out, record)
+
+
+def _read_strangers(reader: Reader, folder: Path) -> tuple[Floats, list[str]]:
+    seen = read_sightings(reader, [folder], "Strangers")
+    if not seen.ids:
+        raise DoorsightError(f"Nothing in {folder} shows a face; check the path, or leave out --strangers.")
+    # More frames of one approach would pass for more strangers.
+    return seen.features[np.unique(seen.tracks, return_index=True)[1]], seen.problems
+
+
+def _check(recipe: Recipe, output: Path) -> None:
+    """Find the mistakes that would otherwise show only after all the work."""
+    if not 0 < recipe.fpir < 1:
+        raise DoorsightError(f"--fpir is the share of strangers admitted, such as 0.001; {recipe.fpir} can't be one.")
+    for source in (*recipe.sightings, recipe.generic, recipe.strangers):
+        if source and not source.exists():
+            raise DoorsightError(f"{source} does not exist; check the path.")
+    if recipe.sign:
+        from edge.signing import sign
+
+        sign(b"", recipe.sign)
+    if recipe.report and recipe.report.resolve() == output.resolve():
+        raise DoorsightError(f"The report would overwrite the bundle {output}; name another file.")
+    for path in filter(None, (output, recipe.report)):
+        if path.is_dir() or path.suffix.lower() in MEDIA_SUFFIXES:
+            raise DoorsightError(f"{path} names a folder, a photo or a video; name a file to write instead.")
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=path.parent).close()
+        except OSError as error:
+            raise DoorsightError(f"Can't write {path} ({error.strerror}); choose another place.") from error
+
+
+def _kernel_named(name: str) -> Kernel:
+    try:
+        return msgspec.convert({"name": name}, Kernel)
+    except msgspec.ValidationError:
+        raise DoorsightError(f"There is no kernel {name!r}; use linear, hellinger, polynomial or rbf.") from None
+
+
+def _path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)
