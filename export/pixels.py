@@ -76,7 +76,7 @@ def _normalizing_nodes() -> list[NodeProto]:
 
 
 def _normalizing_constants(side: int) -> dict[str, Floats]:
-    filters = {
+    filters: dict[str, Floats] = {
         "narrow": _blur(side, NARROW),
         "wide": _blur(side, WIDE),
         "derivative": np.gradient(np.eye(side), axis=0),

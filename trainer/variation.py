@@ -36,12 +36,14 @@ def centered_variation(features: Floats, labels: Ints) -> Floats:
 
 
 def compress(variation: Floats, atoms: int) -> Floats:
-    """At most `atoms` rows that stand for all of V: its principal directions, the weaker ones shorter."""
+    """At most `atoms` rows that stand for all of V: its principal directions, each as long as V is along it.
+
+    That keeps V'V as nearly as any so few rows can, and with it how cheaply V explains each direction.
+    """
     if len(variation) <= atoms:
         return variation
     _, strengths, directions = np.linalg.svd(variation, full_matrices=False)
-    lengths = np.sqrt(strengths[:atoms, None] / strengths[0])
-    compact: Floats = (lengths * directions[:atoms]).astype(np.float32)
+    compact: Floats = (strengths[:atoms, None] * directions[:atoms]).astype(np.float32)
     return compact
 
 
