@@ -25,4 +25,4 @@ def command(endpoints: tuple[str, ...], as_json: bool, since: int | None, keys: 
                 if shown.get(message.door) == message.health:
                     continue
                 shown[message.door] = message.health
-            click.echo(to_json(message).encode() if as_json else describe(message))
+            click.echo((to_json if as_json else describe)(message).encode())  # no locale may fail on a name

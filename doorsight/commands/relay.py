@@ -41,6 +41,6 @@ def command(
 
     settings = overridden(load_settings(config).relay, **options)
     if not off:
-        run_relay(settings, rules, click.echo, dry_run=dry_run)
+        run_relay(settings, rules, lambda line: click.echo(line.encode()), dry_run=dry_run)
     elif not dry_run:
         switch_off(settings)

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 VERSION = 1
 FILE_NAME = "journal.sqlite"
 DAMAGED_COPIES = "journal.damaged-*"
+SUFFIXES = ("-wal", "-shm", "")  # of the files that make up a database
 DAY = 86400.0
 MEMORY_EVENTS = 2000  # kept when there is no state folder
 
@@ -47,7 +48,7 @@ class Journal:
         self._keep = keep_days * DAY
         self._mutex = threading.Lock()
         self._db: sqlite3.Connection | None = None
-        self._inode = 0
+        self._inodes: dict[Path, int] = {}
         self._born = 0.0  # on the monotonic clock
         self._next_pruning = 0.0
         with ExitStack() as stack:
@@ -113,10 +114,7 @@ class Journal:
     def _connection(self) -> Iterator[sqlite3.Connection]:
         with self._mutex:
             try:
-                if self._db and self._path and not (self._path.exists() and self._path.stat().st_ino == self._inode):
-                    log.warning("%s was removed or replaced while in use, so it is opened afresh.", self._path)
-                    self._disconnect()
-                    _remove_log(self._path)
+                self._let_go_if_replaced()
                 self._db = self._db or self._connect()
                 yield self._db
             except (sqlite3.DatabaseError, UnicodeDecodeError, OSError) as error:
@@ -131,7 +129,6 @@ class Journal:
         if self._path:
             private_folder(self._path.parent)
             self._path.touch(mode=0o600)  # SQLite gives its other files the same mode
-            self._inode = self._path.stat().st_ino
         db = connect(self._path)
         try:
             db.execute("PRAGMA journal_mode = WAL")
@@ -145,9 +142,21 @@ class Journal:
         except BaseException:
             db.close()
             raise
+        self._inodes = _inodes(self._path) if self._path else {}
         # Only the wall clock knows how long the daemon was off, and it is believed up to a day.
         self._born = time.monotonic() - clock - min(max(time.time() - wall, 0), DAY)
         return db
+
+    def _let_go_if_replaced(self) -> None:
+        """SQLite would go on writing to a file that has lost its name, where nobody could find the events."""
+        if not (self._db and self._path):
+            return
+        kept = dict(_inodes(self._path).items() & self._inodes.items())
+        if self._path not in kept:
+            log.warning("%s was removed or replaced while in use, so it is opened afresh.", self._path)
+            self._disconnect()
+            for leftover in kept:  # the old file's log must not be applied to the new one
+                leftover.unlink(missing_ok=True)
 
     def _disconnect(self) -> None:
         if self._db:
@@ -160,7 +169,7 @@ class Journal:
         if self._path:
             copy = self._path.with_name(DAMAGED_COPIES.replace("*", secrets.token_hex(4)))
             log.error("The journal %s is damaged (%s): it moves to %s, and a new one begins.", self._path, cause, copy)
-            for suffix in ("-wal", "-shm", ""):
+            for suffix in SUFFIXES:
                 with suppress(OSError):
                     Path(f"{self._path}{suffix}").rename(f"{copy}{suffix}")
 
@@ -209,7 +218,6 @@ def _means_damage(error: Exception) -> bool:
     return isinstance(error, sqlite3.DatabaseError | UnicodeDecodeError)
 
 
-def _remove_log(path: Path) -> None:
-    """Keep the write-ahead log of a file that is gone from being applied to the one in its place."""
-    for suffix in ("-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+def _inodes(path: Path) -> dict[Path, int]:
+    files = (Path(f"{path}{suffix}") for suffix in SUFFIXES)
+    return {file: file.stat().st_ino for file in files if file.exists()}

@@ -135,6 +135,15 @@ def test_a_journal_deleted_in_use_is_begun_again(tmp_path, remove):
         assert [(found.seq, found.person) for found in read_journal(tmp_path / "state")] == [(2, "Bo")]
 
 
+def test_a_journal_replaced_in_use_is_taken_up(tmp_path):
+    fill(tmp_path / "backup", ["Old"])
+    with opened(tmp_path / "state") as journal:
+        journal.append(event())
+        (tmp_path / "backup/journal.sqlite").replace(tmp_path / "state/journal.sqlite")
+        journal.append(event(person="Bo"))
+    assert [found.person for found in read_journal(tmp_path / "state")] == ["Old", "Bo"]
+
+
 def test_a_newer_journal_is_refused_and_left_alone(tmp_path):
     fill(tmp_path, ["Ada"])
     with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as db:

@@ -34,7 +34,7 @@ def test_the_wait_for_slow_joiners_outlasts_their_retries():
         assert 2 * default.reconnect_ivl / 1000 < server.JOINING_TIME  # libzmq adds up to as much again, at random
 
 
-def test_a_door_takes_no_neighboring_port_and_writes_no_file(endpoint, tmp_path, monkeypatch):
+def test_a_door_takes_no_neighboring_port_and_writes_no_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def three_in_a_row():

@@ -1,0 +1,90 @@
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edge.errors import DoorsightError
+from edge.events import Decision, Event, Status, checked_name, describe, from_frames, to_frames, to_json, topic
+from tests.edge.bus.harness import Door, Program, event, wait_for
+
+DOCS = Path(__file__).parents[2] / "docs"
+SCHEMA = json.loads((DOCS / "events.schema.json").read_text())
+names = st.text(min_size=1, max_size=12)
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(door=names, person=names, suffix=names)
+def test_any_name_survives_the_wire_and_stays_in_its_own_topic(door, person, suffix):
+    message = event(person=person, door=door)
+    assert from_frames(to_frames(message)) == message
+    prefix = topic(message).removesuffix(b"recognized")
+    assert prefix.count(b"/") == 1
+    assert not topic(event(door=door + suffix)).startswith(prefix)
+
+
+def test_a_door_cannot_borrow_the_topic_of_another():
+    assert topic(event(door="front/recognized", type="unknown")) == b"front%2Frecognized/unknown"
+
+
+@pytest.mark.parametrize(
+    ("frames", "reason"),
+    [
+        ([b"front/recognized"], "1 frames"),
+        ([b"front/recognized", b"\xff\xfe"], "malformed"),
+        ([b"front/recognized", b'{"x":' + b"[" * 60000], "recursion"),
+        ([b"front/recognized", b'{"v": 2, "door": []}'], "version 2, so upgrade"),
+        ([b"front/recognized", b'{"v": 1}'], "missing"),
+        ([b"front/recognized", to_frames(event(door="back"))[1]], "disagree"),
+        ([b"front/recognized", to_frames(event(type="spoof"))[1]], "disagree"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_junk_is_refused_with_a_reason(frames, reason):
+    with pytest.raises(ValueError, match=reason):
+        from_frames(frames)
+
+
+@pytest.mark.parametrize("name", ["", "a\nb", "x" * 101, "caf\udce9"], ids=["empty", "break", "long", "not-utf8"])
+def test_unusable_names_are_refused(name):
+    with pytest.raises(DoorsightError, match="printable characters"):
+        checked_name(name)
+
+
+def test_a_name_cannot_steer_the_terminal():
+    line = describe(event(person="Zoë 李\x1b[2J\nGranted"))
+    assert r"Zoë 李\x1b[2J\nGranted" in line
+
+
+def test_published_messages_fit_the_documented_schema():
+    with Door() as door:
+        from_numpy = Decision("unknown", None, np.float32(0.25), "unchecked", np.int64(3), np.arange(4.0))
+        with door.turn:
+            messages = [door.status, door.publisher.publish(from_numpy, "b")]
+        messages += [door.see(), door.see(None, "spoof", "spoof")]
+    for message in messages:
+        jsonschema.validate(json.loads(to_json(message)), SCHEMA)
+    for name, kind in (("event", Event), ("status", Status)):
+        assert {*SCHEMA["required"], *SCHEMA["$defs"][name]["required"]} == set(kind.__struct_fields__)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(json.loads(to_json(event(type="unknown", person="Ada"))), SCHEMA)
+
+
+def test_the_documented_messages_fit_the_schema():
+    examples = re.findall(r"```json\n(.*?)```", (DOCS / "events.md").read_text(), re.DOTALL)
+    assert len(examples) == 2
+    for example in examples:
+        jsonschema.validate(json.loads(example), SCHEMA)
+
+
+@pytest.mark.parametrize("library", ["import zmq", "import doorsight"])
+def test_the_documented_clients_work(library):
+    scripts = re.findall(r"```python\n(.*?)```", (DOCS / "events.md").read_text(), re.DOTALL)
+    script = next(script for script in scripts if library in script)
+    with Door() as door, Program("-uc", script.replace("tcp://127.0.0.1:5556", door.endpoint)) as client:
+        wait_for(lambda: door.see("Grace") and client.lines)
+        client.expect("Grace")
