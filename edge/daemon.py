@@ -1,21 +1,19 @@
 """Putting a door together from its settings, and running it."""
 
 import logging
-import os
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from urllib.parse import quote
 
 import cv2
 
 from edge.bus.publisher import Publisher
 from edge.cameras.sources import open_camera
 from edge.door import Door
-from edge.events import DEFAULT_DOOR, Event, Status
+from edge.events import Event, Status
 from edge.reload import Reloader
-from edge.settings import MAX_THREADS, Settings, SettingsError, load_settings, overridden
+from edge.settings import MAX_THREADS, SettingsError, load_settings, overridden
 from edge.watch.collector import Collector
 from edge.watch.watcher import Watcher
 
@@ -63,7 +61,7 @@ def run(
         bus=overridden(file.bus, keys=_path(keys)),
         collect=overridden(file.collect, enabled=collect),
     )
-    folder = state_folder(settings)
+    folder = settings.state_folder
     cv2.setNumThreads(settings.threads)
 
     with ExitStack() as stack:
@@ -96,16 +94,6 @@ def run(
             f"state in {folder}" if folder else "keeping nothing",
         )
         loop.run(stop or threading.Event())
-
-
-def state_folder(settings: Settings) -> Path | None:
-    """Where this door keeps its journal. Trying out a recording keeps nothing, unless a setting needs it to."""
-    if settings.state:
-        return settings.state
-    if not (settings.camera.is_live or settings.collect.enabled or settings.trusted_key):
-        return None
-    home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-    return home / "doorsight" / quote(settings.door or DEFAULT_DOOR, safe="", errors="replace").replace(".", "%2E")
 
 
 def _path(name: Path | str | None) -> Path | None:

@@ -1,17 +1,18 @@
 """The one settings file that `run`, `relay`, `mqtt` and `doctor` share."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, TypeVar
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta, Struct, field
 
-from edge.bus.settings import BusSettings
+from edge.bus.settings import BusSettings, MqttSettings
 from edge.cameras.settings import CameraSettings
 from edge.errors import DoorsightError
-from edge.events import DEFAULT_ENDPOINT, printable
-from edge.mqtt import MqttSettings
+from edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, printable
 from edge.relay.settings import RelaySettings
 from edge.watch.settings import CollectSettings, WatchSettings
 
@@ -43,6 +44,14 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     bus: BusSettings = field(default_factory=BusSettings)
     relay: RelaySettings = field(default_factory=RelaySettings)
     mqtt: MqttSettings = field(default_factory=MqttSettings)
+
+    @property
+    def state_folder(self) -> Path | None:
+        """Where the door keeps its journal. Trying out a recording keeps nothing, unless a setting needs it to."""
+        if self.state or not (self.camera.is_live or self.collect.enabled or self.trusted_key):
+            return self.state
+        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+        return home / "doorsight" / quote(self.door or DEFAULT_DOOR, safe="", errors="replace").replace(".", "%2E")
 
 
 def load_settings(path: Path | None) -> Settings:

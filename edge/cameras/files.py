@@ -5,17 +5,15 @@ import re
 from pathlib import Path
 
 import cv2
-import numpy as np
 
-from edge.arrays import Image
 from edge.cameras.capture import grab_frames, silence_decoders
 from edge.cameras.containers import is_cut
 from edge.cameras.frame import CameraError, Frame, Frames
 from edge.cameras.settings import DEFAULT_FPS
+from edge.images import ImageError, read_image
+from edge.media import PHOTO_SUFFIXES, is_clutter
 
 log = logging.getLogger(__name__)
-
-FRAME_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
 
 def video_frames(path: Path, threads: int = 1) -> Frames:
@@ -49,16 +47,16 @@ def video_frames(path: Path, threads: int = 1) -> Frames:
 
 def folder_frames(folder: Path, fps: float = DEFAULT_FPS) -> Frames:
     """A folder's pictures in natural order (2.jpg before 10.jpg), `fps` to the second."""
-    silence_decoders()
     try:
         paths = sorted(filter(_is_frame, folder.iterdir()), key=_natural_order)
     except OSError as error:
         raise CameraError(f"Cannot open {folder} ({error.strerror}): check the path.") from None
     readable = 0
     for index, path in enumerate(paths):
-        image = _decode(path)
-        if image is None:
-            log.warning("Skipped %r, which is not a readable picture.", str(path))
+        try:
+            image = read_image(path)
+        except ImageError as error:
+            log.warning("Skipped a frame: %s", error)
             continue
         readable += 1
         yield Frame(index / fps, image)
@@ -67,16 +65,9 @@ def folder_frames(folder: Path, fps: float = DEFAULT_FPS) -> Frames:
 
 
 def _is_frame(path: Path) -> bool:
-    return path.suffix.lower() in FRAME_SUFFIXES and not path.name.startswith(".")
+    return path.suffix.lower() in PHOTO_SUFFIXES and not is_clutter(path.name) and path.is_file()
 
 
 def _natural_order(path: Path) -> list[str | int]:
     parts = re.split(r"([0-9]+)", path.name)
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def _decode(path: Path) -> Image | None:
-    try:
-        return cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_COLOR)
-    except (OSError, cv2.error):
-        return None
