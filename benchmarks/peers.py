@@ -18,13 +18,13 @@ def float_models(models: Path, out: Path) -> Path:
     import onnx
 
     from export.downloads import SFACE, YUNET, fetch
-    from export.graphs import fold_quantized_weights, free_input_size
+    from export.graphs import assemble, float_graph
 
     files = fetch([YUNET, SFACE], models)
-    detector, embedder = (fold_quantized_weights(onnx.load_from_string(files[file])) for file in (YUNET, SFACE))
     out.mkdir(parents=True, exist_ok=True)
-    onnx.save(detector if cv2.__version__ < "5" else free_input_size(detector), out / "yunet.onnx")
-    onnx.save(embedder, out / "sface.onnx")
+    for name, file in (("yunet", YUNET), ("sface", SFACE)):
+        model = onnx.load_from_string(files[file])
+        onnx.save(assemble(*float_graph(model), model.graph.input, model.graph.output), out / f"{name}.onnx")
     return out
 
 

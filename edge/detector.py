@@ -1,14 +1,16 @@
 """Finding faces with YuNet."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
-from edge.arrays import Image
+from edge.arrays import Floats, Image
 from edge.faces import Faces
 from edge.runtime import Network
 
 STRIDES = (8, 16, 32)
-OUTPUTS = [f"{kind}_{stride}" for stride in STRIDES for kind in ("cls", "obj", "bbox", "kps")]
+CELL_PARTS = ("cls", "obj", "bbox", "kps")  # a cell's 16 values: two logits, a box and five landmarks
 MAX_OVERLAP = 0.3
 
 
@@ -19,24 +21,45 @@ class Detector:
     def detect(self, image: Image, *, scale: float = 1.0, min_score: float = 0.9) -> Faces:
         """The faces in `image`, most confident first. `scale` resizes what the network sees, not the result."""
         if scale != 1:
-            size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
-            image = cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR)
-        height, width = image.shape[:2]
-        tensor = np.zeros((1, 3, height + -height % 32, width + -width % 32), np.float32)
-        tensor[0, :, :height, :width] = image.transpose(2, 0, 1)
-        outputs = self._network(tensor, OUTPUTS)
+            image = shrink(image, scale)
+        levels = self._network(_padded_planes(image))
+        cells = np.concatenate([level.reshape(-1, level.shape[-1]) for level in levels])
+        odds_against = np.exp(np.minimum(-cells[:, :2].T, 40, order="C"))
+        scores = ((1 + odds_against[0]) * (1 + odds_against[1])) ** -0.5  # the geometric mean of two sigmoids
+        found = np.flatnonzero(scores >= min_score)
+        if not len(found):
+            return Faces.none()
 
-        found = []
-        for level, stride in enumerate(STRIDES):
-            face, objectness, boxes, marks = (output[0] for output in outputs[4 * level : 4 * level + 4])
-            scores = np.sqrt(face[:, 0] * objectness[:, 0])
-            cells = np.flatnonzero(scores >= min_score)
-            if len(cells):
-                corners = np.stack(np.divmod(cells, tensor.shape[3] // stride)[::-1], axis=1).astype(np.float32)
-                sizes = np.exp(boxes[cells, 2:])
-                boxes = np.hstack([corners + boxes[cells, :2] - sizes / 2, sizes])
-                marks = marks[cells].reshape(-1, 5, 2) + corners[:, None]
-                found.append(Faces(boxes * stride, marks * stride, scores[cells]))
-        faces = Faces.join(found)
-        kept = cv2.dnn.NMSBoxes(faces.boxes.astype(int).tolist(), faces.scores.tolist(), 0, MAX_OVERLAP)
-        return faces[list(kept)].placed(1 / scale)
+        grid = _grid(*levels[-1].shape[1:3])[found]
+        cells, corners, strides = cells[found], grid[:, :2], grid[:, 2:]
+        sizes = np.exp(cells[:, 4:6])
+        boxes = np.hstack([corners + cells[:, 2:4] - sizes / 2, sizes]) * strides
+        kept = list(cv2.dnn.NMSBoxes(boxes.astype(int).tolist(), scores[found].tolist(), 0, MAX_OVERLAP))
+        landmarks = (cells[kept, 6:].reshape(-1, 5, 2) + corners[kept, None]) * strides[kept, None]
+        return Faces(boxes[kept] / scale, landmarks / scale, scores[found[kept]])
+
+
+def shrink(image: Image, scale: float) -> Image:
+    """Resize without aliasing. Exact halvings are many times faster than averaging over any other ratio."""
+    size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, size)
+
+
+def _padded_planes(image: Image) -> Floats:
+    height, width = image.shape[:2]
+    planes = np.zeros((1, 3, height + -height % STRIDES[-1], width + -width % STRIDES[-1]), np.float32)
+    for plane, channel in zip(planes[0], cv2.split(image), strict=True):
+        plane[:height, :width] = channel
+    return planes
+
+
+@lru_cache(16)
+def _grid(rows: int, columns: int) -> Floats:
+    """The column, row and stride of every cell, given the size of the coarsest level."""
+    levels = []
+    for stride in STRIDES:
+        row, column = np.indices(np.multiply((rows, columns), STRIDES[-1] // stride).tolist()).reshape(2, -1)
+        levels.append(np.column_stack([column, row, np.full_like(row, stride)]))
+    return np.concatenate(levels, dtype=np.float32)

@@ -26,14 +26,15 @@ def similarity(source: Floats, target: Floats) -> Floats:
 
 class Embedder:
     def __init__(self, network: Network, size: tuple[int, int], dimensions: int) -> None:
-        self._network = network
+        self.network = network
         self.size = size  # width, height
         self.dimensions = dimensions
+        width, height = size  # a crop that is not square shows less or more at the sides
+        self._target = TEMPLATE * height / TEMPLATE_SIZE + ((width - height) / 2, 0)
 
     def crop(self, image: Image, landmarks: Floats) -> Image:
         """The face at `landmarks` (5, 2), aligned and at the network's size."""
-        target = TEMPLATE * np.array(self.size) / TEMPLATE_SIZE
-        return cv2.warpAffine(image, similarity(landmarks, target), self.size)
+        return cv2.warpAffine(image, similarity(landmarks, self._target), self.size)
 
     def embed(self, crops: Sequence[Image]) -> Floats:
         """Unit-length features (len(crops), dimensions). A crop of another size is resized."""
@@ -41,6 +42,6 @@ class Embedder:
         for row, crop in enumerate(crops):
             if crop.shape[1::-1] != self.size:
                 crop = cv2.resize(crop, self.size, interpolation=cv2.INTER_AREA)
-            rgb = crop.transpose(2, 0, 1)[None, ::-1].astype(np.float32, order="C")
-            features[row] = self._network(rgb)[0].ravel()
+            rgb = np.array([cv2.split(crop)[::-1]], np.float32)
+            features[row] = self.network(rgb)[0].ravel()
         return unit_rows(features)

@@ -1,6 +1,7 @@
 """What belongs to this machine rather than to a bundle."""
 
 import os
+import platform
 from pathlib import Path
 
 
@@ -9,3 +10,13 @@ def cache_folder() -> Path:
     if service := os.environ.get("CACHE_DIRECTORY"):
         return Path(service)
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "doorsight"  # noqa: PTH111
+
+
+def processor() -> str:
+    """The processor's model and instruction sets, as far as the system tells."""
+    wanted = ("model name", "CPU part", "flags", "Features")
+    try:
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+    except OSError:
+        return f"{platform.machine()} {platform.processor()}"
+    return "\n".join([platform.machine(), *sorted({line for line in lines if line.startswith(wanted)})])

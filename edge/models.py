@@ -6,6 +6,7 @@ import msgspec
 
 from edge.detector import Detector
 from edge.embedder import Embedder
+from edge.forms import fastest
 from edge.runtime import Network
 
 
@@ -20,7 +21,10 @@ class Extractor(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Models:
-    """ONNX graphs by role: "embedder", "detector" unless the images are crops, and "liveness-GROWTH"."""
+    """ONNX graphs by role: "embedder", "detector" unless the images are crops, and "liveness-GROWTH".
+
+    A name with a "+" is another form of the role before it, as `edge.forms` describes.
+    """
 
     extractor: Extractor
     graphs: dict[str, bytes]
@@ -30,17 +34,21 @@ class Models:
         return "detector" not in self.graphs
 
     @property
-    def liveness(self) -> dict[float, bytes]:
-        """The liveness graphs, by how much each wants the face box grown."""
-        roles = ((role.partition("liveness-")[2], graph) for role, graph in self.graphs.items())
-        return {float(growth): graph for growth, graph in roles if growth}
+    def liveness(self) -> dict[float, str]:
+        """The roles of the liveness networks, by how much each wants the face box grown."""
+        roles = (role for role in self.graphs if role.startswith("liveness-") and "+" not in role)
+        return {float(role.removeprefix("liveness-")): role for role in roles}
 
 
 class Vision:
-    def __init__(self, models: Models, threads: int = 1) -> None:
+    """`threads` is for each run of a network. Photos need no `liveness`, and start sooner without it."""
+
+    def __init__(self, models: Models, threads: int = 1, *, liveness: bool = True) -> None:
         extractor = self.extractor = models.extractor
-        self.detector = None if models.cropped else Detector(Network(models.graphs["detector"], threads))
-        self.embedder = Embedder(
-            Network(models.graphs["embedder"], threads), (extractor.width, extractor.height), extractor.dimensions
-        )
-        self.liveness = {growth: Network(graph, threads) for growth, graph in models.liveness.items()}
+        graphs = models.graphs
+        embedder = fastest(graphs, "embedder", threads)
+        self.embedder = Embedder(embedder, (extractor.width, extractor.height), extractor.dimensions)
+        # Always on the processor: its input changes size from call to call, and a GPU would plan anew for each.
+        self.detector = None if models.cropped else Detector(Network(graphs["detector"], threads))
+        self.liveness = {growth: fastest(graphs, role, threads) for growth, role in models.liveness.items() if liveness}
+        self.provider = embedder.provider

@@ -1,26 +1,54 @@
 """Running an ONNX graph."""
 
+import hashlib
+from typing import Any
+
 import onnxruntime
 
 from edge.arrays import Floats
 from edge.errors import ModelError
+from edge.machine import cache_folder
+
+CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
+
+
+def accelerators() -> list[str]:
+    """The GPU providers that this onnxruntime was built with, the best first."""
+    return [provider for provider in (TENSORRT, CUDA) if provider in onnxruntime.get_available_providers()]
 
 
 class Network:
     """A graph with one input. It may be called from several threads at once."""
 
-    def __init__(self, graph: bytes, threads: int = 1) -> None:
+    def __init__(self, graph: bytes, threads: int = 1, provider: str = CPU, form: str | None = None) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
-        options.log_severity_level = 3
+        options.log_severity_level = 4  # errors arrive as exceptions
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                graph, options, providers=_providers(provider, graph), enable_fallback=False
+            )
         except Exception as error:  # onnxruntime's errors share no narrower base
-            raise ModelError(f"onnxruntime can't load this model: {error}") from error
-        self._input = self._session.get_inputs()[0].name
+            cause = " ".join(str(error).split())
+            raise ModelError(f"onnxruntime can't load a model ({cause}); update it, or train again.") from error
+        self._session._model_bytes = None  # kept only for changing providers, and as large as the weights
+        (source,) = self._session.get_inputs()
+        self._input = source.name
+        self.shape: list[int] = source.shape
+        self.provider: str = self._session.get_providers()[0]  # one that can't start gives way without an error
+        self.form = form
 
-    def __call__(self, tensor: Floats, outputs: list[str] | None = None) -> list[Floats]:
-        results: list[Floats] = self._session.run(outputs, {self._input: tensor})
+    def __call__(self, tensor: Floats) -> list[Floats]:
+        results: list[Floats] = self._session.run(None, {self._input: tensor})
         return results
+
+
+def _providers(first: str, graph: bytes) -> list[Any]:
+    if first == TENSORRT:
+        # Building an engine takes minutes, and TensorRT's cache would mistake other weights for the same model.
+        engines = cache_folder() / "tensorrt" / hashlib.sha256(graph).hexdigest()[:16]
+        engines.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return [(TENSORRT, {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}), CUDA, CPU]
+    return [CPU] if first == CPU else [first, CPU]

@@ -1,72 +1,55 @@
 """The MiniFASNet liveness networks as ONNX graphs: "image", (1, 3, 80, 80) BGR 0-255, to three logits."""
 
-from typing import Any
-
-import onnx
-from onnx import TensorProto, helper
-
 from edge.arrays import Floats
 from export.checkpoints import read_state_dict
-from export.graphs import assemble
+from export.layers import ACTIVATIONS, Activation, Layer, Writer, batch_norm, written_forms
 
 SIDE = 80
-STATISTICS = ("weight", "bias", "running_mean", "running_var")
+CLASSES = 3
+EPSILON = 1e-5
 
 
-def minifasnet(checkpoint: bytes) -> onnx.ModelProto:
+def minifasnet_graphs(role: str, checkpoint: bytes) -> dict[str, bytes]:
     """Either variant: channel counts, block counts and squeeze-and-excitation follow from the weights."""
-    net = _Layers({name.removeprefix("module."): value for name, value in read_state_dict(checkpoint).items()})
-    x = net.unit(net.unit("image", "conv1", stride=2), "conv2_dw")
-    for shrinking, repeated in (("conv_23", "conv_3"), ("conv_34", "conv_4"), ("conv_45", "conv_5")):
-        x = net.block(x, shrinking, stride=2)
-        for name in net.blocks_of(repeated):
-            x = net.add("Add", [net.block(x, name), x])
-    x = net.add("Flatten", [net.unit(net.unit(x, "conv_6_sep"), "conv_6_dw")])
-    x = net.norm(net.add("Gemm", [x, "linear.weight"], transB=1), "bn")
-    net.nodes.append(helper.make_node("Gemm", [x, "prob.weight"], ["logits"], transB=1))
-    return assemble(
-        net.nodes,
-        net.weights,
-        [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, SIDE, SIDE])],
-        [helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, 3])],
-    )
+    weights = {name.removeprefix("module."): value for name, value in read_state_dict(checkpoint).items()}
+    return written_forms(role, {form: _MiniFASNet(form, weights) for form in ACTIVATIONS}, SIDE, CLASSES)
 
 
-class _Layers:
-    """Collects nodes. Each method takes the name of its input and returns that of its output."""
+class _MiniFASNet(Writer):
+    def __init__(self, activation: Activation, weights: dict[str, Floats]) -> None:
+        super().__init__(activation)
+        self._weights = weights
+        x = self._unit(self._unit("image", "conv1", stride=2), "conv2_dw")
+        for shrinking, repeated in (("conv_23", "conv_3"), ("conv_34", "conv_4"), ("conv_45", "conv_5")):
+            x = self._block(x, shrinking, stride=2)
+            for name in self._blocks_of(repeated):
+                x = self.node("Add", self._block(x, name), x)
+        x = self.node("Flatten", self._unit(self._unit(x, "conv_6_sep"), "conv_6_dw"))
+        # Nothing bends between the two linear layers, so they are one.
+        scale, shift = self._norm("bn")
+        matrix, bias = weights["prob.weight"] * scale @ weights["linear.weight"], weights["prob.weight"] @ shift
+        self.node("Gemm", x, self.constant(matrix), self.constant(bias), transB=1)
 
-    def __init__(self, weights: dict[str, Floats]) -> None:
-        self.weights = weights
-        self.nodes: list[onnx.NodeProto] = []
+    def _norm(self, name: str) -> tuple[Floats, Floats]:
+        parts = ("weight", "bias", "running_mean", "running_var")
+        return batch_norm([self._weights[f"{name}.{part}"] for part in parts], EPSILON)
 
-    def add(self, operator: str, inputs: list[str], **attributes: Any) -> str:
-        output = f"{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
+    def _convolve(self, x: str, conv: str, norm: str, slope: Floats | None = None, stride: int = 1) -> str:
+        scale, shift = self._norm(norm)
+        return self.layer(x, Layer(self._weights[f"{conv}.weight"] * scale.reshape(-1, 1, 1, 1), shift, slope, stride))
 
-    def norm(self, x: str, name: str) -> str:
-        return self.add("BatchNormalization", [x, *(f"{name}.{part}" for part in STATISTICS)], epsilon=1e-5)
+    def _unit(self, x: str, name: str, stride: int = 1) -> str:
+        return self._convolve(x, f"{name}.conv", f"{name}.bn", self._weights.get(f"{name}.prelu.weight"), stride)
 
-    def unit(self, x: str, name: str, stride: int = 1) -> str:
-        channels, _, size, _ = self.weights[f"{name}.conv.weight"].shape
-        group = channels if name.endswith("_dw") else 1
-        x = self.add("Conv", [x, f"{name}.conv.weight"], group=group, strides=[stride] * 2, pads=[int(size == 3)] * 4)
-        x = self.norm(x, f"{name}.bn")
-        if (slope := f"{name}.prelu.weight") not in self.weights:
+    def _block(self, x: str, name: str, stride: int = 1) -> str:
+        x = self._unit(self._unit(self._unit(x, f"{name}.conv"), f"{name}.conv_dw", stride), f"{name}.project")
+        if f"{name}.se_module.fc1.weight" not in self._weights:
             return x
-        self.weights[slope] = self.weights[slope].reshape(-1, 1, 1)
-        return self.add("PRelu", [x, slope])
+        gate = self.node("GlobalAveragePool", x)
+        for step, bend in ((1, "Relu"), (2, "Sigmoid")):
+            gate = self.node(bend, self._convolve(gate, f"{name}.se_module.fc{step}", f"{name}.se_module.bn{step}"))
+        return self.node("Mul", x, gate)
 
-    def block(self, x: str, name: str, stride: int = 1) -> str:
-        x = self.unit(self.unit(self.unit(x, f"{name}.conv"), f"{name}.conv_dw", stride), f"{name}.project")
-        if f"{name}.se_module.fc1.weight" not in self.weights:
-            return x
-        gate = self.add("GlobalAveragePool", [x])
-        for layer, activation in ((1, "Relu"), (2, "Sigmoid")):
-            gate = self.add("Conv", [gate, f"{name}.se_module.fc{layer}.weight"])
-            gate = self.add(activation, [self.norm(gate, f"{name}.se_module.bn{layer}")])
-        return self.add("Mul", [x, gate])
-
-    def blocks_of(self, name: str) -> list[str]:
-        suffix = ".project.conv.weight"
-        return [key.removesuffix(suffix) for key in self.weights if key.startswith(f"{name}.") and key.endswith(suffix)]
+    def _blocks_of(self, name: str) -> list[str]:
+        end = ".project.conv.weight"
+        return [key.removesuffix(end) for key in self._weights if key.startswith(f"{name}.") and key.endswith(end)]

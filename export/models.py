@@ -3,14 +3,13 @@
 import os
 from pathlib import Path
 
-import onnx
-
-from edge.models import Extractor, Models
-from export import graphs
+from edge.models import Models
+from export import sface
 from export.downloads import MINIFASNETS, SFACE, YUNET, fetch
-from export.minifasnet import minifasnet
+from export.minifasnet import minifasnet_graphs
 from export.own_model import own_model
 from export.pixels import pixel_extractor, pixel_graph
+from export.yunet import yunet_graph
 
 
 def prepare_models(features: str, *, cropped: bool, liveness: bool, folder: Path | None) -> Models:
@@ -24,19 +23,12 @@ def prepare_models(features: str, *, cropped: bool, liveness: bool, folder: Path
     files = fetch([SFACE] * (features == "sface") + [YUNET] * (not cropped) + list(checks.values()), folder)
 
     if features == "sface":
-        extractor = Extractor("sface", 112, 112, 128)
-        embedder = graphs.rewrite_prelu(
-            graphs.fold_quantized_weights(onnx.load_from_string(files[SFACE]))
-        ).SerializeToString()
-    elif features == "pixels":
-        extractor, embedder = pixel_extractor(), pixel_graph()
+        extractor, graphs = sface.EXTRACTOR, sface.sface_graphs(files[SFACE])
     else:
-        extractor, embedder = own_model(Path(features))
-    roles = {"embedder": embedder}
+        extractor, graph = (pixel_extractor(), pixel_graph()) if features == "pixels" else own_model(Path(features))
+        graphs = {"embedder": graph}
     if not cropped:
-        roles["detector"] = graphs.free_input_size(
-            graphs.fold_quantized_weights(onnx.load_from_string(files[YUNET]))
-        ).SerializeToString()
+        graphs["detector"] = yunet_graph(files[YUNET])
     for growth, file in checks.items():
-        roles[f"liveness-{growth}"] = graphs.rewrite_prelu(minifasnet(files[file])).SerializeToString()
-    return Models(extractor, roles)
+        graphs |= minifasnet_graphs(f"liveness-{growth}", files[file])
+    return Models(extractor, graphs)

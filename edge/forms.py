@@ -1,0 +1,121 @@
+"""Running a network in the way that is fastest on this machine.
+
+The graph ROLE is a whole ONNX model: the weights of all its forms, followed by the bytes of ROLE+prelu. Each ROLE+FORM
+holds only nodes. Protobuf merges messages that follow one another, so those weights and any form make a model.
+"""
+
+import hashlib
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+import onnxruntime
+
+from edge.arrays import Floats, unit_rows
+from edge.errors import ModelError
+from edge.files import private_folder, write_private
+from edge.machine import cache_folder, processor
+from edge.runtime import Network, accelerators
+
+log = logging.getLogger(__name__)
+
+REFERENCE = "prelu"
+MIN_AGREEMENT = 0.995  # cosine to the reference on a test pattern; broken kernels fall far below, rounding does not
+TRIAL = 0.04  # seconds of CPU for each form
+
+Graphs = Mapping[str, bytes]
+
+
+def form_role(role: str, form: str) -> str:
+    return f"{role}+{form}"
+
+
+def forms_of(graphs: Graphs, role: str) -> list[str]:
+    prefix = form_role(role, "")
+    return [name.removeprefix(prefix) for name in graphs if name.startswith(prefix)]
+
+
+def in_form(graphs: Graphs, role: str, form: str, threads: int = 1) -> Network:
+    weights = memoryview(graphs[role])[: -len(graphs[form_role(role, REFERENCE)])]
+    return Network(b"".join([weights, graphs[form_role(role, form)]]), threads, form=form)
+
+
+def fastest(graphs: Graphs, role: str, threads: int = 1) -> Network:
+    """On a GPU if one works, else in the form that this processor ran fastest when it first met the network."""
+    for provider in accelerators():
+        if network := _on_accelerator(graphs[role], threads, provider):
+            return network
+    forms = forms_of(graphs, role)
+    if not forms:
+        return Network(graphs[role], threads)
+    return in_form(graphs, role, _remembered(graphs, role) or choose(graphs, role)[0], threads)
+
+
+def choose(graphs: Graphs, role: str) -> tuple[str, dict[str, float]]:
+    """Time the forms and remember the fastest. Returns it, and the seconds a run of each form that agrees."""
+    expected, seconds = None, {}
+    for form in sorted(forms_of(graphs, role), key=lambda form: form != REFERENCE):
+        try:
+            answer, taken = _trial(in_form(graphs, role, form))
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            if form == REFERENCE:
+                raise
+            log.warning("The %s form of the %s does not run here, and is passed over: %s", form, role, error)
+            continue
+        expected = answer if expected is None else expected
+        if form == REFERENCE or answer @ expected >= MIN_AGREEMENT:
+            seconds[form] = taken
+    best = min(seconds, key=seconds.__getitem__)
+    with suppress(OSError):  # then the next start times them again
+        write_private(private_folder(cache_folder() / "forms") / _key(graphs, role), best.encode())
+    return best, seconds
+
+
+def _remembered(graphs: Graphs, role: str) -> str | None:
+    with suppress(OSError, UnicodeError):
+        if (form := (cache_folder() / "forms" / _key(graphs, role)).read_text("ascii")) in forms_of(graphs, role):
+            return form
+    return None
+
+
+def _key(graphs: Graphs, role: str) -> str:
+    """Changes with the processor, onnxruntime and the forms, whose nodes name their weights by hash."""
+    parts = [processor().encode(), onnxruntime.__version__.encode()]
+    parts += [graphs[form_role(role, form)] for form in sorted(forms_of(graphs, role))]
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+def _pattern(network: Network) -> Floats:
+    """A picture with detail at several scales."""
+    channel, row, column = np.indices(network.shape[1:], np.float32)
+    waves: Floats = 128 + 60 * np.sin(row / 9 + channel / 3) + 60 * np.cos(column * row / 300)
+    return waves[None]
+
+
+def _answer(network: Network) -> Floats:
+    return unit_rows(network(_pattern(network))[0].ravel().astype(np.float32))
+
+
+def _trial(network: Network) -> tuple[Floats, float]:
+    """A network's answer to the pattern, and its seconds a run. CPU time is fair even on a busy machine."""
+    answer, pattern = _answer(network), _pattern(network)
+    runs, start = 0, time.thread_time()
+    while (taken := time.thread_time() - start) < TRIAL:
+        network(pattern)
+        runs += 1
+    return answer, taken / runs
+
+
+def _on_accelerator(graph: bytes, threads: int, provider: str) -> Network | None:
+    try:
+        network = Network(graph, threads, provider)
+        if network.provider != provider:
+            raise ModelError("it did not start")
+        if not _answer(network) @ _answer(Network(graph)) >= MIN_AGREEMENT:
+            raise ModelError("its results differ from the processor's")
+    except Exception as error:  # whatever is wrong with the GPU, the door works without it
+        log.warning("%s is not used: %s", provider, error)
+        return None
+    return network
