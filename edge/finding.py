@@ -8,21 +8,24 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.arrays import Floats, Image
+from edge.arrays import Flags, Floats, Image
 from edge.detector import Detector
 from edge.faces import Faces
 
 # Detector scores
 CANDIDATE = 0.3  # in a scan, to earn a closer look
-FACE = 0.65  # in a closer look; things that are no face stay under it
-BESIDE_FACE = 0.8  # for a face that is smaller than a surer one
+FAINT = 0.15  # the same, as a last resort
+PORTRAIT = 0.6  # in closer looks, for what is large, central and upright: a masked face may reach no more
+FACE = 0.81  # in closer looks, for anything else; things that resemble a face stay under it
 SURE = 0.9  # a face that is sideways or upside down stays under it
-TURN_MARGIN = 0.015  # by which a turned picture must win
+TURN_MARGIN = 0.1  # by which a turned picture must beat the upright one, short of being sure
 
 MAX_CANDIDATES = 200
 EXACT_HEIGHTS = (56, 130)  # of a face, in the detector's input, at which its landmarks are at their best
-GLANCE = ((128, 72, False),)  # side of the window, height of the face in it, mirrored
-STARE = (*GLANCE, (128, 72, True), (160, 96, False), (160, 96, True))
+# Closer looks, as the side of the window and the height of the face in it
+GLANCE = (128, 72)
+STARE = (GLANCE, (160, 96))
+PEER = ((96, 60), (128, 84), (160, 112), (192, 136), (224, 168))
 MIRRORED = [1, 0, 2, 4, 3]
 MAX_TILT = np.radians(15)  # past it, the detector's landmarks lean toward upright
 DARK = 60  # mean gray level
@@ -45,12 +48,12 @@ def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> F
     for rescue in (False, True):
         for turns in (0, 2, 1, 3) if thorough or not rescue else (0,):
             image = np.ascontiguousarray(np.rot90(photo, turns))
-            found = Found(image, turns, _search(detector, image, thorough, rescue))
-            if found.score > best.score + TURN_MARGIN * ((turns > 0) - (best.turns > 0)) and len(found.faces):
+            found = Found(image, turns, _search(detector, image, thorough, rescue, turned=turns > 0))
+            if found.score >= SURE:
+                return found
+            if found.score > best.score + (TURN_MARGIN if turns and not best.turns else 0):
                 best = found
-            if best.score >= SURE:
-                return best
-        if best.score >= BESIDE_FACE:
+        if best.score >= FACE:
             break
     return best
 
@@ -60,10 +63,10 @@ def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
     size = np.array(shape[1::-1])
     low, high = faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]
     area: Floats = np.maximum(np.minimum(high, size) - np.maximum(low, 0), 0).prod(axis=1)
-    central = ((low < 0.45 * size) & (high > 0.55 * size)).all(axis=1)
-    if central.any():
-        margin = 0.1 * faces.boxes[:, 2:]
-        area[~central & ((low < margin) | (high > size - margin)).any(axis=1)] /= 3
+    central, margin = _is_central(faces, shape), 0.1 * faces.boxes[:, 2:]
+    peeking = ~central & ((low < margin) | (high > size - margin)).any(axis=1)
+    if not peeking.all():  # however near the camera it is
+        area[peeking] = np.minimum(area[peeking], area[~peeking].max()) / (3 if central.any() else 1.5)
     return area
 
 
@@ -75,13 +78,15 @@ def shrink(image: Image, scale: float) -> Image:
     return cv2.resize(image, size)
 
 
-def _search(detector: Detector, image: Image, thorough: bool, rescue: bool) -> Faces:
+def _search(detector: Detector, image: Image, thorough: bool, rescue: bool, *, turned: bool) -> Faces:
     faces = Faces.none()
     side = max(image.shape[:2])
     for scanned, padding in _scans(side, thorough, rescue):
         scale = scanned / side
-        small = cv2.copyMakeBorder(_lit(shrink(image, scale), rescue), *[padding] * 4, cv2.BORDER_CONSTANT)
-        candidates = detector.detect(small, min_score=CANDIDATE).placed(1 / scale, -padding / scale, -padding / scale)
+        small = _lit(shrink(image, scale), rescue)
+        small = cv2.copyMakeBorder(small, padding, padding, padding, padding, cv2.BORDER_CONSTANT)
+        candidates = detector.detect(small, min_score=FAINT if thorough and rescue else CANDIDATE)
+        candidates = candidates.placed(1 / scale, -padding / scale, -padding / scale)
         for row in range(min(len(candidates), MAX_CANDIDATES)):
             face = candidates[row : row + 1]
             if _is_among(face, faces):
@@ -89,19 +94,28 @@ def _search(detector: Detector, image: Image, thorough: bool, rescue: bool) -> F
             exact = face.scores[0] >= SURE and EXACT_HEIGHTS[0] <= face.boxes[0, 3] * scale <= EXACT_HEIGHTS[1]
             if thorough or not exact or _tilt(face):
                 face = _look_closer(detector, image, face, thorough, rescue)
-            if len(face) and not _is_among(face, faces):
+            if not len(face) or _is_among(face, faces):
+                continue
+            if face.scores[0] >= FACE or (not turned and _is_portrait(face, image.shape)):
                 faces = Faces.join([faces, face])
-    if len(faces) < 2:
-        return faces
-    faces = faces[np.argsort(-prominence(faces, image.shape), kind="stable")]
-    return faces[faces.scores >= np.minimum(np.maximum.accumulate(faces.scores), BESIDE_FACE)]
+    return faces[np.argsort(-prominence(faces, image.shape), kind="stable")] if len(faces) > 1 else faces
+
+
+def _is_central(faces: Faces, shape: tuple[int, ...]) -> Flags:
+    low, size = faces.boxes[:, :2], np.array(shape[1::-1])
+    central: Flags = ((low < 0.5 * size) & (low + faces.boxes[:, 2:] > 0.5 * size)).all(axis=1)
+    return central
+
+
+def _is_portrait(face: Faces, shape: tuple[int, ...]) -> bool:
+    return bool(_is_central(face, shape)[0] and face.areas[0] >= 0.12 * shape[0] * shape[1])
 
 
 def _scans(side: int, thorough: bool, rescue: bool) -> list[tuple[float, int]]:
     """The long side of each scan, and the padding around it. One scan sees faces of about 12 to 250 pixels."""
     usual = min(max(128, min(0.7 * side, 320), side / 2), 960)
     if rescue:
-        return [(80, 24), (1.4 * usual, 0)] + [(2.5 * usual, 0)] * thorough
+        return [(80, 24), (1.4 * usual, 0)] + [(2.2 * usual, 0)] * thorough
     return [(128, 0)] * (usual > 224) + [(usual, 0)]
 
 
@@ -116,15 +130,21 @@ def _is_among(face: Faces, faces: Faces) -> bool:
 
 def _look_closer(detector: Detector, image: Image, face: Faces, thorough: bool, rescue: bool) -> Faces:
     """`face` as a few looks agree on it, or none."""
-    looks = Faces.join([_look(detector, image, face, *view, rescue) for view in GLANCE])
-    if len(looks) and (thorough or looks.scores[0] < BESIDE_FACE or _tilt(looks)):
-        looks = Faces.join([_look(detector, image, looks, *view, rescue) for view in STARE])
-        # Something that only happens to resemble a face does so in one look.
-        if len(looks) < 2 or np.sort(looks.scores)[-2] < FACE:
-            return Faces.none()
-        looks = looks[looks.scores >= looks.scores.max() - 0.06]
-        return Faces(*(rows.mean(axis=0, keepdims=True) for rows in (looks.boxes, looks.landmarks, looks.scores)))
-    return looks
+    first = _look(detector, image, face, *GLANCE, False, rescue)
+    if not thorough and (not len(first) or (first.scores[0] >= FACE and not _tilt(first))):
+        return first
+    face, looks = first or face, Faces.none()
+    for views in (STARE, PEER) if thorough else (STARE,):
+        more = [_look(detector, image, face, *view, mirrored, rescue) for view in views for mirrored in (False, True)]
+        looks = Faces.join([looks, *more])
+        looks = looks[np.argsort(-looks.scores)]
+        if not len(looks) or (looks.scores >= FACE).sum() >= 3:
+            break
+    # What only happens to resemble a face does so in one look.
+    if len(looks) < 2 or looks.scores[1] < PORTRAIT:
+        return Faces.none()
+    looks = looks[looks.scores >= looks.scores[1] - 0.05]
+    return Faces(*(rows.mean(axis=0, keepdims=True) for rows in (looks.boxes, looks.landmarks, looks.scores)))
 
 
 def _look(detector: Detector, image: Image, face: Faces, side: int, height: int, mirrored: bool, lit: bool) -> Faces:
@@ -168,4 +188,5 @@ def _lit(image: Image, always: bool) -> Image:
         return image
     coarse = cv2.resize(image, (16, 16), interpolation=cv2.INTER_AREA).mean(axis=2, dtype=np.float32)
     light = cv2.resize(cv2.GaussianBlur(coarse, (0, 0), 2.5), image.shape[1::-1])
-    return cv2.convertScaleAbs(cv2.GaussianBlur(image.astype(np.float32), (0, 0), 0.7) * (110 / (light + 2))[..., None])
+    even: Image = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 0.7) * (110 / (light + 2))[..., None]
+    return cv2.convertScaleAbs(even)

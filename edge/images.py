@@ -45,7 +45,7 @@ def read_reduced(path: Path, side: int | None = None) -> tuple[Image, int]:
 def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tuple[Image, int]:
     """`read_reduced` for an open file. Messages call it `name`."""
     from PIL import Image as Pillow
-    from PIL import ImageOps
+    from PIL import ImageOps, UnidentifiedImageError
 
     formats = FORMATS + _heif_format(file.read(12), name)
     too_large = f"has more than {MAX_PIXELS // 10**6} megapixels; save a smaller copy."
@@ -63,7 +63,7 @@ def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tupl
         return _to_bgr(picture), reduction
     except Pillow.DecompressionBombError:
         raise ImageError(name, too_large) from None
-    except Pillow.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ImageError(name, "is not a photo, or is damaged; save it again as JPEG or PNG.") from None
     except Exception as error:  # decoders raise all kinds
         raise ImageError(name, f"is damaged or cut short ({str(error).strip()}); copy or save it again.") from error

@@ -63,7 +63,7 @@ class Cache:
         query = "SELECT digest, data FROM entries WHERE kind = ? AND "
         for digest, data in self._execute(query + "path = ? AND stamp = ?", kind, key, stamp):
             return digest, data
-        digest = _digest(path)
+        digest = file_digest(path)
         moved = self._execute(query + "digest = ? LIMIT 1", kind, digest)
         data = moved[0][1] if moved else compute()
         self._new.append((key, kind, stamp, digest, data))
@@ -108,7 +108,7 @@ def forget(files: Iterable[Path]) -> int:
     if not cache_path().exists():
         return 0
     query = "DELETE FROM entries WHERE digest IN (SELECT digest FROM entries WHERE path = ? UNION SELECT ?)"
-    rows = [(_key(file), _digest(file) if file.is_file() else "") for file in files]  # it may have been moved
+    rows = [(_key(file), file_digest(file) if file.is_file() else "") for file in files]  # it may have been moved
     try:
         with closing(_connect()) as database, database:
             return database.executemany(query, rows).rowcount
@@ -139,7 +139,7 @@ def _key(path: Path) -> bytes:
     return os.fsencode(path.parent.resolve() / path.name)
 
 
-def _digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(1 << 20):

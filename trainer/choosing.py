@@ -80,7 +80,7 @@ def _without_repeats(faces: list[Candidate], likeness: Likeness) -> list[Candida
     if len(faces) < 2:
         return faces
     repeats = np.tril(_table(faces, faces, likeness) >= SURELY_SAME, -1).any(axis=1)
-    return [face for face, repeat in zip(faces, repeats, strict=True) if not repeat]
+    return [faces[row] for row in np.flatnonzero(~repeats)]
 
 
 def _dominates(faces: list[Candidate]) -> bool:

@@ -10,6 +10,7 @@ from edge.arrays import Floats, Ints
 from edge.errors import DoorsightError
 from edge.media import files_under, is_media
 from edge.watch.collector import NOTE_NAME, read_note
+from trainer.cache import file_digest
 from trainer.folders import not_media
 from trainer.reading import Reader, Shot
 from trainer.record import Spot
@@ -63,6 +64,14 @@ def read_sightings(reader: Reader, sources: Sequence[Path], stage: str = "Sighti
         features.reshape(len(found), reader.vision.embedder.dimensions),
         problems,
     )
+
+
+def still_in(sighting: str, file: Path) -> bool:
+    """Whether `file` still has the content in which the sighting with this id was found."""
+    try:
+        return file_digest(file).startswith(sighting.partition("-")[0])
+    except OSError:
+        return False
 
 
 def _is_central(shot: Shot) -> bool:
