@@ -6,6 +6,7 @@ import secrets
 import shutil
 import time
 from collections import deque
+from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
@@ -106,8 +107,9 @@ class Collector:
             if folder.name.startswith("."):  # cut off by a crash
                 shutil.rmtree(folder, ignore_errors=True)
                 continue
-            made = datetime.strptime(named[1], STAMP).replace(tzinfo=timezone.utc)
-            self._note(Kept(made.timestamp(), sum(file.stat().st_size for file in folder.iterdir()), folder))
+            with suppress(ValueError, FileNotFoundError):  # not a date, or erased just now
+                made = datetime.strptime(named[1], STAMP).replace(tzinfo=timezone.utc)
+                self._note(Kept(made.timestamp(), sum(file.stat().st_size for file in folder.iterdir()), folder))
 
     def _note(self, kept: Kept) -> None:
         self._kept.append(kept)

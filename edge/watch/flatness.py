@@ -32,7 +32,8 @@ FACE_POINTS, CHEST_POINTS = _grid(-0.3, 0.3, -0.3, 0.45), _grid(-0.8, 0.8, 0.7, 
 
 class Motion(Enum):
     REPEAT = "the same picture again"
-    UNCLEAR = "too little motion, or the camera itself moved"
+    STILL = "the face has not moved"
+    UNCLEAR = "it moved a little, or the camera itself did"
     FLAT = "the face carried its surroundings along"
     FREE = "the face moved against its surroundings"
 
@@ -46,7 +47,7 @@ class Flatness:
 
     def add(self, image: Image, box: Box) -> Motion:
         view = self._view
-        motion, shift = Motion.UNCLEAR, np.inf
+        motion, shift = Motion.STILL, np.inf
         if view and self._latest is not None and view.shape == image.shape:
             picture = view.cut(image)
             if cv2.absdiff(picture, self._latest)[view.face].mean() < MIN_CHANGE:
@@ -90,7 +91,7 @@ class _View:
         """How the face has moved by the time of `later`, and how far."""
         face_move, shift = self._follow(FACE_POINTS, later)
         if face_move is None or shift < LEAST_SHIFT:
-            return Motion.UNCLEAR, shift
+            return Motion.STILL, shift
         unmoved = self._mismatch(later)
         carried, anchored = self._split(later, face_move, unmoved)
         if anchored < SCENE:
@@ -116,7 +117,7 @@ class _View:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         moved = self._mismatch(cv2.warpAffine(later, move, self._size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
         carried = unmoved > 3 * moved + 1
-        return [_area(carried & side) for side in self._sides], _area((moved > 3 * unmoved + 1)[4:-4, 4:-4])
+        return [_area(carried & side) for side in self._sides], _area((moved > 10 * unmoved + 4)[4:-4, 4:-4])
 
     def _mismatch(self, other: Image) -> Image:
         return cv2.sqrBoxFilter(cv2.absdiff(self.picture, other), cv2.CV_32F, (5, 5))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.arrays import Floats, Image
+from edge.arrays import Image
 from edge.events import Box
 from edge.models import Vision
 from edge.runtime import Network
@@ -20,7 +20,7 @@ NO_ROOM = "the face fills the picture"
 INPUT_SIZE = (80, 80)
 LIVE_CLASS = 1
 MIN_ROOM = 2.0  # the picture's size, in face boxes
-MIN_COLOR = 2.0  # levels of chroma
+MIN_COLOR = 3.0  # levels of chroma
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Examiner:
         self.unchecked = (NO_ROOM if self.unchecked == NO_ROOM else None) if has_color(image) else NO_COLOR
 
     def examine(self, image: Image, box: Box) -> Finding:
-        # Color is asked of the whole picture: a gray face in a colored scene is a gray print, and is judged.
-        if self._never or not has_color(image):
+        # Color anywhere will do: a gray face in a colored scene is a gray print, and is judged.
+        if self._never or not (has_color(image) or has_color(grown(image, box, 2))):
             self.unchecked = self._never or NO_COLOR
             return self.unchecked
         with self.timed("liveness"):
@@ -75,12 +75,13 @@ def grown(image: Image, box: Box, growth: float) -> Image:
 
 def has_color(image: Image) -> bool:
     """False for gray pictures, and for the one tint that infrared light gives a color sensor."""
-    small = cv2.resize(cv2.resize(image, (128, 96)), (32, 24), interpolation=cv2.INTER_AREA)
-    pixels = cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb).reshape(-1, 3).astype(np.float32)
-    brightness, chroma = np.vander(pixels[:, 0] / 255, 3), pixels[:, 1:]
-    untinted: Floats = chroma - brightness @ np.linalg.lstsq(brightness, chroma)[0]
+    small = cv2.resize(cv2.resize(image, (96, 72)), (24, 18), interpolation=cv2.INTER_AREA).reshape(1, -1, 3)
+    pixels = cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb)[0].astype(np.float32)
+    brightness, chroma = pixels[:, :1] + 1, pixels[:, 1:] - 128
+    unclipped = small[0].max(axis=1) < 250
+    tints = np.median(chroma, axis=0), np.median(chroma / brightness, axis=0) * brightness
     # A few cells may have color all the same, such as a clock that the camera draws.
-    return bool((np.hypot(*untinted.T) > MIN_COLOR).mean() > 0.05)
+    return all(((np.hypot(*(chroma - tint).T) > MIN_COLOR) & unclipped).mean() > 0.05 for tint in tints)
 
 
 def _live_chance(network: Network, crop: Image) -> float:

@@ -11,6 +11,8 @@ from edge.watch.looks import Look
 
 MIN_LOOKS, MAX_LOOKS = 3, 15
 FREE_MOVES = 2  # against the surroundings, which no sheet or screen makes
+# A hood or a jolt of the camera can look flat for a moment, so doubt wears off.
+DOUBT = {Motion.FLAT: 6, Motion.FREE: -2, Motion.UNCLEAR: -1}
 
 # Bars for the networks' chance that the face is live, averaged over the looks.
 BAR_BY_LOOKS = {MIN_LOOKS: 0.92, 4: 0.8, 8: 0.75, MAX_LOOKS: 0.6}
@@ -26,7 +28,8 @@ class Trial:
         self._wary = wary
         self._readings: list[Reading] = []
         self._flatness = Flatness()
-        self._flat = self._free = 0
+        self._doubt = self._flat = self._free = 0
+        self._has_stirred = False
         self.verdict: Liveness | None = None
         self.is_moving = True  # whether the latest look brought a verdict nearer
 
@@ -38,6 +41,10 @@ class Trial:
             motion = self._flatness.add(look.image, look.box)
         if motion is Motion.REPEAT:  # a frozen stream proves nothing
             return None
+        self._has_stirred |= motion is not Motion.STILL
+        if not self._has_stirred and len(self._readings) >= MIN_LOOKS and not self._leans_fake:
+            return None  # nor does a picture on a stand
+        self._doubt = max(0, self._doubt + DOUBT.get(motion, 0))
         self._flat += motion is Motion.FLAT
         self._free += motion is Motion.FREE
         self._readings.append(look.finding)
@@ -56,8 +63,7 @@ class Trial:
 
     @property
     def _is_flat(self) -> bool:
-        # A hood or an umbrella can look flat for a moment, but its owner moves freely far more often.
-        return 3 * self._flat > self._free
+        return self._doubt > 0
 
     @property
     def _leans_fake(self) -> bool:
@@ -66,16 +72,16 @@ class Trial:
     @property
     def _convinces(self) -> bool:
         chances = self._chances
+        if self._free >= FREE_MOVES and not self._flat:
+            return fmean(chances if self._wary else chances[len(chances) // 2 :]) >= BAR_IF_FREE
         if self._wary:
             return fmean(chances) >= BAR_AFTER_A_FAKE
-        if self._free >= FREE_MOVES and not self._flat:
-            return fmean(chances[len(chances) // 2 :]) >= BAR_IF_FREE
         return fmean(chances) >= float(np.interp(len(chances), list(BAR_BY_LOOKS), list(BAR_BY_LOOKS.values())))
 
     def _weigh(self) -> Liveness | None:
         chance = fmean(self._chances)
         roomy = sum(not reading.cramped for reading in self._readings)
-        if not self._is_flat:
+        if self._has_stirred and not self._is_flat:
             if roomy >= MIN_LOOKS:
                 if self._convinces:
                     return "live"

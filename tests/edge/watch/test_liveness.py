@@ -1,0 +1,141 @@
+"""A picture of an enrolled person must not be admitted."""
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.footage import enroll, play
+from benchmarks.spoof_scenes import MEDIA, photograph, present, shaky
+from edge.cameras.frame import Frame
+from edge.images import read_image
+from edge.watch.flatness import Flatness, Motion
+from edge.watch.liveness import NO_COLOR, NO_MODELS, NO_ROOM
+from edge.watch.settings import WatchSettings
+from edge.watch.watcher import Watcher
+
+A_FACE = np.array([288, 69, 66, 91])  # at the start of a/help
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def said(decisions):
+    return [(decision.type, decision.person, decision.liveness) for _, decision in decisions]
+
+
+def gray(image):
+    return cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+
+
+def holding(photo, images, corners):
+    """`images`, with `photo` held at each of `corners` in turn."""
+    held = [image.copy() for image in images]
+    for image, (left, top) in zip(held, corners, strict=False):
+        image[top : top + photo.shape[0], left : left + photo.shape[1]] = photo
+    return held
+
+
+def print_of_a(clip):
+    return cv2.copyMakeBorder(clip("a/help")[0][35:200, 250:390], 6, 6, 6, 6, cv2.BORDER_CONSTANT, value=(235,) * 3)
+
+
+def trembling(left, top, count):
+    return [(left + round(3 * np.sin(index / 3)), top + round(2 * np.cos(index / 4))) for index in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("F1", ("spoof", "x", "spoof")), ("F2", ("spoof", "x", "spoof")), ("T1", ("recognized", "x", "live"))],
+)
+def test_the_published_samples_as_shaky_video(vision, data, rng, name, expected):
+    photo = read_image(data / "spoof" / f"image_{name}.jpg")
+    door = Watcher(vision, enroll(vision, {"x": photo}), WatchSettings())
+    assert said(play(door, shaky(photo, 50, rng))) == [expected]
+
+
+def test_a_fake_does_not_escape_by_filling_the_picture(vision, data, rng):
+    photo = read_image(data / "spoof" / "image_F2.jpg")
+    door = Watcher(vision, enroll(vision, {"x": photo}), WatchSettings())
+    assert said(play(door, shaky(photo[170:580, 100:420], 30, rng))) == [("spoof", "x", "spoof")]
+
+
+@pytest.mark.parametrize("medium", MEDIA[:4], ids=str)
+def test_a_simulated_presentation_gives_one_spoof(watcher, clip, rng, medium):
+    decisions = play(watcher("ad"), present(clip("a/help"), A_FACE, clip("c/book")[:40], medium, rng))
+    assert [event for event in said(decisions) if event[1]] == [("spoof", "a", "spoof")]
+
+
+@pytest.mark.parametrize("frames_to_slide", [1, 30])
+def test_a_live_stranger_who_slides_a_photo_over_their_face(watcher, clip, frames_to_slide):
+    stranger = clip("b/please") + clip("b/please")[::-1]
+    slide = [(240, round(top)) for top in np.linspace(150, 12, frames_to_slide)]
+    images = stranger[:20] + holding(print_of_a(clip), stranger[20:100], slide + trembling(240, 12, 80))
+    assert [event for event in said(play(watcher("ac"), images)) if event[1]] == [("spoof", "a", "spoof")]
+
+
+@pytest.mark.parametrize(
+    ("people", "holder"), [("ac", ("unknown", None, "unchecked")), ("ab", ("recognized", "b", "live"))]
+)
+def test_a_photo_beside_a_live_face(watcher, clip, people, holder):
+    images = holding(print_of_a(clip), clip("b/please"), trembling(365, 20, 80))
+    assert sorted(said(play(watcher(people), images))) == sorted([holder, ("spoof", "a", "spoof")])
+
+
+def test_a_gray_print_in_a_colored_scene_is_judged(watcher, clip):
+    images = holding(gray(print_of_a(clip)), clip("b/please"), trembling(240, 12, 80))
+    assert said(play(watcher("ac"), images)) == [("spoof", "a", "spoof")]
+
+
+def test_the_real_person_gets_in_after_a_fake_of_them(watcher, clip):
+    fake = holding(print_of_a(clip), clip("b/please")[:50], trembling(240, 12, 50))
+    images = fake + [np.zeros_like(fake[0])] * 30 + clip("a/help")
+    assert said(play(watcher("ac"), images)) == [("spoof", "a", "spoof"), ("recognized", "a", "live")]
+
+
+def test_flatness_tells_a_held_picture_from_a_head_and_from_a_shaking_camera(clip, rng):
+    def motions(images, box):
+        flatness = Flatness()
+        return {flatness.add(image, box) for image in list(images)[:30:3]}
+
+    real = motions(clip("a/help"), tuple(A_FACE))
+    held = motions(holding(print_of_a(clip), clip("b/please"), trembling(240, 12, 30)), (284, 52, 66, 91))
+    assert real & {Motion.FLAT, Motion.FREE} == {Motion.FREE}
+    assert held & {Motion.FLAT, Motion.FREE} == {Motion.FLAT}
+    assert Motion.FLAT not in motions(shaky(clip("a/help")[0], 30, rng), tuple(A_FACE))
+
+
+def test_a_frozen_stream_is_a_fault_and_admits_no_one(watcher, clip):
+    door, images = watcher(), clip("a/help")
+    assert not [decision for index in range(90) for decision in door.step(Frame(index / 30, images[0]))]
+    assert door.frozen
+    decisions = [d for index, image in enumerate(images, 90) for d in door.step(Frame(index / 30, image))]
+    assert not door.frozen
+    assert [(decision.person, decision.liveness) for decision in decisions] == [("a", "live")]
+
+
+def test_a_picture_that_only_noise_changes_is_not_live(watcher, clip, rng):
+    assert play(watcher(), (photograph(clip("a/help")[0], rng, noise=3) for _ in range(90))) == []
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (gray, NO_COLOR),
+        (lambda image: (gray(image) * (1.0, 0.8, 0.95)).astype(np.uint8), NO_COLOR),
+        (lambda image: cv2.putText(gray(image), "12:00:00", (10, 30), 0, 1, (0, 255, 255), 2), NO_COLOR),
+        (lambda image: image[30:160, 260:375], NO_ROOM),
+    ],
+    ids=["gray", "infrared tint", "gray with a colored clock", "close up"],
+)
+def test_it_says_when_it_cannot_tell(watcher, clip, spoil, reason):
+    door = watcher()
+    assert said(play(door, map(spoil, clip("b/please")))) == [("recognized", "b", "unchecked")]
+    assert door.unchecked == reason
+
+
+def test_a_bundle_without_the_networks_never_says_live(vision_without_liveness, knowing, clip):
+    door = Watcher(vision_without_liveness, knowing("ab"), WatchSettings())
+    assert door.unchecked == NO_MODELS
+    assert said(play(door, clip("a/help"))) == [("recognized", "a", "unchecked")]
