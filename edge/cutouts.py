@@ -1,23 +1,23 @@
 """From a photo or a video to the faces in it, each cut out and ready to embed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from edge.arrays import Floats, Image
+from edge.detector import shrink
 from edge.embedder import Embedder
 from edge.faces import Faces
-from edge.finding import Found, find_faces, prominence, shrink
+from edge.finding import Found, find_faces, prominence
 from edge.images import read_reduced
 from edge.media import is_video
-from edge.models import Models, Vision
+from edge.models import Vision
 
 Shares = tuple[float, float, float, float]  # x, y, width and height, as shares of a picture's width and height
 
-PHOTO_ROLES = ("detector", "embedder")
 READ_SIDE = 1000  # a larger JPEG is first decoded at a fraction of its size
 
 
@@ -47,11 +47,6 @@ class Cutout:
         for _ in range(self.turns):
             x, y, width, height, across, down = 1 - y - height, x, height, width, down, across
         return round(x * across), round(y * down), round(width * across), round(height * down)
-
-
-def photo_vision(models: Models) -> Vision:
-    """Only the networks that photos need, on one thread each: working on several photos at once scales better."""
-    return Vision(replace(models, graphs={role: models.graphs[role] for role in PHOTO_ROLES if role in models.graphs}))
 
 
 def file_cutouts(vision: Vision, path: Path, *, thorough: bool = False) -> list[Cutout]:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edge.arrays import Flags, Floats, Image
-from edge.detector import Detector
+from edge.detector import Detector, shrink
 from edge.faces import Faces
 
 # Detector scores
@@ -68,14 +68,6 @@ def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
     if not peeking.all():  # however near the camera it is
         area[peeking] = np.minimum(area[peeking], area[~peeking].max()) / (3 if central.any() else 1.5)
     return area
-
-
-def shrink(image: Image, scale: float) -> Image:
-    """Resize without aliasing. Exact halvings are many times faster than averaging over any other ratio."""
-    size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
-    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, size)
 
 
 def _search(detector: Detector, image: Image, thorough: bool, rescue: bool, *, turned: bool) -> Faces:

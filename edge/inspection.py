@@ -1,5 +1,6 @@
 """What a bundle holds."""
 
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -42,7 +43,7 @@ class Inspection(msgspec.Struct, frozen=True):
             ("Signature", signatures.get(self.signature, "none")),
             ("Size", f"{sum(self.sizes.values()) / 1e6:.1f} MB"),
             *(
-                ("Model", f"{role}, {self.sizes[f'{role}.onnx'] / 1e6:.1f} MB, SHA-256 {digest[:16]}")
+                ("Model", f"{role}, {self.sizes[role] / 1e6:.1f} MB, SHA-256 {digest[:16]}")
                 for role, digest in self.models.items()
             ),
             ("People", str(len(self.people))),
@@ -55,6 +56,9 @@ def inspect(bundle: Path | str, *, trusted_key: Path | str | None = None) -> Ins
     """Check a bundle and describe it. With `trusted_key`, one that this key did not sign is refused."""
     loaded = load_bundle(bundle, trusted_key=None if trusted_key is None else Path(trusted_key))
     manifest, classifier = loaded.manifest, loaded.classifier
+    sizes: Counter[str] = Counter()
+    for file, size in loaded.sizes.items():
+        sizes[file.removesuffix(".onnx").partition("+")[0]] += size  # a model with all its forms
     return Inspection(
         id=loaded.id,
         format=manifest.v,
@@ -66,7 +70,7 @@ def inspect(bundle: Path | str, *, trusted_key: Path | str | None = None) -> Ins
         kernel=manifest.gallery.coding.kernel.name,
         cropped=loaded.models.cropped,
         liveness=bool(loaded.models.liveness),
-        models={role: manifest.files[f"{role}.onnx"] for role in loaded.models.graphs},
-        sizes=loaded.sizes,
+        models={role: manifest.files[f"{role}.onnx"] for role in loaded.models.graphs if "+" not in role},
+        sizes=dict(sizes),
         signature="trusted" if trusted_key is not None else "unchecked" if loaded.signed else "none",
     )

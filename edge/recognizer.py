@@ -8,10 +8,11 @@ import numpy as np
 
 from edge.arrays import Image
 from edge.bundle import load_bundle
-from edge.cutouts import Cutout, file_cutouts, photo_cutouts, photo_vision
+from edge.cutouts import Cutout, file_cutouts, photo_cutouts
 from edge.errors import DoorsightError
 from edge.jobs import Progress, thread_count, work_through
 from edge.media import media_in
+from edge.models import Vision
 
 
 class Face(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -34,7 +35,7 @@ class Recognizer:
     def __init__(self, bundle: Path | str, threads: int | None = None) -> None:
         self.threads = thread_count(threads)
         self.bundle = load_bundle(bundle)
-        self.vision = photo_vision(self.bundle.models)
+        self.vision = Vision(self.bundle.models, liveness=False)  # several photos at once beat threads within one
 
     def __repr__(self) -> str:
         return f"<Recognizer of {len(self.people)} people, bundle {self.bundle.id}>"

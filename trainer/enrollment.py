@@ -10,6 +10,7 @@ from edge.events import checked_name
 from trainer.choosing import Candidate, Likeness, candidates_in, choose
 from trainer.folders import Listing, list_people, not_media
 from trainer.lessons import Enrolled
+from trainer.prior import Prior
 from trainer.reading import Reader, Reading
 from trainer.record import Spot
 
@@ -29,7 +30,8 @@ def people_in(folder: Path) -> Listing:
     return listing
 
 
-def enroll(reader: Reader, listing: Listing, likeness: Likeness) -> Enrollment:
+def enroll(reader: Reader, listing: Listing, prior: Prior | None = None) -> Enrollment:
+    likeness: Likeness = lambda a, b: (a @ b.T - 0.08) / 0.09  # noqa: E731
     problems = [not_media(file) for file in listing.others]
     faces: dict[str, list[Candidate]] = {}
     left_out, causes = [], []

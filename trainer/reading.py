@@ -9,10 +9,10 @@ import numpy as np
 
 from edge.arrays import Floats
 from edge.bundle import sha256
-from edge.cutouts import PHOTO_ROLES, Cutout, Shares, file_cutouts, photo_vision
+from edge.cutouts import Cutout, Shares, file_cutouts
 from edge.errors import DoorsightError
 from edge.jobs import Progress, work_through
-from edge.models import Models
+from edge.models import Models, Vision
 from trainer import portrait
 from trainer.cache import Cache
 from trainer.record import Spot
@@ -52,9 +52,9 @@ class Reading:
 
 class Reader:
     def __init__(self, models: Models, cache: Cache, threads: int = 1, progress: Progress | None = None) -> None:
-        self.vision = photo_vision(models)
+        self.vision = Vision(models, liveness=False)
         self._cache, self._threads, self._progress = cache, threads, progress
-        hashes = [sha256(models.graphs.get(role, b"")) for role in PHOTO_ROLES]
+        hashes = [sha256(models.graphs.get(role, b"")) for role in ("detector", "embedder")]
         self._identity = sha256(f"{VERSION} {hashes}".encode())[:16]
 
     def portraits(self, files: Sequence[Path], stage: str) -> list[Reading]:

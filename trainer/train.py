@@ -100,7 +100,7 @@ def _follow(recipe: Recipe, output: Path, threads: int, progress: Progress | Non
     with Cache() as cache, threadpool_limits(threads):
         reader = Reader(models, cache, threads, progress)
         prior = prior_for(models.extractor, read_generic(reader, recipe.generic) if recipe.generic else None)
-        enrollment = enroll(reader, listing, lambda a, b: (a @ b.T - 0.08) / 0.09)
+        enrollment = enroll(reader, listing, prior)
         seen = read_sightings(reader, recipe.sightings)
         strangers, skipped = _read_strangers(reader, recipe.strangers) if recipe.strangers else (None, [])
         sighted = apply_answers(answers, enrollment.enrolled.names, seen.ids, seen.features, seen.tracks)
