@@ -13,6 +13,7 @@ from edge.kernels import Kernel
 from trainer.lessons import Learned
 
 VERSION = 1
+SUFFIX = ".record.json"
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -115,7 +116,9 @@ def make_record(
         calibration=learned.calibration,
         answers=answers,
         people=people,
-        questions=[Question(names[q.person], [ids[i] for i in q.sightings], float(q.chance)) for q in learned.questions],
+        questions=[
+            Question(names[q.person], [ids[i] for i in q.sightings], float(q.chance)) for q in learned.questions
+        ],
         unknown=[[ids[i] for i in group] for group in learned.unknown],
         look_alikes=[LookAlike(names[a.first], names[a.second], bool(a.same_face)) for a in learned.look_alikes],
         problems=problems,
@@ -125,7 +128,7 @@ def make_record(
 
 
 def record_path(bundle: Path) -> Path:
-    return bundle.with_name(f"{bundle.name}.record.json")
+    return bundle.with_name(bundle.name + SUFFIX)
 
 
 def write_record(bundle: Path, record: Record) -> None:

@@ -1,0 +1,36 @@
+"""`doorsight forget`."""
+
+from pathlib import Path
+
+import click
+
+from doorsight.options import PATH
+
+
+@click.command()
+@click.argument("name")
+@click.option("--bundle", "bundles", type=PATH, multiple=True, help="Erase from all that this was trained from.")
+@click.option("--state", "states", type=PATH, metavar="DIR", multiple=True, help="Erase from a door's state folder.")
+@click.option("--dry-run", is_flag=True, help="Only show what would go.")
+@click.option("-y", "--yes", is_flag=True, help="Don't ask before erasing.")
+def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_run: bool, yes: bool) -> None:
+    """Erase a person, after showing what will go.
+
+    With neither --bundle nor --state, it takes the bundles that were trained in this folder, and the state folders of
+    doors that ran on this computer without --state.
+    """
+    from edge.events import printable
+    from edge.jobs import batch_job
+    from trainer.forget import plan_forgetting
+
+    with batch_job() as progress:
+        erasures = plan_forgetting(name, bundles=bundles, states=states, progress=progress)
+    for erasure in erasures:
+        click.echo(erasure.preview())
+    if dry_run:
+        return
+    if not yes:
+        click.confirm(f"Erase {printable(name)}? This can't be undone.", abort=True, err=True)
+    with batch_job() as progress:
+        for erasure in erasures:
+            click.echo(printable(erasure.carry_out(progress)))

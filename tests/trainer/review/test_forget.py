@@ -1,0 +1,153 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from doorsight.cli import main
+from edge.bundle import load_bundle
+from edge.bus.history import read_journal
+from edge.bus.publisher import Publisher
+from edge.events import Decision
+from trainer.answers import Answer, read_answers, write_answers
+from trainer.cache import cache_path
+from trainer.train import train
+
+
+def forget(*arguments, typed=None):
+    return CliRunner().invoke(main, ["forget", *map(str, arguments)], input=typed)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def collect(sightings, number, person, picture=b"face"):
+    folder = sightings / f"20270101T080000Z-{number:08x}"
+    folder.mkdir(parents=True)
+    (folder / "1.jpg").write_bytes(picture)
+    (folder / "approach.json").write_text(json.dumps({"v": 1, "person": person, "liveness": "live"}))
+    return folder
+
+
+def journal(state, *people):
+    with Publisher("tcp://127.0.0.1:*", state=state) as publisher:
+        publisher.status(camera="ok", fps=1.0, bundle="b")
+        for track, person in enumerate(people):
+            publisher.publish(Decision("recognized", person, 1.0, "live", track, (0, 0, 9, 9)), "b")
+
+
+def test_no_trace_is_left_on_the_workstation(site, tmp_path, monkeypatch):
+    name = "Ada Lovelace"
+    (site.people / "Ada").rename(site.people / name)
+    site.save(site.people / f"{name}.png", "s01", 5)
+    kept = Answer("Zoë", no=tuple(site.ids("s05-*")))
+    write_answers(site.people, [Answer(name, yes=tuple(site.ids("s01-*")), no=tuple(site.ids("s04-*"))), kept])
+    site.train()
+    with closing(sqlite3.connect(cache_path())) as database:
+        cached = database.execute("SELECT path, data FROM entries").fetchall()
+    features = [data[-200:] for path, data in cached if name.encode() in path or b"s01-" in path]
+    assert len(features) == 5
+    assert any(feature in cache_path().read_bytes() for feature in features)
+
+    # Since training: a move, a copy, a new picture, an approach that the door named, and the door's own journal.
+    (site.sightings / "s01-1.png").rename(site.sightings / "moved.png")
+    shutil.copy(site.sightings / "s01-2.png", site.sightings / "copy.png")
+    site.save(site.sightings / "new.png", "s01", 0)
+    approach = collect(site.sightings, 1, name, site.png("s20", 0))
+    journal(tmp_path / "state" / "doorsight" / "front", name, "Zoë")
+    monkeypatch.chdir(site.folder)
+
+    result = forget(name, typed="y\n")
+    assert result.exit_code == 0, result.output
+    for text in ("moved.png", "copy.png", "new.png", "journal (1)", "Copy it to each door"):
+        assert text in result.output
+    assert not approach.exists()
+    assert {file.name[:3] for file in site.sightings.iterdir()} == {"s03", "s04", "s05", "s06"}
+    assert len(list(site.sightings.iterdir())) == 12
+    assert read_answers(site.people) == [kept]
+    assert sorted(load_bundle(site.bundle).classifier.people) == [site.odd_name, "Zoë"]
+    for path, data in contents(tmp_path).items():
+        assert name not in str(path)
+        assert not any(trace in data for trace in (name.encode(), *features)), path
+
+
+@pytest.mark.parametrize(("flags", "typed", "code"), [(["--dry-run"], None, 0), ([], "n\n", 1), ([], None, 1)])
+def test_nothing_goes_without_consent(site, flags, typed, code):
+    before = contents(site.folder)
+    result = forget("Ada", "--bundle", site.bundle, *flags, typed=typed)
+    assert result.exit_code == code
+    assert str(site.people / "Ada") in result.output
+    assert contents(site.folder) == before
+
+
+@pytest.mark.parametrize("name", ["ada", "Ad", "*", "..", "", "answers", "../people/Ada"])
+def test_only_an_exact_name_erases(site, name):
+    write_answers(site.people, [Answer(None, no=("a",))])
+    before = contents(site.folder)
+    result = forget(name, "--bundle", site.bundle, "--yes")
+    assert result.exit_code == 1
+    assert ("did you mean 'Ada'" in result.output) == (name in ("ada", "Ad"))
+    assert contents(site.folder) == before
+
+
+def test_a_bundle_that_cannot_be_trained_again_is_deleted(site):
+    site.sightings.rename(site.folder / "elsewhere")
+    result = forget("Zoe\u0308", "--bundle", site.bundle, "--yes")
+    assert result.exit_code == 1
+    assert "sightings does not exist" in result.output
+    assert sorted(entry.name for entry in site.folder.iterdir()) == ["elsewhere", "people"]
+
+
+def test_the_last_person_takes_the_bundle_with_them_and_a_link_is_not_followed(site, tmp_path):
+    shutil.rmtree(site.people / site.odd_name)
+    shutil.rmtree(site.people / "Zoë")
+    (site.people / "Ada").rename(tmp_path / "album")
+    (site.people / "Ada").symlink_to(tmp_path / "album")
+    result = forget("Ada", "--bundle", site.bundle, "--yes")
+    assert result.exit_code == 0
+    assert "only the link" in result.output
+    assert not site.bundle.exists()
+    assert not list(site.people.iterdir())
+    assert (tmp_path / "album" / "1.png").exists()
+
+
+def test_a_sighting_with_other_people_is_pointed_out(data, model_folder, tmp_path):
+    ada, bob = (
+        cv2.imread(str(min(f.iterdir())))[35:215, 50:200] for f in sorted((data / "lfw/frequent").iterdir())[:2]
+    )
+    pictures = {"people/Ada.png": ada, "people/Bob.png": bob, "seen/both.png": np.hstack([ada, bob]), "seen/b.png": bob}
+    for path, picture in pictures.items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        cv2.imwrite(str(tmp_path / path), picture)
+    train(tmp_path / "people", tmp_path / "b", sightings=tmp_path / "seen", models=model_folder, liveness=False)
+    result = forget("Ada", "--bundle", tmp_path / "b", "--yes")
+    assert f"with other people\n    {tmp_path / 'seen/both.png'}" in result.output
+    assert [file.name for file in (tmp_path / "seen").iterdir()] == ["b.png"]
+
+
+def test_a_door_forgets_events_and_approaches(tmp_path):
+    journal(tmp_path, "Ada Lovelace", "Bob", "Ada Lovelace")
+    folders = [collect(tmp_path / "sightings", *case) for case in enumerate(["Ada Lovelace", "Bob", None, None])]
+    (folders[3] / "approach.json").unlink()
+    result = forget("Ada Lovelace", "--state", tmp_path, "--yes")
+    assert "journal (2)" in result.output
+    assert "until it has a bundle without them" in result.output
+    assert [folder.exists() for folder in folders] == [False, True, True, False]
+    assert [event.person for event in read_journal(tmp_path)] == ["Bob"]
+    assert not any(b"Lovelace" in data for data in contents(tmp_path).values())
+
+
+def test_a_wrong_place_or_a_newer_note_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    assert "name one with --bundle" in forget("Ada").output
+    assert "not a door's state folder" in forget("Ada", "--state", tmp_path).output
+    folder = collect(tmp_path / "sightings", 1, "Ada")
+    (folder / "approach.json").write_text('{"v": 2}')
+    assert "newer doorsight" in forget("Ada", "--state", tmp_path, "--yes").output
+    assert folder.exists()

@@ -1,0 +1,138 @@
+"""The page's routes."""
+
+import threading
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Generic, TypeVar
+
+import msgspec
+from flask import Flask, Response, abort, jsonify, render_template, request, url_for
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from edge.errors import DoorsightError
+from trainer.pages import FILTERS
+from trainer.review.desk import Desk
+
+Item = TypeVar("Item")
+
+MAX_MEGABYTES = 200
+PEOPLE_SHOWN, UNKNOWN_SHOWN = 9, 6  # to a page
+FACES_SHOWN, FACES_OF_ONE = 6, 120  # to a card, and to the card of one person alone
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    items: Sequence[Item]
+    number: int
+    last: int
+    total: int
+
+
+def create_app(desk: Desk) -> Flask:
+    """The page, open to whoever reaches it: `trainer.review.server` decides who that is."""
+    app = Flask(__name__)
+    app.config.update(MAX_CONTENT_LENGTH=MAX_MEGABYTES * 10**6, MAX_FORM_MEMORY_SIZE=10**7)
+    app.jinja_env.filters.update(FILTERS, address=lambda spot: url_for("picture", key=desk.pictures.key(spot)))
+    lock = threading.Lock()
+
+    @app.get("/", defaults={"template": "review.html"}, endpoint="page")
+    @app.get("/content", defaults={"template": "content.html"})
+    def content(template: str) -> bytes:
+        with lock:
+            return _render(desk, template).encode(errors="replace")
+
+    @app.get("/picture/<key>")
+    def picture(key: str) -> Response:
+        return Response(desk.pictures.picture(key) or abort(404), mimetype="image/jpeg")
+
+    @app.get("/progress")
+    def progress() -> Response:
+        return jsonify(msgspec.structs.asdict(desk.retraining.outlook))
+
+    @app.post("/answer")
+    def answer() -> Response:
+        with lock:
+            return _text(desk.answer(request.form["person"] or None, _ids("yes"), _ids("no")))
+
+    @app.post("/name")
+    def name() -> Response:
+        with lock:
+            return _text(desk.name(request.form["person"], _ids("yes")))
+
+    @app.post("/photo")
+    def photo() -> Response:
+        upload = request.files["photo"]
+        with lock:
+            return _text(desk.add_photo(request.form["person"], upload.read(), PurePath(upload.filename or "").suffix))
+
+    @app.post("/undo")
+    def undo() -> Response:
+        with lock:
+            return _text(desk.undo())
+
+    @app.post("/retrain")
+    def retrain() -> Response:
+        with lock:
+            desk.retraining.start(desk.record.recipe)
+        return _text("Retraining.")
+
+    @app.errorhandler(DoorsightError)
+    @app.errorhandler(OSError)
+    def refuse(error: Exception) -> Response:
+        if isinstance(error, OSError):
+            return _text(f"Can't use {error.filename or 'the disk'} ({error.strerror}); fix that, and try again.", 500)
+        return _text(str(error), 400)
+
+    @app.errorhandler(HTTPException)
+    def explain(error: HTTPException) -> Response:
+        too_large = f"That file is over {MAX_MEGABYTES} MB; save a smaller copy."
+        return _text(too_large if isinstance(error, RequestEntityTooLarge) else str(error), error.code or 500)
+
+    return app
+
+
+def _render(desk: Desk, template: str) -> str:
+    outlook = desk.retraining.outlook  # read first, so that "done" never comes with the record from before
+    overview, search = desk.overview(), request.args.get("search", "")
+    sought = unicodedata.normalize("NFC", search.strip()).casefold()
+    waiting, dismissed = overview.agenda.unknown()
+    show_dismissed = bool(request.args.get("dismissed"))
+    galleries = [gallery for gallery in overview.galleries if sought in gallery.person.name.casefold()]
+    newcomers = [newcomer for newcomer in overview.newcomers.items() if sought in newcomer[0].casefold()]
+    by_name = {person.name: person for person in overview.record.people}
+    return render_template(
+        template,
+        bundle=desk.bundle,
+        record=overview.record,
+        changed=overview.changed,
+        progress=outlook,
+        can_undo=bool(desk.changes),
+        by_name=by_name,
+        names=[*by_name, *overview.newcomers],
+        search=search,
+        questions=_page("question", overview.agenda.questions(), 1),
+        newcomers=dict(newcomers[:PEOPLE_SHOWN]),
+        galleries=_page("people", galleries, PEOPLE_SHOWN),
+        unknown=_page("unknown", dismissed if show_dismissed else waiting, UNKNOWN_SHOWN),
+        unknown_count=len(waiting),
+        dismissed=show_dismissed,
+        dismissed_count=len(dismissed),
+        faces_shown=FACES_SHOWN,
+        faces_of_one=FACES_OF_ONE,
+    )
+
+
+def _page(argument: str, items: Sequence[Item], size: int) -> Page[Item]:
+    last = max(1, -(-len(items) // size))
+    number = min(max(request.args.get(argument, 1, type=int), 1), last)
+    return Page(items[(number - 1) * size : number * size], number, last, len(items))
+
+
+def _ids(field: str) -> list[str]:
+    return request.form.get(field, "").split()
+
+
+def _text(message: str, status: int = 200) -> Response:
+    return Response(message.encode(errors="replace"), status, mimetype="text/plain")

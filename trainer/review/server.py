@@ -1,0 +1,91 @@
+"""Serving the page to its operator alone.
+
+It listens on loopback. Other sites are kept out by the Host and Origin headers, and this computer's other users by a
+secret in the address. A cookie would not do, as browsers send it to every port of a host.
+"""
+
+import logging
+import secrets
+import threading
+import webbrowser
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flask import Flask, Request, Response
+from werkzeug.serving import make_server
+from werkzeug.utils import redirect
+
+from trainer.review.app import create_app
+from trainer.review.desk import Desk
+
+if TYPE_CHECKING:
+    from _typeshed.wsgi import StartResponse, WSGIApplication, WSGIEnvironment
+
+LOOPBACK = "127.0.0.1"
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",  # no face stays in the browser's cache
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Gate:
+    """Serves `app` under /SECRET/. /TICKET leads there once: a browser's command line is visible to other users."""
+
+    def __init__(self, app: Flask) -> None:
+        self._app = app
+        self.secret, self.ticket = secrets.token_urlsafe(16), secrets.token_urlsafe(16)
+        self._ticket_used = threading.Lock()
+        app.after_request(_with_headers)
+
+    def __call__(self, environ: "WSGIEnvironment", start_response: "StartResponse") -> Iterable[bytes]:
+        return self._route(environ)(environ, start_response)
+
+    def _route(self, environ: "WSGIEnvironment") -> "WSGIApplication":
+        headers = Request(environ, populate_request=False).headers
+        host = headers.get("Host", "")
+        if (
+            host.partition(":")[0] not in (LOOPBACK, "localhost")  # any port, for an SSH tunnel
+            or headers.get("Origin", f"http://{host}") != f"http://{host}"
+            or headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+        ):
+            return _refusal()
+        first, slash, rest = environ["PATH_INFO"].removeprefix("/").partition("/")
+        known = _equal(first, self.secret)
+        if known and slash:
+            environ.update(SCRIPT_NAME=f"/{first}", PATH_INFO=f"/{rest}")
+            return self._app
+        if known or (_equal(first, self.ticket) and self._ticket_used.acquire(blocking=False)):
+            return redirect(f"/{self.secret}/")
+        return _refusal()
+
+
+def serve(bundle: Path, port: int, *, browser: bool, announce: Callable[[str], None]) -> None:
+    """Serve until interrupted. `announce` gets the page's address."""
+    gate = Gate(create_app(Desk(bundle)))
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its line for each request would hold the secret
+    server = make_server(LOOPBACK, port, gate, threaded=True)
+    origin = f"http://{LOOPBACK}:{server.port}"
+    announce(f"{origin}/{gate.secret}/")
+    if browser:
+        threading.Thread(target=webbrowser.open, args=(f"{origin}/{gate.ticket}",), daemon=True).start()
+    server.serve_forever()
+
+
+def _equal(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(), secret.encode())
+
+
+def _refusal() -> Response:
+    message = "Paste the whole address that `doorsight review` printed into the address bar; it changes at each start."
+    return Response(message, 403, HEADERS, mimetype="text/plain")
+
+
+def _with_headers(response: Response) -> Response:
+    response.headers.update(HEADERS)
+    return response
