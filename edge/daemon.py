@@ -90,7 +90,7 @@ def run(
             publisher.endpoint,
             bundles.current.id,
             len(bundles.current.classifier.people),
-            getattr(bundles.current.vision, "provider", ""),
+            bundles.current.vision.provider,
             f"state in {folder}" if folder else "keeping nothing",
         )
         loop.run(stop or threading.Event())

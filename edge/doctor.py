@@ -162,9 +162,10 @@ class Doctor:
             return None
         address = str(replace(endpoint, host="127.0.0.1") if endpoint.host in ("*", "0.0.0.0") else endpoint)
         with Subscriber(f"{load_keys(keys, 'door').name}={address}" if keys else address, keys=client) as subscriber:
-            while (message := subscriber.receive(1.0)) and not isinstance(message, Status):
-                pass
-        return message
+            while message := subscriber.receive(1.0):
+                if isinstance(message, Status):
+                    return message
+        return None
 
     def _try_camera(self) -> str:
         from edge.cameras.sources import open_camera

@@ -108,7 +108,7 @@ class Door:
             camera="ended" if ended else camera,
             fps=self.fps,
             bundle=self.bundles.current.id,
-            provider=getattr(self.bundles.current.vision, "provider", ""),
+            provider=self.bundles.current.vision.provider,
             liveness_note=self.watcher.unchecked,
             problems=filter(None, problems),
         )

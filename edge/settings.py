@@ -50,8 +50,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         """Where the door keeps its journal. Trying out a recording keeps nothing, unless a setting needs it to."""
         if self.state or not (self.camera.is_live or self.collect.enabled or self.trusted_key):
             return self.state
-        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-        return home / "doorsight" / quote(self.door or DEFAULT_DOOR, safe="", errors="replace").replace(".", "%2E")
+        return state_home() / quote(self.door or DEFAULT_DOOR, safe="", errors="replace").replace(".", "%2E")
+
+
+def state_home() -> Path:
+    """Holds the state folders of the doors that name none."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "doorsight"
 
 
 def load_settings(path: Path | None) -> Settings:

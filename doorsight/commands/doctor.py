@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from doorsight.options import PATH
 from edge.events import printable
 
 CHECKS = ("runtime", "settings", "bundle", "camera", "keys", "clock", "disk")
@@ -12,10 +13,10 @@ INSTALLED_SETTINGS = Path("/etc/doorsight/doorsight.toml")
 
 
 @click.command()
-@click.argument("bundle", type=click.Path(path_type=Path), required=False)
-@click.option("--config", type=click.Path(path_type=Path), metavar="FILE.toml", help="The settings file.")
+@click.argument("bundle", type=PATH, required=False)
+@click.option("--config", type=PATH, metavar="FILE.toml", help="The settings file.")
 @click.option("--camera", metavar="SOURCE", help="Try this camera in place of the one in the settings.")
-@click.option("--state", type=click.Path(path_type=Path), metavar="DIR", help="The state folder to check.")
+@click.option("--state", type=PATH, metavar="DIR", help="The state folder to check.")
 @click.option("--only", type=click.Choice(CHECKS), multiple=True, help="Run just this check.")
 def command(
     bundle: Path | None, config: Path | None, camera: str | None, state: Path | None, only: tuple[str, ...]

@@ -3,14 +3,12 @@
 import signal
 import sys
 import threading
-from pathlib import Path
 from typing import Any
 
 import click
 
+from doorsight.options import PATH
 from edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Message, describe, to_json
-
-PATH = click.Path(path_type=Path)
 
 
 @click.command()

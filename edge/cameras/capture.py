@@ -4,7 +4,6 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable
 
 import cv2
 
@@ -23,7 +22,7 @@ def stream_frames(url: str, settings: CameraSettings, threads: int) -> Frames:
     capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [*options, cv2.CAP_PROP_N_THREADS, threads])
     if not capture.isOpened():
         raise CameraError("The network camera sends no video: check its address, its password and the network.")
-    yield from grab_frames(capture, time.monotonic)
+    yield from _arrivals(capture)
 
 
 def usb_frames(device: int | str, settings: CameraSettings) -> Frames:
@@ -45,11 +44,11 @@ def usb_frames(device: int | str, settings: CameraSettings) -> Frames:
         raise CameraError(
             f"Camera {device} opens but gives no picture: for a ribbon-cable camera, use the source picamera or jetson."
         )
-    yield from grab_frames(capture, time.monotonic)
+    yield from _arrivals(capture)
 
 
-def grab_frames(capture: cv2.VideoCapture, clock: Callable[[], float]) -> Frames:
-    """Decode until the source ends, leaving color conversion to `Frame.image`."""
+def grabbed(capture: cv2.VideoCapture, at: float) -> Frame:
+    """The frame that was just decoded. Color conversion is left to whoever looks at it."""
 
     def convert() -> Image | None:
         try:
@@ -57,9 +56,13 @@ def grab_frames(capture: cv2.VideoCapture, clock: Callable[[], float]) -> Frames
         except cv2.error:  # a USB camera's empty JPEG
             return None
 
+    return Frame(at, convert)
+
+
+def _arrivals(capture: cv2.VideoCapture) -> Frames:
     try:
         while capture.grab():
-            yield Frame(clock(), convert)
+            yield grabbed(capture, time.monotonic())
     finally:
         capture.release()
 

@@ -2,11 +2,12 @@
 
 import logging
 import re
+from collections.abc import Generator
 from pathlib import Path
 
 import cv2
 
-from edge.cameras.capture import grab_frames, silence_decoders
+from edge.cameras.capture import grabbed, silence_decoders
 from edge.cameras.containers import is_cut
 from edge.cameras.frame import CameraError, Frame, Frames
 from edge.cameras.settings import DEFAULT_FPS
@@ -15,9 +16,11 @@ from edge.media import PHOTO_SUFFIXES, is_clutter
 
 log = logging.getLogger(__name__)
 
+MAX_LOST_FRAMES = 1000  # in a row
+
 
 def video_frames(path: Path, threads: int = 1) -> Frames:
-    """Every frame of a video. One that was cut short gives what it has, then raises."""
+    """Every frame of a video. One that is cut short or damaged gives what it has, then raises."""
     silence_decoders()
     try:
         file = path.open("rb")
@@ -27,22 +30,32 @@ def video_frames(path: Path, threads: int = 1) -> Frames:
         cut = is_cut(file)
         # Given a name, OpenCV crashes on bytes that are not UTF-8 and FFmpeg expands patterns.
         capture = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])  # type: ignore[call-overload]
-        fps = capture.get(cv2.CAP_PROP_FPS)
-        interval = 1 / (fps if fps > 0 else DEFAULT_FPS)
-        latest: float | None = None
-
-        def clock() -> float:
-            nonlocal latest
-            stamp: float = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            # Raw streams have no timestamps, and those of joined files start again.
-            latest = stamp if latest is None or stamp > latest else latest + interval
-            return latest
-
-        yield from grab_frames(capture, clock)
-    if latest is None:
+        try:
+            end, damaged = yield from _decode_all(capture)
+        finally:
+            capture.release()
+    if end is None:
         raise CameraError(f"{path} is not a video, or is damaged: copy or record it again.")
-    if cut:
-        raise CameraError(f"{path} is cut short after {latest:.1f} s: copy or record it again.")
+    if cut or damaged:
+        flaw = f"is cut short after {end:.1f} s" if cut else "is damaged, and some frames were lost"
+        raise CameraError(f"{path} {flaw}: copy or record it again.")
+
+
+def _decode_all(capture: cv2.VideoCapture) -> Generator[Frame, None, tuple[float | None, bool]]:
+    """Returns the time of the last frame, and whether there was damage before it."""
+    fps, unread = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+    interval = 1 / (fps if fps > 0 else DEFAULT_FPS)
+    latest, failures, damaged = None, 0, False
+    while failures <= min(max(unread, 0), MAX_LOST_FRAMES):  # OpenCV reports a bad frame just as it does the end
+        if not capture.grab():
+            failures += 1
+            continue
+        damaged, failures, unread = damaged or failures > 0, 0, unread - 1
+        stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        # Raw streams have no timestamps, and those of joined files start again.
+        latest = stamp if latest is None or stamp > latest else latest + interval
+        yield grabbed(capture, latest)
+    return latest, damaged
 
 
 def folder_frames(folder: Path, fps: float = DEFAULT_FPS) -> Frames:
