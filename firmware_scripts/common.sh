@@ -1,0 +1,163 @@
+# shellcheck shell=bash
+# What the scripts here share. With DOORSIGHT_ROOT set, they work inside that folder and touch nothing else.
+
+set -euo pipefail
+umask 022
+
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+root=${DOORSIGHT_ROOT:+$(realpath -m "$DOORSIGHT_ROOT")}
+opt=$root/opt/doorsight
+etc=$root/etc/doorsight
+unit_folder=$root/etc/systemd/system
+units=(doorsight.service doorsight-relay.service doorsight-mqtt.service)
+wheels=
+gpu_wheel=
+
+die() {
+    echo "Error: $*" >&2
+    exit 1
+}
+
+# Print the comment at the top of the script, and exit with $1.
+usage() {
+    sed -n '2,/^$/s/^# \?//p' "$0"
+    exit "$1"
+}
+
+need_value() {
+    [[ -n ${2:-} ]] || die "$1 needs a value: see $0 --help."
+}
+
+begin() {
+    [[ -n $root || $EUID == 0 ]] || die "This changes the system: run it with sudo."
+    mkdir -p "$root/run"
+    exec 9>"$root/run/doorsight-install.lock"
+    flock -n 9 || die "Another doorsight script is at work: wait until it ends."
+}
+
+need_install() {
+    [[ -x $opt/current/bin/doorsight ]] || die "doorsight is not installed: run install.sh first."
+}
+
+# A scratch root has only the systemctl that is put into it, if any.
+services() {
+    if [[ -z $root ]]; then
+        systemctl "$@"
+    elif [[ -x $root/usr/bin/systemctl ]]; then
+        "$root/usr/bin/systemctl" "$@"
+    fi
+}
+
+# Let the services read a file, and no one else.
+share() {
+    chmod u+rw,g=rX,o= "$1"
+    [[ $EUID != 0 ]] || chgrp "$(awk -F: '$1 == "doorsight" { print $3 }' "$root/etc/group")" "$1"
+}
+
+# Point the link $2 at $1 in one step.
+relink() {
+    ln -sfn "$1" "$2.new"
+    mv -T "$2.new" "$2"
+}
+
+# Install this checkout into a new folder, $release, beside the one in use.
+build_release() {
+    local pip_options=(--quiet --disable-pip-version-check) package=$here/..
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 10) or sys.maxsize < 2**32)' ||
+        die "doorsight needs a 64-bit Python 3.10 or later: use 64-bit Pi OS (Bookworm or later) or JetPack 6."
+    if [[ -n $wheels ]]; then
+        local found=("$wheels"/doorsight-*.whl)
+        [[ ${#found[@]} == 1 && -f ${found[0]} ]] ||
+            die "$wheels must hold exactly one doorsight wheel: fill an empty folder with 'pip wheel . -w FOLDER'."
+        package=${found[0]}
+        pip_options+=(--no-index --find-links "$wheels")
+    fi
+    [[ -z $gpu_wheel || -f $gpu_wheel ]] || die "$gpu_wheel is not a file: name the onnxruntime-gpu wheel."
+
+    mkdir -p "$opt/releases"
+    release=$(mktemp -d "$opt/releases/$(date -u +%Y%m%d)-XXXX")
+    trap prune_releases EXIT
+    chmod 755 "$release"
+    echo "Installing into $release"
+    python3 -m venv "$release" || die "Python can't make a virtual environment: run sudo apt install python3-venv."
+    "$release/bin/pip" install "${pip_options[@]}" "$package" || die "pip failed, as it says above; nothing has changed."
+    install_gpu_runtime "${pip_options[@]}"
+    # The GPIO libraries come from the system. Opened only now, so that pip did not settle for its older packages.
+    python3 -m venv --without-pip --system-site-packages "$release"
+    cp -r "$here/units" "$release/units"
+    "$release/bin/doorsight" doctor --only runtime || die "The new version fails its self-check; nothing has changed."
+}
+
+# The GPU wheel is kept in the release, so that an update does not fall back to the CPU unasked.
+install_gpu_runtime() {
+    local kept=("$opt"/current/onnxruntime*.whl)
+    local wheel=${gpu_wheel:-${kept[0]}}
+    [[ -f $wheel ]] || return 0
+    cp "$wheel" "$release/"
+    "$release/bin/pip" uninstall --quiet --yes onnxruntime
+    "$release/bin/pip" install "$@" "$wheel" || die "pip can't install $wheel; nothing has changed."
+}
+
+prune_releases() {
+    local folder
+    for folder in "$opt"/releases/*; do
+        [[ $folder -ef $opt/current || $folder -ef $opt/previous ]] || rm -rf "$folder"
+    done
+}
+
+# Make the release $1 the current one, with its own units.
+activate() {
+    local unit
+    sync -f "$1" # a power cut must not leave the link pointing at half-written files
+    relink "releases/$(basename "$1")" "$opt/current"
+    for unit in "${units[@]}"; do
+        install -D -m 644 "$1/units/$unit" "$unit_folder/$unit"
+        install -D -m 644 "$1/units/common.conf" "$unit_folder/$unit.d/10-common.conf"
+    done
+    services daemon-reload
+}
+
+# Restart the units given, and succeed if they come up and stay up.
+restart() {
+    local unit
+    (($#)) || return 0
+    services restart "$@" || return 1
+    [[ -n $root ]] || sleep 10
+    for unit; do
+        services is-active --quiet "$unit" && [[ $(services show --value -p NRestarts "$unit") -eq 0 ]] || return 1
+    done
+}
+
+# Go over to the release $1. If it refuses the door's files, or a service that was running fails on it, stay.
+switch_to() {
+    local unit running=() before
+    if [[ ! -e $opt/current ]]; then
+        activate "$1"
+        return
+    fi
+    before=$(realpath "$opt/current")
+    if check_door "$before" >/dev/null && ! check_door "$1"; then
+        die "That version refuses this door's settings or bundle; nothing has changed."
+    fi
+    for unit in "${units[@]}"; do
+        if services is-active --quiet "$unit"; then running+=("$unit"); fi
+    done
+    activate "$1"
+    if ! restart "${running[@]}"; then
+        activate "$before"
+        restart "${running[@]}" || die "The services fail on both versions: see journalctl -u 'doorsight*'."
+        die "A service failed on that version, so the earlier one runs again: see journalctl -u 'doorsight*'."
+    fi
+    relink "releases/$(basename "$before")" "$opt/previous"
+    # Those that were failing may work now.
+    for unit in "${units[@]}"; do
+        if services is-enabled --quiet "$unit"; then services start --no-block "$unit"; fi
+    done
+}
+
+# Whether the release $1 accepts the settings, and the bundle $2 or else the installed one.
+check_door() {
+    local bundle=${2:-$etc/door.bundle} what=(--only settings)
+    [[ ! -e $bundle ]] || what=("$bundle" --only bundle)
+    "$1/bin/doorsight" doctor --config "$etc/doorsight.toml" "${what[@]}"
+}
