@@ -26,8 +26,9 @@ def pixel_graph(side: int = SIDE, *, normalize: bool = True) -> bytes:
     for which `side` must also be a multiple of 3.
     """
     step = INPUT_SIDE // side
-    values: dict[str, Floats] = {"average": np.tile(np.reshape(LUMA, (1, 3, 1, 1)), (step, step)) / step**2}
-    nodes = [helper.make_node("Conv", ["image", "average"], ["gray"], strides=[step, step])]
+    bilinear = np.maximum(1 - np.abs(np.arange(step) - (step - 1) / 2), 0)
+    values: dict[str, Floats] = {"shrink": np.reshape(LUMA, (1, 3, 1, 1)) * np.outer(bilinear, bilinear)}
+    nodes = [helper.make_node("Conv", ["image", "shrink"], ["gray"], strides=[step, step])]
     if normalize:
         nodes += _normalizing_nodes()
         values |= _normalizing_constants(side)
@@ -79,7 +80,7 @@ def _normalizing_constants(side: int) -> dict[str, Floats]:
     filters: dict[str, Floats] = {
         "narrow": _blur(side, NARROW),
         "wide": _blur(side, WIDE),
-        "derivative": np.gradient(np.eye(side), axis=0),
+        "derivative": np.asarray(np.gradient(np.eye(side), axis=0)),
         "cells": _blur(side, CELL_BLUR)[CELL // 2 :: CELL],
     }
     angles = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS

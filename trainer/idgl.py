@@ -16,17 +16,17 @@ from trainer.neighborhoods import District, find_districts
 from trainer.solvers.sslrr import sslrr
 
 LEAST_WEIGHT = 0.02  # of a face that helps to rebuild no other, so that a lone photo is its own prototype
-FIRST_TRUST = 0.005  # labels that rest on the enrollment photos alone only break ties
+FIRST_TRUST = 0.25  # shared by all of a person's first estimates, which rest on the enrollment photos alone
 
 
 @dataclass(frozen=True)
 class IdglSettings:
     rounds: int = 10  # of label feedback, at most
     lam1: float = 15.0  # how firmly an enrollment photo keeps its label
-    trust: float = 0.1  # the same for an estimated label; a face's edges weigh about 2 in all
+    trust: float = 0.3  # the same for an estimated label; a face's edges weigh about 2 in all
     alpha: float = 1.0  # of the nuclear norm
     beta: float = 1.0  # of the errors
-    neighborhood: int = 6  # faces in each low-rank problem
+    neighborhood: int = 6  # faces in each low-rank problem, at most
 
 
 DEFAULTS = IdglSettings()
@@ -70,7 +70,7 @@ def idgl(
         districts = districts or find_districts(
             features, estimated, variation, rho=coding.rho, size=settings.neighborhood
         )
-        now = settings if rounds else replace(settings, trust=FIRST_TRUST)
+        now = settings if rounds else replace(settings, trust=FIRST_TRUST * len(start) / len(features))
         recovery = recover_prototypes(features, estimated, enrolled, now, districts=districts, balance=not rounds)
         dictionary = build_dictionary(recovery.prototypes, variation, coding)
         previous, estimated = estimated, np.concatenate([labels, dictionary.code(queries).closest])

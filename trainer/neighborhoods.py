@@ -20,8 +20,9 @@ class District:
 
 
 def find_districts(features: Floats, labels: Ints, variation: Floats, *, rho: float, size: int) -> list[District]:
-    """Cut the faces into districts by their likely `labels`, and find neighborhoods of `size` faces in each.
+    """Cut the faces into districts by their likely `labels`, and find neighborhoods of up to `size` faces in each.
 
+    They are smaller where people have few faces, or each would take in someone else's.
     Faces are compared with V's share discounted, as in a ridge regression on V with penalty `rho`.
     Otherwise the nearest faces are those of anyone in the same light.
     """
@@ -35,7 +36,8 @@ def find_districts(features: Floats, labels: Ints, variation: Floats, *, rho: fl
         lengths = np.sqrt(np.maximum(gram.diagonal(), 1e-12))
         gram /= lengths
         gram /= lengths[:, None]
-        members = _nearest(gram, min(size, len(faces)))
+        per_person = len(faces) / len(np.unique(labels[faces]))
+        members = _nearest(gram, min(size, max(3, round(per_person / 2)), len(faces)))
         districts.append(District(faces, members, gram[members[:, :, None], members[:, None]]))
     return districts
 

@@ -1,0 +1,1 @@
+"""Both papers' experiments, on their protocols: `python -m benchmarks.papers [TABLE]...`."""

@@ -1,0 +1,45 @@
+"""Print the tables of docs/papers.md."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+from threadpoolctl import threadpool_limits
+
+from benchmarks.papers import faces, idgl, kcsdl, picture, speed
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+TABLES: dict[str, Callable[[Path, Path], None]] = {
+    "yale-kcsdl": lambda data, _: kcsdl.kcsdl_table(faces.yale(data), kcsdl.YALE),
+    "yale-clean": lambda data, _: idgl.clean_table(faces.yale(data)),
+    "yale-idgl": lambda data, _: idgl.contaminated_tables(faces.yale(data)),
+    "yale-compact": lambda data, _: idgl.compact_table(faces.yale(data)),
+    "lfw": lambda data, models: idgl.lfw_table(faces.lfw(data, models)),
+    "ar-kcsdl": lambda data, _: kcsdl.kcsdl_table(faces.ar(data), kcsdl.AR),
+    "ar-idgl": lambda data, _: idgl.contaminated_tables(faces.ar(data)),
+    "orl-kcsdl": lambda *_: kcsdl.kcsdl_table(faces.orl(), kcsdl.AR),
+    "orl-idgl": lambda *_: idgl.contaminated_tables(faces.orl()),
+    "query-speed": lambda data, _: speed.query_table(faces.ar(data), [faces.yale(data), faces.orl()]),
+    "training-speed": lambda data, _: speed.training_table(faces.yale(data)),
+}
+
+
+@click.command(help=f"Reproduce the papers' tables: all of them, or those named. Tables: {', '.join(TABLES)}.")
+@click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)), metavar="[TABLE]...")
+@click.option("--data", type=FOLDER, default="../shared/data", show_default=True)
+@click.option("--models", type=FOLDER, default="../shared/models", show_default=True)
+@click.option("--picture", "png", type=click.Path(path_type=Path), help="Only draw the prototypes, to this PNG file.")
+def main(tables: tuple[str, ...], data: Path, models: Path, png: Path | None) -> None:
+    if png is not None:
+        picture.draw_prototypes(faces.orl(), png)
+        return
+    with threadpool_limits(1):
+        for name in tables or TABLES:
+            start = time.process_time()
+            TABLES[name](data, models)
+            print(f"\n{name} took {time.process_time() - start:.0f} s of CPU time.", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""The methods that the papers compare with. SRC, SSRC and CSDL need no code: they are settings."""
+
+import numpy as np
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC
+
+from edge.arrays import Flags, Floats, Ints, unit_rows
+from edge.dictionary import CodingSettings, Dictionary
+from edge.kernels import Kernel
+from edge.lasso import ridge_inverse
+from export.dictionary import build_dictionary
+from trainer.idgl import weighted_means
+
+
+def nearest_neighbor(train: Floats, labels: Ints, queries: Floats) -> Ints:
+    nearest: Ints = labels[(queries @ train.T).argmax(axis=1)]
+    return nearest
+
+
+def svm(train: Floats, labels: Ints, queries: Floats, kernel: Kernel) -> Ints:
+    """One against all, with a hard margin."""
+    gram, products = _kernel_values(train, queries, kernel)
+    found: Ints = OneVsRestClassifier(SVC(C=1e4, kernel="precomputed")).fit(gram, labels).predict(products)
+    return found
+
+
+def crc(train: Floats, labels: Ints, queries: Floats, kernel: Kernel, ridge: float) -> Ints:
+    """A ridge code, and the class with the smallest residual (KCSDL-LDA, Eq. 2-3)."""
+    gram, products = _kernel_values(train, queries, kernel)
+    code = products @ ridge_inverse(gram, ridge)
+    drops = code * (2 * products - code @ (gram * (labels[:, None] == labels)))
+    found: Ints = (drops @ np.eye(labels.max() + 1)[labels]).argmax(axis=1)
+    return found
+
+
+def esrc_variation(features: Floats, labels: Ints, standard: Flags) -> Floats:
+    """Each generic face less its person's standard photo."""
+    references = features[standard][np.searchsorted(labels[standard], labels[~standard])]
+    return unit_rows(features[~standard] - references)
+
+
+def averaging_feedback(gallery: Floats, queries: Floats, variation: Floats, coding: CodingSettings) -> Dictionary:
+    """Label feedback without SSLRR: average each person's surest queries, a fifth more in each of five rounds."""
+    dictionary = build_dictionary(gallery, variation, coding)
+    features, people = np.concatenate([gallery, queries]), np.arange(len(gallery))
+    for share in np.linspace(0.2, 1, 5):
+        coded = dictionary.code(queries)
+        second, best = np.sort(coded.drop, axis=1)[:, -2:].T
+        margins, labels = (best - second) / np.maximum(coded.rest, 1e-6), coded.closest
+        bars = np.zeros(len(gallery))
+        for person in np.unique(labels):
+            bars[person] = np.quantile(margins[labels == person], 1 - share)
+        weights = np.concatenate([np.ones(len(gallery)), margins >= bars[labels]])
+        prototypes = weighted_means(features, np.concatenate([people, labels]), weights)
+        dictionary = build_dictionary(prototypes, variation, coding)
+    return dictionary
+
+
+def _kernel_values(train: Floats, queries: Floats, kernel: Kernel) -> tuple[Floats, Floats]:
+    train, queries = (kernel.lift(rows).astype(np.float64) for rows in (train, queries))
+    return kernel(train @ train.T), kernel(queries @ train.T)

@@ -1,0 +1,32 @@
+"""The docs' picture: spoiled ORL photos turning into prototypes."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.papers.faces import Crops
+from benchmarks.papers.idgl import Study
+from edge.arrays import Image
+from edge.models import Vision
+from trainer.idgl import idgl
+from trainer.spoiling import FLAWS
+
+SHOWN = 10
+LANDMARKS = np.array([[28.0, 52], [62, 52], [45, 70], [32, 88], [58, 88]])  # roughly, in any ORL crop
+
+
+def draw_prototypes(orl: Crops, path: Path) -> None:
+    """Top: ten spoiled enrollment photos. Bottom: photos summed by their weights in each prototype."""
+    study, random = Study.of(orl, normalize=True), np.random.default_rng(0)
+    gallery = np.flatnonzero((orl.subsets == 0) & ~study.faces.generic)
+    queries, flaws = study.queries(gallery), list(FLAWS.values())
+    spoiled = [flaws[person % len(flaws)](orl.images[row], LANDMARKS, random) for person, row in enumerate(gallery)]
+    photos = Vision(study.faces.models).embedder.embed(spoiled)
+    found = idgl(photos, orl.labels[gallery], study.faces.features[queries], study.learned, study.coding).recovery
+
+    images = np.array([*spoiled, *(orl.images[row] for row in queries)])
+    prototypes = [np.average(images, axis=0, weights=found.weights * (found.labels == k)) for k in range(SHOWN)]
+    sheet: Image = np.vstack([np.hstack(spoiled[:SHOWN]), np.hstack(prototypes)])
+    path.write_bytes(cv2.imencode(".png", sheet[..., 0].astype(np.uint8))[1].tobytes())
+    print(f"\nWrote {path}.")

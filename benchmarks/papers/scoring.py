@@ -1,0 +1,37 @@
+"""Scoring through an exported bundle, and printing tables."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edge.arrays import Flags, Floats, Ints
+from edge.bundle import load_bundle
+from edge.classifier import Classifier
+from edge.dictionary import Dictionary
+from edge.models import Models
+from export.bundle import write_bundle
+
+
+def on_the_board(models: Models, dictionary: Dictionary, queries: Floats) -> Ints:
+    """The labels that `edge` gives, from a bundle file that holds `dictionary`."""
+    names = [str(person) for person in range(len(dictionary))]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "papers.bundle"
+        write_bundle(path, models, Classifier.closed_set(names, dictionary))
+        return np.array([int(match.closest) for match in load_bundle(path).classifier.classify(queries)])
+
+
+def percent(right: Flags) -> float:
+    return 100 * float(np.mean(right))
+
+
+def spread(values: Sequence[float]) -> str:
+    return f"{np.mean(values):.1f} ± {np.std(values):.1f}"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
+    lines = [header, ["---"] * len(header), *rows]
+    cells = ([cell if isinstance(cell, str) else f"{cell:.1f}" for cell in line] for line in lines)
+    print(f"\n### {title}\n", *(f"| {' | '.join(line)} |" for line in cells), sep="\n", flush=True)
