@@ -1,0 +1,191 @@
+import shutil
+import threading
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.endurance.cameras import BoardCamera, MjpegCamera, make_camera
+from benchmarks.endurance.programs import wait_for
+from edge.cameras import capture, live
+from edge.cameras.frame import BrokenFrame, CameraError, Frame
+from edge.cameras.live import LiveCamera
+from edge.cameras.settings import CameraSettings
+from edge.cameras.sources import open_camera
+
+BLACK = np.zeros((4, 4, 3), np.uint8)
+SMALL = {"width": 128, "height": 96, "timeout": 1}
+
+
+@pytest.fixture
+def device(request, tmp_path, monkeypatch):
+    if request.param == "rtsp" and not shutil.which("mediamtx"):
+        pytest.skip("mediamtx is not installed")
+    device = make_camera(request.param, tmp_path)
+    if isinstance(device, BoardCamera):
+        monkeypatch.setenv("PATH", device.path)
+    yield device
+    device.unplug()
+
+
+@pytest.mark.parametrize("device", ["rtsp", "mjpeg", "picamera", "jetson"], indirect=True)
+def test_a_camera_comes_back_after_absence_stall_and_new_resolution(device, encode, until, caplog, capfd):
+    with closing(open_camera(CameraSettings(device.source, **SMALL))) as camera:
+        frames = iter(camera)
+        until(frames, lambda _: camera.state == "lost")
+        device.plug(encode("small.mkv", "-bf", 0))
+        assert until(frames, bool).image.shape == (96, 128, 3)
+
+        device.stall(True)
+        until(frames, lambda _: camera.state == "lost")
+        device.stall(False)
+        until(frames, bool)
+
+        losses = camera.losses
+        device.unplug()
+        until(frames, lambda _: camera.losses > losses)
+        device.plug(encode("large.mkv", "-bf", 0, size="256x192"))
+        assert until(frames, bool).image.shape == ((96, 128, 3) if isinstance(device, BoardCamera) else (192, 256, 3))
+    assert "Trying again" in caplog.text
+    assert "hunter" not in caplog.text + "".join(capfd.readouterr())
+
+
+def test_the_resolution_may_change_within_a_connection(encode, chart, until):
+    def shows_chart(frame):
+        return frame and np.abs(cv2.resize(frame.image, (128, 96)).astype(int) - chart[1]).mean() < 5
+
+    device = MjpegCamera()
+    device.plug(encode("large.mkv", size="256x192"), chart[0])
+    with closing(open_camera(CameraSettings(device.source))) as camera:
+        frames = iter(camera)
+        until(frames, shows_chart)
+        until(frames, lambda frame: frame and not shows_chart(frame))
+    device.unplug()
+
+
+@pytest.mark.parametrize("device", ["rtsp", "mjpeg"], indirect=True)
+def test_a_wrong_password_is_reported_without_being_shown(device, encode, until, caplog, capfd):
+    device.plug(encode("a.mkv", "-bf", 0))
+    with closing(open_camera(CameraSettings(device.source.replace("hunter", "hunter%40")))) as camera:
+        until(camera, lambda _: camera.problem)
+    assert "password" in camera.problem
+    assert "hunter" not in camera.problem + caplog.text + "".join(capfd.readouterr())
+
+
+@pytest.mark.parametrize("device", ["picamera", "jetson"], indirect=True)
+def test_a_board_camera_keeps_colors_shadows_and_highlights(device, chart, until):
+    device.plug(chart[0])
+    with closing(open_camera(CameraSettings(device.source, **SMALL))) as camera:
+        frames = iter(camera)
+        for _ in range(3):  # a wrong frame size would shift the later ones
+            image = until(frames, bool).image
+            assert np.abs(image[:, 16::32].astype(int) - chart[1][:, 16::32]).max() <= 3
+
+
+@pytest.mark.parametrize("device", ["picamera"], indirect=True)
+def test_a_board_camera_passes_on_its_programs_complaint_and_refuses_padded_rows(device, until):
+    with closing(open_camera(CameraSettings("picamera"))) as camera:
+        until(camera, lambda _: camera.problem)
+    assert "no cameras available" in camera.problem
+    with pytest.raises(CameraError, match="divisible by 128"):
+        open_camera(CameraSettings("picamera", width=800))
+
+
+def test_a_missing_camera_program_is_named(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(CameraError, match=r"rpicam-vid.*apt install"):
+        open_camera(CameraSettings("picamera"))
+
+
+class UsbCamera:
+    """In place of cv2.VideoCapture: it gives `pictures`, of which `None` is an empty JPEG, and then fails."""
+
+    def __init__(self, pictures):
+        self.pictures, self.asked, self.released = iter(pictures), {}, False
+
+    def isOpened(self):
+        return True
+
+    def set(self, name, value):
+        self.asked[name] = value
+
+    def grab(self):
+        self.picture = next(self.pictures, False)
+        return self.picture is not False
+
+    def retrieve(self):
+        if self.picture is None:
+            raise cv2.error("empty buffer")
+        return True, self.picture
+
+    def release(self):
+        self.released = True
+
+
+def test_a_usb_camera_is_asked_for_its_size_and_outlives_a_bad_frame(monkeypatch):
+    device = UsbCamera([BLACK, None, BLACK])
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: device)
+    frames = capture.usb_frames(0, CameraSettings(width=640))
+    with pytest.raises(BrokenFrame):
+        _ = next(frames).image
+    assert [frame.image.shape for frame in frames] == [BLACK.shape]
+    assert device.asked[cv2.CAP_PROP_FRAME_WIDTH] == 640 and device.released
+
+
+def test_a_device_that_opens_but_gives_nothing_points_to_picamera(monkeypatch):
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: UsbCamera([]))
+    with pytest.raises(CameraError, match="picamera"):
+        next(capture.usb_frames(0, CameraSettings()))
+
+
+def test_an_absent_usb_camera_is_waited_for(until):
+    with closing(open_camera(CameraSettings("/dev/v4l/by-id/absent"))) as camera:
+        until(camera, lambda _: camera.state == "lost")
+    assert "plugged in" in camera.problem
+
+
+def test_a_slow_reader_gets_the_newest_frame_with_its_own_picture(until):
+    busy, decoded = threading.Event(), []
+
+    def connect():
+        for number in range(10):
+            decoded.append(number)
+            yield Frame(number, lambda: BLACK + decoded[-1])
+            busy.wait()
+        decoded.append(99)
+
+    with closing(LiveCamera(connect, 60, reconnect=False)) as camera:
+        frames = iter(camera)
+        until(frames, bool)
+        busy.set()
+        wait_for(lambda: 99 in decoded, "all frames came")
+        assert [(frame.time, frame.image.max()) for frame in frames if frame] == [(9, 9)]
+    assert camera.dropped == 8
+
+
+def test_frames_that_an_idle_reader_hands_back_are_never_converted(monkeypatch):
+    monkeypatch.setattr(live, "LEND_SECONDS", 60)
+    converted = []
+
+    def connect():
+        wait_for(lambda: camera._wanted, "the reader waits")
+        yield from (Frame(number, lambda: converted.append(1)) for number in range(20))
+
+    with closing(camera := LiveCamera(connect, 60, reconnect=False)):
+        assert len([frame for frame in camera if frame]) == 20
+    assert not converted
+
+
+def test_a_hung_driver_ends_the_process_so_that_it_is_restarted(monkeypatch):
+    monkeypatch.setattr(live, "STUCK_SECONDS", 0)
+    freed = threading.Event()
+
+    def connect():
+        freed.wait()
+        yield Frame(0, BLACK)
+
+    with closing(LiveCamera(connect, 0.01)) as camera:
+        with pytest.raises(CameraError, match="hangs"):
+            list(camera)
+        freed.set()

@@ -1,0 +1,194 @@
+"""The scripts, in a scratch root with a stand-in for systemctl."""
+
+import os
+import shlex
+import shutil
+import stat
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from benchmarks.endurance.programs import Program, free_port
+from benchmarks.footage import enroll
+from edge.bus.keys import set_up_keys
+from edge.models import Vision
+from edge.settings import load_settings
+from export.bundle import write_bundle
+from export.models import prepare_models
+from trainer.orl import orl_faces
+
+SCRIPTS = Path(__file__).parents[2] / "firmware_scripts"
+
+# Every service runs, unless the release in use is marked as one that fails to start.
+SYSTEMCTL = """#!/bin/sh
+echo "$*" >> "$DOORSIGHT_ROOT/systemctl.log"
+[ "$1" != restart ] || [ ! -e "$DOORSIGHT_ROOT/opt/doorsight/current/fails-to-start" ]
+"""
+
+# Putting pip into each new environment takes seconds, so this python3 lends them its own.
+PYTHON = """#!/bin/sh
+if [ "$2" != venv ] || [ $# != 3 ]; then exec "{python}" "$@"; fi
+"{python}" -m venv --without-pip "$3"
+printf '#!/bin/sh\\nexec "%s" -m pip --python "%s" "$@"' "{python}" "$3/bin/python" > "$3/bin/pip"
+chmod +x "$3/bin/pip"
+"""
+
+pytestmark = pytest.mark.skipif(not shutil.which("systemd-sysusers"), reason="systemd is not installed")
+
+
+class Board:
+    def __init__(self, root):
+        self.root, self.etc, self.opt = root, root / "etc/doorsight", root / "opt/doorsight"
+        self.add("usr/bin/systemctl", SYSTEMCTL).chmod(0o755)
+
+    def add(self, name, text=""):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(text)
+        return self.root / name
+
+    def run(self, script, *arguments, fails=False):
+        environment = os.environ | {"DOORSIGHT_ROOT": str(self.root)}
+        result = subprocess.run([SCRIPTS / script, *arguments], env=environment, capture_output=True, text=True)
+        assert bool(result.returncode) == fails, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+    @property
+    def current(self):
+        return (self.opt / "current").resolve()
+
+    def start_service(self, *flags):
+        """Runs the unit's own command line, with its paths moved into this root."""
+        unit = (self.root / "etc/systemd/system/doorsight.service").read_text().replace("\\\n", "")
+        found = dict(line.split("=", 1) for line in unit.splitlines() if line.startswith(("ExecStart", "LoadCred")))
+        line = found["ExecStart"].replace("${CREDENTIALS_DIRECTORY}/keys", found["LoadCredential"].split(":")[1])
+        command = [f"{self.root}{word}" if word.startswith("/") else word for word in shlex.split(line)]
+        config = self.etc / "doorsight.toml"
+        config.write_text(config.read_text().replace("5556", str(free_port())).replace("5557", str(free_port())))
+        return Program([*command, "--json", *flags])
+
+
+@pytest.fixture
+def board(tmp_path):
+    return Board(tmp_path / "root")
+
+
+@pytest.fixture
+def wheels(tmp_path):
+    """Makes a folder with a tiny wheel that runs this checkout, in place of a minute's real install."""
+
+    def wheels(version, *, entry="doorsight.cli:main", marker=None):
+        (folder := tmp_path / f"wheels-{version}").mkdir()
+        info = f"doorsight-{version}.dist-info"
+        with zipfile.ZipFile(folder / f"doorsight-{version}-py3-none-any.whl", "w") as wheel:
+            wheel.writestr("checkout.pth", "\n".join([str(SCRIPTS.parent), *sys.path]))
+            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: doorsight\nVersion: {version}\n")
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(f"{info}/entry_points.txt", f"[console_scripts]\ndoorsight = {entry}\n")
+            wheel.writestr(f"{info}/RECORD", "")
+            if marker:
+                wheel.writestr(f"doorsight-{version}.data/data/{marker}", "")
+        return folder
+
+    return wheels
+
+
+@pytest.fixture
+def export(tmp_path):
+    models = prepare_models("pixels", cropped=True, liveness=False, folder=None)
+    classifier = enroll(Vision(models), {"Ada": orl_faces()["s01"][0]})
+
+    def export(name, key):
+        write_bundle(tmp_path / name, models, classifier, sign_key=key)
+        return tmp_path / name
+
+    return export
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def test_a_pi_from_install_through_updates_to_uninstall(board, wheels, export, tmp_path, monkeypatch):
+    board.add("quick/python3", PYTHON.format(python=sys.executable)).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{board.root / 'quick'}:{os.environ['PATH']}")
+    boot = board.add("boot/firmware/config.txt", "[cm4]\notg_mode=1")
+    set_up_keys(keys := tmp_path / "keys", doors=["back"])
+    board.run("install.sh", "--wheels", first := wheels("1"), "--keys", keys)
+    settings = load_settings(config := board.etc / "doorsight.toml")
+    assert (settings.camera.source, settings.relay.endpoints) == ("picamera", ("back=tcp://127.0.0.1:5556",))
+    assert settings.bus.keys.read_bytes() == (keys / "back.door").read_bytes()
+    assert (mode(settings.bus.keys), mode(settings.trusted_key), mode(config)) == (0o600, 0o640, 0o640)
+    assert not (board.etc / "keys/signing.key").exists()
+    assert "doorsight-relay:" in (board.root / "etc/passwd").read_text()
+
+    # Only a signed bundle gets to the door, and after it has run, no older one.
+    old, new = export("old", keys / "signing.key"), export("new", keys / "signing.key")
+    assert "not signed" in board.run("deploy.sh", export("unsigned", None), fails=True)
+    board.run("deploy.sh", new)
+    with board.start_service("--camera", "/dev/v4l/by-id/absent") as door:
+        door.expect(door="back")
+    assert "older" in board.run("deploy.sh", old, fails=True)
+
+    # A second install keeps what the operator has done.
+    config.write_text(edited := f"# mine\n{config.read_text()}")
+    board.run("install.sh", "--wheels", first)
+    assert config.read_text() == edited and (board.etc / "door.bundle").read_bytes() == new.read_bytes()
+    assert boot.read_text().count("dtparam=strict_gpiod") == 1 and "otg_mode=1\n[all]\n" in boot.read_text()
+
+    good = board.current
+    assert "self-check" in board.run("update.sh", "--wheels", wheels("2", entry="absent:main"), fails=True)
+    failing = wheels("3", marker="fails-to-start")
+    assert "earlier one runs again" in board.run("update.sh", "--wheels", failing, fails=True)
+    assert board.current == good and len(list((board.opt / "releases").iterdir())) == 2
+    assert "version 4" in board.run("update.sh", "--wheels", wheels("4"))
+    for _ in range(2):
+        assert "version 1" in board.run("update.sh", "--rollback")
+
+    for _ in range(2):
+        board.run("uninstall.sh")
+    assert "disable --now doorsight-relay.service" in (board.root / "systemctl.log").read_text()
+    assert not board.opt.exists() and not list((board.root / "etc/systemd/system").iterdir())
+    assert config.exists() and (settings.state / "journal.sqlite").exists()
+    board.run("uninstall.sh", "--purge")
+    assert not board.etc.exists() and not settings.state.exists()
+
+
+@pytest.mark.skipif("DOORSIGHT_WHEELS" not in os.environ, reason="DOORSIGHT_WHEELS names no folder of real wheels")
+def test_a_jetson_installs_offline_from_real_wheels_and_makes_its_own_keys(board, export):
+    board.add("etc/nv_tegra_release")
+    wheels = Path(os.environ["DOORSIGHT_WHEELS"])
+    (runtime,) = wheels.glob("onnxruntime*.whl")
+    assert "Move" in board.run("install.sh", "--wheels", wheels, "--gpu-wheel", runtime)
+    settings = load_settings(board.etc / "doorsight.toml")
+    assert (settings.camera.source, settings.relay.board) == ("jetson", "jetson")
+    assert (board.current / runtime.name).exists()
+    board.run("deploy.sh", export("door.bundle", board.etc / "keys/signing.key"))
+    with board.start_service("--camera", "/dev/v4l/by-id/absent") as door:
+        door.expect(door="front", camera="lost")
+        assert door.stop() == 0
+
+
+def test_an_old_or_32_bit_python_is_refused(board, monkeypatch):
+    board.add("old/python3", "#!/bin/sh\nexit 1").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{board.root / 'old'}:{os.environ['PATH']}")
+    assert "64-bit Python 3.10" in board.run("install.sh", fails=True)
+    assert not board.opt.exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        (["install.sh", "--keys", "/absent"], ".door file"),
+        (["install.sh", "--wheels", "/absent"], "pip wheel"),
+        (["install.sh", "--wheels"], "needs a value"),
+        (["install.sh", "--what"], "Usage:"),
+        (["update.sh"], "not installed"),
+        (["deploy.sh", "/absent"], "not a file"),
+    ],
+)
+def test_a_mistake_changes_nothing(board, command, complaint):
+    assert complaint in board.run(*command, fails=True)
+    assert not board.opt.exists() and not board.etc.exists()
