@@ -60,3 +60,28 @@ class OpenCVRecipe:
         """For each face, its row of `gallery`, or None."""
         cosines = self.features(image) @ gallery.T
         return [int(row.argmax()) if row.max() >= self.threshold else None for row in cosines]
+
+
+class DlibRecipe:
+    """The face_recognition package with its defaults: HOG detection on a doubled picture, and dlib's ResNet."""
+
+    tolerance = 0.6
+
+    def __init__(self) -> None:
+        import face_recognition
+
+        self._library = face_recognition
+
+    def detect(self, image: Array) -> Array:
+        """A row a face: the box."""
+        places = self._library.face_locations(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
+        return np.array([(left, top, right - left, bottom - top) for top, right, bottom, left in places]).reshape(-1, 4)
+
+    def embed(self, image: Array, face: Array) -> Array:
+        left, top, width, height = map(int, face[:4])
+        place = (top, left + width, top + height, left)
+        return np.asarray(self._library.face_encodings(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), [place])[0])
+
+    def identify(self, image: Array, gallery: Array) -> list[int | None]:
+        distances = [np.linalg.norm(gallery - self.embed(image, face), axis=1) for face in self.detect(image)]
+        return [int(row.argmin()) if row.min() <= self.tolerance else None for row in distances]

@@ -50,11 +50,11 @@ def fastest(graphs: Graphs, role: str, threads: int = 1) -> Network:
     forms = forms_of(graphs, role)
     if not forms:
         return Network(graphs[role], threads)
-    return in_form(graphs, role, _remembered(graphs, role) or choose(graphs, role)[0], threads)
+    return in_form(graphs, role, _remembered(graphs, role) or next(iter(choose(graphs, role))), threads)
 
 
-def choose(graphs: Graphs, role: str) -> tuple[str, dict[str, float]]:
-    """Time the forms and remember the fastest. Returns it, and the seconds a run of each form that agrees."""
+def choose(graphs: Graphs, role: str) -> dict[str, float]:
+    """Time the forms and remember the best. Returns the seconds a run of each that is right, the fastest first."""
     expected, seconds = None, {}
     for form in sorted(forms_of(graphs, role), key=lambda form: form != REFERENCE):
         try:
@@ -67,10 +67,14 @@ def choose(graphs: Graphs, role: str) -> tuple[str, dict[str, float]]:
         expected = answer if expected is None else expected
         if form == REFERENCE or answer @ expected >= MIN_AGREEMENT:
             seconds[form] = taken
-    best = min(seconds, key=seconds.__getitem__)
-    with suppress(OSError):  # then the next start times them again
-        write_private(private_folder(cache_folder() / "forms") / _key(graphs, role), best.encode())
-    return best, seconds
+    ranking = sorted(seconds, key=seconds.__getitem__)
+    remember(graphs, role, ranking[0])
+    return {form: seconds[form] for form in ranking}
+
+
+def remember(graphs: Graphs, role: str, form: str) -> None:
+    with suppress(OSError):  # then the next start times the forms again
+        write_private(private_folder(private_folder(cache_folder()) / "forms") / _key(graphs, role), form.encode())
 
 
 def _remembered(graphs: Graphs, role: str) -> str | None:

@@ -76,6 +76,7 @@ def fetch(files: Sequence[Pinned], folder: Path | None) -> dict[Pinned, bytes]:
         except (OSError, http.client.HTTPException, ValueError) as error:
             remedy = _remedy(files, found, f"{place} (or a folder that you name with --models)")
             raise ModelError(f"Can't download {file.name} ({getattr(error, 'reason', error)}); {remedy}.") from error
+        private_folder(place.parent)
         write_private(private_folder(place) / file.name, found[file])
     return found
 

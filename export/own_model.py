@@ -1,7 +1,7 @@
 """The user's own extractor: FILE.onnx, with its preprocessing declared in FILE.toml and built into the graph."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -21,20 +21,20 @@ MAX_DIMENSIONS = 8192
 PREFIX = "doorsight/"
 EXAMPLE = 'for an ArcFace model, the three lines channels = "rgb", mean = 127.5 and std = 127.5'
 
-Positive = Annotated[float, msgspec.Meta(gt=0)]
-
 
 class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The model is given (pixel - mean) / std, with pixels from 0 to 255."""
 
     channels: Literal["rgb", "bgr", "gray"]
     mean: float | tuple[float, float, float]
-    std: Positive | tuple[Positive, Positive, Positive]
+    std: float | tuple[float, float, float]
     layout: Literal["nchw", "nhwc"] = "nchw"
     size: tuple[int, int] | None = None  # width and height, where the model leaves them open
     output: str | None = None  # where the model has several
 
     def __post_init__(self) -> None:
+        if np.min(self.std) <= 0:  # not as msgspec.Meta, which corrupts memory in a union with a tuple
+            raise ValueError("`std` must be above 0")
         if self.channels == "gray" and np.size(self.mean) * np.size(self.std) > 1:
             raise ValueError("A gray model takes one `mean` and one `std`")
 

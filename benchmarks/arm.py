@@ -1,0 +1,145 @@
+"""The board's install on aarch64 wheels under qemu-user: the same events as here, on a Pi 4's and a Pi 5's core.
+
+Run as `python -m benchmarks.arm` on Debian 12 with the package qemu-user. Debian's arm64 Python is unpacked into the
+work folder, not installed. Emulated times mean nothing, so none is printed.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+
+from benchmarks.clips import DOORSIGHT, train
+from benchmarks.footage import clips_by_person
+
+PROJECT = Path(__file__).resolve().parents[1]
+CORES = {  # the part number and features that Linux reports for each
+    "cortex-a72": ("0xd08", "fp asimd evtstrm crc32 cpuid"),
+    "cortex-a76": ("0xd0b", "fp asimd evtstrm aes sha2 crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc dcpop asimddp"),
+}
+PYTHON = "3.11"
+MAX_BOX_SHIFT = 1  # pixels
+MAX_SCORE_SHIFT = 0.05  # as a share of the score
+
+# What the board chose, and how far each form is from the reference on a real face.
+CHECK_FORMS = """
+import json, platform, sys
+from pathlib import Path
+from edge.bundle import load_bundle
+from edge.cameras.files import video_frames
+from edge.embedder import Embedder
+from edge.forms import forms_of, in_form
+from edge.models import Vision
+models = load_bundle(sys.argv[1]).models
+vision, frames = Vision(models, liveness=False), video_frames(Path(sys.argv[2]))
+image = next(frames).image
+crop = vision.embedder.crop(image, vision.detector.detect(image, scale=0.5, min_score=0.5).landmarks[0])
+networks = {form: in_form(models.graphs, "embedder", form) for form in forms_of(models.graphs, "embedder")}
+features = {form: Embedder(network, (112, 112), 128).embed([crop])[0].tolist() for form, network in networks.items()}
+print(json.dumps({"machine": platform.machine(), "chosen": vision.embedder.network.form, "features": features}))
+"""
+
+
+def unpack_python(root: Path) -> None:
+    """Fetch arm64 packages from this machine's apt sources, with a package database of our own."""
+    lists, archives, status = root / "apt/lists", root / "apt/archives", root / "apt/status"
+    for folder in (lists, archives):
+        (folder / "partial").mkdir(parents=True, exist_ok=True)
+    status.touch()
+    settings = ["APT::Architecture=arm64", "APT::Architectures=arm64", "APT::Install-Recommends=0"]
+    settings += [f"Dir::State::lists={lists}", f"Dir::State::status={status}", f"Dir::Cache={root / 'apt'}"]
+    settings += ["Debug::NoLocking=1", "APT::Sandbox::User=root", f"Dir::Cache::archives={archives}"]
+    apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run([*apt, "install", "--download-only", "-y", f"python{PYTHON}", "libstdc++6"], check=True)
+    for package in sorted(archives.glob("*.deb")):
+        subprocess.run(["dpkg-deb", "-x", package, root], check=True)
+
+
+def install_wheels(packages: Path) -> None:
+    """What `pip install .` gives a board."""
+    pip = [sys.executable, "-m", "pip", "-q"]
+    platforms = [f"--platform=manylinux{tag}_aarch64" for tag in ("2014", *(f"_2_{n}" for n in range(17, 37)))]
+    with tempfile.TemporaryDirectory() as wheels:
+        subprocess.run([*pip, "wheel", "--no-deps", "-w", wheels, PROJECT], check=True)
+        target = [f"--target={packages}", f"--python-version={PYTHON}", "--only-binary=:all:", *platforms]
+        subprocess.run([*pip, "install", "--upgrade", *target, *Path(wheels).glob("*.whl")], check=True)
+
+
+def describe_core(root: Path, core: str) -> None:
+    """qemu would show the host's /proc/cpuinfo, on which onnxruntime's ARM build crashes."""
+    part, features = CORES[core]
+    fields = f"Features\t: {features}\nCPU implementer\t: 0x41\nCPU architecture: 8\nCPU variant\t: 0x0\n"
+    fields += f"CPU part\t: {part}\nCPU revision\t: 1\n"
+    (root / "proc").mkdir(exist_ok=True)
+    (root / "proc/cpuinfo").write_text("".join(f"processor\t: {n}\n{fields}\n" for n in range(os.cpu_count() or 1)))
+
+
+def output_of(command: list[Any], folder: Path, **variables: Path) -> list[dict[str, Any]]:
+    """The JSON lines of a command. `folder` is its cache and, so that the checkout is not imported, its place."""
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    environment["XDG_CACHE_HOME"] = str(folder)
+    folder.mkdir(exist_ok=True)
+    done = subprocess.run(command, env=environment, cwd=folder, stdout=subprocess.PIPE, check=True)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def is_same(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
+    return (
+        all(ours[field] == theirs[field] for field in ("seq", "type", "person", "liveness", "track", "bundle"))
+        and all(abs(a - b) <= MAX_BOX_SHIFT for a, b in zip(ours["box"], theirs["box"], strict=True))
+        and abs(ours["score"] - theirs["score"]) <= MAX_SCORE_SHIFT * max(abs(ours["score"]), 1)
+    )
+
+
+def decisions(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [message for message in messages if message["type"] != "status"]
+
+
+def in_words(events: list[dict[str, Any]]) -> str:
+    return "; ".join(f"{e['type']} {e['person']} ({e['liveness']}), score {e['score']}, box {e['box']}" for e in events)
+
+
+@click.command()
+@click.option("--data", type=click.Path(exists=True, resolve_path=True, path_type=Path), default="../shared/data")
+@click.option("--models", type=click.Path(exists=True, path_type=Path), default="../shared/models")
+@click.option("--work", type=click.Path(resolve_path=True, path_type=Path), default="build/arm", help="Kept for reuse.")
+def main(data: Path, models: Path, work: Path) -> None:
+    root, packages = work / "root", work / "packages"
+    if not (python := root / f"usr/bin/python{PYTHON}").exists():
+        unpack_python(root)
+    install_wheels(packages)
+    clips, failures = clips_by_person(data), 0
+    enrolled, stranger = list(clips)[:-1], list(clips)[-1]
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        bundle = train(clips, enrolled, models, scratch)
+        visits = {"enrolled": clips[enrolled[0]][1], "stranger": clips[stranger][1]}
+        check = ["-c", CHECK_FORMS, bundle, visits["enrolled"]]
+        reference = output_of([sys.executable, *check], scratch / "forms")[0]["features"]["prelu"]
+        for core in CORES:
+            describe_core(root, core)
+            board = ["qemu-aarch64", "-L", root, "-cpu", core, python]
+            (found,) = output_of([*board, *check], scratch / core, PYTHONPATH=packages)
+            cosines = {form: sum(map(float.__mul__, row, reference)) for form, row in found["features"].items()}
+            failures += found["machine"] != "aarch64" or min(cosines.values()) < 0.998
+            print(f"{core} ({found['machine']}) chose {found['chosen']}. Cosine of each form to the reference here:")
+            print("  " + ", ".join(f"{form} {cosine:.5f}" for form, cosine in cosines.items()), flush=True)
+            for visit, clip in visits.items():
+                run = [*DOORSIGHT[1:], "run", bundle, "--camera", clip, "--bind", "tcp://127.0.0.1:*", "--json"]
+                here = decisions(output_of([sys.executable, *run], scratch / "here"))
+                there = decisions(output_of([*board, *run], scratch / core, PYTHONPATH=packages))
+                same = bool(here) and len(here) == len(there) and all(map(is_same, here, there))
+                failures += not same
+                print(f"  {visit}: {'the same' if same else 'DIFFERENT'}", flush=True)
+                print(f"    here:  {in_words(here)}\n    there: {in_words(there)}", flush=True)
+    sys.exit(f"{failures} checks failed." if failures else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from edge.errors import ModelError
+from edge.forms import in_form
+from export.checkpoints import read_state_dict
+from export.downloads import MINIFASNETS
+from export.layers import ACTIVATIONS
+from export.models import prepare_models
+
+# What the makers' networks give for this input.
+RAMP = (np.arange(19200) % 251).reshape(1, 3, 80, 80).astype(np.float32)
+LOGITS = {2.7: (-4.3579, -2.3129, 6.6727), 4.0: (-2.9331, 1.8307, 1.1019)}
+
+
+@pytest.mark.parametrize("form", ACTIVATIONS)
+@pytest.mark.parametrize("growth", LOGITS)
+def test_each_form_gives_the_known_logits(models, growth, form):
+    network = in_form(models.graphs, models.liveness[growth], form)
+    np.testing.assert_allclose(network(RAMP)[0][0], LOGITS[growth], atol=2e-4)
+
+
+def test_a_checkpoint_runs_no_code(tmp_path):
+    class Toucher:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    with pytest.raises(ModelError, match="only plain weights"):
+        read_state_dict(pickle.dumps(Toucher()))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_one_changed_weight_is_refused(model_folder, tmp_path):
+    for path in model_folder.iterdir():
+        data = bytearray(path.read_bytes())
+        data[-1] ^= path.name == MINIFASNETS[4.0].name
+        (tmp_path / path.name).write_bytes(data)
+    with pytest.raises(ModelError, match=r"MiniFASNetV1SE\.pth is not the pinned file"):
+        prepare_models("pixels", cropped=False, liveness=True, folder=tmp_path)
