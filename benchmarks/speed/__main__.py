@@ -22,6 +22,7 @@ from edge.faces import Faces
 PROJECT = Path(__file__).resolve().parents[2]
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENCV_LOG_LEVEL": "ERROR"}
 OURS, OPENCVS, DLIB = "doorsight", ("OpenCV 5", "OpenCV 4"), "face_recognition"
+DETECTING = {"scan": "Scan", "scan_and_look": "Scan and look closer", "detect": "Detect at full size"}
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,11 @@ def stage_rows(contestants: dict[str, Contestant], folder: Path) -> Iterator[str
         return {name: 1000 * float(np.min(times, axis=0).mean()) for name, times in seconds.items()}
 
     yield row("Align and embed a face", ms("embed", "embed"))
-    for way, title in (("", "Detect at full size"), (" at the door", "Detect as the daemon does")):
-        for kind in sorted(set(rounds[DLIB][0]) - {"embed"}, key=lambda kind: (len(kind), kind)):
-            found = faces_found(rounds[OURS][0][kind + way]["boxes"], rounds[OPENCVS[0]][0][kind]["boxes"])
-            yield row(f"{title}, {kind}", ms(kind, kind + way), found)
+    for way, title in DETECTING.items():
+        for kind in inputs.FRAME_KINDS:
+            theirs, ours = f"detect/{kind}", f"{way}/{kind}"
+            found = faces_found(rounds[OURS][0][ours]["boxes"], rounds[OPENCVS[0]][0][theirs]["boxes"])
+            yield row(f"{title}, {kind}", ms(theirs, ours), found)
 
 
 def identify_rows(contestants: dict[str, Contestant], folder: Path) -> Iterator[str]:

@@ -31,8 +31,16 @@ class Ours:
         faces = self._detector.detect(image)
         return np.hstack([faces.boxes, faces.landmarks.reshape(-1, 10)])
 
-    def detect_at_door(self, image: Array) -> Array:
-        """What the daemon does with a frame in which every face is new: a scan, and a closer look at each."""
+    def scan(self, image: Array) -> Array:
+        """As the daemon searches a frame: in a copy that is just large enough for door-sized faces."""
+        from edge.watch.settings import WatchSettings
+        from edge.watch.tracking import SCAN_FACE, SCAN_SCORE
+
+        scale = SCAN_FACE / WatchSettings().smallest_face(*image.shape[:2])
+        return self._detector.detect(image, scale=scale, min_score=SCAN_SCORE).boxes
+
+    def scan_and_look(self, image: Array) -> Array:
+        """All that the daemon does to start tracks when every face is new: motion, a scan, a closer look at each."""
         from edge.watch.settings import WatchSettings
         from edge.watch.stopwatch import Stopwatch
         from edge.watch.tracking import Tracker
@@ -63,12 +71,13 @@ def timed(calls: Sequence[Callable[[], Any]]) -> tuple[list[Any], list[float]]:
 def stage_times(recipe: Ours | OpenCVRecipe | DlibRecipe, folder: Path) -> dict[str, Any]:
     faces = [(image, face) for image in read_all(folder / "faces") for face in recipe.detect(image)[:1]]
     figures: dict[str, Any] = {"embed": {"seconds": timed([partial(recipe.embed, *face) for face in faces])[1]}}
-    ways = {"": recipe.detect} | ({" at the door": recipe.detect_at_door} if isinstance(recipe, Ours) else {})
+    ways = [recipe.detect, recipe.scan, recipe.scan_and_look] if isinstance(recipe, Ours) else [recipe.detect]
     for kind in sorted((folder / "frames").iterdir()):
         frames = read_all(kind)
-        for suffix, detect in ways.items():
+        for detect in ways:
             found, seconds = timed([partial(detect, frame) for frame in frames])
-            figures[kind.name + suffix] = {"seconds": seconds, "boxes": [rows[:, :4].tolist() for rows in found]}
+            boxes = [rows[:, :4].tolist() for rows in found]
+            figures[f"{detect.__name__}/{kind.name}"] = {"seconds": seconds, "boxes": boxes}
     return figures
 
 

@@ -13,8 +13,8 @@ from benchmarks.video_scenes import empty_scene
 from edge.arrays import Image
 
 SIZES = ((640, 480), (1920, 1080))
-CROWDS = (0, 1, 5)
-FRAMES = 10  # of each size and crowd
+FRAME_KINDS = {f"{size[0]}x{size[1]} with {crowd}": (size, crowd) for size in SIZES for crowd in (0, 1, 5)}
+FRAMES = 10  # of each kind
 PEOPLE = 100
 ALBUMS = {"250x250 photos": 400, "640x480 photos": 300, "1920x1080 photos": 100}
 
@@ -38,9 +38,8 @@ def lay_out(data: Path, folder: Path) -> None:
 
     copy("people", PEOPLE)
     copy("faces", 4 * FRAMES)
-    for size in SIZES:
-        for crowd in CROWDS:
-            compose(f"frames/{size[0]}x{size[1]}, faces: {crowd}", FRAMES, size, crowd)
+    for kind, (size, crowd) in FRAME_KINDS.items():
+        compose(f"frames/{kind}", FRAMES, size, crowd)
     (small, count), *large = ALBUMS.items()
     copy(f"albums/{small}", count)
     for (name, count), size in zip(large, SIZES, strict=True):
