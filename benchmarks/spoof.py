@@ -6,7 +6,6 @@ Run as `python -m benchmarks.spoof`. Each presentation shows an enrolled person 
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
@@ -77,7 +76,7 @@ def published_fakes(vision: Vision, folder: Path) -> None:
 
 def simulated(models: Models, classifier: Classifier, clips: dict[str, list[Path]], shown: list[str], n: int) -> None:
     vision = Vision(models)
-    blind = Vision(replace(models, graphs={role: models.graphs[role] for role in ("detector", "embedder")}))
+    blind = Vision(models, liveness=False)
     assert vision.detector
     rng = np.random.default_rng(1)
     print(f"\nSimulated presentations of {', '.join(shown)} that were admitted, of {n} for each medium:\n")

@@ -174,7 +174,7 @@ def main(data: Path, models: Path, opencv: tuple[Path, ...]) -> None:
             room, noticed = list(empty_scene(frame, 20, rng)), []
             for arrival in (10, 11, 12):
                 images = chain(room[:arrival], entering(room[arrival:], head))
-                video = write_video(scratch / f"{size}{arrival}.mkv", images, size)
+                video = write_video(scratch / f"{size} arrival {arrival}.mkv", images, size)
                 noticed.append(frames_to_notice(vision, known, video, arrival))
             print(f"| {size[0]}x{size[1]} | {empty_row(vision, known, empty, peers)} | {noticed} |", flush=True)
 

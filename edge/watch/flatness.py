@@ -4,6 +4,7 @@ Behind a real head the scene stays put. A hand-held print or phone takes its own
 while the scene beyond it stays put. Lengths here are in face heights from the center of the face.
 """
 
+from collections.abc import Sequence
 from enum import Enum
 
 import cv2
@@ -14,7 +15,8 @@ from edge.events import Box
 
 FACE_PIXELS = 32  # the face's height in the pictures that are compared
 REACH = 3.0
-HEAD_WIDTH, HEAD_HEIGHT, SHOULDERS = 0.8, 1.05, 0.5  # what moves with a real face too: hair, hat and body
+HEAD_WIDTH, HEAD_HEIGHT, SHOULDERS, BODY_WIDTH = 0.8, 1.05, 0.5, 1.3  # what a real face moves along
+HOOD = 1.35  # times the head
 
 MIN_CHANGE = 0.25  # mean gray levels by which a live face differs from one look to the next
 LEAST_SHIFT, CLEAR_SHIFT = 0.005, 0.025  # of the face
@@ -35,6 +37,7 @@ class Motion(Enum):
     STILL = "the face has not moved"
     UNCLEAR = "it moved a little, or the camera itself did"
     FLAT = "the face carried its surroundings along"
+    HOODED = "it carried along only what is close to the head: a hood, big hair, or a closely cut picture"
     FREE = "the face moved against its surroundings"
 
 
@@ -45,7 +48,8 @@ class Flatness:
         self._view: _View | None = None
         self._latest: Image | None = None
 
-    def add(self, image: Image, box: Box) -> Motion:
+    def add(self, image: Image, box: Box, others: Sequence[Box] = ()) -> Motion:
+        """`others` are the other faces in view."""
         view = self._view
         motion, shift = Motion.STILL, np.inf
         if view and self._latest is not None and view.shape == image.shape:
@@ -56,7 +60,7 @@ class Flatness:
             motion, shift = view.compare(picture)
         # Until the face has clearly moved, the earlier view stays, so that slow motion adds up.
         if shift >= CLEAR_SHIFT:
-            self._view = _View(image, box)
+            self._view = _View(image, box, others)
             self._latest = self._view.picture
         return motion
 
@@ -64,7 +68,7 @@ class Flatness:
 class _View:
     """A small gray picture of a face and its surroundings, and the place that it was cut from."""
 
-    def __init__(self, image: Image, box: Box) -> None:
+    def __init__(self, image: Image, box: Box, others: Sequence[Box]) -> None:
         self.shape = image.shape
         corner, size = np.reshape(box, (2, 2))
         center, scale = corner + size / 2, FACE_PIXELS / box[3]
@@ -78,7 +82,15 @@ class _View:
         x = (np.arange(self._size[0], dtype=np.float32) - float(self._center[0])) / FACE_PIXELS
         y = (np.arange(self._size[1], dtype=np.float32)[:, None] - float(self._center[1])) / FACE_PIXELS
         self.face = (abs(x) < 0.4) & (abs(y) < 0.5)
-        around = ((x / HEAD_WIDTH) ** 2 + ((y + 0.1) / HEAD_HEIGHT) ** 2 > 1) & (y < SHOULDERS)
+        around = ~_head(x, y) & (y < SHOULDERS)
+        for left, top, width, height in others:
+            # People who stand together often move together. Whoever is right behind may be holding the picture.
+            across, down = (np.array([left + width / 2, top + height / 2]) - center) / box[3]
+            their_x, their_y = (x - across) * box[3] / height, (y - down) * box[3] / height
+            is_beside = abs(across) > HEAD_WIDTH
+            around &= ~(_head(their_x, their_y) | (is_beside & (abs(their_x) < BODY_WIDTH) & (their_y > 0)))
+        # Seen from above, shoulders are level with the face.
+        self._far = ~_head(x / HOOD, y / HOOD) & ((abs(x) > BODY_WIDTH) | (y < 0))
         self._sides = [around & (x < -HEAD_WIDTH), around & (x > HEAD_WIDTH), around & (abs(x) <= HEAD_WIDTH)]
 
     def cut(self, image: Image) -> Image:
@@ -96,11 +108,15 @@ class _View:
         carried, anchored = self._split(later, face_move, unmoved)
         if anchored < SCENE:
             return Motion.UNCLEAR, shift
-        if not _surrounds(carried) and (chest_move := self._follow(CHEST_POINTS, later)[0]) is not None:
-            carried = max(carried, self._split(later, chest_move, unmoved)[0], key=sum)
-        if _surrounds(carried):
+        candidates = [carried]
+        if not self._surrounds(carried & self._far) and (chest := self._follow(CHEST_POINTS, later)[0]) is not None:
+            candidates.append(self._split(later, chest, unmoved)[0])
+        if any(self._surrounds(pixels & self._far) for pixels in candidates):
             return Motion.FLAT, shift
-        return Motion.FREE if shift >= CLEAR_SHIFT and sum(carried) < NOTHING_CARRIED else Motion.UNCLEAR, shift
+        if any(self._surrounds(pixels) for pixels in candidates):
+            return Motion.HOODED, shift
+        is_free = shift >= CLEAR_SHIFT and all(sum(self._by_side(pixels)) < NOTHING_CARRIED for pixels in candidates)
+        return Motion.FREE if is_free else Motion.UNCLEAR, shift
 
     def _follow(self, points: Floats, later: Image) -> tuple[Floats | None, float]:
         """The rigid motion of some points, and how far they went."""
@@ -112,21 +128,27 @@ class _View:
             return None, np.inf
         return move.astype(float), float(np.hypot(*np.median(after - before, axis=0))) / FACE_PIXELS
 
-    def _split(self, later: Image, move: Floats, unmoved: Image) -> tuple[list[float], float]:
-        """The areas that `move` explains, on each side of the head, and the area that stayed where it was."""
+    def _split(self, later: Image, move: Floats, unmoved: Image) -> tuple[Flags, float]:
+        """The pixels that `move` explains, and the area that stayed where it was."""
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         moved = self._mismatch(cv2.warpAffine(later, move, self._size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
-        carried = unmoved > 3 * moved + 1
-        return [_area(carried & side) for side in self._sides], _area((moved > 10 * unmoved + 4)[4:-4, 4:-4])
+        return unmoved > 3 * moved + 1, _area((moved > 10 * unmoved + 4)[4:-4, 4:-4])
+
+    def _by_side(self, pixels: Flags) -> list[float]:
+        return sorted(_area(pixels & side) for side in self._sides)
+
+    def _surrounds(self, pixels: Flags) -> bool:
+        """A raised hand, a shadow or a passer-by is on one side only."""
+        areas = self._by_side(pixels)
+        return sum(areas) >= CARRIED and areas[-2] >= CARRIED_SECOND_SIDE
 
     def _mismatch(self, other: Image) -> Image:
         return cv2.sqrBoxFilter(cv2.absdiff(self.picture, other), cv2.CV_32F, (5, 5))
 
 
+def _head(x: Floats, y: Floats) -> Flags:
+    return (x / HEAD_WIDTH) ** 2 + ((y + 0.1) / HEAD_HEIGHT) ** 2 <= 1
+
+
 def _area(pixels: Flags) -> float:
     return float(np.count_nonzero(pixels)) / FACE_PIXELS**2
-
-
-def _surrounds(carried: list[float]) -> bool:
-    """A raised hand, or a companion who keeps pace, is on one side only."""
-    return sum(carried) >= CARRIED and sorted(carried)[-2] >= CARRIED_SECOND_SIDE

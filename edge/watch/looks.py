@@ -23,6 +23,7 @@ class Look:
     time: float
     image: Image
     box: Box
+    others: list[Box]  # the other faces in view
     feature: Floats
     examiner: Examiner
 

@@ -10,6 +10,8 @@ LIGHT_CELLS = (9, 9)  # a change that is smooth over this many cells is one of l
 NOISE_MARGIN = 7.0  # times the mean change of a cell
 LEAST_STEP, MOST_STEP = 5.0, 20.0  # gray levels: bounds on the change that counts
 BLANK_SPREAD = 2.0  # gray levels
+# Seconds, and gray levels. An encoder goes on refining a frozen picture, and may well repeat an empty scene.
+FROZEN_WITH_FACE, FROZEN_EMPTY = (1.0, 2.0), (30.0, 0.0)
 
 
 def thumbnail(image: Image, face: int) -> Image:
@@ -32,15 +34,16 @@ def has_moved(before: Image, after: Image) -> bool:
 
 
 class Stillness:
-    """How long the picture has been the very same. A live sensor's noise keeps that near zero."""
+    """Whether the camera keeps sending one picture. A live sensor's noise, or a live face, never allows that."""
 
     def __init__(self) -> None:
         self._picture: Image | None = None
         self._since = 0.0
-        self.seconds = 0.0
+        self.is_frozen = False
 
-    def update(self, small: Image, now: float) -> None:
+    def update(self, small: Image, now: float, *, has_face: bool) -> None:
+        seconds, tolerance = FROZEN_WITH_FACE if has_face else FROZEN_EMPTY
         # A black night and a covered lens are blank rather than frozen.
-        if self._picture is None or cv2.norm(small, self._picture, cv2.NORM_INF) > 0 or is_blank(small):
+        if self._picture is None or cv2.norm(small, self._picture, cv2.NORM_INF) > tolerance or is_blank(small):
             self._picture, self._since = small, now
-        self.seconds = now - self._since
+        self.is_frozen = now - self._since >= seconds

@@ -16,7 +16,7 @@ from edge.watch.stopwatch import Stopwatch
 SCAN_FACE = 19  # pixels that the smallest face has in a scan of the whole picture
 SCAN_SCORE = 0.5  # low, as every candidate then gets a closer look
 FOLLOW_WINDOW = 128  # pixels across that closer look, half of them on the face
-FOLLOW_SCORE = 0.7
+FOLLOW_SCORE, SURE_SCORE = 0.7, 0.85
 SAME_PLACE = 0.3  # overlap at which two boxes are one face
 MAX_TRACKS = 16
 
@@ -30,6 +30,7 @@ LOST = 0.5  # that a track waits for its face
 class Track:
     face: Faces  # one row
     seen: float  # when the face was last found
+    is_sure: bool = False  # that it is a face: the detector also takes a passing hand or a pattern for one
 
     @property
     def box(self) -> Box:
@@ -58,7 +59,7 @@ class Tracker:
         self._follow(image, now)
         with self._timed("motion"):
             small = thumbnail(image[self._scanned], self._min_face)
-            self.stillness.update(small, now)
+            self.stillness.update(small, now, has_face=bool(self.tracks))
             due = self._scan_is_due(small, now)
         if due:
             self._scan_picture, self._scan_time = small, now
@@ -76,6 +77,7 @@ class Tracker:
         for track in sorted(self.tracks, key=lambda track: -track.seen):
             if face := self._find_near(track.face, image, now):
                 track.face, track.seen = face, now
+                track.is_sure |= bool(face.scores[0] >= SURE_SCORE)
         self.tracks = [track for track in self.tracks if now - track.seen < LOST]
 
     def _scan(self, image: Image, now: float) -> None:
@@ -121,13 +123,13 @@ class CropTracker:
 
     def update(self, image: Image, now: float) -> None:
         small = cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (24, 24)).astype(np.float32)
-        self.stillness.update(small, now)
+        self.stillness.update(small, now, has_face=True)
         if is_blank(cv2.blur(small, (3, 3))):
             self.tracks = []
             return
         box = np.array([[0, 0, image.shape[1], image.shape[0]]], np.float32)
         face = Faces(box, np.zeros((1, 5, 2), np.float32), np.ones(1, np.float32))
-        self.tracks = self.tracks or [Track(face, now)]
+        self.tracks = self.tracks or [Track(face, now, is_sure=True)]
         self.tracks[0].face, self.tracks[0].seen = face, now
 
 

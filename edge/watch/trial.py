@@ -17,7 +17,7 @@ DOUBT = {Motion.FLAT: 6, Motion.FREE: -2, Motion.UNCLEAR: -1}
 # Bars for the networks' chance that the face is live, averaged over the looks.
 BAR_BY_LOOKS = {MIN_LOOKS: 0.92, 4: 0.8, 8: 0.75, MAX_LOOKS: 0.6}
 BAR_IF_FREE = 0.6  # over the better half of the looks, as a hand near the face spoils some
-BAR_AFTER_A_FAKE = 0.92
+BAR_IF_SUSPECT = 0.92
 LIKELY_FAKE, SURELY_FAKE = 0.45, 0.1
 
 
@@ -28,7 +28,7 @@ class Trial:
         self._wary = wary
         self._readings: list[Reading] = []
         self._flatness = Flatness()
-        self._doubt = self._flat = self._free = 0
+        self._doubt = self._carried = self._free = 0
         self._has_stirred = False
         self.verdict: Liveness | None = None
         self.is_moving = True  # whether the latest look brought a verdict nearer
@@ -38,14 +38,14 @@ class Trial:
         if not isinstance(look.finding, Reading):
             return self._settle(None if self._wary or self._leans_fake else "unchecked")
         with look.examiner.timed("flatness"):
-            motion = self._flatness.add(look.image, look.box)
+            motion = self._flatness.add(look.image, look.box, look.others)
         if motion is Motion.REPEAT:  # a frozen stream proves nothing
             return None
         self._has_stirred |= motion is not Motion.STILL
         if not self._has_stirred and len(self._readings) >= MIN_LOOKS and not self._leans_fake:
             return None  # nor does a picture on a stand
         self._doubt = max(0, self._doubt + DOUBT.get(motion, 0))
-        self._flat += motion is Motion.FLAT
+        self._carried += motion in (Motion.FLAT, Motion.HOODED)
         self._free += motion is Motion.FREE
         self._readings.append(look.finding)
         self.is_moving = True
@@ -72,10 +72,10 @@ class Trial:
     @property
     def _convinces(self) -> bool:
         chances = self._chances
-        if self._free >= FREE_MOVES and not self._flat:
+        if self._free >= FREE_MOVES and not self._carried:
             return fmean(chances if self._wary else chances[len(chances) // 2 :]) >= BAR_IF_FREE
-        if self._wary:
-            return fmean(chances) >= BAR_AFTER_A_FAKE
+        if self._wary or 3 * self._carried > self._free:
+            return fmean(chances) >= BAR_IF_SUSPECT
         return fmean(chances) >= float(np.interp(len(chances), list(BAR_BY_LOOKS), list(BAR_BY_LOOKS.values())))
 
     def _weigh(self) -> Liveness | None:

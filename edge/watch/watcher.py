@@ -21,11 +21,11 @@ from edge.watch.tracking import CropTracker, Track, Tracker
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
 SAME_SKETCH = 0.65  # cosine under which a face has changed, and its next look comes sooner
 HURRY = 4  # times sooner
+DOUBTFUL_LOOKS = 6  # before what may not be a face is called unknown
 
 # Seconds
 GLANCE = 0.09  # between the frames that are used at all
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
-FROZEN_WITH_FACE, FROZEN_EMPTY = 1.0, 30.0  # an encoder may well repeat an empty scene for a while
 
 
 class Seen(NamedTuple):
@@ -76,7 +76,7 @@ class Watcher:
             self._lose(track)
         for track in tracker.tracks:
             if track.seen == now:
-                self._consider(track, image, now)
+                self._consider(track, tracker.tracks, image, now)
 
         if abs(now - self._color_checked) >= COLOR_CHECK:
             self._color_checked = now
@@ -109,9 +109,7 @@ class Watcher:
     @property
     def frozen(self) -> bool:
         """Whether the camera keeps sending one and the same picture."""
-        if self._tracker is None:
-            return False
-        return self._tracker.stillness.seconds >= (FROZEN_WITH_FACE if self._tracker.tracks else FROZEN_EMPTY)
+        return self._tracker is not None and self._tracker.stillness.is_frozen
 
     @property
     def in_view(self) -> list[Seen]:
@@ -137,7 +135,7 @@ class Watcher:
             self._tracker = Tracker(detector, self._settings, image.shape, self._timed) if detector else CropTracker()
         return self._tracker
 
-    def _consider(self, track: Track, image: Image, now: float) -> None:
+    def _consider(self, track: Track, tracks: list[Track], image: Image, now: float) -> None:
         """Look at a face, if this frame is likely to add something."""
         subject = self._subjects.get(track)
         if subject:
@@ -154,7 +152,8 @@ class Watcher:
             if (now - subject.approach.looked) * hurry < subject.approach.pace:
                 return
         with self._timed("embed"):
-            look = Look(now, image, track.box, embedder.embed([crop])[0], self._examiner)
+            feature = embedder.embed([crop])[0]
+        look = Look(now, image, track.box, [t.box for t in tracks if t is not track], feature, self._examiner)
         others = {other.approach: elsewhere for elsewhere, other in self._subjects.items() if elsewhere is not track}
         taken = [approach for approach, elsewhere in others.items() if elsewhere.seen == now]
         approach = self._roster.add(look, subject.approach if subject else None, taken)
@@ -164,8 +163,7 @@ class Watcher:
         self._subjects[track] = Subject(approach, lines)
 
     def _lose(self, track: Track) -> None:
-        # A crop is a face by the user's word; a detection that came only once may be anything.
-        self._roster.lose(self._subjects.pop(track).approach, 2 if self._vision.detector else 1)
+        self._roster.lose(self._subjects.pop(track).approach, 1 if track.is_sure else DOUBTFUL_LOOKS)
 
     def _drop_tracks(self) -> None:
         for track in list(self._subjects):

@@ -1,6 +1,5 @@
 """Real people on video, and a watcher that knows them."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 import pytest
@@ -30,7 +29,7 @@ def knowing(vision, clips):
 
 @pytest.fixture(scope="package")
 def vision_without_liveness(models):
-    return Vision(replace(models, graphs={role: models.graphs[role] for role in ("detector", "embedder")}))
+    return Vision(models, liveness=False)
 
 
 @pytest.fixture

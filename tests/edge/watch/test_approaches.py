@@ -2,7 +2,6 @@
 
 import gc
 import weakref
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ import pytest
 
 from benchmarks.clips import hear, train
 from benchmarks.footage import enroll, play, read_clip
+from benchmarks.video_scenes import lineup
 from edge.cameras.frame import Frame
 from edge.evidence import Evidence
 from edge.models import Vision
@@ -17,6 +17,7 @@ from edge.watch.approach import Approach
 from edge.watch.roster import MAX_APPROACHES
 from edge.watch.settings import WatchSettings
 from edge.watch.watcher import Watcher
+from export.models import prepare_models
 from trainer.orl import orl_faces
 
 NOBODY = np.full((480, 640, 3), 150, np.uint8)
@@ -60,6 +61,11 @@ def test_several_faces_at_once(watcher, clip):
     by_place = sorted(decisions, key=lambda pair: pair[1].box[0])
     assert said(by_place) == [("recognized", "a"), ("unknown", None), ("recognized", "b")]
     assert len({decision.track for _, decision in decisions}) == 3
+
+
+def test_people_shoulder_to_shoulder_are_not_taken_for_one_flat_picture(watcher, clip):
+    images = lineup([clip(name) for name in ("a/no", "b/please", "c/learn")], [265, 317, 310], (384, 480))
+    assert sorted(said(play(watcher(), images))) == [("recognized", person) for person in "abc"]
 
 
 def test_two_people_who_change_places_are_not_announced_again(watcher, clip):
@@ -168,9 +174,9 @@ def test_a_region_outside_the_picture_is_refused():
 
 
 @pytest.fixture(scope="module")
-def crops(models):
+def crops(model_folder):
     faces = orl_faces()
-    vision = Vision(replace(models, graphs={"embedder": models.graphs["embedder"]}))
+    vision = Vision(prepare_models("sface", cropped=True, liveness=False, folder=model_folder))
     return faces, vision, enroll(vision, {name: faces[name][0] for name in ("s02", "s03")})
 
 

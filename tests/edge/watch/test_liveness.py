@@ -6,6 +6,7 @@ import pytest
 
 from benchmarks.footage import enroll, play
 from benchmarks.spoof_scenes import MEDIA, photograph, present, shaky
+from benchmarks.video_scenes import empty_scene
 from edge.cameras.frame import Frame
 from edge.images import read_image
 from edge.watch.flatness import Flatness, Motion
@@ -104,6 +105,19 @@ def test_flatness_tells_a_held_picture_from_a_head_and_from_a_shaking_camera(cli
     assert real & {Motion.FLAT, Motion.FREE} == {Motion.FREE}
     assert held & {Motion.FLAT, Motion.FREE} == {Motion.FLAT}
     assert Motion.FLAT not in motions(shaky(clip("a/help")[0], 30, rng), tuple(A_FACE))
+
+
+def test_someone_in_a_hood_who_walks_up_is_live(watcher, clip):
+    room = next(empty_scene(clip("c/learn")[0], 1, np.random.default_rng(0))).astype(np.float32) * 1.2
+    figure = cv2.ellipse(np.zeros((480, 640), np.float32), (308, 135), (60, 80), 0, 0, 360, 1, -1)
+    figure[190:, 210:420] = 1
+    images = []
+    for index, image in enumerate(clip("c/learn")):
+        scale = 0.6 * 1.015**index
+        move = np.array([[scale, 0, 320 - 310 * scale], [0, scale, 200 + scale * (6 * np.sin(index / 2.5) - 110)]])
+        cover = cv2.warpAffine(cv2.blur(figure, (15, 15)), move, (640, 480))[..., None]
+        images.append(cv2.convertScaleAbs(cover * cv2.warpAffine(image, move, (640, 480)) + (1 - cover) * room))
+    assert said(play(watcher(), images)) == [("recognized", "c", "live")]
 
 
 def test_a_frozen_stream_is_a_fault_and_admits_no_one(watcher, clip):
