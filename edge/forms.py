@@ -16,7 +16,7 @@ import onnxruntime
 from edge.arrays import Floats, unit_rows
 from edge.errors import ModelError
 from edge.files import private_folder, write_private
-from edge.machine import cache_folder, processor
+from edge.machine import cache_folder, processor, release_memory
 from edge.runtime import Network, accelerators
 
 log = logging.getLogger(__name__)
@@ -64,6 +64,7 @@ def choose(graphs: Graphs, role: str) -> dict[str, float]:
                 raise
             log.warning("The %s form of the %s does not run here, and is passed over: %s", form, role, error)
             continue
+        release_memory()
         expected = answer if expected is None else expected
         if form == REFERENCE or answer @ expected >= MIN_AGREEMENT:
             seconds[form] = taken

@@ -1,7 +1,9 @@
 """What belongs to this machine rather than to a bundle."""
 
+import ctypes
 import os
 import platform
+import sys
 from pathlib import Path
 
 
@@ -20,3 +22,9 @@ def processor() -> str:
     except OSError:
         return f"{platform.machine()} {platform.processor()}"
     return "\n".join([platform.machine(), *sorted({line for line in lines if line.startswith(wanted)})])
+
+
+def release_memory() -> None:
+    """Have glibc return what was freed. It would keep the scratch copies of a model's weights for good."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -7,6 +7,7 @@ import msgspec
 from edge.detector import Detector
 from edge.embedder import Embedder
 from edge.forms import fastest
+from edge.machine import release_memory
 from edge.runtime import Network
 
 
@@ -52,3 +53,4 @@ class Vision:
         self.detector = None if models.cropped else Detector(Network(graphs["detector"], threads))
         self.liveness = {growth: fastest(graphs, role, threads) for growth, role in models.liveness.items() if liveness}
         self.provider = embedder.provider
+        release_memory()

@@ -90,7 +90,8 @@ class Writer:
         gain = self._gain(layer)
         if layer.weights.dtype == np.float16:  # stored once for all forms; onnxruntime computes the rest on loading
             weights = self.node("Cast", self.constant(layer.weights, np.float16), to=TensorProto.FLOAT)
-            weights = self.node("Mul", weights, self.constant(gain.reshape(-1, 1, 1, 1)))
+            if (gain != 1).any():
+                weights = self.node("Mul", weights, self.constant(gain.reshape(-1, 1, 1, 1)))
         else:
             weights = self.constant(layer.scaled_outputs(gain).weights)
         shape = {"strides": [layer.stride] * 2, "pads": [int(layer.weights.shape[2] == 3)] * 4}
