@@ -3,7 +3,9 @@
 Scans of small copies propose faces. Each is then looked at closely, at the size at which the detector is most exact.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -18,16 +20,21 @@ FAINT = 0.15  # the same, as a last resort
 PORTRAIT = 0.6  # in closer looks, for what is large, central and upright: a masked face may reach no more
 FACE = 0.81  # in closer looks, for anything else; things that resemble a face stay under it
 SURE = 0.9  # a face that is sideways or upside down stays under it
+DOUBT = 0.07  # under the best face's, from which a face can't be taken for the subject by its size
 TURN_MARGIN = 0.1  # by which a turned picture must beat the upright one, short of being sure
 
 MAX_CANDIDATES = 200
-EXACT_HEIGHTS = (56, 130)  # of a face, in the detector's input, at which its landmarks are at their best
-# Closer looks, as the side of the window and the height of the face in it
-GLANCE = (128, 72)
-STARE = (GLANCE, (160, 96))
+# Closer looks, as the side of the window and the height of the face in it. The detector places landmarks best, and is
+# surest of a covered face, at about 75 pixels; but there it sees almost no tilt.
+EXACT_HEIGHTS = (56, 110)
+LEVELING = (160, 124)
+STARE = ((128, 72), (128, 88))
 PEER = ((96, 60), (128, 84), (160, 112), (192, 136), (224, 168))
+TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 MIRRORED = [1, 0, 2, 4, 3]
-MAX_TILT = np.radians(15)  # past it, the detector's landmarks lean toward upright
+LEVEL = np.radians(5)  # a tilt that is too small to be worth another look
+STEEP = np.radians(30)
+PAGE = 2000  # pixels; a larger picture may be a scan, in which a face is both small and sideways
 DARK = 60  # mean gray level
 
 
@@ -39,15 +46,16 @@ class Found:
 
     @property
     def score(self) -> float:
-        return float(self.faces.scores.max(initial=0))
+        return _score(self.faces)
 
 
 def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> Found:
     """The faces in a photo; the first is its subject. `thorough` spends a few times longer, as enrollment can."""
+    photo = np.ascontiguousarray(photo)
     best = Found(photo, 0, Faces.none())
     for rescue in (False, True):
-        for turns in (0, 2, 1, 3) if thorough or not rescue else (0,):
-            image = np.ascontiguousarray(np.rot90(photo, turns))
+        for turns in (0, 2, 1, 3) if thorough or not rescue or max(photo.shape) > PAGE else (0,):
+            image = cv2.rotate(photo, TURNS[turns]) if turns else photo
             found = Found(image, turns, _search(detector, image, thorough, rescue, turned=turns > 0))
             if found.score >= SURE:
                 return found
@@ -59,14 +67,16 @@ def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> F
 
 
 def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
-    """How much each face is the picture's subject: its visible area, less for one that peeks in beside another."""
+    """How much each face is the picture's subject: its visible area, unless it is doubtful or only peeks in."""
     size = np.array(shape[1::-1])
     low, high = faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]
     area: Floats = np.maximum(np.minimum(high, size) - np.maximum(low, 0), 0).prod(axis=1)
     central, margin = _is_central(faces, shape), 0.1 * faces.boxes[:, 2:]
     peeking = ~central & ((low < margin) | (high > size - margin)).any(axis=1)
-    if not peeking.all():  # however near the camera it is
-        area[peeking] = np.minimum(area[peeking], area[~peeking].max()) / (3 if central.any() else 1.5)
+    doubtful = (faces.scores < _score(faces) - DOUBT) & ~_is_portrait(faces, shape)  # such as a print on a shirt
+    if len(plain := area[~peeking & ~doubtful]):
+        area[peeking] = np.minimum(area[peeking], plain.max()) / (3 if central.any() else 1.5)
+        area[doubtful] = np.minimum(area[doubtful], plain.max() / 1.5)
     return area
 
 
@@ -83,12 +93,11 @@ def _search(detector: Detector, image: Image, thorough: bool, rescue: bool, *, t
             face = candidates[row : row + 1]
             if _is_among(face, faces):
                 continue
-            exact = face.scores[0] >= SURE and EXACT_HEIGHTS[0] <= face.boxes[0, 3] * scale <= EXACT_HEIGHTS[1]
-            if thorough or not exact or _tilt(face):
-                face = _look_closer(detector, image, face, thorough, rescue)
+            exact = EXACT_HEIGHTS[0] <= face.boxes[0, 3] * scale <= EXACT_HEIGHTS[1]
+            face = _look_closer(detector, image, face, exact, thorough, rescue)
             if not len(face) or _is_among(face, faces):
                 continue
-            if face.scores[0] >= FACE or (not turned and _is_portrait(face, image.shape)):
+            if face.scores[0] >= FACE or (not turned and _is_portrait(face, image.shape)[0]):
                 faces = Faces.join([faces, face])
     return faces[np.argsort(-prominence(faces, image.shape), kind="stable")] if len(faces) > 1 else faces
 
@@ -99,8 +108,9 @@ def _is_central(faces: Faces, shape: tuple[int, ...]) -> Flags:
     return central
 
 
-def _is_portrait(face: Faces, shape: tuple[int, ...]) -> bool:
-    return bool(_is_central(face, shape)[0] and face.areas[0] >= 0.12 * shape[0] * shape[1])
+def _is_portrait(faces: Faces, shape: tuple[int, ...]) -> Flags:
+    portrait: Flags = _is_central(faces, shape) & (faces.areas >= 0.12 * shape[0] * shape[1])
+    return portrait
 
 
 def _scans(side: int, thorough: bool, rescue: bool) -> list[tuple[float, int]]:
@@ -120,14 +130,18 @@ def _is_among(face: Faces, faces: Faces) -> bool:
     return bool((shared > 0.6 * np.minimum(face.areas, faces.areas)).any())
 
 
-def _look_closer(detector: Detector, image: Image, face: Faces, thorough: bool, rescue: bool) -> Faces:
+def _look_closer(detector: Detector, image: Image, face: Faces, exact: bool, thorough: bool, rescue: bool) -> Faces:
     """`face` as a few looks agree on it, or none."""
-    first = _look(detector, image, face, *GLANCE, False, rescue)
-    if not thorough and (not len(first) or (first.scores[0] >= FACE and not _tilt(first))):
-        return first
-    face, looks = first or face, Faces.none()
+    look = partial(_look, detector, image, rescue)
+    leveled, tilt = _leveled(look, face)
+    if not thorough and not tilt and exact and _score(face) >= SURE:
+        return face
+    face = leveled if _score(leveled) >= FACE else face
+    if not thorough and _score(glance := look(face, tilt, *STARE[0])) >= SURE:
+        return glance
+    looks = Faces.none()
     for views in (STARE, PEER) if thorough else (STARE,):
-        more = [_look(detector, image, face, *view, mirrored, rescue) for view in views for mirrored in (False, True)]
+        more = [look(face, tilt, *view, mirrored) for view in views for mirrored in (False, True)]
         looks = Faces.join([looks, *more])
         looks = looks[np.argsort(-looks.scores)]
         if not len(looks) or (looks.scores >= FACE).sum() >= 3:
@@ -139,8 +153,34 @@ def _look_closer(detector: Detector, image: Image, face: Faces, thorough: bool, 
     return Faces(*(rows.mean(axis=0, keepdims=True) for rows in (looks.boxes, looks.landmarks, looks.scores)))
 
 
-def _look(detector: Detector, image: Image, face: Faces, side: int, height: int, mirrored: bool, lit: bool) -> Faces:
-    """Detect `face` again, in a window in which it is level and `height` pixels high."""
+def _leveled(look: Callable[..., Faces], face: Faces) -> tuple[Faces, float]:
+    """A look at `face` with the window tilted as the head is, and that tilt. One look sees only a part of it."""
+    best, tilt = look(face, 0.0, *LEVELING), 0.0
+    if max(_score(best), _score(face)) < SURE:
+        for steep in (-STEEP, STEEP):
+            if _score(other := look(face, steep, *LEVELING)) >= max(FACE, _score(best) + 0.03):
+                best, tilt = other, steep
+    for _ in range(4):
+        if _score(best) < FACE or abs(_tilt(best) - tilt) < LEVEL:
+            break
+        further = tilt + 1.3 * (_tilt(best) - tilt)
+        if _score(other := look(best, further, *LEVELING)) < _score(best) - 0.02:
+            break
+        best, tilt = other, further
+    return best, tilt
+
+
+def _look(
+    detector: Detector,
+    image: Image,
+    lit: bool,
+    face: Faces,
+    tilt: float,
+    side: int,
+    height: int,
+    mirrored: bool = False,
+) -> Faces:
+    """Detect `face` again, in a tilted window in which it is `height` pixels high."""
     size = face.boxes[0, 2:]
     center, step = face.boxes[0, :2] + size / 2, float(size.max()) / height
     left, top = np.maximum(center - 0.7 * side * step, 0).astype(int)
@@ -150,7 +190,7 @@ def _look(detector: Detector, image: Image, face: Faces, side: int, height: int,
         return Faces.none()
     small = _lit(shrink(region, 1 / step), lit)
 
-    cosine, sine = np.cos(tilt := _tilt(face)), np.sin(tilt)
+    cosine, sine = np.cos(tilt), np.sin(tilt)
     axes = step * np.array([[cosine, -sine], [sine, cosine]]) * (-1 if mirrored else 1, 1)
     origin = center - axes @ (side / 2, side / 2)
     # From the window's pixels to those of `small`; coordinates count from a pixel's corner, OpenCV's from its center.
@@ -167,11 +207,14 @@ def _look(detector: Detector, image: Image, face: Faces, side: int, height: int,
 
 
 def _tilt(face: Faces) -> float:
-    """The angle of the eyes and mouth, if it is one that matters."""
+    """The angle of the eyes and the mouth."""
     marks = face.landmarks[0]
     across, down = marks[1] - marks[0] + marks[4] - marks[3]
-    angle = float(np.arctan2(down, across))
-    return angle if abs(angle) > MAX_TILT else 0.0
+    return float(np.arctan2(down, across))
+
+
+def _score(faces: Faces) -> float:
+    return float(faces.scores.max(initial=0))
 
 
 def _lit(image: Image, always: bool) -> Image:
