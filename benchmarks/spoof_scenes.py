@@ -35,7 +35,7 @@ def present(
 ) -> Iterator[Image]:
     """`scene`, with the face at `box` in `source` held up in it on `medium`."""
     face = rng.uniform(60, 130)  # its height in the camera's picture
-    across = rng.uniform(1.9, 2.8) if medium.screen else rng.uniform(2.0, 4.5)  # in face heights
+    across = rng.uniform(1.5, 2.8) if medium.screen else rng.uniform(1.5, 4.5)  # in face heights
     extent = np.array([across, across * (rng.uniform(1.5, 1.9) if medium.screen else rng.uniform(1.0, 1.4))])
     finish = _Finish(extent * face * DETAIL, medium, rng)
     height, width = scene[0].shape[:2]

@@ -147,7 +147,8 @@ class _View:
 
 
 def _head(x: Floats, y: Floats) -> Flags:
-    return (x / HEAD_WIDTH) ** 2 + ((y + 0.1) / HEAD_HEIGHT) ** 2 <= 1
+    inside: Flags = np.hypot(x / HEAD_WIDTH, (y + 0.1) / HEAD_HEIGHT) <= 1
+    return inside
 
 
 def _area(pixels: Flags) -> float:

@@ -101,8 +101,9 @@ def test_flatness_tells_a_held_picture_from_a_head_and_from_a_shaking_camera(cli
         return {flatness.add(image, box) for image in list(images)[:30:3]}
 
     real = motions(clip("a/help"), tuple(A_FACE))
-    held = motions(holding(print_of_a(clip), clip("b/please"), trembling(240, 12, 30)), (284, 52, 66, 91))
-    assert real & {Motion.FLAT, Motion.FREE} == {Motion.FREE}
+    sheet = clip("a/help")[0][:260, 200:440] // 2
+    held = motions(holding(sheet, clip("b/please"), trembling(200, 20, 30)), (288, 91, 66, 91))
+    assert real & {Motion.FLAT, Motion.HOODED, Motion.FREE} == {Motion.FREE}
     assert held & {Motion.FLAT, Motion.FREE} == {Motion.FLAT}
     assert Motion.FLAT not in motions(shaky(clip("a/help")[0], 30, rng), tuple(A_FACE))
 
