@@ -1,6 +1,7 @@
 """What the operator has said about sightings. The file lives with the people it is about, and `train` obeys it."""
 
 import hashlib
+import logging
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from edge.errors import DoorsightError
 from edge.files import write_private
 from trainer.lessons import Sighted
 
+log = logging.getLogger(__name__)
+
 VERSION = 1
 FILE_NAME = "answers.json"
 
@@ -24,6 +27,10 @@ class Answer(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     person: str | None
     yes: tuple[str, ...] = ()
     no: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.person:  # as folders' names are read
+            msgspec.structs.force_setattr(self, "person", unicodedata.normalize("NFC", self.person.strip()))
 
 
 class AnswersFile(Versioned, frozen=True, forbid_unknown_fields=True):
@@ -46,12 +53,11 @@ class Verdicts:
         return verdicts
 
     def _take(self, answer: Answer) -> None:
-        if answer.person is None:
+        if (name := answer.person) is None:
             self.strangers.update(answer.no)
             for sighting in answer.no:
                 self.confirmed.pop(sighting, None)
             return
-        name = unicodedata.normalize("NFC", answer.person)
         for sighting in answer.yes:
             self.confirmed[sighting] = name
             self.rejected.get(sighting, set()).discard(name)
@@ -95,12 +101,19 @@ def apply_answers(answers: list[Answer], names: list[str], ids: list[str], featu
     """What `learn` takes: the sightings `ids`, with the answers that concern them."""
     verdicts, number = Verdicts.of(answers), {name: index for index, name in enumerate(names)}
     sighted, everyone = Sighted(features, tracks), set(number.values())
+    if absent := {answer.person for answer in answers if answer.person is not None} - number.keys():
+        log.warning(
+            "%s has answers about %s, not enrolled now; if they were renamed, replace the name there too.",
+            FILE_NAME,
+            ", ".join(map(repr, sorted(absent))),
+        )
     for index, sighting in enumerate(ids):
-        name = verdicts.confirmed.get(sighting)
+        name, others = verdicts.confirmed.get(sighting), verdicts.rejected.get(sighting, set())
         if name in number:
             sighted.confirmed[index] = number[name]
-        elif name is not None or sighting in verdicts.strangers:
-            sighted.rejected[index] = everyone  # the face of someone who has left is no one else's
-        elif others := {number[other] for other in verdicts.rejected.get(sighting, ()) if other in number}:
-            sighted.rejected[index] = others
+        elif name is not None or sighting in verdicts.strangers or others & absent:
+            # Someone absent may have left, or be here under a new name: either way it is safest to learn nothing.
+            sighted.rejected[index] = everyone
+        elif others:
+            sighted.rejected[index] = {number[other] for other in others}
     return sighted

@@ -1,6 +1,5 @@
 """Erasing a person from the workstation: photos, sightings, cache and answers, then bundle, record and report."""
 
-import unicodedata
 from pathlib import Path
 
 from edge.bundle import Bundle, load_bundle
@@ -14,6 +13,7 @@ from trainer.answers import FILE_NAME, Answer, Verdicts, read_answers, write_ans
 from trainer.folders import list_people, name_of
 from trainer.reading import Reader
 from trainer.record import Record, read_record, record_path
+from trainer.report import reports_on
 from trainer.retraining import retrain
 from trainer.sightings import read_sightings
 
@@ -31,14 +31,15 @@ def workstation_erasure(bundle: Path, name: str, progress: Progress | None = Non
     alone, shared = _sighting_files(record, loaded, Verdicts.of(answers), name, others, progress)
     said = len(answers) - len(_without(answers, name))
     named = name in loaded.classifier.people or any(person.name == name for person in record.people)
-    if not (entries or alone or shared or said or named):
+    stale = [page for page in reports_on(name, record_path(bundle).resolve().parent) if page != report]
+    if not (entries or alone or shared or said or named or stale):
         return None
     outputs = [bundle, record_path(bundle), *([report] if report else [])]
 
     def carry_out(progress: Progress | None) -> str:
         # Until the record is replaced, at the end, an interrupted erasure can be run again.
         cache.forget([*listing.get(name, []), *enrolled, *alone, *shared])
-        for path in (*entries, *alone, *shared):
+        for path in (*entries, *alone, *shared, *stale):
             remove(path)
             remove(path.with_name(f"._{path.name}"))  # macOS keeps a preview there
         for folder in {path.parent for path in alone + shared if path.name == NOTE_NAME}:
@@ -59,6 +60,7 @@ def workstation_erasure(bundle: Path, name: str, progress: Progress | None = Non
         ("Delete their photos, and the features cached from them", entries),
         ("Delete their sightings, and the features cached from them", alone),
         ("Delete sightings that show them with other people", shared),
+        ("Delete older reports that show them", stale),
     ):
         steps |= {phrase: paths} if paths else {}
     steps |= {f"Erase the answers about them ({said})": [people / FILE_NAME]} if said else {}
@@ -78,7 +80,7 @@ def _stands_for(entry: Path, name: str) -> bool:
 
 
 def _without(answers: list[Answer], name: str) -> list[Answer]:
-    return [answer for answer in answers if unicodedata.normalize("NFC", answer.person or "") != name]
+    return [answer for answer in answers if answer.person != name]
 
 
 def _sighting_files(

@@ -3,7 +3,8 @@
 import json
 import os
 from datetime import datetime, timezone
-from pathlib import Path
+from functools import cache
+from pathlib import Path, PurePath
 
 import msgspec
 
@@ -134,10 +135,14 @@ def record_path(bundle: Path) -> Path:
 def write_record(bundle: Path, record: Record) -> None:
     folder = bundle.parent.resolve()
 
-    def stored(path: Path) -> str:
+    @cache
+    def stored_folder(parent: Path) -> PurePath:
         # Paths nearby are relative, so that a site's folder can be moved, and a copy of it refers to its own files.
-        path = path.parent.resolve() / path.name
-        return os.path.relpath(path, folder) if path.is_relative_to(folder.parent) else str(path)
+        parent = parent.resolve()
+        return PurePath(os.path.relpath(parent, folder)) if parent.is_relative_to(folder.parent) else parent
+
+    def stored(path: Path) -> str:
+        return str(stored_folder(path.parent) / path.name)
 
     # Unlike msgspec's, the standard encoder keeps file names that are not valid Unicode.
     write_private(record_path(bundle), json.dumps(msgspec.to_builtins(record, enc_hook=stored)).encode())

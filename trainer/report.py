@@ -5,6 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 import jinja2
+from markupsafe import escape
 
 from edge.errors import DoorsightError
 from edge.files import write_private
@@ -39,6 +40,13 @@ def write_report(path: Path, record: Record) -> None:
         write_private(path, page.encode(errors="replace"))
     except OSError as error:
         raise DoorsightError(f"Can't write the report {path} ({error.strerror}); choose another place.") from error
+
+
+def reports_on(name: str, folder: Path) -> list[Path]:
+    """The reports in `folder` that show this person, whichever training wrote them."""
+    marks = (b"<title>doorsight training report</title>", f"<bdi>{escape(name)}</bdi>".encode())
+    pages = ((path, path.read_bytes()) for path in sorted(folder.glob("*.htm*")) if path.is_file())
+    return [path for path, page in pages if all(mark in page for mark in marks)]
 
 
 def _learned(record: Record, person: Person) -> list[Spot]:

@@ -18,12 +18,13 @@ def test_the_later_answer_wins():
     assert applied(no, yes) == applied(nobody, yes) == ({0: 0}, {})
     assert applied(yes, no) == ({}, {0: {0}})
     assert applied(yes, nobody) == ({}, {0: {0, 1}})
-    assert applied(yes, Answer("Zoe\u0308", yes=("a",))) == ({0: 1}, {})
+    assert applied(yes, Answer(" Zoe\u0308", yes=("a",))) == ({0: 1}, {})
     assert applied(yes, Answer("Zoë", no=("a", "b", "gone"))) == ({0: 0}, {1: {1}})
 
 
-def test_the_face_of_someone_who_left_goes_to_no_one_else():
-    assert applied(Answer("Bob", yes=("b",))) == ({}, {1: {0, 1}})
+def test_answers_about_someone_who_left_or_was_renamed_fail_closed(caplog):
+    assert applied(Answer("Bob", yes=("a",), no=("b",))) == ({}, {0: {0, 1}, 1: {0, 1}})
+    assert "'Bob', not enrolled" in caplog.text
 
 
 def test_the_file_is_private_and_survives_a_windows_editor(tmp_path):

@@ -47,6 +47,7 @@ def test_no_trace_is_left_on_the_workstation(site, tmp_path, monkeypatch):
     site.save(site.people / f"{name}.png", "s01", 5)
     kept = Answer("Zoë", no=tuple(site.ids("s05-*")))
     write_answers(site.people, [Answer(name, yes=tuple(site.ids("s01-*")), no=tuple(site.ids("s04-*"))), kept])
+    site.train(report=site.folder / "last week.html")
     site.train()
     with closing(sqlite3.connect(cache_path())) as database:
         cached = database.execute("SELECT path, data FROM entries").fetchall()
@@ -64,7 +65,7 @@ def test_no_trace_is_left_on_the_workstation(site, tmp_path, monkeypatch):
 
     result = forget(name, typed="y\n")
     assert result.exit_code == 0, result.output
-    for text in ("moved.png", "copy.png", "new.png", "journal (1)", "Copy it to each door"):
+    for text in ("moved.png", "copy.png", "new.png", "last week", "journal (1)", "Copy it to each door"):
         assert text in result.output
     assert not approach.exists()
     assert {file.name[:3] for file in site.sightings.iterdir()} == {"s03", "s04", "s05", "s06"}
