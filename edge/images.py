@@ -19,6 +19,9 @@ FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "WEBP", "TIFF", "AVIF", "JPEG2000
 HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*", b"P5\n", b"P6\n")
 
+# Pillow warns of large pictures, for which we have a limit, and of odd metadata, which does no harm.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
+
 
 class ImageError(DoorsightError):
     """A file can't be read as a photo. `reason` completes a sentence that starts with the file's name."""
@@ -49,8 +52,6 @@ def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tupl
 
     formats = FORMATS + _heif_format(file.read(12), name)
     too_large = f"has more than {MAX_PIXELS // 10**6} megapixels; save a smaller copy."
-    # Pillow warns of large pictures, for which we have a limit, and of odd metadata, which does no harm.
-    warnings.filterwarnings("ignore", module=r"PIL\.")
     try:
         picture = Pillow.open(file, formats=formats)
         width, height = picture.size

@@ -1,7 +1,9 @@
 """Naming the faces in photos. Liveness is not judged here, so nothing here should open a door."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,6 +15,8 @@ from edge.errors import DoorsightError
 from edge.jobs import Progress, thread_count, work_through
 from edge.media import media_in
 from edge.models import Vision
+
+BATCH = 16  # files whose faces are classified in one call, which costs little more than one face
 
 
 class Face(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -27,6 +31,12 @@ class Identified(msgspec.Struct, frozen=True):
     file: Path
     faces: list[Face]
     error: str | None = None  # why the file could not be read
+
+
+class _Read(NamedTuple):
+    path: Path
+    cutouts: list[Cutout]
+    error: str | None
 
 
 class Recognizer:
@@ -50,7 +60,7 @@ class Recognizer:
             cutouts = photo_cutouts(self.vision, _checked(photo))
         else:
             cutouts = _clearest(file_cutouts(self.vision, Path(photo)))
-        return sorted(self._name(cutouts), key=lambda face: -face.box[2] * face.box[3])
+        return _largest_first(self._name(cutouts))
 
     def identify_subject(self, path: Path | str) -> Face | None:
         """Only the face that a photo or video is of, without bystanders."""
@@ -64,13 +74,22 @@ class Recognizer:
         files = []
         for path in map(Path, [paths] if isinstance(paths, Path | str) else paths):
             files += media_in(path) if path.is_dir() else [path]
-        return work_through(self._identify_file, files, self.threads, "Identifying", progress)
+        return self._name_in_batches(work_through(self._read, files, self.threads, "Identifying", progress))
 
-    def _identify_file(self, path: Path) -> Identified:
+    def _read(self, path: Path) -> _Read:
         try:
-            return Identified(path, self.identify(path))
+            cutouts = _clearest(file_cutouts(self.vision, path))
         except DoorsightError as error:
-            return Identified(path, [], str(error))
+            return _Read(path, [], str(error))
+        for cutout in cutouts:
+            _ = cutout.feature  # embed it on this thread
+        return _Read(path, cutouts, None)
+
+    def _name_in_batches(self, files: Iterator[_Read]) -> Iterator[Identified]:
+        while batch := list(islice(files, BATCH)):
+            faces = iter(self._name([cutout for read in batch for cutout in read.cutouts]))
+            for path, cutouts, error in batch:
+                yield Identified(path, _largest_first(islice(faces, len(cutouts))), error)
 
     def _name(self, cutouts: list[Cutout]) -> list[Face]:
         if not cutouts:
@@ -80,6 +99,10 @@ class Recognizer:
             Face(match.person, match.closest, match.score, cutout.pixel_box, cutout.frame)
             for match, cutout in zip(matches, cutouts, strict=True)
         ]
+
+
+def _largest_first(faces: Iterable[Face]) -> list[Face]:
+    return sorted(faces, key=lambda face: -face.box[2] * face.box[3])
 
 
 def _clearest(cutouts: list[Cutout]) -> list[Cutout]:
