@@ -62,6 +62,8 @@ def run(
         collect=overridden(file.collect, enabled=collect),
     )
     folder = settings.state_folder
+    if folder and folder.is_file():
+        raise SettingsError(f"{folder} is a file: name a folder as the door's state.")
     cv2.setNumThreads(settings.threads)
 
     with ExitStack() as stack:

@@ -88,7 +88,8 @@ class Door:
                 # A bundle that has arrived but is still loading may be the one that removes this person.
                 self._take_new_bundle(wait=True)
                 if decision.person not in self.bundles.current.classifier.people:
-                    decision = msgspec.structs.replace(decision, type="unknown", person=None)
+                    kind = "unknown" if decision.type == "recognized" else decision.type
+                    decision = msgspec.structs.replace(decision, type=kind, person=None)
             if event := self.publisher.publish(decision, bundle_id, seen_at=self._seen_at):
                 self.events[event.type] += 1
                 if self.on_event:

@@ -157,7 +157,9 @@ def clock_jump(trial: Trial) -> str:
     offset.write_text("+0")
     library = wait_for(lambda: [*Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")], "faketime is installed", 0)[0]
     faked = {"FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    trial.start(environment={"LD_PRELOAD": str(library), "NO_FAKE_STAT": "1", **faked})
+    # libfaketime 0.9.10 breaks the system call behind Python's sleep, so wait in another way.
+    (trial.folder / "sitecustomize.py").write_text("import threading, time; time.sleep = threading.Event().wait")
+    trial.start(environment={"LD_PRELOAD": str(library), "NO_FAKE_STAT": "1", "PYTHONPATH": str(trial.folder), **faked})
     for years in (-10, 10):  # ten years ago, the expired person's access had not ended yet
         (draft := trial.folder / "draft").write_text(f"{years * YEAR:+}")
         draft.replace(offset)

@@ -1,13 +1,15 @@
 """What the daemon costs: time to start, memory with 1,000 people, frames lost to a reload, and CPU while idle."""
 
+import compileall
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from statistics import median
+from pathlib import Path
 
 import numpy as np
 
+import edge
 from benchmarks.endurance.cameras import BoardCamera
 from benchmarks.endurance.clients import scrape
 from benchmarks.endurance.programs import Program, doorsight, ffmpeg, require
@@ -25,29 +27,27 @@ STARTS = 15
 PEOPLE = 1000
 RELOADS = 20
 WATCH_SECONDS = 10
+WALL = ("-vf", "crop=192:144:0:0,scale=640:480")
+BARE_IMPORTS = "import numpy, cv2, onnxruntime, sys; print('ended', flush=True); sys.stdin.read()"
 
 
 def start_up(rig: Rig) -> Iterator[str]:
     """A video of one frame ends, and says so, as soon as that frame has been processed."""
-    video = rig.folder / "one-frame.mkv"
-    subprocess.run(ffmpeg("-i", rig.clips["a"][1], "-frames:v", 1, video), check=True)
-    plain = doorsight("run", rig.bundle, "--camera", video, "--bind", "tcp://127.0.0.1:*", "--json")
+    empty, face = rig.folder / "one-empty.mkv", rig.folder / "one-face.mkv"
+    for video, options in ((empty, WALL), (face, ())):
+        subprocess.run(ffmpeg("-i", rig.clips["a"][1], *options, "-frames:v", 1, video), check=True)
+    run = doorsight("run", rig.bundle, "--bind", "tcp://127.0.0.1:*", "--json", "--camera")
     commands = {
-        "importing numpy, cv2 and onnxruntime": [
-            sys.executable,
-            "-uc",
-            "import numpy, cv2, onnxruntime; print('ended')",
-        ],
-        "`run`": plain,
-        "`run` with keys, signature, journal and metrics": [*plain, "--config", str(Site(rig).config)],
+        "importing numpy, cv2 and onnxruntime": [sys.executable, "-c", BARE_IMPORTS],
+        "`run`, to an empty first frame": [*run, str(empty)],
+        "`run`, to a first frame with a face": [*run, str(face)],
+        "the same with keys, signature, journal and metrics": [*run, str(face), "--config", str(Site(rig).config)],
     }
-    seconds: dict[str, list[float]] = {name: [] for name in commands}
-    for _ in range(STARTS):
-        for name, command in commands.items():
-            seconds[name].append(_seconds_until("ended", command))
-    base = min(next(iter(seconds.values())))
-    for name, times in seconds.items():
-        yield f"Start, {name}: {min(times):.3f} s at best ({min(times) / base:.1f}x), median {median(times):.3f} s."
+    compileall.compile_dir(Path(edge.__file__).parent, quiet=1)  # as installing does
+    times = np.array([[_seconds_until("ended", command) for command in commands.values()] for _ in range(STARTS)])
+    walls, cpus = times[..., 0].min(axis=0), np.median(times[..., 1], axis=0)
+    for name, wall, cpu in zip(commands, walls, cpus, strict=True):
+        yield f"Start, {name}: {cpu:.3f} s of CPU ({cpu / cpus[0]:.1f}x), and at best {wall:.3f} s on the clock."
 
 
 def footprint(rig: Rig) -> Iterator[str]:
@@ -61,9 +61,7 @@ def footprint(rig: Rig) -> Iterator[str]:
 
     for size in ("640x480", "1920x1080"):
         export(crowd)
-        video = site.folder / f"{size}.mkv"
-        encoding = ("-s", size, "-pix_fmt", "yuv420p", "-preset", "veryfast", "-frames:v", 900)
-        subprocess.run(ffmpeg("-stream_loop", -1, "-i", rig.clips["a"][1], *encoding, video), check=True)
+        video = _looped(rig, site.folder / f"{size}.mkv", "-s", size)
         with Program([*command, str(video), "--realtime"]) as daemon:
             daemon.expect(type="recognized")
             time.sleep(3)
@@ -73,9 +71,7 @@ def footprint(rig: Rig) -> Iterator[str]:
         yield f"Peak memory, {PEOPLE:,} people, {size} H.264: {peak:.0f} MB, or {after:.0f} MB with a reload."
 
     # An empty scene, where the loop itself drops no frame, and as long again without reloads for comparison.
-    wall = site.folder / "wall.mkv"
-    scene = ("-vf", "crop=192:144:0:0,scale=640:480", "-pix_fmt", "yuv420p", "-frames:v", 9000, "-preset", "ultrafast")
-    subprocess.run(ffmpeg("-stream_loop", -1, "-i", rig.clips["a"][1], *scene, wall), check=True)
+    wall = _looped(rig, site.folder / "wall.mkv", *WALL)
     with Program([*command, str(wall), "--realtime"]) as daemon:
         daemon.expect(camera="ok")
         time.sleep(3)
@@ -104,11 +100,21 @@ def footprint(rig: Rig) -> Iterator[str]:
         yield f"Idle, {scene_name}: {shares[0]:.1%} of a core with one thread, {shares[1]:.1%} with four."
 
 
-def _seconds_until(word: str, command: list[str]) -> float:
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+def _looped(rig: Rig, path: Path, *options: str) -> Path:
+    once = path.with_stem(f"{path.stem}-once")
+    encoding = ("-pix_fmt", "yuv420p", "-preset", "veryfast", "-bf", 0)  # no reordered frames, as from a camera
+    subprocess.run(ffmpeg("-i", rig.clips["a"][1], *options, *encoding, once), check=True)
+    subprocess.run(ffmpeg("-stream_loop", 150, "-i", once, "-c", "copy", path), check=True)
+    return path
+
+
+def _seconds_until(word: str, command: list[str]) -> tuple[float, float]:
+    """Seconds on the clock, and of CPU, until a program prints the word."""
+    began, pipe = time.perf_counter(), subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as process:
         require(process.stdout and any(word in line for line in process.stdout), f"{command} works")
-        return time.perf_counter() - began
+        nanoseconds = Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]
+        return time.perf_counter() - began, int(nanoseconds) / 1e9
 
 
 def _frame_counts(site: Site) -> np.ndarray:

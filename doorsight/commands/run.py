@@ -1,5 +1,6 @@
 """`doorsight run`: the daemon."""
 
+import gc
 import signal
 import sys
 import threading
@@ -36,8 +37,11 @@ def command(as_json: bool, **options: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
 
+    gc.disable()  # imports make many objects and no garbage, so collecting would only delay the first frame
     from edge.daemon import run
 
+    gc.freeze()
+    gc.enable()
     if as_json:
         run(**options, stop=stop, on_event=_print_json, on_status=_print_json)
     else:  # names are for a person at a terminal: a service's log would keep them beyond `forget`

@@ -21,7 +21,8 @@ STUCK_SECONDS = 30.0  # past its own timeout: only a new process frees a thread 
 class LiveCamera:
     """Iterating gives the newest frame, or `None` after a quarter second without one, so that the loop never hangs.
 
-    `connect()` gives the frames of one connection. With `reconnect=False` their end, or their error, is final.
+    `connect()` gives the frames of one connection. With `reconnect=False`, for a recording, they begin only when
+    iterated, and their end or error is final.
     """
 
     def __init__(self, connect: Callable[[], Frames], timeout: float, *, reconnect: bool = True) -> None:
@@ -39,10 +40,13 @@ class LiveCamera:
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._read, name="camera", daemon=True)
+        if reconnect:  # a sensor or stream takes a second to start, and the models can load meanwhile
+            self._thread.start()
 
     def __iter__(self) -> Iterator[Frame | None]:
         self._progress = time.monotonic()
-        self._thread.start()
+        if not self._reconnect:
+            self._thread.start()
         while (frame := self._take()) or self.state != "ended":
             if frame is None and time.monotonic() - self._progress > 2 * self._timeout + STUCK_SECONDS:
                 raise CameraError("The camera's driver hangs: start doorsight again, or replug the camera.")

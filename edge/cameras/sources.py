@@ -39,13 +39,13 @@ Camera: TypeAlias = LiveCamera | RecordedCamera
 
 
 def open_camera(settings: CameraSettings, *, threads: int = 1, realtime: bool = False) -> Camera:
-    """Nothing is read until the camera is iterated. Close it when done."""
+    """Iterate over the camera once, and close it."""
     if settings.source is None:
         raise CameraError(f"No camera is named: give --camera, or set source under [camera], as {SOURCES}.")
     source = str(settings.source)
     if connect := _live_source(source, settings, threads):
         return LiveCamera(lambda: _turned(connect(), settings.rotation), settings.timeout)
-    frames = _turned(_recorded_source(source, settings, threads), settings.rotation)
+    frames = _turned(_begun(_recorded_source(source, settings, threads)), settings.rotation)
     return LiveCamera(lambda: paced(frames), settings.timeout, reconnect=False) if realtime else RecordedCamera(frames)
 
 
@@ -72,6 +72,18 @@ def _recorded_source(source: str, settings: CameraSettings, threads: int) -> Fra
         return video_frames(path, threads)
     name = "given" if re.search("[@=]|:/", source) else repr(source)  # a mistyped URL still holds its password
     raise CameraError(f"The camera source {name} does not exist: name {SOURCES}.")
+
+
+def _begun(frames: Frames) -> Frames:
+    """Read the first frame now, so that a file with none is refused before anything else starts."""
+    first = next(frames)
+
+    def again() -> Frames:
+        with closing(frames):
+            yield first
+            yield from frames
+
+    return again()
 
 
 def _turned(frames: Frames, degrees: int) -> Frames:

@@ -132,13 +132,13 @@ def cut_video(visits, tmp_path):
         (["--metrics", "nowhere"], "127.0.0.1:9464"),
         (["--threads", "0"], "1 to 64"),
         (["--record", "a.txt"], ".mp4"),
+        (["--state", __file__], "name a folder"),
     ],
 )
 def test_a_mistake_gets_one_sentence(daemon, visits, flags, cause):
     with daemon(visits, *flags) as door:
         assert door.wait() == 1
-    (complaint,) = [line for line in door.err if "publishes on" not in line]
-    assert cause in complaint
+    assert len(door.err) == 1 and cause in door.err[0] and not door.out
 
 
 def test_a_busy_port_gets_one_sentence(daemon, visits, endpoint):
