@@ -13,9 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from benchmarks.clips import DOORSIGHT, train
-from benchmarks.footage import clips_by_person
+from benchmarks.footage import clips_by_person, first_frame
+from edge.arrays import Image
+from edge.bundle import load_bundle
+from edge.models import Vision
 
 PROJECT = Path(__file__).resolve().parents[1]
 CORES = {  # the part number and features that Linux reports for each
@@ -23,25 +27,24 @@ CORES = {  # the part number and features that Linux reports for each
     "cortex-a76": ("0xd0b", "fp asimd evtstrm aes sha2 crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc dcpop asimddp"),
 }
 PYTHON = "3.11"
-MAX_BOX_SHIFT = 1  # pixels
-MAX_SCORE_SHIFT = 0.05  # as a share of the score
+# Video is decoded and resized a little differently on ARM, so boxes and scores can't match to the digit.
+MAX_BOX_SHIFT = 0.1  # of the box's height
+MAX_SCORE_SHIFT = 0.03
+MIN_COSINE = 0.998  # of any form to the reference here, on the same pixels
 
-# What the board chose, and how far each form is from the reference on a real face.
+# Prints the form that a machine chooses, and each form's feature for one crop.
 CHECK_FORMS = """
 import json, platform, sys
-from pathlib import Path
+import numpy as np
 from edge.bundle import load_bundle
-from edge.cameras.files import video_frames
 from edge.embedder import Embedder
-from edge.forms import forms_of, in_form
-from edge.models import Vision
-models = load_bundle(sys.argv[1]).models
-vision, frames = Vision(models, liveness=False), video_frames(Path(sys.argv[2]))
-image = next(frames).image
-crop = vision.embedder.crop(image, vision.detector.detect(image, scale=0.5, min_score=0.5).landmarks[0])
-networks = {form: in_form(models.graphs, "embedder", form) for form in forms_of(models.graphs, "embedder")}
-features = {form: Embedder(network, (112, 112), 128).embed([crop])[0].tolist() for form, network in networks.items()}
-print(json.dumps({"machine": platform.machine(), "chosen": vision.embedder.network.form, "features": features}))
+from edge.forms import fastest, forms_of, in_form
+graphs, crop = load_bundle(sys.argv[1]).models.graphs, np.load(sys.argv[2])
+features = {
+    form: Embedder(in_form(graphs, "embedder", form), (112, 112), 128).embed([crop])[0].tolist()
+    for form in forms_of(graphs, "embedder")
+}
+print(json.dumps({"machine": platform.machine(), "chosen": fastest(graphs, "embedder").form, "features": features}))
 """
 
 
@@ -89,11 +92,17 @@ def output_of(command: list[Any], folder: Path, **variables: Path) -> list[dict[
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def face_crop(bundle: Path, clip: Path) -> Image:
+    vision, image = Vision(load_bundle(bundle).models, liveness=False), first_frame(clip)
+    assert vision.detector
+    return vision.embedder.crop(image, vision.detector.detect(image, min_score=0.5).landmarks[0])
+
+
 def is_same(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
     return (
         all(ours[field] == theirs[field] for field in ("seq", "type", "person", "liveness", "track", "bundle"))
-        and all(abs(a - b) <= MAX_BOX_SHIFT for a, b in zip(ours["box"], theirs["box"], strict=True))
-        and abs(ours["score"] - theirs["score"]) <= MAX_SCORE_SHIFT * max(abs(ours["score"]), 1)
+        and all(abs(a - b) <= MAX_BOX_SHIFT * ours["box"][3] for a, b in zip(ours["box"], theirs["box"], strict=True))
+        and abs(ours["score"] - theirs["score"]) <= MAX_SCORE_SHIFT
     )
 
 
@@ -120,14 +129,15 @@ def main(data: Path, models: Path, work: Path) -> None:
         scratch = Path(name)
         bundle = train(clips, enrolled, models, scratch)
         visits = {"enrolled": clips[enrolled[0]][1], "stranger": clips[stranger][1]}
-        check = ["-c", CHECK_FORMS, bundle, visits["enrolled"]]
+        np.save(scratch / "crop.npy", face_crop(bundle, visits["enrolled"]))
+        check = ["-c", CHECK_FORMS, bundle, scratch / "crop.npy"]
         reference = output_of([sys.executable, *check], scratch / "forms")[0]["features"]["prelu"]
         for core in CORES:
             describe_core(root, core)
             board = ["qemu-aarch64", "-L", root, "-cpu", core, python]
             (found,) = output_of([*board, *check], scratch / core, PYTHONPATH=packages)
-            cosines = {form: sum(map(float.__mul__, row, reference)) for form, row in found["features"].items()}
-            failures += found["machine"] != "aarch64" or min(cosines.values()) < 0.998
+            cosines = {form: np.dot(row, reference) for form, row in found["features"].items()}
+            failures += found["machine"] != "aarch64" or min(cosines.values()) < MIN_COSINE
             print(f"{core} ({found['machine']}) chose {found['chosen']}. Cosine of each form to the reference here:")
             print("  " + ", ".join(f"{form} {cosine:.5f}" for form, cosine in cosines.items()), flush=True)
             for visit, clip in visits.items():

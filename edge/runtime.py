@@ -1,6 +1,7 @@
 """Running an ONNX graph."""
 
 import hashlib
+from functools import cache
 from typing import Any
 
 import onnxruntime
@@ -20,12 +21,17 @@ def accelerators() -> list[str]:
 class Network:
     """A graph with one input. It may be called from several threads at once."""
 
-    def __init__(self, graph: bytes, threads: int = 1, provider: str = CPU, form: str | None = None) -> None:
+    def __init__(
+        self, graph: bytes, threads: int = 1, provider: str = CPU, form: str | None = None, *, any_size: bool = False
+    ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
         options.log_severity_level = 4  # errors arrive as exceptions
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        _share_memory()
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.enable_mem_pattern = not any_size  # else it keeps a block of memory for each size
         try:
             self._session = onnxruntime.InferenceSession(
                 graph, options, providers=_providers(provider, graph), enable_fallback=False
@@ -43,6 +49,15 @@ class Network:
     def __call__(self, tensor: Floats) -> list[Floats]:
         results: list[Floats] = self._session.run(None, {self._input: tensor})
         return results
+
+
+@cache
+def _share_memory() -> None:
+    """Give all networks one pool of scratch memory."""
+    kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    place = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT)
+    growth = onnxruntime.OrtArenaCfg({"arena_extend_strategy": 1})  # by what is asked for, not by doubling
+    onnxruntime.create_and_register_allocator(place, growth)
 
 
 def _providers(first: str, graph: bytes) -> list[Any]:

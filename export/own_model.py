@@ -1,7 +1,6 @@
 """The user's own extractor: FILE.onnx, with its preprocessing declared in FILE.toml and built into the graph."""
 
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 import numpy as np
@@ -18,21 +17,25 @@ MAX_BYTES = 900 << 20  # a bundle holds 1 GB
 MAX_OPSET = 23  # the newest that onnxruntime 1.23 runs
 MAX_SIDE = 1024
 MAX_DIMENSIONS = 8192
+MIXINGS = {"rgb": np.eye(3), "bgr": np.eye(3)[::-1], "gray": np.array([LUMA])}
 PREFIX = "doorsight/"
 EXAMPLE = 'for an ArcFace model, the three lines channels = "rgb", mean = 127.5 and std = 127.5'
 
 
-class Declaration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Declaration(msgspec.Struct, forbid_unknown_fields=True):
     """The model is given (pixel - mean) / std, with pixels from 0 to 255."""
 
-    channels: Literal["rgb", "bgr", "gray"]
+    channels: str
     mean: float | tuple[float, float, float]
     std: float | tuple[float, float, float]
-    layout: Literal["nchw", "nhwc"] = "nchw"
+    layout: str = "nchw"
     size: tuple[int, int] | None = None  # width and height, where the model leaves them open
     output: str | None = None  # where the model has several
 
     def __post_init__(self) -> None:
+        self.channels, self.layout = self.channels.lower(), self.layout.lower()
+        if self.channels not in MIXINGS or self.layout not in ("nchw", "nhwc"):
+            raise ValueError('`channels` is "rgb", "bgr" or "gray", and `layout` is "nchw" or "nhwc"')
         if np.min(self.std) <= 0:  # not as msgspec.Meta, which corrupts memory in a union with a tuple
             raise ValueError("`std` must be above 0")
         if self.channels == "gray" and np.size(self.mean) * np.size(self.std) > 1:
@@ -110,7 +113,7 @@ def _input_size(model: onnx.ModelProto, declared: Declaration, path: Path) -> tu
 
 def _prepend_preprocessing(model: onnx.ModelProto, declared: Declaration, width: int, height: int) -> None:
     """Channel order, mean and scale are together one 1 x 1 convolution."""
-    mixing = {"rgb": np.eye(3), "bgr": np.eye(3)[::-1], "gray": np.array([LUMA])}[declared.channels]
+    mixing = MIXINGS[declared.channels]
     mean, std = (np.broadcast_to(value, len(mixing)) for value in (declared.mean, declared.std))
     values = {f"{PREFIX}mixing": (mixing / std[:, None])[..., None, None], f"{PREFIX}offset": -mean / std}
     image, scaled, ordered = f"{PREFIX}image", f"{PREFIX}scaled", f"{PREFIX}ordered"

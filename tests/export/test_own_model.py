@@ -49,7 +49,7 @@ def prepare(path):
         ({}, CROP[..., ::-1].transpose(2, 0, 1) / 127.5 - 1),
         ({"declaration": "\ufeff" + ARCFACE.replace("\n", "\r\n")}, CROP[..., ::-1].transpose(2, 0, 1) / 127.5 - 1),
         (
-            {"declaration": 'channels="bgr"\nmean=[9,90,200]\nstd=[1,2,4]\nlayout="nhwc"', "shape": (1, 16, 12, 3)},
+            {"declaration": 'channels="BGR"\nmean=[9,90,200]\nstd=[1,2,4]\nlayout="nhwc"', "shape": (1, 16, 12, 3)},
             (CROP - np.array([9, 90, 200])) / (1, 2, 4),
         ),
         (
@@ -77,6 +77,7 @@ def test_the_model_is_given_what_was_declared(save, settings, expected):
         ({"declaration": None}, "declare it in .*mine.toml"),
         ({"declaration": 'channels = "rgb"'}, "missing required field `mean`"),
         ({"declaration": ARCFACE + "scale = 2"}, "unknown field `scale`"),
+        ({"declaration": ARCFACE.replace("rgb", "yuv")}, "`channels` is"),
         ({"declaration": "channels = rgb"}, "line 1"),
         ({"declaration": 'channels="rgb"\nmean=0\nstd=0'}, "std"),
         ({"declaration": 'channels="gray"\nmean=[1,2,3]\nstd=1'}, "one `mean`"),
