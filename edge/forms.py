@@ -37,9 +37,9 @@ def forms_of(graphs: Graphs, role: str) -> list[str]:
     return [name.removeprefix(prefix) for name in graphs if name.startswith(prefix)]
 
 
-def in_form(graphs: Graphs, role: str, form: str, threads: int = 1) -> Network:
+def in_form(graphs: Graphs, role: str, form: str, threads: int = 1, *, brief: bool = False) -> Network:
     weights = memoryview(graphs[role])[: -len(graphs[form_role(role, REFERENCE)])]
-    return Network(b"".join([weights, graphs[form_role(role, form)]]), threads, form=form)
+    return Network(b"".join([weights, graphs[form_role(role, form)]]), threads, form=form, brief=brief)
 
 
 def fastest(graphs: Graphs, role: str, threads: int = 1) -> Network:
@@ -58,7 +58,7 @@ def choose(graphs: Graphs, role: str) -> dict[str, float]:
     expected, seconds = None, {}
     for form in sorted(forms_of(graphs, role), key=lambda form: form != REFERENCE):
         try:
-            answer, taken = _trial(in_form(graphs, role, form))
+            answer, taken = _trial(in_form(graphs, role, form, brief=True))
         except Exception as error:  # onnxruntime's errors share no narrower base
             if form == REFERENCE:
                 raise
@@ -105,6 +105,7 @@ def _answer(network: Network) -> Floats:
 
 def _trial(network: Network) -> tuple[Floats, float]:
     """A network's answer to the pattern, and its seconds a run. CPU time is fair even on a busy machine."""
+    release_memory()
     answer, pattern = _answer(network), _pattern(network)
     runs, start = 0, time.thread_time()
     while (taken := time.thread_time() - start) < TRIAL:
@@ -118,7 +119,7 @@ def _on_accelerator(graph: bytes, threads: int, provider: str) -> Network | None
         network = Network(graph, threads, provider)
         if network.provider != provider:
             raise ModelError("it did not start")
-        if not _answer(network) @ _answer(Network(graph)) >= MIN_AGREEMENT:
+        if not _answer(network) @ _answer(Network(graph, brief=True)) >= MIN_AGREEMENT:
             raise ModelError("its results differ from the processor's")
     except Exception as error:  # whatever is wrong with the GPU, the door works without it
         log.warning("%s is not used: %s", provider, error)

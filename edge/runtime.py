@@ -22,15 +22,23 @@ class Network:
     """A graph with one input. It may be called from several threads at once."""
 
     def __init__(
-        self, graph: bytes, threads: int = 1, provider: str = CPU, form: str | None = None, *, any_size: bool = False
+        self,
+        graph: bytes,
+        threads: int = 1,
+        provider: str = CPU,
+        form: str | None = None,
+        *,
+        any_size: bool = False,
+        brief: bool = False,
     ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.inter_op_num_threads = 1
         options.log_severity_level = 4  # errors arrive as exceptions
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        _share_memory()
-        options.add_session_config_entry("session.use_env_allocators", "1")
+        if not brief:  # the pool never shrinks, so a network that is only tried out keeps to its own
+            _share_memory()
+            options.add_session_config_entry("session.use_env_allocators", "1")
         options.enable_mem_pattern = not any_size  # else it keeps a block of memory for each size
         try:
             self._session = onnxruntime.InferenceSession(
