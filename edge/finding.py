@@ -11,7 +11,7 @@ import numpy as np
 from edge.arrays import Flags, Floats, Image
 from edge.detector import Detector, shrink
 from edge.faces import Faces
-from edge.scrutiny import CANDIDATE, FACE, Scrutiny, lit, top_score
+from edge.scrutiny import CANDIDATE, FACE, PORTRAIT, Scrutiny, lit, top_score
 
 # Detector scores
 FAINT = 0.15  # earns a closer look as a last resort
@@ -64,7 +64,7 @@ def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
     """How much each face is the picture's subject: its visible area, unless it is doubtful or only peeks in."""
     size = np.array(shape[1::-1])
     low, high = faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]
-    area: Floats = np.maximum(np.minimum(high, size) - np.maximum(low, 0), 0).prod(axis=1)
+    area = _visible_areas(faces, shape)
     central, margin = _is_central(faces, shape), 0.1 * faces.boxes[:, 2:]
     peeking = ~central & ((low < margin) | (high > size - margin)).any(axis=1)
     doubtful = (faces.scores < top_score(faces) - DOUBT) & ~_is_portrait(faces, shape)  # such as a print on a shirt
@@ -84,7 +84,7 @@ def _search(scrutiny: Scrutiny, least: float, thorough: bool, *, turned: bool) -
         candidates = candidates.placed(1 / scale, -padding / scale, -padding / scale)
         for row in range(min(len(candidates), MAX_CANDIDATES)):
             face = candidates[row : row + 1]
-            if _is_among(face, faces):
+            if _is_among(face, faces) or (not thorough and _is_scenery(face, faces, image.shape)):
                 continue
             exact = EXACT_HEIGHTS[0] <= face.boxes[0, 3] * scale <= EXACT_HEIGHTS[1]
             face = scrutiny.stare(face) if thorough else scrutiny.glance(face, exact=exact)
@@ -93,6 +93,19 @@ def _search(scrutiny: Scrutiny, least: float, thorough: bool, *, turned: bool) -
             if face.scores[0] >= FACE or (not turned and _is_portrait(face, image.shape)[0]):
                 faces = Faces.join([faces, face])
     return faces[np.argsort(-prominence(faces, image.shape), kind="stable")] if len(faces) > 1 else faces
+
+
+def _visible_areas(faces: Faces, shape: tuple[int, ...]) -> Floats:
+    low, high = faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]
+    areas: Floats = np.maximum(np.minimum(high, shape[1::-1]) - np.maximum(low, 0), 0).prod(axis=1)
+    return areas
+
+
+def _is_scenery(face: Faces, found: Faces, shape: tuple[int, ...]) -> bool:
+    """Beside a sure face, one that is faint, or unclear and cut by the frame, is too poor to be named."""
+    if top_score(found) < SURE or face.scores[0] >= SURE or _is_portrait(face, shape)[0]:
+        return False
+    return bool(face.scores[0] < PORTRAIT or _visible_areas(face, shape)[0] < 0.95 * face.areas[0])
 
 
 def _is_central(faces: Faces, shape: tuple[int, ...]) -> Flags:

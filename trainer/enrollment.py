@@ -1,5 +1,6 @@
 """From a folder of people to the faces that stand for them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def enroll(reader: Reader, listing: Listing, prior: Prior | None = None) -> Enro
     faces: dict[str, list[Candidate]] = {}
     left_out, causes = [], []
     trust_likeness = reader.vision.extractor.name != "pixels"  # in pixels, light changes more than the person does
-    for name, readings in _read(reader, listing, "People").items():
+    for name, readings in _read(reader.portraits, listing, "People").items():
         own = [reading.problem or _no_face(reading.file) for reading in readings if not reading.shots]
         try:
             checked_name(name)
@@ -65,7 +66,7 @@ def read_generic(reader: Reader, folder: Path) -> Enrolled:
     """People to take statistics from. A wrong face among them harms no one, so each file gives its subject."""
     faces = {
         name: subjects
-        for name, readings in _read(reader, people_in(folder), "Generic people").items()
+        for name, readings in _read(reader.surveys, people_in(folder), "Generic people").items()
         if (subjects := [candidates_in(reading)[0] for reading in readings if reading.shots])
     }
     if not faces:
@@ -73,9 +74,9 @@ def read_generic(reader: Reader, folder: Path) -> Enrolled:
     return _enrolled(faces)
 
 
-def _read(reader: Reader, listing: Listing, stage: str) -> dict[str, list[Reading]]:
+def _read(read: Callable[[list[Path], str], list[Reading]], listing: Listing, stage: str) -> dict[str, list[Reading]]:
     """Each person's files, without exact copies: a copy is no second opinion."""
-    readings = iter(reader.portraits([file for files in listing.people.values() for file in files], stage))
+    readings = iter(read([file for files in listing.people.values() for file in files], stage))
     people = {}
     for name, files in listing.people.items():
         distinct: dict[object, Reading] = {}

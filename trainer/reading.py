@@ -17,7 +17,7 @@ from trainer import portrait
 from trainer.cache import Cache
 from trainer.record import Spot
 
-VERSION = 2  # raise it when faces are found or cut out differently
+VERSION = 3  # raise it when faces are found or cut out differently
 MAX_DESCRIBED = 24  # faces in one enrollment photo or video, the most prominent
 
 
@@ -61,6 +61,10 @@ class Reader:
         """For enrollment: faces are sought hard, and described in full."""
         return self._read_all(files, f"portrait {portrait.VERSION}", self._portrait_shots, stage)
 
+    def surveys(self, files: Sequence[Path], stage: str) -> list[Reading]:
+        """For statistics: each file's subject alone, as it is and as it would be if spoiled."""
+        return self._read_all(files, f"survey {portrait.VERSION}", self._survey_shots, stage)
+
     def faces(self, files: Sequence[Path], stage: str) -> list[Reading]:
         """Faces as `identify` sees them."""
         return self._read_all(files, "faces", self._face_shots, stage)
@@ -68,6 +72,10 @@ class Reader:
     def _portrait_shots(self, file: Path) -> list[Shot]:
         cutouts = sorted(file_cutouts(self.vision, file, thorough=True), key=lambda cutout: -cutout.prominence)
         return [_shot(cut, portrait.describe(self.vision, cut.image, cut.landmarks)) for cut in cutouts[:MAX_DESCRIBED]]
+
+    def _survey_shots(self, file: Path) -> list[Shot]:
+        cutouts = sorted(file_cutouts(self.vision, file), key=lambda cut: (not is_central(cut.box), -cut.prominence))
+        return [_shot(cut, portrait.survey(self.vision, cut.image, cut.landmarks)) for cut in cutouts[:1]]
 
     def _face_shots(self, file: Path) -> list[Shot]:
         return [_shot(cutout, cutout.feature[None]) for cutout in file_cutouts(self.vision, file)]
@@ -86,6 +94,11 @@ class Reader:
             return Reading(file, digest, msgspec.msgpack.decode(data, type=list[Shot]))
 
         return list(work_through(read, files, self._threads, stage, self._progress))
+
+
+def is_central(box: Shares) -> bool:
+    x, y, width, height = box
+    return x < 0.5 < x + width and y < 0.5 < y + height
 
 
 def _shot(cutout: Cutout, rows: Floats) -> Shot:

@@ -12,7 +12,7 @@ from edge.media import files_under, is_media
 from edge.watch.collector import NOTE_NAME, read_note
 from trainer.cache import file_digest
 from trainer.folders import not_media
-from trainer.reading import Reader, Shot
+from trainer.reading import Reader, Shot, is_central
 from trainer.record import Spot
 
 
@@ -50,7 +50,7 @@ def read_sightings(reader: Reader, sources: Sequence[Path], stage: str = "Sighti
     tracks: dict[object, int] = {}
     for reading in reader.faces([file for file in files if file.parent not in unreadable], stage):
         file, collected = reading.file, reading.file.parent in approaches
-        shots = list(filter(_is_central, reading.shots))[:1] if collected else reading.shots
+        shots = [shot for shot in reading.shots if is_central(shot.box)][:1] if collected else reading.shots
         if not shots:
             problems.append(reading.problem or f"{file} shows no face, so nothing is learned from it.")
         for shot in shots:
@@ -72,11 +72,6 @@ def still_in(sighting: str, file: Path) -> bool:
         return file_digest(file).startswith(sighting.partition("-")[0])
     except OSError:
         return False
-
-
-def _is_central(shot: Shot) -> bool:
-    x, y, width, height = shot.box
-    return x < 0.5 < x + width and y < 0.5 < y + height
 
 
 def _identity(digest: str, shot: Shot) -> str:
