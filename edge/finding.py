@@ -11,7 +11,7 @@ import numpy as np
 from edge.arrays import Flags, Floats, Image
 from edge.detector import Detector, shrink
 from edge.faces import Faces
-from edge.scrutiny import CANDIDATE, FACE, PORTRAIT, Scrutiny, lit, top_score
+from edge.scrutiny import CANDIDATE, CLEAR, FACE, PORTRAIT, Scrutiny, lit, top_score
 
 # Detector scores
 FAINT = 0.15  # earns a closer look as a last resort
@@ -53,7 +53,8 @@ def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> F
             found = Found(image, turns, faces)
             if found.score >= SURE:
                 return found
-            if found.score > best.score + (TURN_MARGIN if turns and not best.turns else 0):
+            against_upright = turns and not best.turns and len(best.faces)
+            if found.score > (max(best.score + TURN_MARGIN, CLEAR) if against_upright else best.score):
                 best = found
         if best.score >= FACE:
             break

@@ -9,6 +9,7 @@ from edge.cameras.files import video_frames
 from edge.cutouts import Cutout, cut_out, photo_cutouts
 from edge.finding import Found
 from edge.models import Vision
+from edge.scrutiny import FACE, Scrutiny, top_score
 from edge.watch.looks import is_clear
 from edge.watch.settings import WatchSettings
 from edge.watch.stopwatch import Stopwatch
@@ -68,4 +69,7 @@ def _follow(vision: Vision, path: Path) -> list[_Looks]:
 def _cut(vision: Vision, image: Image, track: Track) -> Cutout | None:
     if vision.detector is None:
         return photo_cutouts(vision, image)[0]
-    return next(cut_out(vision.embedder, Found(image, 0, track.face))) if is_clear(track.face) else None
+    face = Scrutiny(vision.detector, image).glance(track.face, exact=True)
+    if not track.is_sure or top_score(face) < FACE or not is_clear(face):
+        return None
+    return next(cut_out(vision.embedder, Found(image, 0, face)))

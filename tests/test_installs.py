@@ -37,7 +37,7 @@ def wheel_url(folder):
 def git_url(folder):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
-    return f"git+{ROOT.as_uri()}"
+    return ROOT.as_uri().replace("file://", "git+file://localhost")  # a requirement's URL needs a host
 
 
 def first_event(program, endpoint):

@@ -44,7 +44,7 @@ def candidates_in(reading: Reading) -> list[Candidate]:
             reading.file,
             shots,
             unit_rows(np.mean([shot.rows[0] for shot in shots], axis=0)),
-            max(shot.prominence for shot in shots),
+            sum(shot.prominence for shot in shots),  # in a video, time counts too
         )
         for shots in tracks.values()
     ]

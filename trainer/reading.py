@@ -17,7 +17,7 @@ from trainer import portrait
 from trainer.cache import Cache
 from trainer.record import Spot
 
-VERSION = 3  # raise it when faces are found or cut out differently
+VERSION = 4  # raise it when faces are found or cut out differently
 MAX_DESCRIBED = 24  # faces in one enrollment photo or video, the most prominent
 
 
