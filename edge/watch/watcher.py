@@ -9,6 +9,7 @@ from edge.cameras.frame import Frame
 from edge.classifier import Classifier
 from edge.events import Box, Decision, EventType
 from edge.models import Vision
+from edge.scrutiny import Scrutiny
 from edge.watch.approach import Approach
 from edge.watch.collector import Collector
 from edge.watch.liveness import Examiner
@@ -142,15 +143,19 @@ class Watcher:
             subject.approach.seen = now
             if subject.approach.follows:
                 subject.approach.follows.seen = now
-        if self._vision.detector and not is_clear(track.face):
+        detector, embedder = self._vision.detector, self._vision.embedder
+        if detector and not is_clear(track.face):
             return
-        embedder = self._vision.embedder
-        crop = embedder.crop(image, track.face.landmarks[0]) if self._vision.detector else image
+        crop = embedder.crop(image, track.face.landmarks[0]) if detector else image
         lines = sketch(crop)
         if subject:
             hurry = 1 if lines @ subject.sketch >= SAME_SKETCH else HURRY
             if (now - subject.approach.looked) * hurry < subject.approach.pace:
                 return
+        if detector:
+            with self._timed("follow"):  # following is blind to most of a head's tilt
+                level = Scrutiny(detector, image).glance(track.face, exact=True) or track.face
+            crop = embedder.crop(image, level.landmarks[0])
         with self._timed("embed"):
             feature = embedder.embed([crop])[0]
         look = Look(now, image, track.box, [t.box for t in tracks if t is not track], feature, self._examiner)

@@ -154,6 +154,12 @@ def test_other_frame_rates_and_sizes(watcher, clip, every, scale):
     assert said(play(watcher(), images, fps=30 / every)) == [("recognized", "b")]
 
 
+def test_a_tilted_head(watcher, clip):
+    tilt = cv2.getRotationMatrix2D((310, 120), 32, 1)
+    images = [cv2.warpAffine(image, tilt, (640, 480), borderMode=cv2.BORDER_REFLECT) for image in clip("b/milk")]
+    assert said(play(watcher(), images)) == [("recognized", "b")]
+
+
 def test_odd_frames_are_survived(watcher):
     rng = np.random.default_rng(0)
     shapes = [(1, 1), (1, 700), (700, 1), (2, 3), (33, 31), (480, 640)]
