@@ -14,7 +14,7 @@ from trainer.answers import Answer, read_answers
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def page(browser, site):
 
 
 def told(page, text):
-    expect(page.locator("#toast")).to_contain_text(text)
+    expect(page.locator("#toast span")).to_have_text(f"{text}.")
     for picture in page.locator(".sighting img").all():
         expect(picture).not_to_have_js_property("naturalWidth", 0)
 
@@ -64,10 +64,10 @@ def test_the_weekly_five_minutes(page, site):
     expect(page.locator(".person h3").first).to_have_text(site.odd_name)
 
     page.keyboard.press("n")
-    told(page, "not Ada")
+    told(page, "Noted: not Ada")
     expect(question).to_have_text("Is this Zoë?")
     page.keyboard.press("u")
-    told(page, "Undone")
+    told(page, "Undone: Noted: not Ada")
     assert read_answers(site.people) == []
 
     page.locator(".question .sighting button").first.click()
@@ -75,7 +75,7 @@ def test_the_weekly_five_minutes(page, site):
     page.keyboard.press("y")
     told(page, "Confirmed 2 sightings of Ada")
     page.keyboard.press("n")
-    told(page, "not Zoë")
+    told(page, "Noted: not Zoë")
     expect(page.locator("#questions")).to_contain_text("All answered")
 
     page.keyboard.press("y")  # one key too many answers nothing

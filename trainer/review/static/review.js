@@ -82,7 +82,7 @@ document.addEventListener("keydown", (event) => {
   if (key === "j" || key === "k") move(key === "j" ? 1 : -1);
   else if (key === "/") $("#search").focus();
   else if (!button || event.repeat) return;
-  else if (inSight(button.closest(".card, #bar"))) button.click();
+  else if (button.closest("#bar") || inSight($(".current"))) button.click();
   else $(".current").scrollIntoView({ block: "nearest" });
   event.preventDefault();
 });
