@@ -1,0 +1,37 @@
+"""Pooling the looks at one face into a verdict."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from edge.arrays import Floats, unit_rows
+from edge.classifier import Classifier, Match
+from edge.scale import STEP
+
+POOLED_LOOKS = 8
+FIRST_PRICE = 0.1 * STEP  # keeps part of the stranger rate for later tries
+TRY_PRICE = 0.17 * STEP  # times the logarithm of the number of tries
+
+
+class Evidence:
+    """What one approach has shown so far.
+
+    Each try is another chance for a stranger, so each costs a little of the score.
+    """
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+        self._looks: deque[Floats] = deque(maxlen=POOLED_LOOKS)
+        self.tries = 0
+
+    def add(self, feature: Floats) -> Match:
+        self._looks.append(feature)
+        self.tries += 1
+        (match,) = self._classifier.classify(unit_rows(np.mean(self._looks, axis=0, keepdims=True)))
+        score = match.score - FIRST_PRICE - TRY_PRICE * math.log(self.tries)
+        return Match(match.person if score >= self._classifier.threshold else None, match.closest, score)
+
+    def restart(self) -> None:
+        """Drop the looks, as when the face may have changed, but not the count of tries."""
+        self._looks.clear()

@@ -1,0 +1,128 @@
+"""IDGL's label feedback, for the open set: a sighting may belong to no one.
+
+A stranger who is learned has a key for good. So sightings are grouped by face first, which gives a regular one
+chance and not fifty, and a group goes to a person only at a score that keeps that chance within its budget.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.arrays import Flags, Floats, Ints, unit_rows
+from edge.scale import STEP
+from trainer.calibration import Calibration
+from trainer.grouping import group_faces
+from trainer.sums import sums_by
+from trainer.scoring import Scorer
+from trainer.tails import KINDS, POOLED
+
+NO_ONE = -1
+ROUNDS = 6
+FALSE_SHARE = 0.005  # of the groups learned from. It is also the chance that strangers alone teach anything
+MEMBER_SHARE = 0.2  # of the risk, for a stranger's face in an enrolled person's group
+JOINED_STRANGERS = 0.1  # the chance that a face joins a group of someone else; `_fitting` then leaves it out
+
+
+@dataclass(frozen=True)
+class Known:
+    """Faces whose person is certain: enrollment photos and confirmed sightings."""
+
+    faces: Floats  # (n, d) restored, each as long as it is reliable
+    labels: Ints
+    kinds: Floats  # (people, KINDS) the chance that each person's prototype is of each kind
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Unlabeled faces: the mean of each track, or a loose photo."""
+
+    features: Floats
+    faces: Floats  # restored
+    refused: dict[int, list[set[int]]]  # a track is none of these people
+
+
+@dataclass(frozen=True)
+class Feedback:
+    owners: Ints  # (tracks,) or NO_ONE
+    groups: Ints  # (tracks,)
+    people: Ints  # (groups, k) the people whom each group resembles most
+    scores: Floats  # (groups, k), -inf where the operator has ruled the person out
+    linked: Ints  # (groups,) or NO_ONE
+
+
+def feed_back(
+    names: list[str], known: Known, tracks: Tracks, scorer: Scorer, calibration: Calibration, risk: float
+) -> Feedback:
+    """Give tracks to people, so that a stranger among them is learned with a chance of at most `risk`."""
+    photos = sums_by(known.labels, known.faces)
+    groups = _groups(tracks, scorer, calibration, unit_rows(photos))
+    features, faces = unit_rows(sums_by(groups, tracks.features)), sums_by(groups, tracks.faces)
+    linked, learning = np.full(len(features), NO_ONE), np.zeros(len(names), bool)
+    people, scores = np.empty((len(features), 0), np.intp), np.empty((len(features), 0), np.float32)
+    sums, kinds = photos.copy(), known.kinds.copy()
+    for _ in range(ROUNDS):
+        free = np.flatnonzero(linked == NO_ONE)
+        if not len(free):
+            break
+        ranked = scorer.classifier(names, unit_rows(sums)).rank(features[free])
+        if not people.size:
+            people, scores = ranked
+        people[free], scores[free] = ranked
+        _rule_out(people, scores, groups, tracks.refused)
+        # Until enrolled people are seen to come, every group may be a stranger, and the budget is shared among all.
+        rate = min((1 - MEMBER_SHARE) * risk, FALSE_SHARE * (1 + learning.sum()) / len(features))
+        new = _links(people[free], scores[free], learning, kinds, calibration, rate)
+        if (new == NO_ONE).all():
+            break
+        linked[free] = new
+        np.add.at(sums, new[new != NO_ONE], faces[free[new != NO_ONE]])
+        learning[new[new != NO_ONE]] = True
+        kinds[learning] = np.eye(KINDS)[POOLED]
+    owners = linked[groups]
+    owners[~_fitting(tracks, owners, sums, scorer, calibration.threshold(kinds, MEMBER_SHARE * risk))] = NO_ONE
+    return Feedback(owners, groups, people, scores, linked)
+
+
+def _groups(tracks: Tracks, scorer: Scorer, calibration: Calibration, prototypes: Floats) -> Ints:
+    faces = scorer.without_variation(tracks.faces)
+    strangers = scorer.without_variation(scorer.faces(scorer.strangers[:400]))
+    spread = float((strangers[::2] @ strangers[1::2].T).std())
+    others = np.eye(KINDS)[:1] * max(len(faces), 100)
+    least = calibration.threshold(others, JOINED_STRANGERS) / STEP * spread
+    # Faces of one person fall on the same side of a few fixed planes more often than not, and that costs little.
+    hints = ((faces @ strangers[:12].T) > 0) @ (1 << np.arange(12))
+    return group_faces(faces, least, hints)
+
+
+def _rule_out(people: Ints, scores: Floats, groups: Ints, refused: dict[int, list[set[int]]]) -> None:
+    for track, sets in refused.items():
+        group = groups[track]
+        scores[group, [any(person in some for some in sets) for person in people[group].tolist()]] = -np.inf
+
+
+def _links(people: Ints, scores: Floats, learning: Flags, kinds: Floats, calibration: Calibration, rate: float) -> Ints:
+    """Each group's person. Those who have learned already and those still waiting each get half of `rate`."""
+    thresholds = np.empty(len(learning))
+    for some in (learning, ~learning):
+        thresholds[some] = calibration.threshold(kinds[some], rate / 2, pooled=True)
+    rows, order = np.arange(len(scores))[:, None], np.argsort(-scores, axis=1)
+    people, scores = people[rows, order], scores[rows, order]
+    best = np.where(scores[:, 0] >= thresholds[people[:, 0]], people[:, 0], NO_ONE)
+    if scores.shape[1] > 1:
+        best[(scores[:, 1] >= thresholds[people[:, 1]]) & (scores[:, 1] > scores[:, 0] - 1.5 * STEP)] = NO_ONE
+    # A photo vouches for one face. Any further group has to match that face too, in the next round.
+    strongest = np.argsort(-scores[:, 0])
+    first = np.zeros(len(best), bool)
+    first[strongest[np.unique(best[strongest], return_index=True)[1]]] = True
+    return np.where(first | learning[best], best, NO_ONE)
+
+
+def _fitting(tracks: Tracks, owners: Ints, sums: Floats, scorer: Scorer, threshold: float) -> Flags:
+    """Whether each track would be admitted as its owner by all else that is known of them."""
+    taken = np.flatnonzero(owners != NO_ONE)
+    fitting = np.zeros(len(owners), bool)
+    if len(taken):
+        others = unit_rows(sums[owners[taken]] - tracks.faces[taken])
+        scale = scorer.scale(unit_rows(sums))
+        fitting[taken] = scorer.paired(tracks.features[taken], others, scale, owners[taken]) >= threshold
+    return fitting

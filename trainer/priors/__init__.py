@@ -1,0 +1,1 @@
+"""The priors that ship, one for each built-in extractor."""

@@ -1,0 +1,27 @@
+"""Rebuild a shipped prior: `python -m trainer.priors ../shared/data/lfw/generic --features sface`."""
+
+from pathlib import Path
+
+import click
+
+from export.models import prepare_models
+from trainer.cache import Cache
+from trainer.enrollment import read_generic
+from trainer.prior import SHIPPED, prior_for
+from trainer.reading import Reader
+
+
+@click.command()
+@click.argument("generic", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--features", type=click.Choice(["sface", "pixels"]), default="sface")
+@click.option("--models", "folder", type=click.Path(path_type=Path), envvar="DOORSIGHT_MODELS")
+@click.option("--threads", default=2)
+def main(generic: Path, features: str, folder: Path | None, threads: int) -> None:
+    """Fit the prior on the people in GENERIC, who must be in no test."""
+    models = prepare_models(features, cropped=False, liveness=False, folder=folder)
+    with Cache() as cache:
+        people = read_generic(Reader(models, cache, threads), generic)
+    prior_for(models.extractor, people).save(SHIPPED / f"{features}.npz")
+
+
+main()
