@@ -8,10 +8,10 @@ import numpy as np
 
 from edge.errors import DoorsightError
 from edge.events import checked_name
-from trainer.choosing import Candidate, Likeness, candidates_in, choose
+from trainer.choosing import Candidate, candidates_in, choose
 from trainer.folders import Listing, list_people, not_media
 from trainer.lessons import Enrolled
-from trainer.prior import Prior
+from trainer.prior import Prior, prior_for
 from trainer.reading import Reader, Reading
 from trainer.record import Spot
 
@@ -32,7 +32,7 @@ def people_in(folder: Path) -> Listing:
 
 
 def enroll(reader: Reader, listing: Listing, prior: Prior | None = None) -> Enrollment:
-    likeness: Likeness = lambda a, b: (a @ b.T - 0.08) / 0.09  # noqa: E731
+    likeness = (prior or prior_for(reader.vision.extractor)).likeness
     problems = [not_media(file) for file in listing.others]
     faces: dict[str, list[Candidate]] = {}
     left_out, causes = [], []

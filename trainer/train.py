@@ -20,6 +20,7 @@ from export.bundle import write_bundle
 from export.models import prepare_models
 from trainer.answers import apply_answers, fingerprint, read_answers
 from trainer.cache import Cache
+from trainer.calibration import check_fpir
 from trainer.enrollment import enroll, people_in, read_generic
 from trainer.learning import learn
 from trainer.lessons import LearningSettings
@@ -136,8 +137,7 @@ def _read_strangers(reader: Reader, folder: Path) -> tuple[Floats, list[str]]:
 
 def _check(recipe: Recipe, output: Path) -> None:
     """Find the mistakes that would otherwise show only after all the work."""
-    if not 0 < recipe.fpir < 1:
-        raise DoorsightError(f"--fpir is the share of strangers admitted, such as 0.001; {recipe.fpir} can't be one.")
+    check_fpir(recipe.fpir)
     for source in (*recipe.sightings, recipe.generic, recipe.strangers):
         if source and not source.exists():
             raise DoorsightError(f"{source} does not exist; check the path.")
