@@ -18,21 +18,21 @@ class Album:
     def __init__(self) -> None:
         self.trial = Trial()
         self.jpegs: list[bytes] = []
-        self._features: list[Floats] = []
+        self._faces: list[Floats] = []
 
     def offer(self, look: Look) -> None:
-        if self._features and look.feature @ self._features[0] < SURELY_SAME_FACE:
+        if self._faces and look.appearance @ self._faces[0] < SURELY_SAME_FACE:
             if self.trial.verdict:
                 return
-            self.trial, self.jpegs, self._features = Trial(), [], []
-        wanted = len(self.jpegs) < MAX_CROPS and all(look.feature @ kept < SAME_PICTURE for kept in self._features)
+            self.trial, self.jpegs, self._faces = Trial(), [], []
+        wanted = len(self.jpegs) < MAX_CROPS and all(look.appearance @ kept < SAME_PICTURE for kept in self._faces)
         if self.trial.verdict == "spoof" or (self.trial.verdict and not wanted):
             return
         if not self.trial.verdict:
             self.trial.add(look)
         finding = look.finding
         if wanted and not (isinstance(finding, Reading) and (finding.cramped or finding.live < LIKELY_FAKE)):
-            self._features.append(look.feature)
+            self._faces.append(look.appearance)
             self.jpegs.append(_jpeg(look))
 
 

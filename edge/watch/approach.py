@@ -37,10 +37,10 @@ class Approach:
         self._claim: str | None = None  # whom the pooled looks matched last
         self._trial = Trial()
 
-    def likeness(self, feature: Floats) -> float:
+    def likeness(self, appearance: Floats) -> float:
         """The best cosine between a look and the earlier ones."""
         faces = [*self._faces, *self._pooled]
-        return float((np.array(faces) @ feature).max()) if faces else -1.0
+        return float((np.array(faces) @ appearance).max()) if faces else -1.0
 
     @property
     def is_solid(self) -> bool:
@@ -67,11 +67,11 @@ class Approach:
 
     def add(self, look: Look, distrusted: Container[str]) -> Decision | None:
         """Take a look. `distrusted` are the people of whom a fake was shown lately."""
-        if any(look.feature @ earlier < SAME_FACE for earlier in self._pooled):
+        if any(look.appearance @ earlier < SAME_FACE for earlier in self._pooled):
             self._drop_pool()
-        self._pooled = [*self._pooled[:1], *self._pooled[1:][-2:], look.feature]
-        if all(look.feature @ earlier < NEW_ANGLE for earlier in self._faces):
-            self._faces.append(look.feature)
+        self._pooled = [*self._pooled[:1], *self._pooled[1:][-2:], look.appearance]
+        if all(look.appearance @ earlier < NEW_ANGLE for earlier in self._faces):
+            self._faces.append(look.appearance)
         if self.album:
             self.album.offer(look)
         with look.examiner.timed("classify"):

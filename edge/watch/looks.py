@@ -25,6 +25,7 @@ class Look:
     box: Box
     others: list[Box]  # the other faces in view
     feature: Floats
+    appearance: Floats  # the feature, in a form whose cosine tells one face from another with any extractor
     examiner: Examiner
 
     @cached_property

@@ -21,7 +21,7 @@ class Roster:
     """The approaches that are under way, and for a minute those that are over."""
 
     def __init__(self, classifier: Classifier, away: float, collector: Collector | None) -> None:
-        self._classifier = classifier
+        self.classifier = classifier
         self._away = away
         self._collector = collector
         self._numbers = itertools.count(1)
@@ -46,12 +46,12 @@ class Roster:
         self._past = [approach for approach in self._past[-MAX_APPROACHES:] if now - approach.seen < MEMORY]
 
     def use(self, classifier: Classifier, *, same_features: bool) -> None:
-        self._classifier = classifier
+        self.classifier = classifier
         for approach in self._present + self._past:
             approach.use(classifier, same_features=same_features)
 
     def _owner(self, look: Look, current: Approach | None, taken: Collection[Approach]) -> Approach:
-        likeness = {approach: approach.likeness(look.feature) for approach in self._present + self._past}
+        likeness = {approach: approach.likeness(look.appearance) for approach in self._present + self._past}
         free = [approach for approach in self._present if approach not in taken and likeness[approach] >= SAME_FACE]
         # Between a hand and the face behind it, or two halves of one approach, the one with a verdict goes on.
         owner = max(free, key=lambda approach: (bool(approach.said), likeness[approach]), default=None)
@@ -60,7 +60,7 @@ class Roster:
         if current and owner is not current and (owner is None or owner is not current.follows):
             self.lose(current, SOLID_LOOKS)
         if owner is None:
-            owner = Approach(next(self._numbers), self._classifier, look)
+            owner = Approach(next(self._numbers), self.classifier, look)
             owner.follows = current
             owner.album = Album() if self._collector else None
             self._present.append(owner)

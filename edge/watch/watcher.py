@@ -158,7 +158,10 @@ class Watcher:
             crop = embedder.crop(image, level.landmarks[0])
         with self._timed("embed"):
             feature = embedder.embed([crop])[0]
-        look = Look(now, image, track.box, [t.box for t in tracks if t is not track], feature, self._examiner)
+        company = [other.box for other in tracks if other is not track]
+        look = Look(
+            now, image, track.box, company, feature, self._roster.classifier.comparable(feature), self._examiner
+        )
         others = {other.approach: elsewhere for elsewhere, other in self._subjects.items() if elsewhere is not track}
         taken = [approach for approach, elsewhere in others.items() if elsewhere.seen == now]
         approach = self._roster.add(look, subject.approach if subject else None, taken)
