@@ -12,9 +12,10 @@ from trainer.reading import Reading, Shot
 
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 
+REPEATED = 5.5  # more than relatives in one photo are likely to reach
 SURELY_SAME = 3.7
 LIKELY_SAME = 2.5
-LIKELY_OTHER = 1.5
+LIKELY_OTHER = 2.0
 DOMINANT = 2.0  # times the prominence of any other face
 
 
@@ -79,7 +80,7 @@ def _without_repeats(faces: list[Candidate], likeness: Likeness) -> list[Candida
     """A badge repeats its portrait, a photo booth takes four, and a video loses a face and finds it again."""
     if len(faces) < 2:
         return faces
-    repeats = np.tril(_table(faces, faces, likeness) >= SURELY_SAME, -1).any(axis=1)
+    repeats = np.tril(_table(faces, faces, likeness) >= REPEATED, -1).any(axis=1)
     return [faces[row] for row in np.flatnonzero(~repeats)]
 
 

@@ -98,7 +98,8 @@ def _follow(recipe: Recipe, output: Path, threads: int, progress: Progress | Non
     _check(recipe, output)
     models = prepare_models(recipe.features, cropped=recipe.cropped, liveness=recipe.liveness, folder=recipe.models)
 
-    with Cache() as cache, threadpool_limits(threads):
+    # BLAS threads gain little on these small matrices, and on a busy machine their spinning costs several times over.
+    with Cache() as cache, threadpool_limits(1):
         reader = Reader(models, cache, threads, progress)
         prior = prior_for(models.extractor, read_generic(reader, recipe.generic) if recipe.generic else None)
         enrollment = enroll(reader, listing, prior)
