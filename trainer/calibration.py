@@ -13,6 +13,7 @@ from trainer.prior import Prior
 from trainer.scoring import STRANGERS, Scorer
 
 SMALLEST_FPIR = 1e-6
+AIM = 0.5  # of the stated rate: a site's people are not the generic ones, and its tail may be the heavier
 CHECKED_RATE = 0.02  # at which made-up strangers show what atoms add to the prototypes' scores
 FEWEST_ADMITTED = 10  # of a site's strangers, for a rate to count as measured on them
 MOST_CROSSED = 400  # enrolled people
@@ -51,7 +52,7 @@ class Calibration:
     def settle(self, classifier: Classifier, kinds: Floats, rate: float, strangers: Floats | None) -> tuple[float, str]:
         """The classifier's threshold, and a sentence on what it rests on."""
         people = len(kinds)
-        threshold = self.threshold(kinds, rate) + self._added_by_atoms(classifier)
+        threshold = self.threshold(kinds, AIM * rate) + self._added_by_atoms(classifier)
         source = f"{self.prior.people:,} generic people" + " in gray news photos" * self.prior.shipped
         measured = people * self.prior.tails.least_measured
         if strangers is not None:
@@ -59,7 +60,7 @@ class Calibration:
             measured = min(FEWEST_ADMITTED / len(strangers), 0.5)
             level = max(rate, measured)
             seen = float(np.quantile(classifier.rank(strangers)[1][:, 0], 1 - level, method="higher")) + 1e-6
-            beyond = self.threshold(kinds, rate) - self.threshold(kinds, level)
+            beyond = self.threshold(kinds, AIM * rate) - self.threshold(kinds, level)
             threshold = seen if rate >= measured else max(threshold, seen + beyond)
         if rate >= measured:
             return threshold, f"The threshold is measured on {source}."
@@ -67,7 +68,7 @@ class Calibration:
         return threshold, f"The threshold is extrapolated conservatively from {source}, which support {reach}."
 
     def _added_by_atoms(self, classifier: Classifier) -> float:
-        """The prior's tail is that of prototypes. How much higher do strangers of the worst condition get with atoms?"""
+        """The prior's tail is that of prototypes. How much higher do strangers get with atoms, at worst?"""
         whole = classifier.dictionary
         if whole.atoms.vectors.shape[1] == 1:
             return 0

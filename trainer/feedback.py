@@ -12,8 +12,8 @@ from edge.arrays import Flags, Floats, Ints, unit_rows
 from edge.scale import STEP
 from trainer.calibration import Calibration
 from trainer.grouping import group_faces
-from trainer.sums import sums_by
 from trainer.scoring import Scorer
+from trainer.sums import sums_by
 from trainer.tails import KINDS, POOLED
 
 NO_ONE = -1
@@ -58,16 +58,14 @@ def feed_back(
     groups = _groups(tracks, scorer, calibration, unit_rows(photos))
     features, faces = unit_rows(sums_by(groups, tracks.features)), sums_by(groups, tracks.faces)
     linked, learning = np.full(len(features), NO_ONE), np.zeros(len(names), bool)
-    people, scores = np.empty((len(features), 0), np.intp), np.empty((len(features), 0), np.float32)
     sums, kinds = photos.copy(), known.kinds.copy()
+    people, scores = scorer.classifier(names, unit_rows(sums)).rank(features)
     for _ in range(ROUNDS):
         free = np.flatnonzero(linked == NO_ONE)
         if not len(free):
             break
-        ranked = scorer.classifier(names, unit_rows(sums)).rank(features[free])
-        if not people.size:
-            people, scores = ranked
-        people[free], scores[free] = ranked
+        if learning.any():
+            people[free], scores[free] = scorer.classifier(names, unit_rows(sums)).rank(features[free])
         _rule_out(people, scores, groups, tracks.refused)
         # Until enrolled people are seen to come, every group may be a stranger, and the budget is shared among all.
         rate = min((1 - MEMBER_SHARE) * risk, FALSE_SHARE * (1 + learning.sum()) / len(features))

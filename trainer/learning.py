@@ -11,13 +11,13 @@ from edge.classifier import Classifier
 from edge.scale import STEP
 from trainer.calibration import Calibration, check_fpir
 from trainer.feedback import NO_ONE, Known, Tracks, feed_back
-from trainer.sums import sums_by
 from trainer.idgl import recover_prototypes
 from trainer.lessons import Enrolled, Learned, LearningSettings, LookAlike, Sighted
 from trainer.prior import Prior
 from trainer.questions import loose_ends
 from trainer.scoring import Scorer
 from trainer.spoiling import CONDITIONS
+from trainer.sums import sums_by
 from trainer.tails import KINDS, POOLED
 
 LEARNING_SHARE = 0.5  # of the stranger rate, for the risk of learning a stranger
@@ -80,7 +80,7 @@ def learn(
 def _tracks(sighted: Sighted, scorer: Scorer) -> tuple[list[Ints], Tracks, Ints]:
     """Each track's sightings, its face, and whose the operator says it is."""
     track_of = np.unique(sighted.tracks, return_inverse=True)[1]
-    members = np.split(np.argsort(track_of, kind="stable"), np.cumsum(np.bincount(track_of)))[:-1]
+    members: list[Ints] = np.split(np.argsort(track_of, kind="stable"), np.cumsum(np.bincount(track_of)))[:-1]
     features = unit_rows(sums_by(track_of, sighted.features))
     faces = scorer.restored(features, scorer.population.conditions(features))
     refused: dict[int, list[set[int]]] = {}

@@ -60,7 +60,7 @@ class Population(NamedTuple):
 
 def fit_population(surveys: Floats) -> Population:
     """From generic faces: (n, conditions, 2, d), each as a door sees it and as enrollment does; zero if unseen."""
-    seen = surveys[:, :, 0].any(axis=2)
+    seen = np.abs(surveys[:, :, 0]).sum(axis=2) > 0
     mean = surveys[:, 0, 0].mean(axis=0)
     offsets = surveys[:, :, 0][seen] - mean
     directions = min(MOST_DIRECTIONS if len(mean) <= 512 else MOST_DIRECTIONS // 2, *offsets.shape)

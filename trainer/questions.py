@@ -7,8 +7,8 @@ import numpy as np
 from edge.arrays import Floats, Ints, unit_rows
 from edge.scale import STEP
 from trainer.feedback import NO_ONE, Feedback
-from trainer.sums import sums_by
 from trainer.lessons import Question
+from trainer.sums import sums_by
 
 LEAST_CHANCE = 0.01
 OWN_SPREAD = 1.2  # of the score of a person's own group about what their photo leads one to expect, in steps

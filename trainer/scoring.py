@@ -41,10 +41,7 @@ class Scorer:
         restored = self.population.restore(features, conditions)
         mean = self.population.mean
         share = np.linalg.norm(restored - mean, axis=1) / np.maximum(np.linalg.norm(features - mean, axis=1), 1e-6)
-        if self.kernel.name == "hellinger":
-            faces = self.faces(np.maximum(restored, 0))
-        else:
-            faces = unit_rows(restored - mean)
+        faces = self.faces(np.maximum(restored, 0)) if self.kernel.name == "hellinger" else unit_rows(restored - mean)
         weighted: Floats = faces * np.minimum(share, 1)[:, None]
         return weighted
 

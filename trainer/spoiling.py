@@ -48,7 +48,8 @@ def sunglasses(image: Image, marks: Floats, rng: Generator) -> Image:
 
 
 def dark(image: Image, marks: Floats, rng: Generator) -> Image:
-    light = np.linspace(*rng.permutation([rng.uniform(0.03, 0.2), rng.uniform(0.2, 0.55)]), image.shape[1])
+    left, right = rng.permutation([rng.uniform(0.03, 0.2), rng.uniform(0.2, 0.55)])
+    light = np.linspace(left, right, image.shape[1])
     return _pixels(image * light[:, None] + rng.normal(0, rng.uniform(2, 5.5), (*image.shape[:2], 1)))
 
 

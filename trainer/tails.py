@@ -35,7 +35,7 @@ class Tails(NamedTuple):
         """
         curves = np.array([[_curve(scores, self.scores[0, 0]) for scores in row[visitors]] for row in self.scores])
         expected = np.tensordot(people, curves, 1).max(axis=0)
-        return float(GRID[min(np.searchsorted(-expected, -rate), len(GRID) - 1)])
+        return float(GRID[min(int(np.searchsorted(-expected, -rate)), len(GRID) - 1)])
 
 
 def measured_tail(scores: Floats, independent: int) -> Floats:
