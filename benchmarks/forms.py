@@ -64,7 +64,8 @@ def main(data: Path, model_folder: Path, protocol: Path, contamination: float, s
     with tempfile.TemporaryDirectory() as scratch:
         door, visions, classifiers = Path(scratch, "door"), {}, {}
         options = [f"--lfw={data / 'lfw'}", f"--contamination={contamination}", f"--seed={seed}"]
-        subprocess.run([sys.executable, str(protocol), str(door), *options], check=True)
+        quiet = os.environ | {"OPENCV_LOG_LEVEL": "ERROR"}
+        subprocess.run([sys.executable, str(protocol), str(door), *options], env=quiet, check=True)
         for form in FORMS:
             visions[form], bundle = adopt(models, form, Path(scratch)), Path(scratch, f"{form}.bundle")
             train(door / "people", bundle, sightings=[door / "sightings"], models=model_folder, threads=1)
