@@ -60,7 +60,7 @@ class Approach:
     def pace(self) -> float:
         """Seconds until the next look is worth its cost."""
         if self._claim and not self._misses and ("recognized", self._claim) not in self.said and self._trial.is_moving:
-            return QUICK_PACE
+            return 2 * QUICK_PACE if self._trial.is_dragging else QUICK_PACE
         if self.named("recognized") or self.named("spoof"):
             return SETTLED_PACE
         return min(max(0.7 * (self.looked - self.began), QUICK_PACE), SLOW_PACE)

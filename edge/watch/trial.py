@@ -9,7 +9,7 @@ from edge.watch.flatness import Flatness, Motion
 from edge.watch.liveness import Reading
 from edge.watch.looks import Look
 
-MIN_LOOKS, MAX_LOOKS = 3, 15
+MIN_LOOKS, MAX_LOOKS = 3, 12
 FREE_MOVES = 2  # against the surroundings, which no sheet or screen makes
 # A hood or a jolt of the camera can look flat for a moment, so doubt wears off.
 DOUBT = {Motion.FLAT: 6, Motion.FREE: -2, Motion.UNCLEAR: -1}
@@ -54,6 +54,11 @@ class Trial:
     def close(self) -> Liveness | None:
         """The face has gone. What has not shown itself live by now is never taken for live."""
         return self._settle("spoof" if len(self._readings) >= MIN_LOOKS and self._leans_fake else None)
+
+    @property
+    def is_dragging(self) -> bool:
+        """Whether the quick looks left it open. What settles it then is motion, which takes time."""
+        return len(self._readings) >= 2 * MIN_LOOKS
 
     @property
     def _chances(self) -> list[float]:
