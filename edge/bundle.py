@@ -34,6 +34,12 @@ class Manifest(Versioned, frozen=True, forbid_unknown_fields=True):
     gallery: Gallery
     files: dict[str, str]  # ROLE.onnx and NAME.npy, with their SHA-256
 
+    def same_models(self, other: "Manifest | None") -> bool:
+        def graphs(manifest: Manifest) -> dict[str, str]:
+            return {name: digest for name, digest in manifest.files.items() if name.endswith(".onnx")}
+
+        return other is not None and self.extractor == other.extractor and graphs(self) == graphs(other)
+
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
@@ -50,8 +56,11 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def load_bundle(path: Path | str, *, trusted_key: Path | None = None) -> Bundle:
-    """Read and check a bundle. With `trusted_key`, only one that this key signed is accepted."""
+def load_bundle(path: Path | str, *, trusted_key: Path | None = None, running: Manifest | None = None) -> Bundle:
+    """Read and check a bundle. With `trusted_key`, only one that this key signed is accepted.
+
+    If its models are those of `running`, they are checked without being held in memory, and `models` has no graphs.
+    """
     path = Path(path)
     try:
         file = path.open("rb")
@@ -59,14 +68,14 @@ def load_bundle(path: Path | str, *, trusted_key: Path | None = None) -> Bundle:
         raise BundleError(f"Can't read the bundle {path} ({error.strerror}); `doorsight train` makes one.") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            return _read(path, archive, trusted_key)
+            return _read(path, archive, trusted_key, running)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError) as error:
         raise BundleError(
             f"{path} is cut short, altered or not a bundle ({error}); copy it again, or run `doorsight train`."
         ) from error
 
 
-def _read(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None) -> Bundle:
+def _read(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None, running: Manifest | None) -> Bundle:
     sizes = {member.filename: member.file_size for member in archive.infolist()}
     if sum(sizes.values()) > MAX_BYTES:
         raise ValueError(f"it holds more than {MAX_BYTES >> 20} MB")
@@ -83,16 +92,26 @@ def _read(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None) -> Bun
 
     graphs, arrays = {}, {}
     for name, digest in manifest.files.items():
-        data, member = archive.read(name), PurePosixPath(name)
-        if sha256(data) != digest:
-            raise ValueError(f"{name} does not match its hash")
-        if member.suffix == ".onnx":
-            graphs[member.stem] = data
+        member = PurePosixPath(name)
+        if member.suffix != ".onnx":
+            arrays[member.stem] = np.load(io.BytesIO(_checked(archive, name, digest)), allow_pickle=False)
+        elif manifest.same_models(running):
+            _checked(archive, name, digest, keep=False)
         else:
-            arrays[member.stem] = np.load(io.BytesIO(data), allow_pickle=False)
+            graphs[member.stem] = _checked(archive, name, digest)
     classifier = Classifier.from_arrays(arrays, manifest.gallery)
     models = Models(manifest.extractor, graphs)
     return Bundle(path, sha256(text)[:8], manifest, models, classifier, sizes, SIGNATURE in sizes)
+
+
+def _checked(archive: zipfile.ZipFile, name: str, digest: str, *, keep: bool = True) -> bytes:
+    with archive.open(name) as file:
+        found = hashlib.sha256(data := file.read() if keep else b"")
+        while chunk := file.read(1 << 20):
+            found.update(chunk)
+    if found.hexdigest() != digest:
+        raise ValueError(f"{name} does not match its hash")
+    return data
 
 
 def _check_signature(path: Path, manifest: bytes, signature: bytes | None, trusted_key: Path) -> None:

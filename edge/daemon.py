@@ -64,7 +64,7 @@ def run(
     folder = settings.state_folder
     if folder and folder.is_file():
         raise SettingsError(f"{folder} is a file: name a folder as the door's state.")
-    cv2.setNumThreads(settings.threads)
+    cv2.setNumThreads(1)  # its pool spins between jobs; the threads go to the decoder and the models
 
     with ExitStack() as stack:
         source = open_camera(settings.camera, threads=settings.threads, realtime=realtime)

@@ -83,13 +83,13 @@ class Reloader:
         return True
 
     def _load(self, previous: Loaded | None) -> Loaded:
-        bundle = load_bundle(self._path, trusted_key=self._trusted_key)
+        bundle = load_bundle(self._path, trusted_key=self._trusted_key, running=previous.manifest if previous else None)
         manifest = bundle.manifest
         if self._state:
             refuse_older(self._path, manifest, self._state)
         if self._trusted_key and previous and manifest.created < previous.manifest.created:
             raise BundleError(f"{self._path} is older than the bundle that is running: train a new one.")
-        if previous and _models(previous.manifest) == _models(manifest):
+        if previous and manifest.same_models(previous.manifest):
             vision = previous.vision
         else:
             vision = Vision(bundle.models, self._threads)
@@ -127,10 +127,6 @@ def _remember(manifest: Manifest, state: Path) -> None:
         write_private(state / NEWEST_FILE, msgspec.json.encode(Newest(VERSION, manifest.created)))
     except OSError as error:  # a full disk must not keep a removed person admitted
         log.error("Can't note the bundle's date in %s (%s): check the disk's free space.", state, error.strerror)
-
-
-def _models(manifest: Manifest) -> object:
-    return manifest.extractor, {name: digest for name, digest in manifest.files.items() if name.endswith(".onnx")}
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

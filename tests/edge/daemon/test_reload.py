@@ -1,6 +1,7 @@
 import os
 import shutil
 import threading
+import zipfile
 from contextlib import closing
 
 import pytest
@@ -28,6 +29,16 @@ def test_new_people_come_with_the_same_running_models(bundles, bundle, export):
     wait_for(bundles.refresh, "the bundle is taken up")
     assert (bundles.current.id, bundles.current.classifier.people) == (new_id, ["Cy"])
     assert bundles.current.vision is before.vision
+
+
+def test_models_that_are_running_already_are_still_checked(bundles, bundle):
+    with zipfile.ZipFile(bundle) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(bundle, "w") as archive:
+        for name, data in (files | {"embedder.onnx": b"other"}).items():
+            archive.writestr(name, data)
+    assert not bundles.refresh(wait=True)
+    assert "embedder.onnx does not match" in bundles.problem
 
 
 def test_new_models_are_loaded(bundles, bundle, models):
