@@ -107,15 +107,8 @@ class Dictionary:
     def prototypes(self) -> Floats:
         return self.atoms.vectors[:, 0]
 
-    def explain(self, features: Floats) -> Floats:
-        """(n, people) each person's drop in residual; 0 for those not shortlisted."""
-        coding = self.code(features)
-        drop = np.zeros((len(features), len(self)), np.float32)
-        np.put_along_axis(drop, coding.people, coding.drop, axis=1)
-        return drop
-
     def code(self, features: Floats) -> Coding:
-        """Code the rows of `features`, (n, d). Time and memory don't depend on their values."""
+        """Code the rows of `features`, (n, d). The time taken does not depend on their values."""
         queries = self.settings.kernel.lift(features)
         if len(self) <= self.settings.shortlist:
             return self._code_over_everyone(queries)

@@ -7,13 +7,13 @@ The paper's other methods are settings: Dict-IDGL has no rounds of feedback, and
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
 from edge.arrays import Flags, Floats, Ints, unit_rows
 from edge.dictionary import CodingSettings, Dictionary
 from export.dictionary import build_dictionary
 from trainer.neighborhoods import District, find_districts
 from trainer.solvers.sslrr import sslrr
+from trainer.sums import sums_by
 
 LEAST_WEIGHT = 0.02  # of a face that helps to rebuild no other, so that a lone photo is its own prototype
 FIRST_TRUST = 0.25  # shared by all of a person's first estimates, which rest on the enrollment photos alone
@@ -111,8 +111,7 @@ def recover_prototypes(
 
 def weighted_means(features: Floats, labels: Ints, weights: Floats) -> Floats:
     """(people, d) the direction of each person's weighted mean."""
-    sums = sparse.csr_array((weights.astype(features.dtype), (labels, np.arange(len(labels))))) @ features
-    return unit_rows(sums)
+    return unit_rows(sums_by(labels, features * weights.astype(features.dtype)[:, None]))
 
 
 def _usefulness(Z: Floats, members: Ints, labels: Ints) -> Floats:

@@ -76,7 +76,6 @@ def test_a_shortlist_is_coded_as_a_gallery_of_those_people(kernel):
     for row in (0, 7):
         alone = build_dictionary(photos[coding.people[row]], variation, settings).code(queries[[row]])
         np.testing.assert_allclose(coding.drop[row], alone.drop[0], atol=1e-3)
-        np.testing.assert_array_equal(dictionary.explain(queries)[row, coding.people[row]], coding.drop[row])
 
 
 def test_the_shortlist_sees_past_a_variation_that_a_face_shares_with_others():
@@ -90,9 +89,9 @@ def test_the_shortlist_sees_past_a_variation_that_a_face_shares_with_others():
 def test_batches_change_nothing(monkeypatch):
     photos, variation, queries = gallery()
     dictionary = build_dictionary(photos, variation, CodingSettings())
-    whole = dictionary.explain(queries)
+    whole = np.sort(dictionary.code(queries).drop)
     monkeypatch.setattr(module, "BATCH_VALUES", 8000)
-    np.testing.assert_allclose(dictionary.explain(queries), whole, atol=1e-5)
+    np.testing.assert_allclose(np.sort(dictionary.code(queries).drop), whole, atol=1e-5)
 
 
 @every_kernel
@@ -102,8 +101,8 @@ def test_arrays_and_settings_restore_the_dictionary(kernel, shortlist):
     dictionary = build_dictionary(photos, variation, CodingSettings(kernel, shortlist=shortlist))
     settings = msgspec.json.decode(msgspec.json.encode(dictionary.settings), type=CodingSettings)
     restored = Dictionary.from_arrays(dictionary.to_arrays(), settings)
-    np.testing.assert_array_equal(restored.explain(queries), dictionary.explain(queries))
-    assert restored.explain(queries[:0]).shape == (0, 12)
+    np.testing.assert_array_equal(restored.code(queries).drop, dictionary.code(queries).drop)
+    assert restored.code(queries[:0]).drop.shape == (0, shortlist)
 
 
 @every_kernel

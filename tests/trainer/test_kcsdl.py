@@ -48,6 +48,6 @@ def test_one_photo_each_is_one_atom_each(kernel):
 def test_duplicates_black_pictures_and_a_single_person_give_the_same_numbers_each_time(kernel, labels):
     features = faces_of([6], 1)[0]
     features[1], features[2:4] = features[0], 0
-    first, second = (learn(features, np.array(labels), kernel).explain(features) for _ in range(2))
+    first, second = (learn(features, np.array(labels), kernel).code(features).drop for _ in range(2))
     assert np.isfinite(first).all() and first[0].argmax() == 0
     np.testing.assert_array_equal(first, second)
