@@ -9,7 +9,7 @@ from edge.cameras.files import video_frames
 from edge.cutouts import Cutout, cut_out, photo_cutouts
 from edge.finding import Found
 from edge.models import Vision
-from edge.scrutiny import FACE, Scrutiny, top_score
+from edge.scrutiny import CLEAR, FACE, Scrutiny, top_score
 from edge.watch.looks import is_clear
 from edge.watch.settings import WatchSettings
 from edge.watch.stopwatch import Stopwatch
@@ -70,6 +70,6 @@ def _cut(vision: Vision, image: Image, track: Track) -> Cutout | None:
     if vision.detector is None:
         return photo_cutouts(vision, image)[0]
     face = Scrutiny(vision.detector, image).glance(track.face, exact=True)
-    if not track.is_sure or top_score(face) < FACE or not is_clear(face):
+    if top_score(face) < (FACE if track.is_sure else CLEAR) or not is_clear(face):
         return None
     return next(cut_out(vision.embedder, Found(image, 0, face)))

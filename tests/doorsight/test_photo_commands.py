@@ -61,7 +61,6 @@ def test_train_writes_private_files_and_says_what_it_skipped(crops, tmp_path):
         (["people", "--report", "door.bundle"], "overwrite"),
         (["people", "--report", "door.bundle/report.html"], "Can't write"),
         (["people", "--report", "people/Ada/1.png"], "names a folder, a photo"),
-        (["people", "--kernel", "hellinger"], "Hellinger"),
         (["people", "--features", "absent.onnx"], "absent.onnx"),
         (["people", "--features", "sface", "--models", "empty"], "face_recognition_sface"),
     ],
@@ -113,6 +112,12 @@ def test_sightings_are_learned_from(bundle, model_folder, tmp_path):
     record = api.train(bundle.parent / "people", tmp_path / "door.bundle", **options).record
     learned = {p.name: sorted(record.sightings[one].file.stem for one in p.learned) for p in record.people if p.learned}
     assert learned == {"Ada": ["0", "1", "2"]}
+
+
+def test_a_kernel_that_does_not_suit_the_features_is_refused(bundle, model_folder, tmp_path):
+    for kernel, cause in (("hellinger", "negative"), ("cubic", "no kernel 'cubic'")):
+        with pytest.raises(api.DoorsightError, match=cause):
+            api.train(bundle.parent / "people", tmp_path / "b", models=model_folder, liveness=False, kernel=kernel)
 
 
 def test_identify_prints_a_line_a_file_in_order_on_any_number_of_threads(bundle, tmp_path):

@@ -16,6 +16,8 @@ from edge.images import ImageError, decode_image, read_image, read_reduced
 from edge.media import is_video, media_under
 from tests.photographs import face, film, save
 
+pytestmark = pytest.mark.filterwarnings("ignore:::PIL.Image", "ignore:::PIL.TiffImagePlugin")  # as edge.images does
+
 GRAY = face(0)[..., 0]
 RGB = (GRAY[..., None] * np.array([1.0, 0.8, 0.5])).astype(np.uint8)
 BGR = RGB[..., ::-1]
