@@ -17,7 +17,7 @@ from trainer.report import reports_on
 from trainer.retraining import retrain
 from trainer.sightings import read_sightings
 
-LIKELY = 0.5  # the chance from which the faces in an open question count as theirs
+LIKELY = 0.95  # the chance from which the faces in an open question count as theirs
 
 
 def workstation_erasure(bundle: Path, name: str, progress: Progress | None = None) -> Erasure | None:
@@ -28,7 +28,8 @@ def workstation_erasure(bundle: Path, name: str, progress: Progress | None = Non
     entries = [entry for entry in sorted(people.iterdir()) if _stands_for(entry, name)]
     enrolled = [photo.spot.file for person in record.people if person.name == name for photo in person.photos]
     others = {file.resolve() for person, files in listing.items() if person != name for file in files}
-    alone, shared = _sighting_files(record, loaded, Verdicts.of(answers), name, others, progress)
+    alone, shared = _sighting_files(record, loaded, Verdicts.of(answers), name, listing.get(name, []), progress)
+    alone, shared = ([file for file in files if file.resolve() not in others] for files in (alone, shared))
     said = len(answers) - len(_without(answers, name))
     named = name in loaded.classifier.people or any(person.name == name for person in record.people)
     stale = [page for page in reports_on(name, record_path(bundle).resolve().parent) if page != report]
@@ -84,7 +85,7 @@ def _without(answers: list[Answer], name: str) -> list[Answer]:
 
 
 def _sighting_files(
-    record: Record, bundle: Bundle, verdicts: Verdicts, name: str, spared: set[Path], progress: Progress | None
+    record: Record, bundle: Bundle, verdicts: Verdicts, name: str, photos: list[Path], progress: Progress | None
 ) -> tuple[list[Path], list[Path]]:
     """The files that show `name` alone, and those that show others too. They may have come or moved since training."""
     sources = [source for source in record.recipe.sightings if source.exists()]
@@ -104,13 +105,14 @@ def _sighting_files(
     ids.update(sighting for sighting, person in verdicts.confirmed.items() if person == name)
 
     faces = list(zip(seen.ids, seen.tracks.tolist(), (digests.get(spot.file) for spot in seen.spots), strict=True))
+    copies = {cache.file_digest(photo) for photo in photos if photo.is_file()}
     tracks = {track for sighting, track, _ in faces if sighting in ids}
-    theirs = {digest for _, track, digest in faces if track in tracks}
-    mixed = theirs & {digest for _, track, digest in faces if track not in tracks}
+    theirs = copies | {digest for _, track, digest in faces if track in tracks}
+    mixed = (theirs - copies) & {digest for _, track, digest in faces if track not in tracks}
     found = {file for file, digest in digests.items() if digest in theirs}
     # A collected approach goes whole, with any frame in which no face was found.
     noted = {folder for folder in {file.parent for file in files} if (folder / NOTE_NAME).exists()}
     approaches = noted & {file.parent for file in found} | {f for f in noted if read_note(f).person == name}
     found |= {file for file in files if file.parent in approaches} | {folder / NOTE_NAME for folder in approaches}
-    doomed = sorted(file for file in found if file.resolve() not in spared)
+    doomed = sorted(found)
     return [f for f in doomed if digests.get(f) not in mixed], [f for f in doomed if digests.get(f) in mixed]

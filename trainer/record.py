@@ -89,6 +89,11 @@ class Record(msgspec.Struct, frozen=True):
             firsts.setdefault(self.tracks[sighting], sighting)
         return list(firsts.values())
 
+    def whole_tracks(self, sightings: list[str]) -> tuple[str, ...]:
+        """These sightings and the other frames of their approaches, which are learned from together or not at all."""
+        tracks = {self.tracks[sighting] for sighting in sightings}
+        return tuple(sighting for sighting, track in self.tracks.items() if track in tracks)
+
 
 def make_record(
     bundle_id: str,

@@ -67,8 +67,11 @@ class Agenda:
     def unknown(self) -> tuple[list[Group], list[Group]]:
         """Frequent faces that went to no one: those that wait, and those that the operator has dismissed."""
         waiting, dismissed = [], []
+        # A face that is probably someone's waits for that question, lest it be enrolled under a second name.
+        taken = {s for question, group in self.questions() if question.chance >= 0.5 for s in group.sightings}
+        taken.update(self._verdicts.confirmed)
         for sightings in self._record.unknown:
-            if any(sighting in self._verdicts.confirmed for sighting in sightings):
+            if not taken.isdisjoint(sightings):
                 continue
             whole = self._group(sightings)
             rest = self._group([sighting for sighting in sightings if sighting not in self._verdicts.strangers])

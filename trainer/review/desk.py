@@ -86,23 +86,20 @@ class Desk:
         self._check(yes + no)
         if (person or yes) and all(person != other.name for other in record.people):
             raise DoorsightError("That person is no longer enrolled; reload the page.")
-        # A no covers the other frames of a visit. A yes covers only the faces that were shown.
-        visits = {record.tracks[sighting] for sighting in no}
-        no = [sighting for sighting, track in record.tracks.items() if track in visits and sighting not in yes]
         if yes:
-            text = f"Confirmed {count(len(yes), 'sighting')} of {person}."
+            text = f"Confirmed {self._counted(yes)} of {person}."
         else:
-            text = f"Noted: not {person}." if person else f"Dismissed {count(len(visits), 'sighting')}."
-        return self._keep(Change(text, Answer(person, tuple(yes), tuple(no))))
+            text = f"Noted: not {person}." if person else f"Dismissed {self._counted(no)}."
+        return self._keep(Change(text, Answer(person, record.whole_tracks(yes), record.whole_tracks(no))))
 
     def name(self, typed: str, sightings: list[str]) -> str:
         """Say who these sightings are. For a new person, the first that will do becomes their photo."""
         self._check(sightings)
         enrolled = [name for name, files in list_people(self._people).people.items() if files]
         name = name_for(typed, enrolled)
-        answer = Answer(name, tuple(sightings))
+        answer = Answer(name, self.record.whole_tracks(sightings))
         if name in enrolled:
-            return self._keep(Change(f"Confirmed {count(len(sightings), 'sighting')} of {name}.", answer))
+            return self._keep(Change(f"Confirmed {self._counted(sightings)} of {name}.", answer))
         problem = DoorsightError("These files have moved or changed; retrain to find them again.")
         for _, face in cut_out(self.record.sightings[sighting] for sighting in sightings):
             try:
@@ -134,6 +131,9 @@ class Desk:
     def _check(self, sightings: list[str]) -> None:
         if not sightings or not self.record.sightings.keys() >= set(sightings):
             raise DoorsightError("Those sightings are no longer in the record of training; reload the page.")
+
+    def _counted(self, sightings: list[str]) -> str:
+        return count(len(self.record.one_per_track(sightings)), "sighting")
 
     def _add(self, name: str, photo: bytes, suffix: str) -> Spot:
         if self.retraining.outlook.state == "running":  # it would miss the photo, and seem to have used it

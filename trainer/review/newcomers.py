@@ -69,7 +69,7 @@ def _enrolled_spot(path: Path, listing: Listing, models: Models, generic: Path |
             raise DoorsightError("No face can be found in this photo; use a clear one, taken from the front.")
         prior = prior_for(models.extractor, read_generic(reader, generic) if generic else None)
         with suppress(DoorsightError):  # nothing could be enrolled
-            for _, spot, _ in enroll(reader, listing, prior.likeness).photos:
+            for _, spot, _ in enroll(reader, listing, prior).photos:
                 if spot.file == path:
                     return spot
     if len(reading.shots) > 1:

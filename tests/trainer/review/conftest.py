@@ -1,5 +1,6 @@
 """A small site of ORL faces, trained for real. Pixel features need no model file."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,7 +55,7 @@ class Site:
             for person in record.people
         ]
         questions = [Question("Ada", self.ids("s01-*"), 0.7), Question("Zoë", self.ids("s05-*"), 0.3)]
-        unknown = [self.ids("s04-*"), self.ids("s06-*")]
+        unknown = [self.ids("s01-*"), self.ids("s04-*"), self.ids("s06-*")]
         write_record(self.bundle, msgspec.structs.replace(record, people=people, questions=questions, unknown=unknown))
 
 
@@ -63,11 +64,9 @@ def orl():
     return orl_faces()
 
 
-@pytest.fixture
-def site(tmp_path, orl, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    site = Site(tmp_path / "site", orl)
+@pytest.fixture(scope="session")
+def original_site(tmp_path_factory, orl):
+    site = Site(tmp_path_factory.mktemp("site"), orl)
     for name, subject in PEOPLE.items():
         site.save(site.people / name / "1.png", subject, 0)
     for subject in ("s01", "s03", "s04", "s05", "s06"):
@@ -75,4 +74,11 @@ def site(tmp_path, orl, monkeypatch):
             site.save(site.sightings / f"{subject}-{number}.png", subject, number)
     site.train()
     site.set_agenda()
-    return site
+    return site.folder
+
+
+@pytest.fixture
+def site(original_site, tmp_path, orl, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return Site(shutil.copytree(original_site, tmp_path / "site"), orl)

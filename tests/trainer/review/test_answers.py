@@ -53,20 +53,20 @@ def test_answers_that_cannot_be_understood_stop_training(site, text, message):
     assert site.bundle.read_bytes() == before
 
 
-def test_train_obeys_answers_after_sightings_are_moved_and_renamed(site):
-    site.save(site.sightings / "twin.png", "s02", 0)
-    site.train()
-    twin, strangers = site.ids("twin.png"), site.ids("s04-*")
-    assert set(twin) <= site.learned("Zoë")
-    assert not set(strangers) & site.learned("Ada")
+def test_train_obeys_answers_after_sightings_are_moved_and_renamed(site, model_folder):
+    sface = {"features": "sface", "cropped": False, "models": model_folder}
+    site.train(**sface)
+    plain, strangers = site.ids("s01-*"), site.ids("s04-*")
+    assert site.learned("Ada")
+    assert not site.learned("Zoë")
 
-    write_answers(site.people, [Answer("Ada", yes=tuple(strangers)), Answer("Zoë", no=tuple(twin))])
+    write_answers(site.people, [Answer("Zoë", yes=tuple(strangers)), Answer("Ada", no=tuple(plain))])
     (site.sightings / "old").mkdir()
     for number, file in enumerate(sorted(site.sightings.glob("*.png"), reverse=True)):
         file.rename(site.sightings / "old" / f"{number}.jpg")
-    site.train()
-    assert set(strangers) <= site.learned("Ada")
-    assert not set(twin) & site.learned("Zoë")
+    site.train(**sface)
+    assert site.learned("Zoë") == set(strangers)
+    assert not site.learned("Ada")
 
 
 def test_a_copy_of_a_site_refers_to_its_own_files(site, tmp_path):

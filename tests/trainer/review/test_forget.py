@@ -15,7 +15,6 @@ from edge.bus.publisher import Publisher
 from edge.events import Decision
 from trainer.answers import Answer, read_answers, write_answers
 from trainer.cache import cache_path
-from trainer.train import train
 
 
 def forget(*arguments, typed=None):
@@ -55,7 +54,7 @@ def test_no_trace_is_left_on_the_workstation(site, tmp_path, monkeypatch):
     assert len(features) == 5
     assert any(feature in cache_path().read_bytes() for feature in features)
 
-    # Since training: a move, a copy, a new picture, an approach that the door named, and the door's own journal.
+    # Since training: a move, a copy, their own photo, an approach that the door named, and the door's own journal.
     (site.sightings / "s01-1.png").rename(site.sightings / "moved.png")
     shutil.copy(site.sightings / "s01-2.png", site.sightings / "copy.png")
     site.save(site.sightings / "new.png", "s01", 0)
@@ -117,18 +116,13 @@ def test_the_last_person_takes_the_bundle_with_them_and_a_link_is_not_followed(s
     assert (tmp_path / "album" / "1.png").exists()
 
 
-def test_a_sighting_with_other_people_is_pointed_out(data, model_folder, tmp_path):
-    ada, bob = (
-        cv2.imread(str(min(f.iterdir())))[35:215, 50:200] for f in sorted((data / "lfw/frequent").iterdir())[:2]
-    )
-    pictures = {"people/Ada.png": ada, "people/Bob.png": bob, "seen/both.png": np.hstack([ada, bob]), "seen/b.png": bob}
-    for path, picture in pictures.items():
-        (tmp_path / path).parent.mkdir(exist_ok=True)
-        cv2.imwrite(str(tmp_path / path), picture)
-    train(tmp_path / "people", tmp_path / "b", sightings=tmp_path / "seen", models=model_folder, liveness=False)
-    result = forget("Ada", "--bundle", tmp_path / "b", "--yes")
-    assert f"with other people\n    {tmp_path / 'seen/both.png'}" in result.output
-    assert [file.name for file in (tmp_path / "seen").iterdir()] == ["b.png"]
+def test_a_later_sighting_is_found_by_its_face_and_pointed_out_if_it_shows_others(site, model_folder):
+    site.train(features="sface", cropped=False, models=model_folder)
+    cv2.imwrite(str(site.sightings / "both.png"), np.hstack([site.faces["s02"][1], site.faces["s04"][5]]))
+    before = set(site.sightings.iterdir())
+    result = forget("Zoë", "--bundle", site.bundle, "--yes")
+    assert f"with other people\n    {site.sightings / 'both.png'}" in result.output
+    assert before - set(site.sightings.iterdir()) == {site.sightings / "both.png"}
 
 
 def test_a_door_forgets_events_and_approaches(tmp_path):

@@ -69,6 +69,12 @@ def test_the_ticket_on_the_browsers_command_line_works_once(operator):
     assert operator.client.get(f"/{operator.gate.ticket}").status_code == 403
 
 
+def test_a_face_is_offered_as_unknown_only_once_its_likely_question_is_answered(site, operator):
+    assert "Unknown <b>2</b>" in operator.get().text
+    operator.post("answer", person="Ada", no=site.ids("s01-*"))
+    assert "Unknown <b>3</b>" in operator.get().text
+
+
 def test_answers_outlast_the_server(site, operator):
     operator.post("answer", person="Ada", yes=site.ids("s01-*"))
     operator.post("answer", person="", no=site.ids("s04-*"))
@@ -78,15 +84,18 @@ def test_answers_outlast_the_server(site, operator):
     assert "Your changes are saved" in page
 
 
-def test_a_no_covers_the_whole_visit_and_a_yes_only_what_was_shown(site):
+def test_an_answer_covers_the_whole_approach_and_can_be_reversed(site):
     for number in (4, 5):
         site.save(site.sightings / "visit" / f"{number}.png", "s07", number)
     (site.sightings / "visit" / "approach.json").write_text('{"v": 1, "person": null, "liveness": "live"}')
     site.train()
     operator, frames = Operator(site.bundle), site.ids("visit/*")
-    operator.post("answer", person="Ada", yes=frames[:1])
     operator.post("answer", person="Ada", no=frames[:1])
-    assert read_answers(site.people) == [Answer("Ada", yes=(frames[0],)), Answer("Ada", no=tuple(frames))]
+    assert read_answers(site.people) == [Answer("Ada", no=tuple(frames))]
+    assert "is Ada after all" in operator.get("?search=Ada").text
+    operator.post("answer", person="Ada", yes=frames[:1])
+    site.train()
+    assert set(frames) <= site.learned("Ada")
 
 
 def test_stale_or_empty_answers_are_refused(site, operator):
