@@ -31,6 +31,7 @@ class Gallery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     coding: CodingSettings
     threshold: float = 1e9  # no one is admitted until there is a calibration
     fpir: float = 0.0
+    doubt: float = 0.0  # what an approach needs beyond the threshold, as strangers may share the enrolled's camera
 
 
 @dataclass(frozen=True, eq=False)

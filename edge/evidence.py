@@ -29,7 +29,7 @@ class Evidence:
         self._looks.append(feature)
         self.tries += 1
         (match,) = self._classifier.classify(unit_rows(np.mean(self._looks, axis=0, keepdims=True)))
-        score = match.score - FIRST_PRICE - TRY_PRICE * math.log(self.tries)
+        score = match.score - self._classifier.gallery.doubt - FIRST_PRICE - TRY_PRICE * math.log(self.tries)
         return Match(match.person if score >= self._classifier.threshold else None, match.closest, score)
 
     def restart(self) -> None:

@@ -1,22 +1,25 @@
 """The threshold at which this gallery admits the stated share of strangers."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.arrays import Floats, Ints
+from edge.arrays import Floats
 from edge.classifier import Classifier
 from edge.errors import DoorsightError
 from edge.scale import STEP
 from export.dictionary import build_dictionary
 from trainer.prior import Prior
 from trainer.scoring import STRANGERS, Scorer
+from trainer.site import Site
 
 SMALLEST_FPIR = 1e-6
 AIM = 0.5  # of the stated rate: a site's people are not the generic ones, and its tail may be the heavier
 CHECKED_RATE = 0.02  # at which made-up strangers show what atoms add to the prototypes' scores
 FEWEST_ADMITTED = 10  # of a site's strangers, for a rate to count as measured on them
-MOST_CROSSED = 400  # enrolled people
+MOST_CROSSED = 400  # people
+# Crops that were framed otherwise than the prior's faces, as shares of a photo's score with itself.
+FOREIGN_SHIFT, FOREIGN_SPREAD = 0.48, 0.125
 
 
 def check_fpir(fpir: float) -> None:
@@ -24,37 +27,43 @@ def check_fpir(fpir: float) -> None:
         raise DoorsightError(f"No calibration supports an --fpir of {fpir:g}; choose {SMALLEST_FPIR:g} to 0.5.")
 
 
+@dataclass(frozen=True)
 class Calibration:
-    """Stranger scores at one site.
+    """`kinds` are (people, KINDS): the chance that each person's prototype is of each kind."""
 
-    The enrolled are strangers to each other. If they score higher than generic people do, as when all share
-    a camera, a background or a framing, so will the site's strangers, and every threshold moves with them.
-    """
+    prior: Prior
+    scorer: Scorer
+    belief: Site  # before any of the site's faces are seen
+    site: Site
 
-    def __init__(self, prior: Prior, scorer: Scorer, prototypes: Floats, features: Floats, labels: Ints) -> None:
-        self.prior, self._scorer = prior, scorer
-        people = min(len(prototypes), MOST_CROSSED)
-        firsts = np.unique(labels, return_index=True)[1][:people]
-        table = scorer.table(features[firsts], prototypes[:people])
-        crossed = table[~np.eye(people, dtype=bool)]
-        crossed = crossed[crossed < np.median(table.diagonal()) - 3 * STEP]  # not one face under two names
-        self._shift, self._stretch = 0.0, 1.0
-        if len(crossed):
-            pairs = max(len(crossed) / 2, 1)
-            self._shift = max(0, float(crossed.mean()) - 1.5 * STEP / pairs**0.5)
-            self._stretch = max(1, float(crossed.std()) / STEP - 1.5 / (2 * pairs) ** 0.5)
+    @classmethod
+    def begin(cls, prior: Prior, scorer: Scorer, cropped: bool) -> "Calibration":
+        belief = Site()
+        if prior.shipped and (cropped or prior.pixels):
+            belief = Site(FOREIGN_SHIFT * prior.self_score, FOREIGN_SPREAD * prior.self_score / STEP)
+        return cls(prior, scorer, belief, Site(doubt=0))
 
-    def threshold(self, kinds: Floats, rate: float, *, pooled: bool = False) -> float:
-        """For prototypes of these `kinds`, (people, KINDS). `pooled` strangers are the means of several photos."""
-        visitors = slice(None) if pooled else slice(-1)
-        return self._shift + self._stretch * self.prior.tails.threshold(kinds.sum(axis=0), rate, visitors)
+    def seeing(self, features: Floats, prototypes: Floats) -> "Calibration":
+        """With what these people show of the site: a feature and the prototype of each."""
+        table = self.scorer.table(features[:MOST_CROSSED], prototypes[:MOST_CROSSED])
+        return replace(self, site=self.site.or_worse(self.belief.measured(table)))
 
-    def settle(self, classifier: Classifier, kinds: Floats, rate: float, strangers: Floats | None) -> tuple[float, str]:
-        """The classifier's threshold, and a sentence on what it rests on."""
-        people = len(kinds)
-        threshold = self.threshold(kinds, AIM * rate) + self._added_by_atoms(classifier)
+    def threshold(self, kinds: Floats, rate: float) -> float:
+        """For a stranger's photo."""
+        return self.site.shift + self.site.stretch * self.prior.tails.threshold(kinds.sum(axis=0), rate)
+
+    def learning_threshold(self, kinds: Floats, rate: float) -> float:
+        """For a stranger whom the door's camera has seen once or often."""
+        tail = self.prior.tails.threshold(kinds.sum(axis=0), rate, pooled=True)
+        return self.site.shift + self.site.doubt + self.site.stretch * tail
+
+    def settle(
+        self, classifier: Classifier, kinds: Floats, rate: float, strangers: Floats | None
+    ) -> tuple[float, float, str]:
+        """The classifier's threshold, what an approach must add to it, and a sentence on what they rest on."""
+        threshold, doubt = self.threshold(kinds, AIM * rate) + self._added_by_atoms(classifier), self.site.doubt
         source = f"{self.prior.people:,} generic people" + " in gray news photos" * self.prior.shipped
-        measured = people * self.prior.tails.least_measured
+        measured = len(kinds) * self.prior.tails.least_measured
         if strangers is not None:
             source = f"{len(strangers):,} of your strangers"
             measured = min(FEWEST_ADMITTED / len(strangers), 0.5)
@@ -62,10 +71,15 @@ class Calibration:
             seen = float(np.quantile(classifier.rank(strangers)[1][:, 0], 1 - level, method="higher")) + 1e-6
             beyond = self.threshold(kinds, AIM * rate) - self.threshold(kinds, level)
             threshold = seen if rate >= measured else max(threshold, seen + beyond)
+            doubt = min(doubt, 2 * self.site.stretch * STEP / len(strangers) ** 0.5)
         if rate >= measured:
-            return threshold, f"The threshold is measured on {source}."
-        reach = f"down to a rate of {measured:.1g}" if measured < 0.5 else "no rate for this many people"
-        return threshold, f"The threshold is extrapolated conservatively from {source}, which support {reach}."
+            sentence = f"The threshold is measured on {source}."
+        else:
+            reach = f"rates down to {measured:.1g}" if measured < 0.5 else "no rate for this many people"
+            sentence = f"The threshold is extrapolated conservatively from {source}, which support {reach}."
+        if self.belief.shift and strangers is None:
+            sentence += " Your pictures may be framed otherwise, so it is strict: add --generic or --strangers."
+        return threshold, doubt, sentence
 
     def _added_by_atoms(self, classifier: Classifier) -> float:
         """The prior's tail is that of prototypes. How much higher do strangers get with atoms, at worst?"""
@@ -73,6 +87,6 @@ class Calibration:
         if whole.atoms.vectors.shape[1] == 1:
             return 0
         bare = replace(classifier, dictionary=build_dictionary(whole.prototypes, whole.variation, whole.settings))
-        best = np.array([each.rank(self._scorer.strangers)[1][:, 0] for each in (classifier, bare)])
+        best = np.array([each.rank(self.scorer.strangers)[1][:, 0] for each in (classifier, bare)])
         with_atoms, without = np.quantile(best.reshape(2, -1, STRANGERS), 1 - CHECKED_RATE, axis=2)
         return max(0, float((with_atoms - without).max()))

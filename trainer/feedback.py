@@ -9,10 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.arrays import Flags, Floats, Ints, unit_rows
+from edge.classifier import CLEAR_LEAD
 from edge.scale import STEP
 from trainer.calibration import Calibration
 from trainer.grouping import group_faces
 from trainer.scoring import Scorer
+from trainer.site import SAME_CAMERA
 from trainer.sums import sums_by
 from trainer.tails import KINDS, POOLED
 
@@ -54,12 +56,12 @@ def feed_back(
     names: list[str], known: Known, tracks: Tracks, scorer: Scorer, calibration: Calibration, risk: float
 ) -> Feedback:
     """Give tracks to people, so that a stranger among them is learned with a chance of at most `risk`."""
-    photos = sums_by(known.labels, known.faces)
-    groups = _groups(tracks, scorer, calibration, unit_rows(photos))
+    groups = _groups(tracks, scorer, calibration)
     features, faces = unit_rows(sums_by(groups, tracks.features)), sums_by(groups, tracks.faces)
     linked, learning = np.full(len(features), NO_ONE), np.zeros(len(names), bool)
-    sums, kinds = photos.copy(), known.kinds.copy()
+    sums, kinds = sums_by(known.labels, known.faces), known.kinds.copy()
     people, scores = scorer.classifier(names, unit_rows(sums)).rank(features)
+    on_camera = calibration  # for those who have learned from the door's own pictures
     for _ in range(ROUNDS):
         free = np.flatnonzero(linked == NO_ONE)
         if not len(free):
@@ -69,24 +71,37 @@ def feed_back(
         _rule_out(people, scores, groups, tracks.refused)
         # Until enrolled people are seen to come, every group may be a stranger, and the budget is shared among all.
         rate = min((1 - MEMBER_SHARE) * risk, FALSE_SHARE * (1 + learning.sum()) / len(features))
-        new = _links(people[free], scores[free], learning, kinds, calibration, rate)
+        # Those who have learned and those still waiting get half each, so the last few need a lower score.
+        thresholds = np.where(
+            learning,
+            on_camera.learning_threshold(kinds[learning], rate / 2),
+            calibration.learning_threshold(kinds[~learning], rate / 2),
+        )
+        new = _links(people[free], scores[free], learning, thresholds)
         if (new == NO_ONE).all():
             break
         linked[free] = new
         np.add.at(sums, new[new != NO_ONE], faces[free[new != NO_ONE]])
         learning[new[new != NO_ONE]] = True
         kinds[learning] = np.eye(KINDS)[POOLED]
+        taught, first = np.unique(linked[linked != NO_ONE], return_index=True)
+        on_camera = calibration.seeing(features[linked != NO_ONE][first], unit_rows(sums[taught]))
     owners = linked[groups]
-    owners[~_fitting(tracks, owners, sums, scorer, calibration.threshold(kinds, MEMBER_SHARE * risk))] = NO_ONE
+    strict = on_camera.threshold(kinds, MEMBER_SHARE * risk) + on_camera.site.doubt
+    owners[~_fitting(tracks, owners, sums, scorer, strict)] = NO_ONE
     return Feedback(owners, groups, people, scores, linked)
 
 
-def _groups(tracks: Tracks, scorer: Scorer, calibration: Calibration, prototypes: Floats) -> Ints:
+def _groups(tracks: Tracks, scorer: Scorer, calibration: Calibration) -> Ints:
     faces = scorer.without_variation(tracks.faces)
     strangers = scorer.without_variation(scorer.faces(scorer.strangers[:400]))
-    spread = float((strangers[::2] @ strangers[1::2].T).std())
-    others = np.eye(KINDS)[:1] * max(len(faces), 100)
-    least = calibration.threshold(others, JOINED_STRANGERS) / STEP * spread
+    per_score = float((strangers[::2] @ strangers[1::2].T).std()) / STEP
+    # Most pairs of tracks are two people, and show what sharing a camera adds. In a small household they are not.
+    some, site = faces[:: -(-len(faces) // 400)], calibration.site
+    shared = np.percentile(some @ some.T, 25) / per_score + 0.67 * STEP * site.stretch
+    shared = np.clip(shared, 0, max(site.shift + site.doubt, SAME_CAMERA) + 0.5 * STEP)
+    others = np.eye(KINDS)[:1] * max(len(faces), 1000)
+    least = (calibration.threshold(others, JOINED_STRANGERS) - site.shift + shared) * per_score
     # Faces of one person fall on the same side of a few fixed planes more often than not, and that costs little.
     hints = ((faces @ strangers[:12].T) > 0) @ (1 << np.arange(12))
     return group_faces(faces, least, hints)
@@ -98,16 +113,13 @@ def _rule_out(people: Ints, scores: Floats, groups: Ints, refused: dict[int, lis
         scores[group, [any(person in some for some in sets) for person in people[group].tolist()]] = -np.inf
 
 
-def _links(people: Ints, scores: Floats, learning: Flags, kinds: Floats, calibration: Calibration, rate: float) -> Ints:
-    """Each group's person. Those who have learned already and those still waiting each get half of `rate`."""
-    thresholds = np.empty(len(learning))
-    for some in (learning, ~learning):
-        thresholds[some] = calibration.threshold(kinds[some], rate / 2, pooled=True)
+def _links(people: Ints, scores: Floats, learning: Flags, thresholds: Floats) -> Ints:
+    """Each group's person, if just one fits."""
     rows, order = np.arange(len(scores))[:, None], np.argsort(-scores, axis=1)
     people, scores = people[rows, order], scores[rows, order]
     best = np.where(scores[:, 0] >= thresholds[people[:, 0]], people[:, 0], NO_ONE)
     if scores.shape[1] > 1:
-        best[(scores[:, 1] >= thresholds[people[:, 1]]) & (scores[:, 1] > scores[:, 0] - 1.5 * STEP)] = NO_ONE
+        best[(scores[:, 1] >= thresholds[people[:, 1]]) & (scores[:, 1] > scores[:, 0] - CLEAR_LEAD)] = NO_ONE
     # A photo vouches for one face. Any further group has to match that face too, in the next round.
     strongest = np.argsort(-scores[:, 0])
     first = np.zeros(len(best), bool)

@@ -39,7 +39,8 @@ def learn(
     conditions = prior.population.conditions(plain)
     faces, labels = scorer.restored(better, conditions), enrolled.labels
     photos = unit_rows(sums_by(labels, faces))
-    calibration = Calibration(prior, scorer, photos, plain, labels)
+    first = np.unique(labels, return_index=True)[1]
+    calibration = Calibration.begin(prior, scorer, settings.cropped).seeing(plain[first], photos)
 
     sighted = sighted or Sighted(plain[:0], labels[:0])
     members, tracks, owners = _tracks(sighted, scorer)
@@ -61,8 +62,11 @@ def learn(
     kinds = _kinds(labels, conditions, enrolled.labels)
     classifier = scorer.classifier(names, prototypes, faces, labels)
     rate = settings.fpir * (1 - LEARNING_SHARE if len(taken) else 1)
-    threshold, basis = calibration.settle(classifier, kinds, rate, strangers)
-    gallery = msgspec.structs.replace(classifier.gallery, threshold=threshold, fpir=settings.fpir)
+    if len(seen := np.flatnonzero(owners != NO_ONE)):
+        people, first = np.unique(owners[seen], return_index=True)
+        calibration = calibration.seeing(tracks.features[seen[first]], prototypes[people])
+    threshold, doubt, basis = calibration.settle(classifier, kinds, rate, strangers)
+    gallery = msgspec.structs.replace(classifier.gallery, threshold=threshold, fpir=settings.fpir, doubt=doubt)
     classifier = replace(classifier, gallery=gallery)
 
     expected, misses = _prospects(prior, kinds, labels, threshold)

@@ -30,6 +30,7 @@ class Sighted:
 class LearningSettings:
     fpir: float = 0.001
     kernel: Kernel = field(default_factory=Kernel)
+    cropped: bool = False  # the faces were not aligned by the detector
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Prior:
 
     def likeness(self, first: Floats, second: Floats) -> Floats:
         """(n, m) how alike features are, in standard deviations above two strangers."""
-        return self._linear.table(first, self._linear.faces(second)) / STEP
+        return self._linear.table(first, self._linear.prototypes(second)) / STEP
 
     @property
     def self_score(self) -> float:

@@ -15,6 +15,7 @@ from trainer.kcsdl import learn_dictionary
 from trainer.population import Population
 
 STRANGERS = 600  # made up, in each condition
+LEAST_SPREAD = 0.9  # of strangers' scores with a person, as a share of the usual
 BATCH = 2000  # people
 
 
@@ -36,12 +37,18 @@ class Scorer:
     def faces(self, features: Floats) -> Floats:
         return centered(self.kernel.lift(features), self._center)
 
+    def prototypes(self, features: Floats) -> Floats:
+        """Faces as they are, ready to be compared with."""
+        return self.without_variation(self.faces(features)) if self.pixels else self.faces(features)
+
     def restored(self, features: Floats, conditions: Floats) -> Floats:
         """Faces without their flaws. Each is as long as the share of it that survived the flaw."""
         restored = self.population.restore(features, conditions)
         mean = self.population.mean
         share = np.linalg.norm(restored - mean, axis=1) / np.maximum(np.linalg.norm(features - mean, axis=1), 1e-6)
         faces = self.faces(np.maximum(restored, 0)) if self.kernel.name == "hellinger" else unit_rows(restored - mean)
+        if self.pixels:  # or a dense code would trade V's share against the V in people's atoms
+            faces = self.without_variation(faces)
         weighted: Floats = faces * np.minimum(share, 1)[:, None]
         return weighted
 
@@ -63,8 +70,8 @@ class Scorer:
             likeness = self._likeness(*self._coded_strangers, batch).reshape(-1, STRANGERS, len(batch))
             means.append(likeness.mean(axis=1))
             spreads.append(likeness.std(axis=1))
-        spread = np.hstack(spreads).T
-        gains = np.divide(STEP, spread, out=np.zeros_like(spread), where=spread > 1e-6)
+        spread = np.maximum(np.hstack(spreads).T, self._least_spreads)
+        gains = STEP / spread
         return Scale(self._center, self.population.gate(), gains, -gains * np.hstack(means).T)
 
     def table(self, features: Floats, prototypes: Floats) -> Floats:
@@ -107,6 +114,14 @@ class Scorer:
     @cached_property
     def _variation_alone(self) -> Dictionary:
         return build_dictionary(np.zeros_like(self.population.mean)[None], self.atoms, self.coding(1))
+
+    @cached_property
+    def _least_spreads(self) -> Floats:
+        """(conditions,) A prototype unlike any generic face scores about 0 with all of them, but not with its like."""
+        usual = self._likeness(*self._coded_strangers, self.prototypes(self.strangers[STRANGERS - 50 : STRANGERS]))
+        lower, upper = np.percentile(usual.reshape(-1, STRANGERS * 50), (16, 84), axis=1)
+        least: Floats = np.maximum(LEAST_SPREAD * (upper - lower) / 2, 1e-3).astype(np.float32)
+        return least
 
     @cached_property
     def _coded_strangers(self) -> tuple[Floats, Floats, Floats]:

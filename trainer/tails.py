@@ -28,11 +28,12 @@ class Tails(NamedTuple):
         """The smallest share of pairs that was measured, for plain faces."""
         return float(RATES[np.isfinite(self.scores[0, 0])].min(initial=1))
 
-    def threshold(self, people: Floats, rate: float, visitors: slice = slice(POOLED)) -> float:
-        """The score that at most `rate` of strangers of any kind in `visitors` reach with anyone.
+    def threshold(self, people: Floats, rate: float, *, pooled: bool = False) -> float:
+        """The score that at most `rate` of strangers in any condition, and `pooled` ones too, reach.
 
         people: (KINDS,) how many of each kind are enrolled.
         """
+        visitors = slice(None if pooled else POOLED)
         curves = np.array([[_curve(scores, self.scores[0, 0]) for scores in row[visitors]] for row in self.scores])
         expected = np.tensordot(people, curves, 1).max(axis=0)
         return float(GRID[min(int(np.searchsorted(-expected, -rate)), len(GRID) - 1)])
