@@ -18,6 +18,7 @@ class Inspection(msgspec.Struct, frozen=True):
     created: datetime
     people: list[str]
     threshold: float
+    doubt: float  # what an approach at the door needs on top of the threshold
     fpir: float
     features: Extractor
     kernel: str
@@ -35,7 +36,7 @@ class Inspection(msgspec.Struct, frozen=True):
         }
         rows = [
             ("Bundle", f"{self.id}, format {self.format}, made {self.created:%Y-%m-%d %H:%M} UTC"),
-            ("Threshold", f"{self.threshold:.3f}, for --fpir {self.fpir:g}"),
+            ("Threshold", f"{self.threshold:.3f}, for --fpir {self.fpir:g}; an approach needs {self.doubt:.3f} more"),
             ("Features", f"{features.name}, {features.dimensions} values from {features.width}x{features.height}"),
             ("Kernel", self.kernel),
             ("Input", "face crops" if self.cropped else "whole pictures"),
@@ -65,6 +66,7 @@ def inspect(bundle: Path | str, *, trusted_key: Path | str | None = None) -> Ins
         created=manifest.created,
         people=classifier.people,
         threshold=classifier.threshold,
+        doubt=manifest.gallery.doubt,
         fpir=classifier.fpir,
         features=manifest.extractor,
         kernel=manifest.gallery.kernel.name,

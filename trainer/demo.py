@@ -113,12 +113,11 @@ def _train(
     for number, face in enumerate(seen):
         _save(folder / "sightings" / f"{number}.png", face)
 
-    def train_with(features: str, generic: Path | None = None) -> Training:
+    def train_with(features: str) -> Training:
         return train(
             folder / "people",
             folder / "demo.bundle",
             sightings=folder / "sightings",
-            generic=generic,
             fpir=FPIR,
             features=features,
             cropped=features == "pixels",
@@ -132,11 +131,7 @@ def _train(
         return train_with("sface")
     except ModelError as error:
         say(f"YuNet and SFace are out of reach, so this demo uses pixel features on the crops instead. {error}")
-    # The shipped statistics of pixels are those of aligned faces, and these crops are whole heads.
-    for name in list(faces)[ENROLLED + STRANGERS :]:
-        for number, face in enumerate(faces[name]):
-            _save(folder / "generic" / name / f"{number}.png", face)
-    return train_with("pixels", folder / "generic")
+        return train_with("pixels")
 
 
 def _plan_visits(faces: dict[str, list[Image]], cropped: bool) -> list[Visit]:
@@ -195,5 +190,5 @@ def _events(folder: Path, bundle: Path) -> Iterator[Event]:
 
 
 def _save(path: Path, image: Image) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(exist_ok=True)
     path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())

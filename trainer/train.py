@@ -108,7 +108,7 @@ def _follow(recipe: Recipe, output: Path, threads: int, progress: Progress | Non
         sighted = apply_answers(answers, enrollment.enrolled.names, seen.ids, seen.features, seen.tracks)
         if progress:
             progress("Learning", 0, 1)
-        settings = LearningSettings(recipe.fpir, recipe.kernel)
+        settings = LearningSettings(recipe.fpir, recipe.kernel, cropped=recipe.cropped)
         learned = learn(enrollment.enrolled, sighted if seen.ids else None, prior, settings, strangers)
 
     record = make_record(
