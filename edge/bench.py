@@ -62,7 +62,7 @@ class Measurement(msgspec.Struct):
 
 def measure(bundle: Bundle, settings: Settings, seconds: float) -> Measurement:
     """Watch up to `seconds` of the settings' camera, or of a drawn visitor if they name none. Nothing is published."""
-    cv2.setNumThreads(settings.threads)
+    cv2.setNumThreads(1)  # as in the daemon
     if settings.camera.source is None:
         camera: Camera = RecordedCamera(_drawn_visit())
     else:
