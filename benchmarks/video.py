@@ -88,13 +88,15 @@ def people_rows(vision: Vision, galleries: dict[str, Classifier], videos: list[P
     recipes, full, third = [], [], []
     runs: dict[str, list[Run]] = {name: [] for name in galleries}
     for video in videos:
-        recipes.append(peers.per_frame(video))
+        turns = [
+            (peers.per_frame(video), {name: watch(vision, gallery, video) for name, gallery in galleries.items()})
+            for _ in range(REPEATS)
+        ]
+        recipes.append({version: min(theirs[version] for theirs, _ in turns) for version in turns[0][0]})
+        for name in galleries:
+            runs[name].append(min((ours[name] for _, ours in turns), key=lambda run: run.per_second))
         full.append(min(decode(video, 1) for _ in range(REPEATS)))
         third.append(min(decode(video, 3) for _ in range(REPEATS)))
-        for name, classifier in galleries.items():
-            runs[name].append(
-                min((watch(vision, classifier, video) for _ in range(REPEATS)), key=lambda r: r.per_second)
-            )
     recipe, version = min((fmean(times[version] for times in recipes), version) for version in recipes[0])
     every, thrifty = fmean(full) + recipe * FPS, fmean(third) + recipe * FPS / 3
     for name, results in runs.items():

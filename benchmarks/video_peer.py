@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.peers import OpenCVRecipe, float_models
 
-SAMPLED = 10  # The recipe costs the same on every frame, so it is timed on one in this many.
+SAMPLED = 20  # The recipe costs the same on every frame, so it is timed on one in this many.
 
 
 def seconds_per_frame(recipe: OpenCVRecipe, video: str) -> float:

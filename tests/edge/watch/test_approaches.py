@@ -46,6 +46,11 @@ def test_each_clip_gives_one_live_event_and_none_for_a_person_left_out(watcher, 
         assert said(play(watcher("abcde".replace(person, "")), images)) == [("unknown", None)]
 
 
+@pytest.mark.parametrize("name", ["a/again", "a/no", "b/bird"])
+def test_a_door_with_one_person_keeps_out_strangers_who_share_its_room_and_camera(watcher, clip, name):
+    assert said(play(watcher("d"), clip(name))) == [("unknown", None)]
+
+
 def test_the_real_commands_tell_a_plain_subscriber(clips, model_folder, tmp_path):
     bundle = train(clips, "abcd", model_folder, tmp_path)
     [event] = hear(bundle, clips["b"][1], "--collect", "--state", str(tmp_path / "collecting"))
