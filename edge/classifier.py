@@ -14,6 +14,7 @@ from edge.scale import STEP, Scale, centered
 
 CLEAR_LEAD = 1.5 * STEP  # that the best of two people who both fit must have
 ATOMS_WORTH = 0.88  # beside the prototype: several atoms fit anyone a little better than one does
+DENSE = 0.01  # below this lam everyone is in the code, and the smallest residual names the face best
 NO_LIKENESS = -1.0  # the score of a feature that is empty or not a number
 
 
@@ -92,7 +93,8 @@ class Classifier:
         features = np.where(usable, features, 0)
         coding = self.dictionary.code(self.comparable(features))
         scores = np.where(usable, self.scale.scores(features, coding.people, _likeness(coding)), NO_LIKENESS)
-        rows, order = np.arange(len(scores))[:, None], np.argsort(-scores, axis=1)
+        merit = coding.drop if self.gallery.coding.lam < DENSE else scores
+        rows, order = np.arange(len(scores))[:, None], np.argsort(-merit, axis=1)
         return coding.people[rows, order], scores[rows, order]
 
 

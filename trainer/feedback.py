@@ -13,6 +13,7 @@ from edge.classifier import CLEAR_LEAD
 from edge.scale import STEP
 from trainer.calibration import Calibration
 from trainer.grouping import group_faces
+from trainer.idgl import idgl
 from trainer.scoring import Scorer
 from trainer.site import SAME_CAMERA
 from trainer.sums import sums_by
@@ -90,6 +91,15 @@ def feed_back(
     strict = on_camera.threshold(kinds, MEMBER_SHARE * risk) + on_camera.site.doubt
     owners[~_fitting(tracks, owners, sums, scorer, strict)] = NO_ONE
     return Feedback(owners, groups, people, scores, linked)
+
+
+def label_all(known: Known, tracks: Tracks, scorer: Scorer) -> Ints:
+    """The paper's own feedback, for when no track is a stranger's. Only the operator's no keeps one out."""
+    owners = idgl(known.faces, known.labels, tracks.faces, scorer.atoms, scorer.coding(len(known.kinds))).labels
+    for track, sets in tracks.refused.items():
+        if any(int(owners[track]) in people for people in sets):
+            owners[track] = NO_ONE
+    return owners
 
 
 def _groups(tracks: Tracks, scorer: Scorer, calibration: Calibration) -> Ints:

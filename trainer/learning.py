@@ -10,7 +10,7 @@ from edge.arrays import Flags, Floats, Ints, unit_rows
 from edge.classifier import Classifier
 from edge.scale import STEP
 from trainer.calibration import Calibration, check_fpir
-from trainer.feedback import NO_ONE, Known, Tracks, feed_back
+from trainer.feedback import NO_ONE, Known, Tracks, feed_back, label_all
 from trainer.idgl import recover_prototypes
 from trainer.lessons import Enrolled, Learned, LearningSettings, LookAlike, Sighted
 from trainer.prior import Prior
@@ -48,7 +48,9 @@ def learn(
     faces, labels = np.vstack([faces, tracks.faces[confirmed]]), np.concatenate([labels, owners[confirmed]])
     known = Known(faces, labels, _kinds(labels, conditions, enrolled.labels))
     feedback, unlabeled = None, np.flatnonzero(~confirmed)
-    if len(unlabeled):
+    if len(unlabeled) and settings.closed_set:
+        owners[unlabeled] = label_all(known, _subset(tracks, unlabeled), scorer)
+    elif len(unlabeled):
         feedback = feed_back(
             names, known, _subset(tracks, unlabeled), scorer, calibration, LEARNING_SHARE * settings.fpir
         )

@@ -31,6 +31,7 @@ class LearningSettings:
     fpir: float = 0.001
     kernel: Kernel = field(default_factory=Kernel)
     cropped: bool = False  # the faces were not aligned by the detector
+    closed_set: bool = False  # the operator vouches that every sighting shows someone enrolled
 
 
 @dataclass(frozen=True)

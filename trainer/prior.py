@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from edge.arrays import Floats, Ints, unit_rows
 from edge.errors import DoorsightError
@@ -22,7 +23,8 @@ from trainer.variation import compress, learn_variation
 SHIPPED = Path(__file__).parent / "priors"
 FEWEST_PEOPLE = 6
 MOST_COMPARED = 2500  # faces of each half, which bounds the tables of scores
-VARIATIONS, PIXEL_VARIATIONS = 32, 128
+VARIATIONS, PIXEL_VARIATIONS, SKETCH = 32, 128, 256
+SHIPPED_VARIATIONS = 32  # more of one set's pixel variations only harm on another
 LONGEST_VARIATION = 1.4  # a longer atom is cheaper to use, and V would explain identity too
 
 
@@ -31,12 +33,13 @@ class Prior:
     population: Population
     variation: Floats  # V
     tails: Tails
+    widening: float  # see `Scorer`
     people: int  # how many it was fitted on
     pixels: bool
     shipped: bool = False
 
     def scorer(self, kernel: Kernel) -> Scorer:
-        return Scorer(self.population, self.variation, self.pixels, kernel)
+        return Scorer(self.population, self.variation, self.pixels, kernel, self.widening)
 
     def likeness(self, first: Floats, second: Floats) -> Floats:
         """(n, m) how alike features are, in standard deviations above two strangers."""
@@ -53,9 +56,9 @@ class Prior:
         return self.scorer(Kernel())
 
     def save(self, path: Path) -> None:
-        arrays = self.population._asdict() | self.tails._asdict() | {"variation": self.variation}
+        arrays = self.population._asdict() | self.tails._asdict() | {"variation": self.variation[:SHIPPED_VARIATIONS]}
         halved = {name: array.astype(np.float16) for name, array in arrays.items() if name in ("basis", "variation")}
-        np.savez_compressed(path, allow_pickle=False, people=self.people, **(arrays | halved))
+        np.savez_compressed(path, allow_pickle=False, people=self.people, widening=self.widening, **(arrays | halved))
 
 
 def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:
@@ -72,7 +75,9 @@ def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:
         arrays = {name: array.astype(np.float32) for name, array in stored.items()}
     population = Population(*(arrays[name] for name in Population._fields))
     tails = Tails(*(arrays[name] for name in Tails._fields))
-    return Prior(population, arrays["variation"], tails, int(arrays["people"]), pixels, shipped=True)
+    return Prior(
+        population, arrays["variation"], tails, float(arrays["widening"]), int(arrays["people"]), pixels, shipped=True
+    )
 
 
 def _fit(generic: Enrolled, pixels: bool) -> Prior:
@@ -99,7 +104,10 @@ def _fit(generic: Enrolled, pixels: bool) -> Prior:
         scores.append(row)
         genuine.append((own.mean(), own.std()) if len(own) > 1 else (np.nan, np.nan))
     whole = _fit_scorer(surveys, labels, pixels)
-    return Prior(whole.population, whole.variation, Tails(np.array(scores), np.array(genuine)), people, pixels)
+    plain = np.concatenate([half.scores(0, 0)[0] for half in halves])
+    widening = max(1, float(np.ptp(np.percentile(plain, (16, 84)))) / 2 / STEP)
+    tails = Tails(np.array(scores) / widening, np.array(genuine) / widening)
+    return Prior(whole.population, whole.variation, tails, widening, people, pixels)
 
 
 def _fit_scorer(surveys: Floats, labels: Ints, pixels: bool) -> Scorer:
@@ -109,7 +117,11 @@ def _fit_scorer(surveys: Floats, labels: Ints, pixels: bool) -> Scorer:
     seen = surveys[:, :, 0].any(axis=2)
     natural, flaws = learn_variation(faces[:, 0], labels), learn_variation(faces[seen], np.nonzero(seen)[0])
     weight = np.sqrt(0.5 * max(len(natural), 1) / max(len(flaws), 1))
-    variation = compress(np.vstack([natural, weight * flaws]), PIXEL_VARIATIONS if pixels else VARIATIONS)
+    rows = np.vstack([natural, weight * flaws])
+    if rows.shape[1] > SKETCH:  # the leading directions of long features, without a full decomposition
+        _, strengths, directions = randomized_svd(rows, min(SKETCH, len(rows)), n_iter=1, random_state=0)
+        rows = strengths[:, None] * directions
+    variation = compress(rows, PIXEL_VARIATIONS if pixels else VARIATIONS)
     longest = np.linalg.norm(variation, axis=1).max(initial=1e-6)
     return Scorer(population, (variation * LONGEST_VARIATION / longest).astype(np.float32), pixels, Kernel())
 
@@ -131,13 +143,14 @@ class _Pairs:
         several = np.flatnonzero(np.bincount(labels) >= 3)
         for faces in (self._enrolled, self._visitors):
             faces.append((unit_rows(sums_by(labels, faces[0][0])[several]), several))
+        self._scales = [scorer.scale(unit_rows(faces)) if len(faces) else None for faces, _ in self._enrolled]
 
     def scores(self, kind: int, visitor: int) -> tuple[Floats, int, Floats]:
         """The scores of strangers, how many pairs of people they come from, and the scores of the same person."""
         (prototypes, owners), (features, callers) = self._enrolled[kind], self._visitors[visitor]
         if not (len(owners) and len(callers)):
             return np.empty(0), 0, np.empty(0)
-        table = self._scorer.table(features, unit_rows(prototypes))
+        table = self._scorer.table(features, unit_rows(prototypes), self._scales[kind])
         same = callers[:, None] == owners
         pairs = min(len(owners) * len(np.unique(callers)), len(np.unique(owners)) * len(callers))
         if POOLED in (kind, visitor):

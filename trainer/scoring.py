@@ -27,6 +27,7 @@ class Scorer:
     variation: Floats  # V, learned on features
     pixels: bool  # pixel features want a dense code, and embeddings a sparse one
     kernel: Kernel
+    widening: float = 1.0  # the spread of real strangers' scores over that of made-up ones
 
     @cached_property
     def strangers(self) -> Floats:
@@ -71,12 +72,12 @@ class Scorer:
             means.append(likeness.mean(axis=1))
             spreads.append(likeness.std(axis=1))
         spread = np.maximum(np.hstack(spreads).T, self._least_spreads)
-        gains = STEP / spread
+        gains = STEP / (self.widening * spread)
         return Scale(self._center, self.population.gate(), gains, -gains * np.hstack(means).T)
 
-    def table(self, features: Floats, prototypes: Floats) -> Floats:
+    def table(self, features: Floats, prototypes: Floats, scale: Scale | None = None) -> Floats:
         """(n, people) everyone's score by their prototype alone, with no shortlist."""
-        scale = self.scale(prototypes)
+        scale = scale or self.scale(prototypes)
         conditions = scale.conditions(features)
         likeness = self._likeness(*self._coded(features), prototypes)
         scores: Floats = likeness * (conditions @ scale.gains.T) + conditions @ scale.shifts.T
