@@ -23,7 +23,7 @@ from trainer.train import Training, train
 
 ENROLLED, STRANGERS = 15, 9
 SIGHTINGS_EACH = 5
-FPIR = 0.01
+FPIR = {"sface": 0.01, "pixels": 0.05}  # at a stricter rate, pixels turn most people away
 COLUMNS, ROWS, CELL = 6, 4, (128, 150)  # of the places in the camera's picture
 BACKDROP = 50
 FRAMES_PRESENT, FRAMES_AWAY = 6, 5
@@ -118,7 +118,7 @@ def _train(
             folder / "people",
             folder / "demo.bundle",
             sightings=folder / "sightings",
-            fpir=FPIR,
+            fpir=FPIR[features],
             features=features,
             cropped=features == "pixels",
             liveness=False,
