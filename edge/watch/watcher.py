@@ -44,6 +44,7 @@ class Subject:
 
     approach: Approach
     sketch: Floats
+    has_changed: bool = False  # since that look, so it may be someone else by now
 
 
 class Watcher:
@@ -114,11 +115,13 @@ class Watcher:
 
     @property
     def in_view(self) -> list[Seen]:
-        faces = [(track.box, subject.approach, subject.approach.standing) for track, subject in self._subjects.items()]
-        return [
-            Seen(approach.number, box, said.type if said else None, said.person if said else None)
-            for box, approach, said in faces
-        ]
+        faces = []
+        for track, subject in self._subjects.items():
+            said = None if subject.has_changed else subject.approach.standing
+            faces.append(
+                Seen(subject.approach.number, track.box, *((said.type, said.person) if said else (None, None)))
+            )
+        return faces
 
     def _can_skip(self, now: float) -> bool:
         if not isinstance(self._tracker, Tracker) or not 0 <= now - self._glanced < GLANCE:
@@ -149,7 +152,8 @@ class Watcher:
         crop = embedder.crop(image, track.face.landmarks[0]) if detector else image
         lines = sketch(crop)
         if subject:
-            hurry = 1 if lines @ subject.sketch >= SAME_SKETCH else HURRY
+            subject.has_changed = bool(lines @ subject.sketch < SAME_SKETCH)
+            hurry = HURRY if subject.has_changed else 1
             if (now - subject.approach.looked) * hurry < subject.approach.pace:
                 return
         if detector:

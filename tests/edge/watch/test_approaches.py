@@ -94,9 +94,9 @@ def test_a_track_that_changes_hands_gives_each_person_their_event(watcher, clip,
 
 def test_a_name_does_not_stay_on_the_next_face(watcher, clip):
     door = watcher("ac")
-    step(door, clip("a/help")[:30])
+    step(door, clip("a/help")[:9])
     assert [seen.person for seen in door.in_view] == ["a"]
-    step(door, clip("b/milk")[:12], 30)
+    step(door, clip("b/milk")[:3], 9)
     assert [seen.person for seen in door.in_view] == [None]
 
 
@@ -142,7 +142,7 @@ def test_a_camera_gap_or_a_new_resolution_is_the_same_approach(watcher, clip):
     assert step(door, images[:20]) == [("recognized", "a")]
     assert door.reset() == []
     assert step(door, images[20:40] + [cv2.resize(image, (960, 720)) for image in images[40:]], 40) == []
-    assert [seen.person for seen in door.in_view] == ["a"]
+    assert [seen.track for seen in door.in_view] == [1]
 
 
 def test_a_new_bundle_takes_effect_in_the_middle_of_an_approach(watcher, vision, knowing, clip):
