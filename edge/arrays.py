@@ -16,3 +16,15 @@ def unit_rows(rows: Floats) -> Floats:
     lengths = np.sqrt((rows * rows).sum(axis=-1, keepdims=True))
     scaled: Floats = rows / np.maximum(lengths, 1e-12)
     return scaled
+
+
+def largest(table: Floats, count: int) -> Ints:
+    """The columns of each row's `count` largest values, in order. It overwrites those values.
+
+    For a few columns of a wide table this is several times as fast as `argpartition`.
+    """
+    rows, columns = np.arange(len(table)), np.empty((len(table), count), np.intp)
+    for place in range(count):
+        columns[:, place] = best = table.argmax(axis=1)
+        table[rows, best] = -np.inf
+    return columns

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from edge.arrays import Floats, Ints, unit_rows
+from edge.arrays import Floats, Ints, largest, unit_rows
 from edge.kernels import Kernel
 from edge.lasso import extend_inverse, lasso
 
@@ -127,7 +127,7 @@ class Dictionary:
     def _code_over_shortlists(self, queries: Floats) -> Coding:
         """Each query has a small problem of its own, so all arrays gain a leading axis."""
         kernel, length = self.settings.kernel, self.settings.shortlist
-        people = np.argpartition(queries @ self._keys, -length, axis=1)[:, -length:]
+        people = largest(queries @ self._keys, length)
         atoms = self.atoms[people]
         gram, cross = atoms.gram(kernel), atoms.cross(self.variation, kernel)
         inverse = extend_inverse(gram, cross, self.inverse, self.settings.rho)

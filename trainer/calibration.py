@@ -8,14 +8,13 @@ from edge.arrays import Floats
 from edge.classifier import Classifier
 from edge.errors import DoorsightError
 from edge.scale import STEP
-from export.dictionary import build_dictionary
 from trainer.prior import Prior
 from trainer.scoring import STRANGERS, Scorer
 from trainer.site import Site
 
 SMALLEST_FPIR = 1e-6
-AIM = 0.5  # of the stated rate: a site's people are not the generic ones, and its tail may be the heavier
-CHECKED_RATE = 0.02  # at which made-up strangers show what atoms add to the prototypes' scores
+AIM = 0.7  # of the stated rate: a site's people are not the generic ones, and its tail may be the heavier
+CHECKED_RATE = 0.02  # at which made-up strangers show what the whole code adds to a prototype's score
 FEWEST_ADMITTED = 10  # of a site's strangers, for a rate to count as measured on them
 MOST_CROSSED = 400  # people
 # Crops that were framed otherwise than the prior's faces, as shares of a photo's score with itself.
@@ -61,7 +60,7 @@ class Calibration:
         self, classifier: Classifier, kinds: Floats, rate: float, strangers: Floats | None
     ) -> tuple[float, float, str]:
         """The classifier's threshold, what an approach must add to it, and a sentence on what they rest on."""
-        threshold, doubt = self.threshold(kinds, AIM * rate) + self._added_by_atoms(classifier), self.site.doubt
+        threshold, doubt = self.threshold(kinds, AIM * rate) + self._added_by_coding(classifier), self.site.doubt
         source = f"{self.prior.people:,} generic people" + " in gray news photos" * self.prior.shipped
         measured = len(kinds) * self.prior.tails.least_measured
         if strangers is not None:
@@ -81,12 +80,11 @@ class Calibration:
             sentence += " Your pictures may be framed otherwise, so it is strict: add --generic or --strangers."
         return threshold, doubt, sentence
 
-    def _added_by_atoms(self, classifier: Classifier) -> float:
-        """The prior's tail is that of prototypes. How much higher do strangers get with atoms, at worst?"""
-        whole = classifier.dictionary
-        if whole.atoms.vectors.shape[1] == 1:
-            return 0
-        bare = replace(classifier, dictionary=build_dictionary(whole.prototypes, whole.variation, whole.settings))
-        best = np.array([each.rank(self.scorer.strangers)[1][:, 0] for each in (classifier, bare)])
-        with_atoms, without = np.quantile(best.reshape(2, -1, STRANGERS), 1 - CHECKED_RATE, axis=2)
-        return max(0, float((with_atoms - without).max()))
+    def _added_by_coding(self, classifier: Classifier) -> float:
+        """The prior's tail is of one prototype at a time. How much higher do strangers get in the whole code?"""
+        added = [0.0]
+        for strangers in self.scorer.strangers.reshape(-1, STRANGERS, self.scorer.strangers.shape[1]):
+            whole = classifier.rank(strangers)[1][:, 0]
+            alone = self.scorer.table(strangers, classifier.dictionary.prototypes, classifier.scale).max(axis=1)
+            added.append(float(np.quantile(whole, 1 - CHECKED_RATE) - np.quantile(alone, 1 - CHECKED_RATE)))
+        return max(added)

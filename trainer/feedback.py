@@ -57,10 +57,10 @@ def feed_back(
     names: list[str], known: Known, tracks: Tracks, scorer: Scorer, calibration: Calibration, risk: float
 ) -> Feedback:
     """Give tracks to people, so that a stranger among them is learned with a chance of at most `risk`."""
-    groups = _groups(tracks, scorer, calibration)
+    sums, kinds = sums_by(known.labels, known.faces), known.kinds.copy()
+    groups = _groups(tracks, unit_rows(sums), scorer, calibration)
     features, faces = unit_rows(sums_by(groups, tracks.features)), sums_by(groups, tracks.faces)
     linked, learning = np.full(len(features), NO_ONE), np.zeros(len(names), bool)
-    sums, kinds = sums_by(known.labels, known.faces), known.kinds.copy()
     people, scores = scorer.classifier(names, unit_rows(sums)).rank(features)
     on_camera = calibration  # for those who have learned from the door's own pictures
     for _ in range(ROUNDS):
@@ -102,7 +102,7 @@ def label_all(known: Known, tracks: Tracks, scorer: Scorer) -> Ints:
     return owners
 
 
-def _groups(tracks: Tracks, scorer: Scorer, calibration: Calibration) -> Ints:
+def _groups(tracks: Tracks, photos: Floats, scorer: Scorer, calibration: Calibration) -> Ints:
     faces = scorer.without_variation(tracks.faces)
     strangers = scorer.without_variation(scorer.faces(scorer.strangers[:400]))
     per_score = float((strangers[::2] @ strangers[1::2].T).std()) / STEP
@@ -112,9 +112,8 @@ def _groups(tracks: Tracks, scorer: Scorer, calibration: Calibration) -> Ints:
     shared = np.clip(shared, 0, max(site.shift + site.doubt, SAME_CAMERA) + 0.5 * STEP)
     others = np.eye(KINDS)[:1] * max(len(faces), 1000)
     least = (calibration.threshold(others, JOINED_STRANGERS) - site.shift + shared) * per_score
-    # Faces of one person fall on the same side of a few fixed planes more often than not, and that costs little.
-    hints = ((faces @ strangers[:12].T) > 0) @ (1 << np.arange(12))
-    return group_faces(faces, least, hints)
+    hints = [(faces[start : start + 500] @ photos.T).argmax(axis=1) for start in range(0, len(faces), 500)]
+    return group_faces(faces, least, np.concatenate(hints))
 
 
 def _rule_out(people: Ints, scores: Floats, groups: Ints, refused: dict[int, list[set[int]]]) -> None:

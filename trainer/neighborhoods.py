@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Floats, Ints, unit_rows
+from edge.arrays import Floats, Ints, largest, unit_rows
 from edge.lasso import ridge_inverse
 
 DISTRICT = 2000  # faces, at most
@@ -44,9 +44,6 @@ def find_districts(features: Floats, labels: Ints, variation: Floats, *, rho: fl
 
 def _nearest(gram: Floats, size: int) -> Ints:
     """Each face comes first in its own neighborhood, even among duplicates."""
-    everyone = np.arange(len(gram))
-    left, members = gram.copy(), [everyone]
-    for _ in range(size - 1):
-        left[everyone, members[-1]] = -np.inf
-        members.append(left.argmax(axis=1))
-    return np.stack(members, axis=1)
+    first = gram.copy()
+    np.fill_diagonal(first, np.inf)
+    return largest(first, size)

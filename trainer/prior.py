@@ -105,8 +105,9 @@ def _fit(generic: Enrolled, pixels: bool) -> Prior:
         genuine.append((own.mean(), own.std()) if len(own) > 1 else (np.nan, np.nan))
     whole = _fit_scorer(surveys, labels, pixels)
     plain = np.concatenate([half.scores(0, 0)[0] for half in halves])
-    widening = max(1, float(np.ptp(np.percentile(plain, (16, 84)))) / 2 / STEP)
-    tails = Tails(np.array(scores) / widening, np.array(genuine) / widening)
+    # The halves give the tail's shape. Its width on the whole model's scale is taken to be no less than 1.
+    width = max(float(np.ptp(np.percentile(plain, (16, 84)))) / 2 / STEP, 1e-3)
+    tails, widening = Tails(np.array(scores) / width, np.array(genuine) / width), max(1, width)
     return Prior(whole.population, whole.variation, tails, widening, people, pixels)
 
 

@@ -1,0 +1,1 @@
+"""Open-set accuracy: misses, the stranger rate, and the safety of learning."""

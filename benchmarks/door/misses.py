@@ -1,0 +1,138 @@
+"""Misses on the door protocol, beside OpenCV's recipe, and what each part adds."""
+
+import json
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen, show
+from edge.arrays import Floats
+from edge.bundle import load_bundle
+from edge.classifier import Classifier
+from export.dictionary import build_dictionary
+from trainer.train import train
+
+CONTAMINATIONS, RATES = (0.0, 0.5, 0.9), (0.01, 0.001)
+PEER, UNTAUGHT, DEFAULT = "OpenCV's recipe", "+ V: doorsight without sightings", "+ KCSDL-LDA: doorsight"
+
+
+class Trial(NamedTuple):
+    visits: Floats  # the score of each, or -inf if the closest person is not the visitor
+    strangers: Floats
+
+    def misses(self, rate: float) -> float:
+        """In percent, at the lowest threshold that admits no more than `rate` of the strangers."""
+        return 100 * float((self.visits <= np.sort(self.strangers)[-1 - int(rate * len(self.strangers))]).mean())
+
+
+class Door:
+    def __init__(self, rig: Rig, contamination: float, seed: int) -> None:
+        self.rig, self.folder = rig, rig.door(contamination, seed)
+        self.people, self.visits, self.others = (self.photos(part) for part in ("people", "visitors", "strangers"))
+        self.visitors, self.strangers = rig.features(self.visits), rig.features(self.others)
+
+    def photos(self, part: str) -> list[Path]:
+        return sorted((self.folder / part).rglob("*.jpg"))
+
+    def trained(self, *, sightings: bool) -> Path:
+        bundle, sources = self.rig.work / "door.bundle", [self.folder / "sightings"] * sightings
+        train(self.folder / "people", bundle, sightings=sources, models=self.rig.model_folder, threads=self.rig.threads)
+        return bundle
+
+    def by(self, classifier: Classifier) -> Trial:
+        visits, strangers = classifier.classify(self.visitors), classifier.classify(self.strangers)
+        right = [match.closest == visit.parent.name for match, visit in zip(visits, self.visits, strict=True)]
+        scores = np.where(right, [match.score for match in visits], -np.inf)
+        return Trial(scores, np.array([match.score for match in strangers]))
+
+    def by_cosine(self, *, peer: bool) -> Trial:
+        features = self.rig.peer_features if peer else self.rig.features
+        gallery = features(self.people)
+        visits = features(self.visits) @ gallery.T
+        right = [
+            self.people[k].parent.name == visit.parent.name
+            for k, visit in zip(visits.argmax(1), self.visits, strict=True)
+        ]
+        return Trial(np.where(right, visits.max(axis=1), -np.inf), (features(self.others) @ gallery.T).max(axis=1))
+
+    def trials(self, default: Classifier) -> Iterator[tuple[str, Trial]]:
+        yield PEER, self.by_cosine(peer=True)
+        yield "doorsight's face finding, cosine", self.by_cosine(peer=False)
+        untaught = load_bundle(self.trained(sightings=False)).classifier
+        scorer = replace(self.rig.prior, variation=self.rig.prior.variation[:0]).scorer(untaught.gallery.kernel)
+        yield "+ P, restored and scaled", self.by(scorer.classifier(untaught.people, untaught.dictionary.prototypes))
+        yield UNTAUGHT, self.by(untaught)
+        yield "+ feedback", self.by(without_atoms(default))
+        yield DEFAULT, self.by(default)
+
+    def check_command(self, bundle: Path) -> None:
+        """The cached features stand in for `identify`, so see once that it gives the same scores."""
+        command = [sys.executable, "-m", "doorsight", "identify", str(bundle), *map(str, self.visits[:200]), "--json"]
+        lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+        printed = [faces[0]["score"] for line in lines if (faces := json.loads(line)["faces"])]
+        ours = [match.score for match in load_bundle(bundle).classifier.classify(seen(self.visitors[:200]))]
+        np.testing.assert_allclose(printed, ours, atol=2e-3)
+
+
+def without_atoms(classifier: Classifier) -> Classifier:
+    whole = classifier.dictionary
+    return replace(classifier, dictionary=build_dictionary(whole.prototypes, whole.variation, whole.settings))
+
+
+def misses(rig: Rig) -> None:
+    trials: dict[str, dict[float, list[Trial]]] = defaultdict(lambda: defaultdict(list))
+    shipped = []
+    for contamination in CONTAMINATIONS:
+        counts = np.zeros(7, int)
+        for seed in REPORTED_SEEDS:
+            door = Door(rig, contamination, seed)
+            default = load_bundle(bundle := door.trained(sightings=True)).classifier
+            if not trials:
+                door.check_command(bundle)
+            for method, trial in door.trials(default):
+                trials[method][contamination].append(trial)
+            matches = list(zip(default.classify(door.visitors), door.visits, strict=True))
+            regulars = rig.features(door.photos("regulars"))
+            missed = sum(match.person != visit.parent.name for match, visit in matches)
+            wrong = sum(match.person not in (None, visit.parent.name) for match, visit in matches)
+            strangers = admitted(default, door.strangers), len(door.strangers)
+            counts += (missed, wrong, len(matches), *strangers, admitted(default, regulars), len(regulars))
+        missed, wrong, visits, *others = counts.tolist()
+        shares = [f"{others[at]} of {others[at + 1]:,}" for at in (0, 2)]
+        shipped.append([f"{contamination:.0%}", f"{missed / visits:.1%}", f"{wrong} of {visits:,}", *shares])
+
+    means = {
+        method: np.array([[np.mean([t.misses(rate) for t in runs]) for rate in RATES] for runs in results.values()])
+        for method, results in trials.items()
+    }
+    rows = [[method, *(f"{a:.1f} ({b:.1f})" for a, b in table)] for method, table in means.items()]
+    for name, method in (("without sightings", UNTAUGHT), ("with sightings", DEFAULT)):
+        rows.append([f"Share of OpenCV's, {name}", *(f"{a:.2f} ({b:.2f})" for a, b in means[method] / means[PEER])])
+    show("Misses, %, at 1% (0.1%) of strangers", ["Photos spoiled", *(f"{c:.0%}" for c in CONTAMINATIONS)], rows)
+    show("At the bundle's own threshold", ["Photos spoiled", "Misses", "Wrong names", "Strangers", "Regulars"], shipped)
+    _plot(trials, rig.work / "det.png")
+
+
+def _plot(trials: dict[str, dict[float, list[Trial]]], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure, rates = Figure((9, 3.2), 100, layout="constrained"), np.geomspace(0.0007, 0.2, 40)
+    names = {PEER: PEER, UNTAUGHT: "doorsight, no sightings", DEFAULT: "doorsight"}
+    for axes, contamination in zip(figure.subplots(1, 3, sharey=True), CONTAMINATIONS, strict=True):
+        for (method, name), color in zip(names.items(), ("0.5", "C1", "C0"), strict=True):
+            curve = [np.mean([trial.misses(rate) for trial in trials[method][contamination]]) for rate in rates]
+            axes.loglog(100 * rates, curve, color=color, label=name)
+        axes.set(title=f"{contamination:.0%} of enrollment photos spoiled", xlabel="Strangers admitted, %")
+        axes.set_xticks([0.1, 1, 10], ["0.1", "1", "10"])
+        axes.set_yticks([0.5, 1, 2, 5, 10, 20, 50], ["0.5", "1", "2", "5", "10", "20", "50"])
+        axes.grid(alpha=0.3)
+    figure.axes[0].set_ylabel("Visits missed, %")
+    figure.axes[0].legend(frameon=False)
+    figure.savefig(path)
+    print(f"\nThe DET plot is {path}.")

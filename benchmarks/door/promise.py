@@ -1,0 +1,81 @@
+"""The share of strangers admitted, against `--fpir`, with nothing but enrollment photos."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from benchmarks.door.misses import Trial, without_atoms
+from benchmarks.door.rig import FLAWS, Rig, admitted, seen, show
+from edge.arrays import Floats
+from edge.classifier import Classifier
+from edge.evidence import Evidence
+
+FPIRS = (0.01, 0.001)
+GALLERIES = {1: 30, 5: 12, 30: 6, 158: 3}  # people, and how many such galleries are drawn
+TRIES = 90  # a minute in view
+
+
+def _rates(rig: Rig, people: Sequence[Floats], size: int, photos: int, strangers: Floats) -> str:
+    rng, shares = np.random.default_rng(10), []
+    for _ in range(GALLERIES[size]):
+        gallery = [rng.permutation(people[k])[:photos] for k in rng.permutation(len(people))[:size]]
+        shares.append([admitted(rig.learn(gallery, fpir).classifier, strangers) / len(strangers) for fpir in FPIRS])
+    return "{:.2f} ({:.3f})".format(*100 * np.mean(shares, axis=0))
+
+
+def promise(rig: Rig) -> None:
+    people, strangers = [rig.descriptions(rig.portraits(photos[:20])) for photos in rig.frequent], rig.strangers()
+    rows = [[size, *(_rates(rig, people, size, photos, strangers) for photos in (1, 3, 20))] for size in GALLERIES]
+    show("Strangers admitted, %, for 1% (0.1%)", ["People", "1 photo each", "3", "10 to 20"], rows)
+
+    spoiled = []
+    for flaw in FLAWS:
+        people = [rig.descriptions(rig.portraits(photos[:3], flaw)) for photos in rig.frequent]
+        spoiled.append([flaw, *(_rates(rig, people, size, 1, rig.strangers(flaw)) for size in (5, 158))])
+    show("The same, with photos and strangers spoiled alike", ["Flaw", "5 people", "158 people"], spoiled)
+
+
+def lingering(rig: Rig) -> None:
+    """Each look is another news photo of the stranger: far more varied than a minute of video."""
+    rng, rows = np.random.default_rng(10), []
+    people = [rig.descriptions(rig.portraits(photos[:20])) for photos in rig.frequent]
+    for photos in (1, 20):
+        counts, approaches = np.zeros((2, len(FPIRS)), int), 0
+        for _ in range(12):
+            order = rng.permutation(len(people))
+            gallery = [rng.permutation(people[k])[:photos] for k in order[:30]]
+            classifiers = [rig.learn(gallery, fpir).classifier for fpir in FPIRS]
+            for stranger in order[30:]:
+                looks, approaches = rng.choice(people[stranger][:, 0], TRIES), approaches + 1
+                counts += np.transpose([(_gets_in(each, looks), admitted(each, looks) > 0) for each in classifiers])
+        rows.append([photos, f"{approaches:,}", *("{:.2f} ({:.2f})".format(*100 * row / approaches) for row in counts)])
+    header = ["Photos each", "Approaches", "At the door", "If each look were judged alone"]
+    show(f"Strangers with {TRIES} tries admitted, %, for 1% (0.1%); 30 people", header, rows)
+
+
+def _gets_in(classifier: Classifier, looks: Floats) -> bool:
+    # Without the allowance for a shared camera, which these photos don't have and which would flatter the result.
+    evidence = Evidence(replace(classifier, gallery=msgspec.structs.replace(classifier.gallery, doubt=0)))
+    return any(evidence.add(look).person for look in looks)
+
+
+def looks(rig: Rig) -> None:
+    """Where KCSDL-LDA's atoms count: people who are enrolled in several looks, and come in one of them."""
+    wanted = ("plain", "plain", "plain", "mask", "sunglasses")
+    people = [
+        rig.descriptions([rig.portraits([photo], flaw)[0] for photo, flaw in zip(photos[3:], wanted, strict=False)])
+        for photos in rig.frequent
+    ]
+    whole, rows = rig.learn(people).classifier, []
+    for flaw in ("plain", "mask", "sunglasses"):
+        visits = [seen(rig.features(rig.portraits(photos[:3], flaw))) for photos in rig.frequent]
+        row = [flaw]
+        for classifier in (without_atoms(whole), whole):
+            matches = [(str(k), match) for k, own in enumerate(visits) for match in classifier.classify(own)]
+            scores = np.array([match.score if match.closest == name else -np.inf for name, match in matches])
+            trial = Trial(scores, np.array([match.score for match in classifier.classify(rig.strangers(flaw))]))
+            row.append("{:.1f} ({:.1f})".format(*map(trial.misses, FPIRS)))
+        rows.append(row)
+    show("Misses, %, at 1% (0.1%) of strangers in the same look", ["Look", "Prototypes", "With atoms"], rows)

@@ -1,0 +1,91 @@
+import hashlib
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+from edge.bundle import load_bundle
+from edge.errors import BundleError
+from edge.models import Models
+from export.bundle import write_bundle
+from tests.made_up import SFACE, faces, learned
+
+PEOPLE = faces(8, 3)
+MODELS = Models(SFACE, {"embedder": b"a graph" * 100})
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return learned(PEOPLE[:, :2]).classifier
+
+
+@pytest.fixture
+def bundle(tmp_path, classifier):
+    write_bundle(tmp_path / "door.bundle", MODELS, classifier)
+    return tmp_path / "door.bundle"
+
+
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in (files | change(files)).items():
+            archive.writestr(name, data)
+
+
+def test_it_comes_back_whole_and_is_private(bundle, classifier):
+    loaded = load_bundle(bundle)
+    assert loaded.models == MODELS
+    assert loaded.classifier.classify(PEOPLE[:, 2]) == classifier.classify(PEOPLE[:, 2])
+    assert bundle.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_cut_or_a_flipped_byte_never_changes_the_result_unseen(bundle, classifier):
+    whole, rng, refused = bundle.read_bytes(), np.random.default_rng(0), 0
+    for at in [*rng.integers(len(whole), size=100), *range(len(whole) - 700, len(whole), 3)]:
+        bundle.write_bytes(whole[:at])
+        with pytest.raises(BundleError):
+            load_bundle(bundle)
+        bundle.write_bytes(whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :])
+        try:
+            assert load_bundle(bundle).classifier.classify(PEOPLE[:, 2]) == classifier.classify(PEOPLE[:, 2])
+        except BundleError:
+            refused += 1
+    assert refused > 100
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda files: {"embedder.onnx": b"another graph"},
+        lambda files: {"manifest.json": files["manifest.json"].replace(b'"p0"', b'"Eve"')},
+        lambda files: {"extra.npy": b""},
+    ],
+)
+def test_a_repacked_bundle_is_refused(bundle, change):
+    rewrite(bundle, change)
+    with pytest.raises(BundleError, match="altered"):
+        load_bundle(bundle)
+
+
+def test_a_newer_format_says_to_update(bundle):
+    def newer(files):
+        text = json.dumps(json.loads(files["manifest.json"]) | {"v": 2}).encode()
+        return {"manifest.json": text, "manifest.sha256": hashlib.sha256(text).hexdigest()}
+
+    rewrite(bundle, newer)
+    with pytest.raises(BundleError, match="update doorsight"):
+        load_bundle(bundle)
+
+
+def test_a_failed_write_leaves_the_old_bundle_and_no_litter(bundle, classifier, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError(28, "No space left on device")
+
+    before = bundle.read_bytes()
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(BundleError, match="No space"):
+        write_bundle(bundle, MODELS, classifier)
+    assert bundle.read_bytes() == before
+    assert list(bundle.parent.iterdir()) == [bundle]
