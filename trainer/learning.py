@@ -86,7 +86,7 @@ def learn(
 def _tracks(sighted: Sighted, scorer: Scorer) -> tuple[list[Ints], Tracks, Ints]:
     """Each track's sightings, its face, and whose the operator says it is."""
     track_of = np.unique(sighted.tracks, return_inverse=True)[1]
-    members: list[Ints] = np.split(np.argsort(track_of, kind="stable"), np.cumsum(np.bincount(track_of)))[:-1]
+    members: list[Ints] = [*np.split(np.argsort(track_of, kind="stable"), np.cumsum(np.bincount(track_of)))[:-1]]
     features = unit_rows(sums_by(track_of, sighted.features))
     faces = scorer.restored(features, scorer.population.conditions(features))
     refused: dict[int, list[set[int]]] = {}
