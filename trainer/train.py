@@ -57,6 +57,7 @@ def train(
     output: AnyPath,
     *,
     sightings: AnyPath | Sequence[AnyPath] = (),
+    closed_set: bool = False,
     generic: AnyPath | None = None,
     strangers: AnyPath | None = None,
     fpir: float = 0.001,
@@ -89,10 +90,14 @@ def train(
         report=_path(report),
         sign=_path(sign),
     )
-    return _follow(recipe, Path(output), thread_count(threads), progress)
+    # The recipe omits `closed_set`: it vouches for today's sightings, not for those that a retraining will find.
+    settings = LearningSettings(fpir, recipe.kernel, cropped=cropped, closed_set=closed_set)
+    return _follow(recipe, settings, Path(output), thread_count(threads), progress)
 
 
-def _follow(recipe: Recipe, output: Path, threads: int, progress: Progress | None) -> Training:
+def _follow(
+    recipe: Recipe, settings: LearningSettings, output: Path, threads: int, progress: Progress | None
+) -> Training:
     listing = people_in(recipe.people)
     answers = read_answers(recipe.people)
     _check(recipe, output)
@@ -108,7 +113,6 @@ def _follow(recipe: Recipe, output: Path, threads: int, progress: Progress | Non
         sighted = apply_answers(answers, enrollment.enrolled.names, seen.ids, seen.features, seen.tracks)
         if progress:
             progress("Learning", 0, 1)
-        settings = LearningSettings(recipe.fpir, recipe.kernel, cropped=recipe.cropped)
         learned = learn(enrollment.enrolled, sighted if seen.ids else None, prior, settings, strangers)
 
     record = make_record(

@@ -12,6 +12,11 @@ from doorsight.options import PATH
 @click.argument("people", type=PATH)
 @click.option("-o", "--output", type=PATH, metavar="BUNDLE", default="door.bundle", help="The file to write.")
 @click.option("--sightings", type=PATH, metavar="DIR", multiple=True, help="Unlabeled photos or video to learn from.")
+@click.option(
+    "--closed-set",
+    is_flag=True,
+    help="Every sighting shows someone enrolled: learn from all of them. A stranger among them gets a key.",
+)
 @click.option("--generic", type=PATH, metavar="DIR", help="Other people, laid out like PEOPLE, to replace the prior.")
 @click.option("--strangers", type=PATH, metavar="DIR", help="Faces of people who are not enrolled, to calibrate on.")
 @click.option("--fpir", type=float, metavar="RATE", default=0.001, help="The share of strangers that may be admitted.")

@@ -114,6 +114,14 @@ def test_sightings_are_learned_from(bundle, model_folder, tmp_path):
     assert learned == {"Ada": ["0", "1", "2"]}
 
 
+def test_only_closed_set_learns_from_every_sighting(crops, tmp_path):
+    for number, person in enumerate([1, 5, 30, 31]):
+        save(tmp_path / f"seen/{number}.png", face(person, 1))
+    arguments = ["train", "people", "--sightings", "seen", *PIXELS]
+    assert "Learned from 4 of 4" in doorsight(*arguments, "--closed-set").stdout
+    assert "Learned from 4 of 4" not in doorsight(*arguments).stdout
+
+
 def test_a_kernel_that_does_not_suit_the_features_is_refused(bundle, model_folder, tmp_path):
     for kernel, cause in (("hellinger", "negative"), ("cubic", "no kernel 'cubic'")):
         with pytest.raises(api.DoorsightError, match=cause):
