@@ -1,6 +1,7 @@
 """From enrollment photos and sightings to a calibrated classifier."""
 
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -14,7 +15,7 @@ from trainer.feedback import NO_ONE, Known, Tracks, feed_back, label_all
 from trainer.idgl import recover_prototypes
 from trainer.lessons import Enrolled, Learned, LearningSettings, LookAlike, Sighted
 from trainer.prior import Prior
-from trainer.questions import loose_ends
+from trainer.questions import Prospects, loose_ends
 from trainer.scoring import Scorer
 from trainer.spoiling import CONDITIONS
 from trainer.sums import sums_by
@@ -77,7 +78,9 @@ def learn(
         for sighting in members[track]:
             assigned[sighting] = int(owners[track])
     free = [members[track] for track in unlabeled]
-    questions, unknown = loose_ends(feedback, tracks.faces[unlabeled], free, expected, misses) if feedback else ([], [])
+    table = partial(scorer.table, prototypes=prototypes, scale=classifier.scale)
+    prospects = Prospects(table, expected, misses, np.bincount(owners[seen], minlength=len(names)) > 0)
+    questions, unknown = loose_ends(feedback, _subset(tracks, unlabeled), free, prospects) if feedback else ([], [])
     flaws = [CONDITIONS[row.argmax()] if row[0] < 1 - SURE_FLAW else None for row in conditions]
     alike = _look_alikes(classifier, unit_rows(sums_by(enrolled.labels, plain)))
     return Learned(classifier, basis, flaws, misses.tolist(), alike, assigned, questions, unknown)
