@@ -20,7 +20,7 @@ from edge.watch.stopwatch import Stopwatch
 from edge.watch.tracking import CropTracker, Track, Tracker
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
-SAME_SKETCH = 0.6  # cosine under which a face has changed, and its next look comes sooner
+SAME_SKETCH = 0.65  # cosine under which a face has changed, and its next look comes sooner
 HURRY = 3  # times sooner
 DOUBTFUL_LOOKS = 6  # before what may not be a face is called unknown
 
