@@ -1,0 +1,30 @@
+import numpy as np
+
+from trainer.feedback import NO_ONE, Feedback, Tracks
+from trainer.questions import Prospects, loose_ends
+
+
+def asked(refused):
+    """Groups 0 and 1 are strong matches of persons 0 and 1, group 2 a fair one of person 2, and group 3 no one's."""
+    groups = np.array([0, 0, 1, 1, 2, 2, 3, 3, 3])
+    faces = np.eye(4, dtype=np.float32)[groups]
+    scores = np.array([[0.5, 0, 0], [0, 0.5, 0], [0, 0, 0.35], [0, 0, 0]])
+    feedback = object.__new__(Feedback)
+    feedback.__dict__.update(groups=groups, linked=np.full(4, NO_ONE))
+    prospects = Prospects(
+        lambda features: features @ scores,
+        expected=np.array([0.8, 0.5, 0.4]),
+        misses=np.array([0.01, 0.3, 0.9]),
+        seen=np.array([True, False, False]),
+    )
+    questions, unknown = loose_ends(feedback, Tracks(faces, faces, refused), list(np.arange(9)[:, None]), prospects)
+    assert sorted(unknown[0]) == [6, 7, 8]
+    return [(question.person, sorted(question.sightings)) for question in questions]
+
+
+def test_those_who_are_missed_most_are_asked_about_first():
+    assert asked({}) == [(2, [4, 5]), (1, [2, 3]), (0, [0, 1])]
+
+
+def test_a_no_for_one_sighting_of_a_group_is_not_asked_again():
+    assert asked({5: [{2}]}) == [(1, [2, 3]), (0, [0, 1])]
