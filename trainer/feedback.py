@@ -23,6 +23,7 @@ NO_ONE = -1
 ROUNDS = 6
 FALSE_SHARE = 0.005  # of the groups learned from. It is also the chance that strangers alone teach anything
 MEMBER_SHARE = 0.2  # of the risk, for a stranger's face in an enrolled person's group
+WAITING_SHARE = 0.8  # of the rest, for people who have learned nothing yet: the fewer they are, the lower their bar
 JOINED_STRANGERS = 0.1  # the chance that a face joins a group of someone else; `_fitting` then leaves it out
 
 
@@ -33,6 +34,7 @@ class Known:
     faces: Floats  # (n, d) restored, each as long as it is reliable
     labels: Ints
     kinds: Floats  # (people, KINDS) the chance that each person's prototype is of each kind
+    at_door: Floats  # (people, d) the feature of one confirmed sighting; zero for those who have none
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,6 @@ class Tracks:
 class Feedback:
     owners: Ints  # (tracks,) or NO_ONE
     groups: Ints  # (tracks,)
-    people: Ints  # (groups, k) the people whom each group resembles most
-    scores: Floats  # (groups, k), -inf where the operator has ruled the person out
     linked: Ints  # (groups,) or NO_ONE
 
 
@@ -60,37 +60,34 @@ def feed_back(
     sums, kinds = sums_by(known.labels, known.faces), known.kinds.copy()
     groups = _groups(tracks, unit_rows(sums), scorer, calibration)
     features, faces = unit_rows(sums_by(groups, tracks.features)), sums_by(groups, tracks.faces)
-    linked, learning = np.full(len(features), NO_ONE), np.zeros(len(names), bool)
-    people, scores = scorer.classifier(names, unit_rows(sums)).rank(features)
-    on_camera = calibration  # for those who have learned from the door's own pictures
-    for _ in range(ROUNDS):
-        free = np.flatnonzero(linked == NO_ONE)
-        if not len(free):
+    linked, at_door = np.full(len(features), NO_ONE), known.at_door.copy()
+    for round_ in range(ROUNDS + 1):
+        learning, free = at_door.any(axis=1), np.flatnonzero(linked == NO_ONE)
+        kinds[learning] = np.eye(KINDS)[POOLED]
+        on_camera = calibration.seeing(at_door[learning], unit_rows(sums[learning])) if learning.any() else calibration
+        if round_ == ROUNDS or not len(free):
             break
-        if learning.any():
-            people[free], scores[free] = scorer.classifier(names, unit_rows(sums)).rank(features[free])
-        _rule_out(people, scores, groups, tracks.refused)
+        people, scores = scorer.classifier(names, unit_rows(sums)).rank(features[free])
+        for track, refused in tracks.refused.items():
+            if linked[groups[track]] == NO_ONE:
+                row = np.searchsorted(free, groups[track])
+                scores[row, [any(person in some for some in refused) for person in people[row].tolist()]] = -np.inf
         # Until enrolled people are seen to come, every group may be a stranger, and the budget is shared among all.
         rate = min((1 - MEMBER_SHARE) * risk, FALSE_SHARE * (1 + learning.sum()) / len(features))
-        # Those who have learned and those still waiting get half each, so the last few need a lower score.
         thresholds = np.where(
             learning,
-            on_camera.learning_threshold(kinds[learning], rate / 2),
-            calibration.learning_threshold(kinds[~learning], rate / 2),
+            on_camera.learning_threshold(kinds[learning], (1 - WAITING_SHARE) * rate),
+            calibration.learning_threshold(kinds[~learning], WAITING_SHARE * rate),
         )
-        new = _links(people[free], scores[free], learning, thresholds)
-        if (new == NO_ONE).all():
+        linked[free] = _links(people, scores, learning, thresholds)
+        if not len(new := free[linked[free] != NO_ONE]):
             break
-        linked[free] = new
-        np.add.at(sums, new[new != NO_ONE], faces[free[new != NO_ONE]])
-        learning[new[new != NO_ONE]] = True
-        kinds[learning] = np.eye(KINDS)[POOLED]
-        taught, first = np.unique(linked[linked != NO_ONE], return_index=True)
-        on_camera = calibration.seeing(features[linked != NO_ONE][first], unit_rows(sums[taught]))
+        np.add.at(sums, linked[new], faces[new])
+        at_door[linked[new]] = features[new]
     owners = linked[groups]
     strict = on_camera.threshold(kinds, MEMBER_SHARE * risk) + on_camera.site.doubt
     owners[~_fitting(tracks, owners, sums, scorer, strict)] = NO_ONE
-    return Feedback(owners, groups, people, scores, linked)
+    return Feedback(owners, groups, linked)
 
 
 def label_all(known: Known, tracks: Tracks, scorer: Scorer) -> Ints:
@@ -114,12 +111,6 @@ def _groups(tracks: Tracks, photos: Floats, scorer: Scorer, calibration: Calibra
     least = (calibration.threshold(others, JOINED_STRANGERS) - site.shift + shared) * per_score
     hints = [(faces[start : start + 500] @ photos.T).argmax(axis=1) for start in range(0, len(faces), 500)]
     return group_faces(faces, least, np.concatenate(hints))
-
-
-def _rule_out(people: Ints, scores: Floats, groups: Ints, refused: dict[int, list[set[int]]]) -> None:
-    for track, sets in refused.items():
-        group = groups[track]
-        scores[group, [any(person in some for some in sets) for person in people[group].tolist()]] = -np.inf
 
 
 def _links(people: Ints, scores: Floats, learning: Flags, thresholds: Floats) -> Ints:

@@ -47,7 +47,9 @@ def learn(
     members, tracks, owners = _tracks(sighted, scorer)
     confirmed = owners != NO_ONE
     faces, labels = np.vstack([faces, tracks.faces[confirmed]]), np.concatenate([labels, owners[confirmed]])
-    known = Known(faces, labels, _kinds(labels, conditions, enrolled.labels))
+    at_door = np.zeros_like(photos)
+    at_door[owners[confirmed]] = tracks.features[confirmed]
+    known = Known(faces, labels, _kinds(labels, conditions, enrolled.labels), at_door)
     feedback, unlabeled = None, np.flatnonzero(~confirmed)
     if len(unlabeled) and settings.closed_set:
         owners[unlabeled] = label_all(known, _subset(tracks, unlabeled), scorer)
