@@ -24,6 +24,8 @@ ROUNDS = 6
 FALSE_SHARE = 0.005  # of the groups learned from. It is also the chance that strangers alone teach anything
 MEMBER_SHARE = 0.2  # of the risk, for a stranger's face in an enrolled person's group
 WAITING_SHARE = 0.8  # of the rest, for people who have learned nothing yet: the fewer they are, the lower their bar
+# A regular who is learned gets in at every visit, and relatives are alike in the mean of many photos.
+FEW_VISITS, VISIT_PRICE = 3, 0.3 * STEP  # off a group's score, times the logarithm of its visits over a few
 JOINED_STRANGERS = 0.1  # the chance that a face joins a group of someone else; `_fitting` then leaves it out
 
 
@@ -61,6 +63,7 @@ def feed_back(
     groups = _groups(tracks, unit_rows(sums), scorer, calibration)
     features, faces = unit_rows(sums_by(groups, tracks.features)), sums_by(groups, tracks.faces)
     linked, at_door = np.full(len(features), NO_ONE), known.at_door.copy()
+    prices = VISIT_PRICE * np.log(np.maximum(np.bincount(groups) / FEW_VISITS, 1))
     for round_ in range(ROUNDS + 1):
         learning, free = at_door.any(axis=1), np.flatnonzero(linked == NO_ONE)
         kinds[learning] = np.eye(KINDS)[POOLED]
@@ -79,7 +82,7 @@ def feed_back(
             on_camera.learning_threshold(kinds[learning], (1 - WAITING_SHARE) * rate),
             calibration.learning_threshold(kinds[~learning], WAITING_SHARE * rate),
         )
-        linked[free] = _links(people, scores, learning, thresholds)
+        linked[free] = _links(people, scores - prices[free, None], learning, thresholds)
         if not len(new := free[linked[free] != NO_ONE]):
             break
         np.add.at(sums, linked[new], faces[new])
