@@ -19,6 +19,7 @@ SOLID_LOOKS = 3  # in a row and alike: more than a hand or a blur would give
 
 # Seconds
 PATIENCE = 1.5  # before a face that matches no one is called unknown
+STILL_WAIT = 5.0  # for which a face that matches but holds still is watched closely
 QUICK_PACE, SLOW_PACE, SETTLED_PACE = 0.09, 0.7, 1.2  # between looks
 
 
@@ -59,11 +60,15 @@ class Approach:
     @property
     def pace(self) -> float:
         """Seconds until the next look is worth its cost."""
-        if self._claim and not self._misses and ("recognized", self._claim) not in self.said and self._trial.is_moving:
-            return 2 * QUICK_PACE if self._trial.is_dragging else QUICK_PACE
+        age = self.looked - self.began
+        if self._claim and not self._misses and ("recognized", self._claim) not in self.said:
+            if self._trial.is_moving and not self._trial.is_dragging:
+                return QUICK_PACE
+            if self._trial.is_moving or (age < STILL_WAIT and not self._trial.verdict):
+                return 2 * QUICK_PACE
         if self.named("recognized") or self.named("spoof"):
             return SETTLED_PACE
-        return min(max(0.7 * (self.looked - self.began), QUICK_PACE), SLOW_PACE)
+        return min(max(0.7 * age, QUICK_PACE), SLOW_PACE)
 
     def add(self, look: Look, distrusted: Container[str]) -> Decision | None:
         """Take a look. `distrusted` are the people of whom a fake was shown lately."""
