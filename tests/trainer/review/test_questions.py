@@ -9,8 +9,7 @@ def asked(refused):
     groups = np.array([0, 0, 1, 1, 2, 2, 3, 3, 3])
     faces = np.eye(4, dtype=np.float32)[groups]
     scores = np.array([[0.5, 0, 0], [0, 0.5, 0], [0, 0, 0.35], [0, 0, 0]])
-    feedback = object.__new__(Feedback)
-    feedback.__dict__.update(groups=groups, linked=np.full(4, NO_ONE))
+    feedback = Feedback(np.full(9, NO_ONE), groups, np.full(4, NO_ONE))
     prospects = Prospects(
         lambda features: features @ scores,
         expected=np.array([0.8, 0.5, 0.4]),
