@@ -10,8 +10,8 @@ from edge.classifier import Classifier, Match
 from edge.scale import STEP
 
 POOLED_LOOKS = 8
-FIRST_PRICE = 0.2 * STEP  # keeps part of the stranger rate for later tries
-TRY_PRICE = 0.2 * STEP  # times the logarithm of the number of tries
+FIRST_PRICE = 0.3 * STEP  # keeps part of the stranger rate for later tries
+TRY_PRICE = 0.25 * STEP  # times the logarithm of the number of tries
 
 
 class Evidence:

@@ -1,5 +1,6 @@
 """The share of strangers admitted, against `--fpir`, with nothing but enrollment photos."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -41,6 +42,7 @@ def lingering(rig: Rig) -> None:
     """Each look is another news photo of the stranger: far more varied than a minute of video."""
     rng, rows = np.random.default_rng(10), []
     people = [rig.descriptions(rig.portraits(photos[:20])) for photos in rig.frequent]
+    names, got_in = [photos[0].parent.name for photos in rig.frequent], Counter[str]()
     for photos in (1, 20):
         counts, approaches = np.zeros((2, len(FPIRS)), int), 0
         for _ in range(12):
@@ -49,16 +51,23 @@ def lingering(rig: Rig) -> None:
             classifiers = [rig.learn(gallery, fpir).classifier for fpir in FPIRS]
             for stranger in order[30:]:
                 looks, approaches = rng.choice(people[stranger][:, 0], TRIES), approaches + 1
-                counts += np.transpose([(_gets_in(each, looks), admitted(each, looks) > 0) for each in classifiers])
+                taken_for = [_taken_for(each, looks) for each in classifiers]
+                counts += [
+                    [name is not None for name in taken_for],
+                    [admitted(each, looks) > 0 for each in classifiers],
+                ]
+                if taken_for[-1]:
+                    got_in[f"{names[stranger]} as {names[order[int(taken_for[-1])]]}"] += 1
         rows.append([photos, f"{approaches:,}", *("{:.2f} ({:.2f})".format(*100 * row / approaches) for row in counts)])
     header = ["Photos each", "Approaches", "At the door", "If each look were judged alone"]
     show(f"Strangers with {TRIES} tries admitted, %, for 1% (0.1%); 30 people", header, rows)
+    print(f"\nAdmitted at {FPIRS[-1]:.1%}:", dict(got_in))
 
 
-def _gets_in(classifier: Classifier, looks: Floats) -> bool:
+def _taken_for(classifier: Classifier, looks: Floats) -> str | None:
     # Without the allowance for a shared camera, which these photos don't have and which would flatter the result.
     evidence = Evidence(replace(classifier, gallery=msgspec.structs.replace(classifier.gallery, doubt=0)))
-    return any(evidence.add(look).person for look in looks)
+    return next(filter(None, (evidence.add(look).person for look in looks)), None)
 
 
 def looks(rig: Rig) -> None:
