@@ -18,14 +18,11 @@ import numpy as np
 from edge.classifier import Classifier, Gallery
 from edge.errors import BundleError
 from edge.models import Extractor, Models
+from edge.versions import Versioned, refuse_newer, version_of
 
 VERSION = 1
 MAX_BYTES = 1 << 30
 MANIFEST, DIGEST, SIGNATURE = "manifest.json", "manifest.sha256", "manifest.sig"
-
-
-class Versioned(msgspec.Struct, frozen=True):
-    v: int
 
 
 class Manifest(Versioned, frozen=True, forbid_unknown_fields=True):
@@ -80,8 +77,7 @@ def _read(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None, runnin
     if sum(sizes.values()) > MAX_BYTES:
         raise ValueError(f"it holds more than {MAX_BYTES >> 20} MB")
     text = archive.read(MANIFEST)
-    if (version := msgspec.json.decode(text, type=Versioned).v) > VERSION:
-        raise BundleError(f"{path} has format {version}, and this doorsight reads up to {VERSION}; update doorsight.")
+    refuse_newer(path, version_of(text), VERSION)
     if archive.read(DIGEST) != sha256(text).encode():
         raise ValueError("the manifest does not match its hash")
     if trusted_key is not None:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from edge.errors import DoorsightError
+from edge.versions import version_of
 
 VERSION = 1
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
@@ -82,12 +83,6 @@ class Status(Struct, frozen=True, kw_only=True):
 Message = Event | Status
 
 
-class Versioned(Struct):
-    """All that can be relied on in a document of an unknown version."""
-
-    v: int = VERSION
-
-
 def timestamp() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
@@ -118,7 +113,7 @@ def from_frames(frames: list[bytes]) -> Message:
         raise ValueError(f"it has {len(frames)} frames in place of 2")
     subject, body = frames
     try:
-        if (version := msgspec.json.decode(body, type=Versioned).v) > VERSION:
+        if (version := version_of(body)) > VERSION:
             raise ValueError(f"it is of version {version}, so upgrade doorsight here")
         message: Message = msgspec.json.decode(body, type=Status if subject.endswith(b"/status") else Event)
     except (msgspec.DecodeError, RecursionError) as error:

@@ -13,9 +13,8 @@ from edge.scrutiny import CLEAR, FACE, Scrutiny, top_score
 from edge.watch.looks import is_clear
 from edge.watch.settings import WatchSettings
 from edge.watch.stopwatch import Stopwatch
-from edge.watch.tracking import CropTracker, Track, Tracker
+from edge.watch.tracking import GLANCE, CropTracker, Track, Tracker
 
-GLANCE = 0.09  # seconds between the frames that are used
 MAX_LOOKS = 6  # per track
 SAME_FACE = 0.4  # cosine to a track's previous look; under it, the video may have cut to someone else
 

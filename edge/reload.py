@@ -9,11 +9,12 @@ from typing import Annotated
 
 import msgspec
 
-from edge.bundle import Manifest, Versioned, load_bundle
+from edge.bundle import Manifest, load_bundle
 from edge.classifier import Classifier
 from edge.errors import BundleError, DoorsightError
 from edge.files import write_private
 from edge.models import Vision
+from edge.versions import Versioned, refuse_newer, version_of
 
 log = logging.getLogger(__name__)
 
@@ -111,8 +112,7 @@ def _newest(state: Path) -> datetime | None:
     file = state / NEWEST_FILE
     try:
         text = file.read_bytes()
-        if msgspec.json.decode(text, type=Versioned).v > VERSION:
-            raise DoorsightError(f"{file} was written by a newer doorsight: upgrade this one.")
+        refuse_newer(file, version_of(text), VERSION)
         return msgspec.json.decode(text, type=Newest).created
     except FileNotFoundError:
         return None

@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from edge.arrays import Floats, Ints
-from edge.bundle import Versioned
 from edge.errors import DoorsightError
 from edge.files import write_private
+from edge.versions import Versioned, refuse_newer, version_of
 from trainer.lessons import Sighted
 
 log = logging.getLogger(__name__)
@@ -79,8 +79,7 @@ def read_answers(people: Path) -> list[Answer]:
     path = people / FILE_NAME
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if (version := msgspec.json.decode(text, type=Versioned).v) > VERSION:
-            raise DoorsightError(f"{path} has format {version}, newer than this doorsight reads; update doorsight.")
+        refuse_newer(path, version_of(text), VERSION)
         return msgspec.json.decode(text, type=AnswersFile).answers
     except FileNotFoundError:
         return []

@@ -14,9 +14,9 @@ from edge.scale import STEP
 from trainer.calibration import Calibration
 from trainer.grouping import group_faces
 from trainer.idgl import idgl
+from trainer.labels import sums_by
 from trainer.scoring import Scorer
 from trainer.site import SAME_CAMERA
-from trainer.sums import sums_by
 from trainer.tails import KINDS, POOLED
 
 NO_ONE = -1
@@ -65,7 +65,7 @@ def feed_back(
     linked, at_door = np.full(len(features), NO_ONE), known.at_door.copy()
     prices = VISIT_PRICE * np.log(np.maximum(np.bincount(groups) / FEW_VISITS, 1))
     for round_ in range(ROUNDS + 1):
-        learning, free = at_door.any(axis=1), np.flatnonzero(linked == NO_ONE)
+        learning, free = np.abs(at_door).sum(axis=1) > 0, np.flatnonzero(linked == NO_ONE)
         kinds[learning] = np.eye(KINDS)[POOLED]
         on_camera = calibration.seeing(at_door[learning], unit_rows(sums[learning])) if learning.any() else calibration
         if round_ == ROUNDS or not len(free):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge.arrays import Floats, Ints
-from trainer.sums import sums_by
+from trainer.labels import sums_by
 
 BLOCK = 2000  # faces
 BETWEEN_GROUPS = 1.25  # times as near: a stray face is found out later, but faces of one stranger vouch for each other

@@ -11,9 +11,9 @@ import numpy as np
 from edge.arrays import Flags, Floats, Ints, unit_rows
 from edge.dictionary import CodingSettings, Dictionary
 from export.dictionary import build_dictionary
+from trainer.labels import sums_by
 from trainer.neighborhoods import District, find_districts
 from trainer.solvers.sslrr import sslrr
-from trainer.sums import sums_by
 
 LEAST_WEIGHT = 0.02  # of a face that helps to rebuild no other, so that a lone photo is its own prototype
 FIRST_TRUST = 0.25  # shared by all of a person's first estimates, which rest on the enrollment photos alone

@@ -9,7 +9,7 @@ from edge.arrays import Floats, Ints, unit_rows
 from edge.dictionary import Atoms, CodingSettings, Dictionary
 from edge.kernels import Kernel
 from export.dictionary import build_dictionary
-from trainer.groups import same_sized
+from trainer.labels import same_sized
 from trainer.solvers.kcsdl import kcsdl
 
 log = logging.getLogger(__name__)

@@ -13,12 +13,12 @@ from edge.scale import STEP
 from trainer.calibration import Calibration, check_fpir
 from trainer.feedback import NO_ONE, Known, Tracks, feed_back, label_all
 from trainer.idgl import recover_prototypes
+from trainer.labels import sums_by
 from trainer.lessons import Enrolled, Learned, LearningSettings, LookAlike, Sighted
 from trainer.prior import Prior
 from trainer.questions import Prospects, loose_ends
 from trainer.scoring import Scorer
 from trainer.spoiling import CONDITIONS
-from trainer.sums import sums_by
 from trainer.tails import KINDS, POOLED
 
 LEARNING_SHARE = 0.5  # of the stranger rate, for the risk of learning a stranger

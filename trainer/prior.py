@@ -12,11 +12,11 @@ from edge.errors import DoorsightError
 from edge.kernels import Kernel
 from edge.models import Extractor
 from edge.scale import STEP
+from trainer.labels import sums_by
 from trainer.lessons import Enrolled
 from trainer.population import Population, fit_population
 from trainer.scoring import Scorer
 from trainer.spoiling import CONDITIONS
-from trainer.sums import sums_by
 from trainer.tails import KINDS, POOLED, Tails, measured_tail
 from trainer.variation import compress, learn_variation
 

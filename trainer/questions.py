@@ -9,8 +9,8 @@ import numpy as np
 from edge.arrays import Flags, Floats, Ints, unit_rows
 from edge.scale import STEP
 from trainer.feedback import NO_ONE, Feedback, Tracks
+from trainer.labels import sums_by
 from trainer.lessons import Question
-from trainer.sums import sums_by
 
 LEAST_CHANCE = 0.01
 OWN_SPREAD = 1.2  # of the score of a person's own group about what their photo leads one to expect, in steps

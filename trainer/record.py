@@ -11,6 +11,7 @@ import msgspec
 from edge.errors import DoorsightError
 from edge.files import write_private
 from edge.kernels import Kernel
+from edge.versions import refuse_newer
 from trainer.lessons import Learned
 
 VERSION = 1
@@ -158,8 +159,7 @@ def read_record(bundle: Path) -> Record:
     remedy = "run `doorsight train` to make it"
     try:
         plain = json.loads(path.read_bytes())
-        if plain["v"] > VERSION:
-            raise DoorsightError(f"{path} has format {plain['v']}, newer than this doorsight reads; update doorsight.")
+        refuse_newer(path, plain["v"], VERSION)
         return msgspec.convert(plain, Record, dec_hook=lambda _, text: Path(os.path.normpath(folder / text)))
     except OSError as error:
         raise DoorsightError(f"Can't read {path}, the record of training ({error.strerror}); {remedy}.") from error

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from edge.arrays import Floats, Ints, unit_rows
-from trainer.groups import same_sized
+from trainer.labels import same_sized
 from trainer.solvers.lrr import lrr, svd_factors
 
 log = logging.getLogger(__name__)

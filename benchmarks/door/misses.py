@@ -128,7 +128,7 @@ def _plot(trials: dict[str, dict[float, list[Trial]]], path: Path) -> None:
         for (method, name), color in zip(names.items(), ("0.5", "C1", "C0"), strict=True):
             curve = [np.mean([trial.misses(rate) for trial in trials[method][contamination]]) for rate in rates]
             axes.loglog(100 * rates, curve, color=color, label=name)
-        axes.set(title=f"{contamination:.0%} of enrollment photos spoiled", xlabel="Strangers admitted, %")
+        axes.set(title=f"{contamination:.0%} of photos spoiled", xlabel="Strangers admitted, %")
         axes.set_xticks([0.1, 1, 10], ["0.1", "1", "10"])
         axes.set_yticks([0.5, 1, 2, 5, 10, 20, 50], ["0.5", "1", "2", "5", "10", "20", "50"])
         axes.grid(alpha=0.3)

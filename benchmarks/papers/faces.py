@@ -11,7 +11,7 @@ from edge.images import read_image
 from edge.models import Models, Vision
 from export.models import prepare_models
 from export.pixels import SIDE, pixel_extractor, pixel_graph
-from trainer.groups import same_sized
+from trainer.labels import same_sized
 from trainer.orl import orl_faces
 
 YALE_SUBSET_ANGLES = (12.5, 25.5, 51.5, 77.5)

@@ -10,8 +10,9 @@ from msgspec import Meta, Struct
 
 from edge import signing
 from edge.errors import DoorsightError
-from edge.events import DEFAULT_DOOR, Versioned, checked_name
+from edge.events import DEFAULT_DOOR, checked_name
 from edge.files import private_folder, write_private
+from edge.versions import refuse_newer, version_of
 
 VERSION = 1
 DEFAULT_CLIENTS = ("relay", "mqtt", "listen")
@@ -33,8 +34,7 @@ def load_keys(path: Path, role: Role) -> Keys:
     remedy = f"use a .{role} file that `doorsight keys` made"
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if msgspec.json.decode(text, type=Versioned).v > VERSION:
-            raise DoorsightError(f"{path} was made by a newer doorsight: upgrade this one.")
+        refuse_newer(path, version_of(text), VERSION)
         keys = msgspec.json.decode(text, type=Keys)
         if zmq.curve_public(keys.secret.encode()).decode() != keys.public:
             raise ValueError("its halves do not match")

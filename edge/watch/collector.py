@@ -14,8 +14,8 @@ from typing import NamedTuple
 import msgspec
 
 from edge.errors import DoorsightError
-from edge.events import Versioned
 from edge.files import private_folder, write_private
+from edge.versions import refuse_newer, version_of
 from edge.watch.album import Album
 from edge.watch.settings import CollectSettings
 
@@ -40,8 +40,7 @@ def read_note(folder: Path) -> Note:
     path = folder / NOTE_NAME
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if msgspec.json.decode(text, type=Versioned).v > VERSION:
-            raise DoorsightError(f"{path} was written by a newer doorsight: update this one.")
+        refuse_newer(path, version_of(text), VERSION)
         return msgspec.json.decode(text, type=Note)
     except (OSError, UnicodeError, msgspec.DecodeError) as error:
         raise DoorsightError(f"Cannot read {path} ({error}): copy its folder again, or delete it.") from None

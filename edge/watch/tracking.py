@@ -21,6 +21,7 @@ SAME_PLACE = 0.3  # overlap at which two boxes are one face
 MAX_TRACKS = 16
 
 # Seconds
+GLANCE = 0.09  # between the frames that are used at all
 BUSY_SCAN = 0.25  # between scans for newcomers while somebody is in view
 QUIET_SCAN = 3.0  # between scans of a picture that does not change
 LOST = 0.5  # that a track waits for its face

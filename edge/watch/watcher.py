@@ -17,7 +17,7 @@ from edge.watch.looks import Look, is_clear, sketch
 from edge.watch.roster import Roster
 from edge.watch.settings import WatchSettings
 from edge.watch.stopwatch import Stopwatch
-from edge.watch.tracking import CropTracker, Track, Tracker
+from edge.watch.tracking import GLANCE, CropTracker, Track, Tracker
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
 SAME_SKETCH = 0.65  # cosine under which a face has changed, and its next look comes sooner
@@ -25,7 +25,6 @@ HURRY = 3  # times sooner
 DOUBTFUL_LOOKS = 6  # before what may not be a face is called unknown
 
 # Seconds
-GLANCE = 0.09  # between the frames that are used at all
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edge.bundle import load_bundle
-from edge.errors import BundleError
+from edge.errors import BundleError, DoorsightError
 from edge.models import Models
 from export.bundle import write_bundle
 from tests.made_up import SFACE, faces, learned
@@ -75,7 +75,7 @@ def test_a_newer_format_says_to_update(bundle):
         return {"manifest.json": text, "manifest.sha256": hashlib.sha256(text).hexdigest()}
 
     rewrite(bundle, newer)
-    with pytest.raises(BundleError, match="update doorsight"):
+    with pytest.raises(DoorsightError, match="update doorsight"):
         load_bundle(bundle)
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 
-from edge.arrays import Ints
+from edge.arrays import Floats, Ints
 
 
 def same_sized(labels: Ints) -> Iterator[tuple[Ints, Ints]]:
@@ -13,3 +14,10 @@ def same_sized(labels: Ints) -> Iterator[tuple[Ints, Ints]]:
     names, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
     for size in np.unique(sizes):
         yield names[sizes == size], order[starts[sizes == size, None] + np.arange(size)]
+
+
+def sums_by(labels: Ints, rows: Floats) -> Floats:
+    """(highest label + 1, d) the sum of the rows that have each label."""
+    shape = (labels.max(initial=-1) + 1, len(labels))
+    sums: Floats = sparse.csr_array((np.ones(len(labels), rows.dtype), (labels, np.arange(len(labels)))), shape) @ rows
+    return sums
