@@ -22,6 +22,7 @@ class Evidence:
 
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
+        self._margin = math.hypot(FIRST_PRICE, classifier.gallery.doubt)  # for two unrelated risks
         self._looks: deque[Floats] = deque(maxlen=POOLED_LOOKS)
         self.tries = 0
 
@@ -29,7 +30,7 @@ class Evidence:
         self._looks.append(feature)
         self.tries += 1
         (match,) = self._classifier.classify(unit_rows(np.mean(self._looks, axis=0, keepdims=True)))
-        score = match.score - self._classifier.gallery.doubt - FIRST_PRICE - TRY_PRICE * math.log(self.tries)
+        score = match.score - self._margin - TRY_PRICE * math.log(self.tries)
         return Match(match.person if score >= self._classifier.threshold else None, match.closest, score)
 
     def restart(self) -> None:

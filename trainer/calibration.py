@@ -7,6 +7,7 @@ import numpy as np
 from edge.arrays import Floats
 from edge.classifier import Classifier
 from edge.errors import DoorsightError
+from edge.kernels import Kernel
 from edge.scale import STEP
 from trainer.prior import Prior
 from trainer.scoring import STRANGERS, Scorer
@@ -60,7 +61,8 @@ class Calibration:
         self, classifier: Classifier, kinds: Floats, rate: float, strangers: Floats | None
     ) -> tuple[float, float, str]:
         """The classifier's threshold, what an approach must add to it, and a sentence on what they rest on."""
-        threshold, doubt = self.threshold(kinds, AIM * rate) + self._added_by_coding(classifier), self.site.doubt
+        threshold, doubt = self.threshold(kinds, AIM * rate), self.site.doubt
+        threshold += self._added_by_coding(classifier, threshold)
         source = f"{self.prior.people:,} generic people" + " in gray news photos" * self.prior.shipped
         measured = len(kinds) * self.prior.tails.least_measured
         if strangers is not None:
@@ -80,11 +82,14 @@ class Calibration:
             sentence += " Your pictures may be framed otherwise, so it is strict: add --generic or --strangers."
         return threshold, doubt, sentence
 
-    def _added_by_coding(self, classifier: Classifier) -> float:
-        """The prior's tail is of one prototype at a time. How much higher do strangers get in the whole code?"""
-        added = [0.0]
+    def _added_by_coding(self, classifier: Classifier, threshold: float) -> float:
+        """The prior's tail is linear, and of one prototype at a time. How much higher do strangers get here?"""
+        is_linear, prototypes = self.scorer.kernel.explicit, classifier.dictionary.prototypes
+        linear = self.scorer if is_linear else replace(self.scorer, kernel=Kernel())
+        scale, added = classifier.scale if is_linear else linear.scale(prototypes), [0.0]
         for strangers in self.scorer.strangers.reshape(-1, STRANGERS, self.scorer.strangers.shape[1]):
-            whole = classifier.rank(strangers)[1][:, 0]
-            alone = self.scorer.table(strangers, classifier.dictionary.prototypes, classifier.scale).max(axis=1)
-            added.append(float(np.quantile(whole, 1 - CHECKED_RATE) - np.quantile(alone, 1 - CHECKED_RATE)))
+            best = classifier.rank(strangers)[1][:, 0], linear.table(strangers, prototypes, scale).max(axis=1)
+            whole, alone = np.quantile(best, 1 - CHECKED_RATE, axis=1)
+            # What a kernel's curve adds grows with the square of the score.
+            added.append(float(whole - alone) * (1 if is_linear else max(threshold / max(alone, STEP), 1) ** 2))
         return max(added)

@@ -19,6 +19,8 @@ def test_it_holds_with_other_kernels(kernel):
     people = faces(20, 4)
     classifier = learned(people[:, :3], fpir=0.05, kernel=Kernel(kernel)).classifier
     assert share_admitted(classifier, STRANGERS) <= 0.05
+    strict = learned(people[:, :3], fpir=0.003, kernel=Kernel(kernel)).classifier
+    assert share_admitted(strict, STRANGERS) <= 0.003
     assert [match.person for match in classifier.classify(people[:, 3])] == classifier.people
 
 
