@@ -89,7 +89,7 @@ class Calibration:
         scale, added = classifier.scale if is_linear else linear.scale(prototypes), [0.0]
         for strangers in self.scorer.strangers.reshape(-1, STRANGERS, self.scorer.strangers.shape[1]):
             best = classifier.rank(strangers)[1][:, 0], linear.table(strangers, prototypes, scale).max(axis=1)
-            whole, alone = np.quantile(best, 1 - CHECKED_RATE, axis=1)
+            whole, alone = np.quantile(best, 1 - CHECKED_RATE, axis=1).tolist()
             # What a kernel's curve adds grows with the square of the score.
-            added.append(float(whole - alone) * (1 if is_linear else max(threshold / max(alone, STEP), 1) ** 2))
+            added.append((whole - alone) * (1 if is_linear else max(threshold / max(alone, STEP), 1) ** 2))
         return max(added)
