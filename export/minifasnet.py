@@ -1,5 +1,7 @@
 """The MiniFASNet liveness networks as ONNX graphs: "image", (1, 3, 80, 80) BGR 0-255, to three logits."""
 
+import numpy as np
+
 from edge.arrays import Floats
 from export.checkpoints import read_state_dict
 from export.layers import ACTIVATIONS, Activation, Layer, Writer, batch_norm, written_forms
@@ -7,6 +9,7 @@ from export.layers import ACTIVATIONS, Activation, Layer, Writer, batch_norm, wr
 SIDE = 80
 CLASSES = 3
 EPSILON = 1e-5
+CHANNEL_STEP = 4  # onnxruntime's blocked layout takes only multiples of it
 
 
 def minifasnet_graphs(role: str, checkpoint: bytes) -> dict[str, bytes]:
@@ -36,7 +39,8 @@ class _MiniFASNet(Writer):
 
     def _convolve(self, x: str, conv: str, norm: str, slope: Floats | None = None, stride: int = 1) -> str:
         scale, shift = self._norm(norm)
-        return self.layer(x, Layer(self._weights[f"{conv}.weight"] * scale.reshape(-1, 1, 1, 1), shift, slope, stride))
+        weights = self._weights[f"{conv}.weight"] * scale.reshape(-1, 1, 1, 1)
+        return self.layer(x, _widened(Layer(weights, shift, slope, stride), keep_inputs=x == "image"))
 
     def _unit(self, x: str, name: str, stride: int = 1) -> str:
         return self._convolve(x, f"{name}.conv", f"{name}.bn", self._weights.get(f"{name}.prelu.weight"), stride)
@@ -53,3 +57,11 @@ class _MiniFASNet(Writer):
     def _blocks_of(self, name: str) -> list[str]:
         end = ".project.conv.weight"
         return [key.removesuffix(end) for key in self._weights if key.startswith(f"{name}.") and key.endswith(end)]
+
+
+def _widened(layer: Layer, *, keep_inputs: bool) -> Layer:
+    """With channels of zeros added, which change no result. Pruning has left the networks with odd numbers of them."""
+    outputs, inputs = (-count % CHANNEL_STEP for count in layer.weights.shape[:2])
+    weights = np.pad(layer.weights, [(0, outputs), (0, 0 if keep_inputs or layer.depthwise else inputs), (0, 0), (0, 0)])
+    slope = None if layer.slope is None else np.pad(layer.slope, (0, outputs))
+    return Layer(weights, np.pad(layer.bias, (0, outputs)), slope, layer.stride)
