@@ -18,6 +18,13 @@ def unit_rows(rows: Floats) -> Floats:
     return scaled
 
 
+def middle(rows: Floats) -> Floats:
+    """The median of each column. numpy's own is several times slower, and its first call imports `numpy.ma`."""
+    ordered = np.sort(rows, axis=0)
+    median: Floats = (ordered[(len(rows) - 1) // 2] + ordered[len(rows) // 2]) / 2
+    return median
+
+
 def largest(table: Floats, count: int) -> Ints:
     """The columns of each row's `count` largest values, in order. It overwrites those values.
 

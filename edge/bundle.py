@@ -29,11 +29,11 @@ class Manifest(Versioned, frozen=True, forbid_unknown_fields=True):
     created: datetime
     extractor: Extractor
     gallery: Gallery
-    files: dict[str, str]  # ROLE.onnx and NAME.npy, with their SHA-256
+    files: dict[str, str]  # ROLE.onnx, ROLE+FORM.form and NAME.npy, with their SHA-256
 
     def same_models(self, other: "Manifest | None") -> bool:
         def graphs(manifest: Manifest) -> dict[str, str]:
-            return {name: digest for name, digest in manifest.files.items() if name.endswith(".onnx")}
+            return {name: digest for name, digest in manifest.files.items() if not name.endswith(".npy")}
 
         return other is not None and self.extractor == other.extractor and graphs(self) == graphs(other)
 
@@ -89,7 +89,7 @@ def _read(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None, runnin
     graphs, arrays = {}, {}
     for name, digest in manifest.files.items():
         member = PurePosixPath(name)
-        if member.suffix != ".onnx":
+        if member.suffix == ".npy":
             arrays[member.stem] = np.load(io.BytesIO(_checked(archive, name, digest)), allow_pickle=False)
         elif manifest.same_models(running):
             _checked(archive, name, digest, keep=False)

@@ -1,7 +1,7 @@
 """Running a network in the way that is fastest on this machine.
 
-The graph ROLE is a whole ONNX model: the weights of all its forms, followed by the bytes of ROLE+prelu. Each ROLE+FORM
-holds only nodes. Protobuf merges messages that follow one another, so those weights and any form make a model.
+The graph ROLE is a whole ONNX model in the reference form. It also holds the weights of every other form, each as a
+protobuf message of its own. Messages that follow one another merge, so a form's weights and its nodes make a model.
 """
 
 import hashlib
@@ -10,6 +10,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
+import msgspec
 import numpy as np
 import onnxruntime
 
@@ -28,6 +29,13 @@ TRIAL = 0.04  # seconds of CPU for each form
 Graphs = Mapping[str, bytes]
 
 
+class Form(msgspec.Struct, frozen=True):
+    """ROLE+FORM, in MessagePack."""
+
+    weights: list[tuple[int, int]]  # where each that it uses starts and ends in ROLE
+    nodes: bytes  # an ONNX model without weights
+
+
 def form_role(role: str, form: str) -> str:
     return f"{role}+{form}"
 
@@ -38,8 +46,13 @@ def forms_of(graphs: Graphs, role: str) -> list[str]:
 
 
 def in_form(graphs: Graphs, role: str, form: str, threads: int = 1, *, brief: bool = False) -> Network:
-    weights = memoryview(graphs[role])[: -len(graphs[form_role(role, REFERENCE)])]
-    return Network(b"".join([weights, graphs[form_role(role, form)]]), threads, form=form, brief=brief)
+    try:
+        parts = msgspec.msgpack.decode(graphs[form_role(role, form)], type=Form)
+    except msgspec.DecodeError as error:
+        raise ModelError(f"The {form} form of the {role} can't be read ({error}); train again.") from error
+    whole = memoryview(graphs[role])
+    model = b"".join([*(whole[start:end] for start, end in parts.weights), parts.nodes])
+    return Network(model, threads, form=form, brief=brief)
 
 
 def fastest(graphs: Graphs, role: str, threads: int = 1) -> Network:

@@ -1,7 +1,6 @@
 """Working through many files on several threads, and saying how far that has got."""
 
 import logging
-import os
 import sys
 import time
 from collections import deque
@@ -13,6 +12,7 @@ from typing import TypeAlias, TypeVar
 import cv2
 
 from edge.errors import DoorsightError
+from edge.machine import cores
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ LOG_SECONDS = 10
 
 def thread_count(threads: int | None) -> int:
     if threads is None:
-        return min(os.cpu_count() or 1, MOST_DEFAULT_THREADS)
+        return min(cores(), MOST_DEFAULT_THREADS)
     if threads < 1:
         raise DoorsightError(f"{threads} threads can do no work; ask for 1 or more.")
     return threads

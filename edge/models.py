@@ -50,7 +50,7 @@ class Vision:
         embedder = fastest(graphs, "embedder", threads)
         self.embedder = Embedder(embedder, (extractor.width, extractor.height), extractor.dimensions)
         # Always on the processor: its input changes size from call to call, and a GPU would plan anew for each.
-        self.detector = None if models.cropped else Detector(Network(graphs["detector"], threads, any_size=True))
+        self.detector = None if models.cropped else Detector(Network(graphs["detector"], threads))
         self.liveness = {growth: fastest(graphs, role, threads) for growth, role in models.liveness.items() if liveness}
         self.provider = embedder.provider
         release_memory()

@@ -8,7 +8,7 @@ import onnxruntime
 
 from edge.arrays import Floats
 from edge.errors import ModelError
-from edge.machine import cache_folder
+from edge.machine import cache_folder, cores
 
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
@@ -22,24 +22,18 @@ class Network:
     """A graph with one input. It may be called from several threads at once."""
 
     def __init__(
-        self,
-        graph: bytes,
-        threads: int = 1,
-        provider: str = CPU,
-        form: str | None = None,
-        *,
-        any_size: bool = False,
-        brief: bool = False,
+        self, graph: bytes, threads: int = 1, provider: str = CPU, form: str | None = None, *, brief: bool = False
     ) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = min(threads, cores())  # a thread too many would spin in another's way
         options.inter_op_num_threads = 1
         options.log_severity_level = 4  # errors arrive as exceptions
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Waking a thread takes as long as a layer does, so the workers spin while a run lasts, and sleep after it.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         if not brief:  # the pool never shrinks, so a network that is only tried out keeps to its own
             _share_memory()
             options.add_session_config_entry("session.use_env_allocators", "1")
-        options.enable_mem_pattern = not any_size  # else it keeps a block of memory for each size
+        options.enable_mem_pattern = False  # else each network, and each input size, keeps a block of its own
         try:
             self._session = onnxruntime.InferenceSession(
                 graph, options, providers=_providers(provider, graph), enable_fallback=False

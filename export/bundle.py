@@ -18,7 +18,7 @@ from edge.models import Models
 
 def write_bundle(path: Path, models: Models, classifier: Classifier, *, sign_key: Path | None = None) -> str:
     """Put a new bundle at `path`, whole or not at all, and return its id."""
-    files = {f"{role}.onnx": graph for role, graph in models.graphs.items()}
+    files = {f"{role}.{'form' if '+' in role else 'onnx'}": graph for role, graph in models.graphs.items()}
     files |= {f"{name}.npy": _npy(array) for name, array in classifier.to_arrays().items()}
     hashes = {name: sha256(data) for name, data in files.items()}
     manifest = Manifest(VERSION, datetime.now(timezone.utc), models.extractor, classifier.gallery, hashes)

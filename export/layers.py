@@ -10,15 +10,17 @@ onnxruntime's PRelu is slower than the convolutions around it, so each form spel
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from edge.arrays import Floats
-from edge.forms import REFERENCE, form_role
+from edge.forms import REFERENCE, Form, form_role
 from export.graphs import assemble
 
 Activation = Literal["prelu", "max", "split"]
@@ -141,15 +143,21 @@ class Writer:
 
 def written_forms(role: str, forms: dict[str, Writer], side: int, outputs: int) -> dict[str, bytes]:
     """A network's graphs, as `edge.forms` reads them. Each form goes from "image" to its last node's output."""
+    constants = {name: value for writer in forms.values() for name, value in writer.constants.items()}
+    weights = [
+        onnx.ModelProto(graph=onnx.GraphProto(initializer=[numpy_helper.from_array(value, name)])).SerializeToString()
+        for name, value in constants.items()
+    ]
+    places = dict(zip(constants, pairwise(accumulate(map(len, weights), initial=0)), strict=True))
     graphs = {}
     for form, writer in forms.items():
-        graphs[form_role(role, form)] = assemble(
+        nodes = assemble(
             writer.nodes,
             {},
             [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, side, side])],
             [helper.make_tensor_value_info(writer.nodes[-1].output[0], TensorProto.FLOAT, [1, outputs])],
         ).SerializeToString()
-    constants = {name: value for writer in forms.values() for name, value in writer.constants.items()}
-    tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
-    weights = onnx.ModelProto(graph=onnx.GraphProto(initializer=tensors)).SerializeToString()
-    return {role: weights + graphs[form_role(role, REFERENCE)], **graphs}
+        graphs[form_role(role, form)] = msgspec.msgpack.encode(Form([places[name] for name in writer.constants], nodes))
+        if form == REFERENCE:
+            graphs[role] = b"".join([*weights, nodes])
+    return graphs

@@ -62,6 +62,8 @@ class _MiniFASNet(Writer):
 def _widened(layer: Layer, *, keep_inputs: bool) -> Layer:
     """With channels of zeros added, which change no result. Pruning has left the networks with odd numbers of them."""
     outputs, inputs = (-count % CHANNEL_STEP for count in layer.weights.shape[:2])
-    weights = np.pad(layer.weights, [(0, outputs), (0, 0 if keep_inputs or layer.depthwise else inputs), (0, 0), (0, 0)])
+    weights = np.pad(
+        layer.weights, [(0, outputs), (0, 0 if keep_inputs or layer.depthwise else inputs), (0, 0), (0, 0)]
+    )
     slope = None if layer.slope is None else np.pad(layer.slope, (0, outputs))
     return Layer(weights, np.pad(layer.bias, (0, outputs)), slope, layer.stride)

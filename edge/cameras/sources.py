@@ -76,11 +76,11 @@ def _recorded_source(source: str, settings: CameraSettings, threads: int) -> Fra
 
 def _begun(frames: Frames) -> Frames:
     """Read the first frame now, so that a file with none is refused before anything else starts."""
-    first = next(frames)
+    first = [next(frames)]
 
     def again() -> Frames:
         with closing(frames):
-            yield first
+            yield first.pop()  # or its picture would stay in memory for good
             yield from frames
 
     return again()

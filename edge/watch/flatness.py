@@ -10,7 +10,7 @@ from enum import Enum
 import cv2
 import numpy as np
 
-from edge.arrays import Flags, Floats, Image
+from edge.arrays import Flags, Floats, Image, middle
 from edge.events import Box
 
 FACE_PIXELS = 32  # the face's height in the pictures that are compared
@@ -126,7 +126,7 @@ class _View:
         move = cv2.estimateAffinePartial2D(before, after, method=cv2.LMEDS)[0] if len(before) >= 6 else None
         if move is None:
             return None, np.inf
-        return move.astype(float), float(np.hypot(*np.median(after - before, axis=0))) / FACE_PIXELS
+        return move.astype(float), float(np.hypot(*middle(after - before))) / FACE_PIXELS
 
     def _split(self, later: Image, move: Floats, unmoved: Image) -> tuple[Flags, float]:
         """The pixels that `move` explains, and the area that stayed where it was."""

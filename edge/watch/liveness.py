@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.arrays import Image
+from edge.arrays import Image, middle
 from edge.events import Box
 from edge.models import Vision
 from edge.runtime import Network
@@ -79,7 +79,7 @@ def has_color(image: Image) -> bool:
     pixels = cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb)[0].astype(np.float32)
     brightness, chroma = pixels[:, :1] + 1, pixels[:, 1:] - 128
     unclipped = small[0].max(axis=1) < 250
-    tints = np.median(chroma, axis=0), np.median(chroma / brightness, axis=0) * brightness
+    tints = middle(chroma), middle(chroma / brightness) * brightness
     # A few cells may have color all the same, such as a clock that the camera draws.
     return all(((np.hypot(*(chroma - tint).T) > MIN_COLOR) & unclipped).mean() > 0.05 for tint in tints)
 
