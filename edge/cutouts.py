@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -33,12 +32,14 @@ class Cutout:
     turns: int = 0  # the k of `np.rot90` that sets the picture upright
     frame: int | None = None
     score: float = 1.0
+    _feature: Floats | None = field(default=None, init=False, repr=False)
 
-    @cached_property
+    @property  # before Python 3.12, `cached_property` would let only one thread embed at a time
     def feature(self) -> Floats:
-        crop = self.image if self.landmarks is None else self.embedder.crop(self.image, self.landmarks)
-        feature: Floats = self.embedder.embed([crop])[0]
-        return feature
+        if self._feature is None:
+            crop = self.image if self.landmarks is None else self.embedder.crop(self.image, self.landmarks)
+            self._feature = self.embedder.embed([crop])[0]
+        return self._feature
 
     @property
     def pixel_box(self) -> tuple[int, int, int, int]:

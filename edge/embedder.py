@@ -17,10 +17,11 @@ TEMPLATE_SIZE = 112
 
 def similarity(source: Floats, target: Floats) -> Floats:
     """The 2 x 3 rotation, scale and shift that takes `source` points closest to `target`, without mirroring."""
-    z, w = source @ np.array([1, 1j]), target @ np.array([1, 1j])
-    centered = z - z.mean()
-    turn = np.vdot(centered, w) / max(np.vdot(centered, centered).real, 1e-12)
-    shift = w.mean() - turn * z.mean()
+    z, w = ([complex(x, y) for x, y in points.tolist()] for points in (source, target))  # too few to repay numpy
+    center = sum(z) / len(z)
+    spread = sum(abs(point - center) ** 2 for point in z)
+    turn = sum((point - center).conjugate() * aim for point, aim in zip(z, w, strict=True)) / max(spread, 1e-12)
+    shift = sum(w) / len(w) - turn * center
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
 
 

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
@@ -35,16 +35,23 @@ def thread_count(threads: int | None) -> int:
 def work_through(
     job: Callable[[Item], Result], items: Sequence[Item], threads: int, stage: str, progress: Progress | None
 ) -> Iterator[Result]:
-    """`map(job, items)`, `threads` items at once."""
-    if progress and items:
-        progress(stage, 0, len(items))
-    for done, result in enumerate(map(job, items) if threads == 1 else _in_threads(job, items, threads), 1):
+    return counted(in_threads(job, items, threads), len(items), stage, progress)
+
+
+def counted(results: Iterable[Result], total: int, stage: str, progress: Progress | None) -> Iterator[Result]:
+    if progress and total:
+        progress(stage, 0, total)
+    for done, result in enumerate(results, 1):
         if progress:
-            progress(stage, done, len(items))
+            progress(stage, done, total)
         yield result
 
 
-def _in_threads(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> Iterator[Result]:
+def in_threads(job: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """`map(job, items)`, `threads` items at once."""
+    if threads == 1:
+        yield from map(job, items)
+        return
     # Executor.map would queue every item, and hold every result until its turn.
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)

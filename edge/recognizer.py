@@ -1,7 +1,7 @@
 """Naming the faces in photos. Liveness is not judged here, so nothing here should open a door."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +12,11 @@ from edge.arrays import Image
 from edge.bundle import load_bundle
 from edge.cutouts import Cutout, file_cutouts, photo_cutouts
 from edge.errors import DoorsightError
-from edge.jobs import Progress, thread_count, work_through
+from edge.jobs import Progress, counted, in_threads, thread_count
 from edge.media import media_in
 from edge.models import Vision
 
-BATCH = 16  # files whose faces are classified in one call, which costs little more than one face
+BATCH = 16  # files whose faces are embedded in a row, and classified in one call
 
 
 class Face(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -71,19 +71,26 @@ class Recognizer:
         self, paths: Path | str | Iterable[Path | str], progress: Progress | None = None
     ) -> Iterator[Identified]:
         """A result for each file, and for each photo and video at any depth in a folder, in order."""
-        files = []
+        files: list[Path] = []
         for path in map(Path, [paths] if isinstance(paths, Path | str) else paths):
             files += media_in(path) if path.is_dir() else [path]
-        return self._name_in_batches(work_through(self._read, files, self.threads, "Identifying", progress))
+        size = max(1, min(BATCH, len(files)) // self.threads)
+        shares = (files[start : start + size] for start in range(0, len(files), size))
+        embedded = chain.from_iterable(in_threads(self._embed, shares, self.threads))
+        return self._name_in_batches(counted(embedded, len(files), "Identifying", progress))
+
+    def _embed(self, files: list[Path]) -> list[_Read]:
+        """One stage at a time: the embedder would push the code that finds faces out of the processor's cache."""
+        found = [self._read(path) for path in files]
+        for cutout in chain.from_iterable(read.cutouts for read in found):
+            _ = cutout.feature
+        return found
 
     def _read(self, path: Path) -> _Read:
         try:
-            cutouts = _clearest(file_cutouts(self.vision, path))
+            return _Read(path, _clearest(file_cutouts(self.vision, path)), None)
         except DoorsightError as error:
             return _Read(path, [], str(error))
-        for cutout in cutouts:
-            _ = cutout.feature  # embed it on this thread
-        return _Read(path, cutouts, None)
 
     def _name_in_batches(self, files: Iterator[_Read]) -> Iterator[Identified]:
         while batch := list(islice(files, BATCH)):

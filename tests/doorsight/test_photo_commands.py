@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -196,3 +197,11 @@ def test_evaluate_counts_each_outcome(bundle, tmp_path):
 def test_evaluate_refuses_visitors_of_whom_none_is_enrolled(bundle, tmp_path):
     shutil.copy(bundle.parent / "people/Ada.jpg", tmp_path / "IMG_0001.jpg")
     assert "name its folders" in refusal(doorsight("evaluate", bundle, tmp_path))
+
+
+def test_threads_embed_at_the_same_time_and_keep_the_order(bundle, tmp_path, monkeypatch):
+    photos = [save(tmp_path / f"{name}.jpg", portrait(PEOPLE[name], 1)) for name in ("Bob", "Ada")]
+    meeting, embed = threading.Barrier(2, timeout=20), Embedder.embed
+    monkeypatch.setattr(Embedder, "embed", lambda *arguments: (meeting.wait(), embed(*arguments))[1])
+    results = api.Recognizer(bundle, threads=2).identify_all(photos)
+    assert [result.faces[0].closest for result in results] == ["Bob", "Ada"]
