@@ -15,8 +15,10 @@ from typing import Any
 import click
 import numpy as np
 
-from benchmarks.clips import DOORSIGHT, train
+from benchmarks.clips import train
+from benchmarks.common import KEPT, data_option, models_option
 from benchmarks.footage import clips_by_person, first_frame
+from benchmarks.programs import Json, decisions
 from edge.arrays import Image
 from edge.bundle import load_bundle
 from edge.models import Vision
@@ -83,7 +85,7 @@ def describe_core(root: Path, core: str) -> None:
     (root / "proc/cpuinfo").write_text("".join(f"processor\t: {n}\n{fields}\n" for n in range(os.cpu_count() or 1)))
 
 
-def output_of(command: list[Any], folder: Path, **variables: Path) -> list[dict[str, Any]]:
+def output_of(command: list[Any], folder: Path, **variables: Path) -> list[Json]:
     """The JSON lines of a command. `folder` is its cache and, so that the checkout is not imported, its place."""
     environment = os.environ | {name: str(value) for name, value in variables.items()}
     environment["XDG_CACHE_HOME"] = str(folder)
@@ -98,7 +100,7 @@ def face_crop(bundle: Path, clip: Path) -> Image:
     return vision.embedder.crop(image, vision.detector.detect(image, min_score=0.5).landmarks[0])
 
 
-def is_same(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
+def is_same(ours: Json, theirs: Json) -> bool:
     return (
         all(ours[field] == theirs[field] for field in ("seq", "type", "person", "liveness", "track", "bundle"))
         and all(abs(a - b) <= MAX_BOX_SHIFT * ours["box"][3] for a, b in zip(ours["box"], theirs["box"], strict=True))
@@ -106,19 +108,15 @@ def is_same(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
     )
 
 
-def decisions(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [message for message in messages if message["type"] != "status"]
-
-
-def in_words(events: list[dict[str, Any]]) -> str:
+def in_words(events: list[Json]) -> str:
     return "; ".join(f"{e['type']} {e['person']} ({e['liveness']}), score {e['score']}, box {e['box']}" for e in events)
 
 
 @click.command()
-@click.option("--data", type=click.Path(exists=True, resolve_path=True, path_type=Path), default="../shared/data")
-@click.option("--models", type=click.Path(exists=True, path_type=Path), default="../shared/models")
-@click.option("--work", type=click.Path(resolve_path=True, path_type=Path), default="build/arm", help="Kept for reuse.")
-def main(data: Path, models: Path, work: Path) -> None:
+@data_option
+@models_option
+@click.option("--work", type=KEPT, default="build/arm", help="Kept for reuse.")
+def main(data: Path, model_folder: Path, work: Path) -> None:
     root, packages = work / "root", work / "packages"
     if not (python := root / f"usr/bin/python{PYTHON}").exists():
         unpack_python(root)
@@ -127,7 +125,7 @@ def main(data: Path, models: Path, work: Path) -> None:
     enrolled, stranger = list(clips)[:-1], list(clips)[-1]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        bundle = train(clips, enrolled, models, scratch)
+        bundle = train(clips, enrolled, model_folder, scratch)
         visits = {"enrolled": clips[enrolled[0]][1], "stranger": clips[stranger][1]}
         np.save(scratch / "crop.npy", face_crop(bundle, visits["enrolled"]))
         check = ["-c", CHECK_FORMS, bundle, scratch / "crop.npy"]
@@ -141,7 +139,7 @@ def main(data: Path, models: Path, work: Path) -> None:
             print(f"{core} ({found['machine']}) chose {found['chosen']}. Cosine of each form to the reference here:")
             print("  " + ", ".join(f"{form} {cosine:.5f}" for form, cosine in cosines.items()), flush=True)
             for visit, clip in visits.items():
-                run = [*DOORSIGHT[1:], "run", bundle, "--camera", clip, "--bind", "tcp://127.0.0.1:*", "--json"]
+                run = ["-m", "doorsight", "run", bundle, "--camera", clip, "--bind", "tcp://127.0.0.1:*", "--json"]
                 here = decisions(output_of([sys.executable, *run], scratch / "here"))
                 there = decisions(output_of([*board, *run], scratch / core, PYTHONPATH=packages))
                 same = bool(here) and len(here) == len(there) and all(map(is_same, here, there))

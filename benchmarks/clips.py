@@ -5,21 +5,19 @@ when its person is left out of the gallery.
 """
 
 import json
-import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import click
 import cv2
 import zmq
 
+from benchmarks.common import data_option, models_option
 from benchmarks.footage import clips_by_person, first_frame
-
-DOORSIGHT = [sys.executable, "-m", "doorsight"]
+from benchmarks.programs import Json, decisions, doorsight, free_port
 
 
 def train(clips: dict[str, list[Path]], people: Iterable[str], models: Path, folder: Path) -> Path:
@@ -28,18 +26,15 @@ def train(clips: dict[str, list[Path]], people: Iterable[str], models: Path, fol
     photos.mkdir(parents=True)
     for person in people:
         cv2.imwrite(str(photos / f"{person}.png"), first_frame(clips[person][0]))
-    command = [*DOORSIGHT, "train", str(photos), "-o", str(bundle), "--models", str(models)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(doorsight("train", photos, "-o", bundle, "--models", models), check=True, stdout=subprocess.DEVNULL)
     return bundle
 
 
-def hear(bundle: Path, clip: Path, *flags: str) -> list[dict[str, Any]]:
+def hear(bundle: Path, clip: Path, *flags: str) -> list[Json]:
     """The events that the daemon publishes for one clip."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        endpoint = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
-    command = [*DOORSIGHT, "run", str(bundle), "--camera", str(clip), "--bind", endpoint, *flags]
-    messages: list[dict[str, Any]] = []
+    endpoint = f"tcp://127.0.0.1:{free_port()}"
+    command = doorsight("run", bundle, "--camera", clip, "--bind", endpoint, *flags)
+    messages: list[Json] = []
     with zmq.Context() as context, context.socket(zmq.SUB) as subscriber:
         subscriber.subscribe(b"")
         subscriber.connect(endpoint)
@@ -49,22 +44,22 @@ def hear(bundle: Path, clip: Path, *flags: str) -> list[dict[str, Any]]:
                     messages.append(json.loads(subscriber.recv_multipart()[1]))
             if daemon.returncode:
                 raise RuntimeError(daemon.communicate()[1])
-    events = [message for message in messages if message["type"] != "status"]
+    events = decisions(messages)
     if not messages or messages[-1].get("camera") != "ended" or messages[-1]["seq"] != len(events):
         raise RuntimeError(f"The subscriber missed some of what was published for {clip}: {messages}")
     return events
 
 
 @click.command()
-@click.option("--data", type=click.Path(exists=True, path_type=Path), default="../shared/data")
-@click.option("--models", type=click.Path(exists=True, path_type=Path), default="../shared/models")
-def main(data: Path, models: Path) -> None:
+@data_option
+@models_option
+def main(data: Path, model_folder: Path) -> None:
     clips, failures = clips_by_person(data), 0
     with tempfile.TemporaryDirectory() as scratch:
-        everyone = train(clips, clips, models, Path(scratch, "everyone"))
+        everyone = train(clips, clips, model_folder, Path(scratch, "everyone"))
         print("| Clip | With everyone enrolled | With its person left out |\n|---|---|---|")
         for person, paths in clips.items():
-            others = train(clips, set(clips) - {person}, models, Path(scratch, person))
+            others = train(clips, set(clips) - {person}, model_folder, Path(scratch, person))
             for path in paths[1:]:
                 heard = [hear(bundle, path) for bundle in (everyone, others)]
                 names = [[event["person"] for event in events if event["type"] == "recognized"] for events in heard]

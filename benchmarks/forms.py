@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 import numpy as np
 
+from benchmarks.common import data_option, models_option, protocol_option
 from edge.arrays import Floats
 from edge.bundle import load_bundle
 from edge.classifier import Classifier
@@ -23,7 +24,6 @@ from export.models import prepare_models
 from trainer.train import train
 
 FLOAT, INTEGER = FORMS = ("split", "split-int8")
-SHARED = click.Path(exists=True, path_type=Path)
 
 
 def adopt(models: Models, form: str, folder: Path) -> Vision:
@@ -54,9 +54,9 @@ def outcome(classifier: Classifier, names: list[str], visits: Floats, strangers:
 
 
 @click.command()
-@click.option("--data", type=SHARED, default="../shared/data")
-@click.option("--models", "model_folder", type=SHARED, default="../shared/models")
-@click.option("--protocol", type=SHARED, default="../shared/tools/door_protocol.py")
+@data_option
+@models_option
+@protocol_option
 @click.option("--contamination", default=0.5)
 @click.option("--seed", default=0)
 def main(data: Path, model_folder: Path, protocol: Path, contamination: float, seed: int) -> None:

@@ -14,6 +14,7 @@ import click
 import cv2
 import numpy as np
 
+from benchmarks.common import data_option, models_option, protocol_option
 from edge.bundle import load_bundle, sha256
 from edge.classifier import Match
 from edge.media import media_under
@@ -95,14 +96,14 @@ def row(label: object, figures: Iterable[float]) -> str:
 
 
 @click.command(help=__doc__)
-@click.option("--data", type=click.Path(exists=True, path_type=Path), default="../shared/data")
-@click.option("--models", type=click.Path(exists=True, path_type=Path), default="../shared/models")
-@click.option("--protocol", type=click.Path(exists=True), default="../shared/tools/door_protocol.py")
+@data_option
+@models_option
+@protocol_option
 @click.option("--seed", "seeds", type=int, multiple=True, default=(10, 11, 12, 13, 14))
 @click.option("--questions", type=int, default=30)
-def main(data: Path, models: Path, protocol: str, seeds: tuple[int, ...], questions: int) -> None:
+def main(data: Path, model_folder: Path, protocol: Path, seeds: tuple[int, ...], questions: int) -> None:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # the protocol's detector warns at each photo
-    layout = runpy.run_path(protocol)
+    layout = runpy.run_path(str(protocol))
     subject_of = subjects(layout, data / "lfw")
     print("| Seed | Yes | Taken out | Missed at 1% | Missed by default | Strangers admitted | Regulars admitted |")
     results = []
@@ -112,7 +113,7 @@ def main(data: Path, models: Path, protocol: str, seeds: tuple[int, ...], questi
             site = Path(scratch, str(seed))
             layout["lay_out"](data / "lfw", site, CONTAMINATION, seed)
             bundle = site / "door.bundle"
-            training = train(site / "people", bundle, sightings=site / "sightings", models=models, liveness=False)
+            training = train(site / "people", bundle, sightings=site / "sightings", models=model_folder, liveness=False)
             before = measure(site, bundle)
             effort = answer(Desk(bundle), subject_of, questions)
             retrain(bundle, training.record.recipe)

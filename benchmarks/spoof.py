@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from benchmarks.common import data_option, models_option
 from benchmarks.footage import clips_by_person, enroll, first_frame, play, read_clip
 from benchmarks.spoof_scenes import MEDIA, photograph, present, shaky
 from edge.arrays import Image
@@ -100,13 +101,13 @@ def simulated(models: Models, classifier: Classifier, clips: dict[str, list[Path
 
 
 @click.command()
-@click.option("--data", type=click.Path(exists=True, path_type=Path), default="../shared/data")
-@click.option("--models", "folder", type=click.Path(exists=True, path_type=Path), default="../shared/models")
+@data_option
+@models_option
 @click.option("--count", default=40, help="Presentations for each medium.")
 @click.option("--tuning", is_flag=True, help="Present the people whom the settings were tuned on, not the others.")
-def main(data: Path, folder: Path, count: int, tuning: bool) -> None:
+def main(data: Path, model_folder: Path, count: int, tuning: bool) -> None:
     cv2.setNumThreads(1)
-    models = prepare_models("sface", cropped=False, liveness=True, folder=folder)
+    models = prepare_models("sface", cropped=False, liveness=True, folder=model_folder)
     vision, clips = Vision(models), clips_by_person(data)
     classifier = enroll(vision, {person: first_frame(paths[0]) for person, paths in clips.items()})
     real_clips(vision, classifier, clips)

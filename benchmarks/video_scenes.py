@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from benchmarks.footage import FPS
+from benchmarks.programs import ffmpeg
 from benchmarks.spoof_scenes import photograph
 from edge.arrays import Image
 
@@ -43,7 +44,7 @@ def write_video(path: Path, images: Iterable[Image], size: tuple[int, int]) -> P
     rate = "1M" if size[1] < 720 else "4M"
     source = ["-f", "rawvideo", "-pix_fmt", "bgr24", "-s", f"{size[0]}x{size[1]}", "-r", str(FPS), "-i", "-"]
     codec = ["-c:v", "libx264", "-preset", "veryfast", "-bf", "0", "-g", str(2 * FPS), "-b:v", rate, "-threads", "1"]
-    command = ["ffmpeg", "-v", "error", *source, *codec, "-pix_fmt", "yuv420p", str(path)]
+    command = ffmpeg(*source, *codec, "-pix_fmt", "yuv420p", path)
     with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
         assert encoder.stdin
         for image in images:

@@ -1,10 +1,11 @@
 """Fixtures that many tests share."""
 
 import os
-import socket
 from pathlib import Path
 
 import pytest
+
+from benchmarks.programs import free_port
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"  # tests download nothing
@@ -56,6 +57,4 @@ def private_home(tmp_path_factory):
 @pytest.fixture
 def endpoint():
     """A loopback endpoint whose port was free a moment ago."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    return f"tcp://127.0.0.1:{free_port()}"

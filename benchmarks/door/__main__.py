@@ -7,30 +7,31 @@ import click
 import cv2
 from threadpoolctl import threadpool_limits
 
+from benchmarks.common import EXISTING, KEPT
 from benchmarks.door.misses import misses
 from benchmarks.door.promise import lingering, looks, promise
 from benchmarks.door.rig import Rig
 from benchmarks.door.safety import safety
-from benchmarks.door.scale import scale
 from edge.files import private_folder
 from trainer.cache import Cache
 
-TABLES = {table.__name__: table for table in (scale, misses, promise, lingering, looks, safety)}
+TABLES = {table.__name__: table for table in (misses, promise, lingering, looks, safety)}
 
 
 @click.command()
 @click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)))
-@click.option("--shared", type=click.Path(exists=True, path_type=Path), default="../shared")
-@click.option("--work", type=click.Path(path_type=Path), default="build/door", help="Keeps photos and features.")
+@click.option("--shared", type=EXISTING, default="../shared")
+@click.option("--work", type=KEPT, default="build/door", help="Keeps photos and features.")
 @click.option("--threads", default=2, help="Photos to read at once.")
 def main(tables: tuple[str, ...], shared: Path, work: Path, threads: int) -> None:
     """Print the tables of docs/accuracy.md: those named, or all."""
-    os.environ["XDG_CACHE_HOME"] = str(private_folder(work).resolve() / "cache")
+    os.environ["XDG_CACHE_HOME"] = str(private_folder(work) / "cache")
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     with Cache() as cache, threadpool_limits(1):
-        rig = Rig(shared, work.resolve(), cache, threads)
+        rig = Rig(shared, work, cache, threads)
         for name in tables or TABLES:
             TABLES[name](rig)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen, show
+from benchmarks.common import print_table
+from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen
+from benchmarks.programs import doorsight
 from edge.arrays import Floats
 from edge.bundle import load_bundle
 from edge.classifier import Classifier
@@ -73,7 +74,7 @@ class Door:
 
     def check_command(self, bundle: Path) -> None:
         """The cached features stand in for `identify`, so see once that it gives the same scores."""
-        command = [sys.executable, "-m", "doorsight", "identify", str(bundle), *map(str, self.visits[:200]), "--json"]
+        command = doorsight("identify", bundle, *self.visits[:200], "--json")
         lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
         printed = [faces[0]["score"] for line in lines if (faces := json.loads(line)["faces"])]
         ours = [match.score for match in load_bundle(bundle).classifier.classify(seen(self.visitors[:200]))]
@@ -114,8 +115,10 @@ def misses(rig: Rig) -> None:
     rows = [[method, *(f"{a:.1f} ({b:.1f})" for a, b in table)] for method, table in means.items()]
     for name, method in (("without sightings", UNTAUGHT), ("with sightings", DEFAULT)):
         rows.append([f"Share of OpenCV's, {name}", *(f"{a:.2f} ({b:.2f})" for a, b in means[method] / means[PEER])])
-    show("Misses, %, at 1% (0.1%) of strangers", ["Photos spoiled", *(f"{c:.0%}" for c in CONTAMINATIONS)], rows)
-    show("At the bundle's own threshold", ["Photos spoiled", "Misses", "Wrong names", "Strangers", "Regulars"], shipped)
+    print_table("Misses, %, at 1% (0.1%) of strangers", ["Photos spoiled", *(f"{c:.0%}" for c in CONTAMINATIONS)], rows)
+    print_table(
+        "At the bundle's own threshold", ["Photos spoiled", "Misses", "Wrong names", "Strangers", "Regulars"], shipped
+    )
     _plot(trials, rig.work / "det.png")
 
 

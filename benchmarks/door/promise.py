@@ -7,8 +7,9 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
+from benchmarks.common import print_table
 from benchmarks.door.misses import Trial, without_atoms
-from benchmarks.door.rig import FLAWS, Rig, admitted, seen, show
+from benchmarks.door.rig import FLAWS, Rig, admitted, seen
 from edge.arrays import Floats
 from edge.classifier import Classifier
 from edge.evidence import Evidence
@@ -29,13 +30,13 @@ def _rates(rig: Rig, people: Sequence[Floats], size: int, photos: int, strangers
 def promise(rig: Rig) -> None:
     people, strangers = [rig.descriptions(rig.portraits(photos[:20])) for photos in rig.frequent], rig.strangers()
     rows = [[size, *(_rates(rig, people, size, photos, strangers) for photos in (1, 3, 20))] for size in GALLERIES]
-    show("Strangers admitted, %, for 1% (0.1%)", ["People", "1 photo each", "3", "10 to 20"], rows)
+    print_table("Strangers admitted, %, for 1% (0.1%)", ["People", "1 photo each", "3", "10 to 20"], rows)
 
     spoiled = []
     for flaw in FLAWS:
         people = [rig.descriptions(rig.portraits(photos[:3], flaw)) for photos in rig.frequent]
         spoiled.append([flaw, *(_rates(rig, people, size, 1, rig.strangers(flaw)) for size in (5, 158))])
-    show("The same, with photos and strangers spoiled alike", ["Flaw", "5 people", "158 people"], spoiled)
+    print_table("The same, with photos and strangers spoiled alike", ["Flaw", "5 people", "158 people"], spoiled)
 
 
 def lingering(rig: Rig) -> None:
@@ -60,7 +61,7 @@ def lingering(rig: Rig) -> None:
                     got_in[f"{names[stranger]} as {names[order[int(taken_for[-1])]]}"] += 1
         rows.append([photos, f"{approaches:,}", *("{:.2f} ({:.2f})".format(*100 * row / approaches) for row in counts)])
     header = ["Photos each", "Approaches", "At the door", "If each look were judged alone"]
-    show(f"Strangers with {TRIES} tries admitted, %, for 1% (0.1%); 30 people", header, rows)
+    print_table(f"Strangers with {TRIES} tries admitted, %, for 1% (0.1%); 30 people", header, rows)
     print(f"\nAdmitted at {FPIRS[-1]:.1%}:", dict(got_in))
 
 
@@ -87,4 +88,4 @@ def looks(rig: Rig) -> None:
             trial = Trial(scores, np.array([match.score for match in classifier.classify(rig.strangers(flaw))]))
             row.append("{:.1f} ({:.1f})".format(*map(trial.misses, FPIRS)))
         rows.append(row)
-    show("Misses, %, at 1% (0.1%) of strangers in the same look", ["Look", "Prototypes", "With atoms"], rows)
+    print_table("Misses, %, at 1% (0.1%) of strangers in the same look", ["Look", "Prototypes", "With atoms"], rows)

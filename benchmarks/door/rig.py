@@ -118,8 +118,3 @@ def seen(features: Floats) -> Floats:
 
 def admitted(classifier: Classifier, features: Floats) -> int:
     return sum(match.person is not None for match in classifier.classify(features))
-
-
-def show(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    lines = [header, ["---"] * len(header), *rows]
-    print(f"\n{title}\n", *("| " + " | ".join(map(str, line)) + " |" for line in lines), sep="\n", flush=True)

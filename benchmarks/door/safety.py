@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from benchmarks.common import print_table
 from benchmarks.door.misses import Door
-from benchmarks.door.rig import FLAWS, REPORTED_SEEDS, Rig, admitted, seen, show
+from benchmarks.door.rig import FLAWS, REPORTED_SEEDS, Rig, admitted, seen
 
 
 def safety(rig: Rig) -> None:
@@ -24,7 +25,9 @@ def _strangers_alone(rig: Rig) -> None:
         rows.append(
             [flaw, len(strangers), sum(person is not None for person in after.assigned), "yes" if same else "no"]
         )
-    show("Sightings of strangers alone; 158 people", ["Photos and strangers", "Sightings", "Learned", "Same"], rows)
+    print_table(
+        "Sightings of strangers alone; 158 people", ["Photos and strangers", "Sightings", "Learned", "Same"], rows
+    )
 
 
 def _regulars(rig: Rig) -> None:
@@ -44,7 +47,7 @@ def _regulars(rig: Rig) -> None:
             taught += len(set(learned.assigned) - {None})
         rows.append([flaw, f"{absorbed} of {3 * len(regulars):,}", f"{taught} of about {3 * len(rest) // 2}"])
     header = ["Enrollment photos", "Regulars' sightings learned", "People who came and learned"]
-    show(f"{len(often)} regulars, seen 50 times each, in 3 galleries", header, rows)
+    print_table(f"{len(often)} regulars, seen 50 times each, in 3 galleries", header, rows)
 
 
 def _rounds(rig: Rig) -> None:
@@ -71,4 +74,4 @@ def _rounds(rig: Rig) -> None:
         outsiders, strangers = sum(whose not in names for whose in wrong), admitted(learned.classifier, door.strangers)
         rows.append([number, count, len(taken), outsiders, len(wrong) - outsiders, f"{missed:.1%}", strangers])
     header = ["Round", "Sightings", "Learned", "of a stranger", "of someone else", "Misses", "Strangers admitted"]
-    show(f"Ten rounds of collecting and retraining; {len(door.strangers):,} test strangers", header, rows)
+    print_table(f"Ten rounds of collecting and retraining; {len(door.strangers):,} test strangers", header, rows)

@@ -1,6 +1,6 @@
 """python -m benchmarks.endurance: prints a line for each result, and exits with 1 if a promise was not kept.
 
-It needs Linux, ffmpeg, mediamtx, libfaketime and unshare. Costs are reported, not judged.
+It needs Linux, ffmpeg, mediamtx, libfaketime and unshare.
 """
 
 import tempfile
@@ -9,37 +9,34 @@ from pathlib import Path
 
 import click
 
+from benchmarks.common import data_option, models_option
 from benchmarks.endurance.comebacks import comebacks
 from benchmarks.endurance.faults import faults
-from benchmarks.endurance.footprint import footprint, start_up
 from benchmarks.endurance.kills import kills
-from benchmarks.endurance.programs import Failed
 from benchmarks.endurance.rig import Rig
 from benchmarks.endurance.soak import soak
+from benchmarks.programs import Failed
 
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-PARTS = ("kills", "faults", "cameras", "soak", "start", "footprint")
+PARTS = ("kills", "faults", "cameras", "soak")
 
 
 @click.command()
-@click.option("--data", type=FOLDER, default="../shared/data")
-@click.option("--models", type=FOLDER, default="../shared/models")
+@data_option
+@models_option
 @click.option("--kills", "kill_count", default=200)
 @click.option("--frames", default=500_000, help="The length of the soak.")
 @click.option("--rounds", default=5, help="Unplugs, and as many stalls, for each kind of camera.")
 @click.option("--only", type=click.Choice(PARTS), multiple=True)
-def main(data: Path, models: Path, kill_count: int, frames: int, rounds: int, only: tuple[str, ...]) -> None:
+def main(data: Path, model_folder: Path, kill_count: int, frames: int, rounds: int, only: tuple[str, ...]) -> None:
     """Put a real daemon through kills, faults, lost cameras and a long run."""
     failed = False
     with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(Path(folder), data, models)
+        rig = Rig(Path(folder), data, model_folder)
         parts: dict[str, Callable[[], Iterator[str]]] = {
             "kills": lambda: kills(rig, kill_count),
             "faults": lambda: faults(rig),
             "cameras": lambda: comebacks(rig, rounds),
             "soak": lambda: soak(rig, frames),
-            "start": lambda: start_up(rig),
-            "footprint": lambda: footprint(rig),
         }
         for part in only or PARTS:
             try:

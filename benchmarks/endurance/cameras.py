@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 import cv2
 
-from benchmarks.endurance.programs import Program, ffmpeg, free_port, wait_for
+from benchmarks.programs import Program, ffmpeg, free_port, wait_for
 from edge.cameras.files import video_frames
 from edge.cameras.settings import PROGRAMS
 

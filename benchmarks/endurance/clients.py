@@ -3,18 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
 import msgspec
 import zmq
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.endurance.programs import Program
+from benchmarks.programs import Json, Program
 from edge.bus.keys import load_keys
 from edge.bus.wire import Socket
-
-Json = dict[str, Any]
 
 
 @contextmanager
@@ -36,10 +33,6 @@ def drain(socket: Socket) -> list[Json]:
     while socket.poll(0):
         messages.append(msgspec.json.decode(socket.recv_multipart()[-1]))
     return messages
-
-
-def decisions(messages: list[Json]) -> list[Json]:
-    return [message for message in messages if message["type"] != "status"]
 
 
 def latest_status(daemon: Program) -> Json:

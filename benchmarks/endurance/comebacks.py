@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 
 from benchmarks.endurance.cameras import BoardCamera, make_camera
-from benchmarks.endurance.programs import require
 from benchmarks.endurance.rig import Rig, Site
+from benchmarks.programs import require
 
 LIMIT_SECONDS = 5
 

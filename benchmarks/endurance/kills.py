@@ -9,9 +9,9 @@ import zmq
 from tqdm import trange
 
 from benchmarks.endurance.cameras import BoardCamera
-from benchmarks.endurance.clients import Json, decisions, drain, plain_socket
-from benchmarks.endurance.programs import require, wait_for
+from benchmarks.endurance.clients import drain, plain_socket
 from benchmarks.endurance.rig import Rig, Site
+from benchmarks.programs import Json, decisions, require, wait_for
 from edge.bus.history import read_journal
 
 WHILE_STARTING = 0.2  # the share of the kills

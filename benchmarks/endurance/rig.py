@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.endurance.programs import Program, doorsight, ffmpeg, free_port
 from benchmarks.footage import FPS, clips_by_person, enroll, first_frame, read_clip
+from benchmarks.programs import Program, doorsight, ffmpeg, free_port
 from edge.bus.keys import set_up_keys
 from edge.models import Vision
 from export.bundle import write_bundle

@@ -7,9 +7,9 @@ from statistics import median
 
 from tqdm import tqdm
 
-from benchmarks.endurance.clients import decisions, scrape
-from benchmarks.endurance.programs import Usage, require
+from benchmarks.endurance.clients import scrape
 from benchmarks.endurance.rig import Rig, Site
+from benchmarks.programs import Usage, decisions, require
 
 WARM_UP = 0.1  # the share of the frames
 RELOADS = 50

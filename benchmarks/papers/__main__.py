@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 from threadpoolctl import threadpool_limits
 
+from benchmarks.common import data_option, models_option
 from benchmarks.papers import faces, idgl, kcsdl, picture, speed
 
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 TABLES: dict[str, Callable[[Path, Path], None]] = {
     "yale-kcsdl": lambda data, _: kcsdl.kcsdl_table(faces.yale(data), kcsdl.YALE),
     "yale-clean": lambda data, _: idgl.clean_table(faces.yale(data)),
@@ -27,17 +27,17 @@ TABLES: dict[str, Callable[[Path, Path], None]] = {
 
 @click.command(help=f"Reproduce the papers' tables: all of them, or those named. Tables: {', '.join(TABLES)}.")
 @click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)), metavar="[TABLE]...")
-@click.option("--data", type=FOLDER, default="../shared/data", show_default=True)
-@click.option("--models", type=FOLDER, default="../shared/models", show_default=True)
+@data_option
+@models_option
 @click.option("--picture", "png", type=click.Path(path_type=Path), help="Only draw the prototypes, to this PNG file.")
-def main(tables: tuple[str, ...], data: Path, models: Path, png: Path | None) -> None:
+def main(tables: tuple[str, ...], data: Path, model_folder: Path, png: Path | None) -> None:
     if png is not None:
         picture.draw_prototypes(faces.orl(), png)
         return
     with threadpool_limits(1):
         for name in tables or TABLES:
             start = time.process_time()
-            TABLES[name](data, models)
+            TABLES[name](data, model_folder)
             print(f"\n{name} took {time.process_time() - start:.0f} s of CPU time.", flush=True)
 
 

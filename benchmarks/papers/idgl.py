@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 from tqdm import tqdm
 
+from benchmarks.common import print_table
 from benchmarks.papers import baselines
 from benchmarks.papers.faces import Crops, Faces
-from benchmarks.papers.scoring import on_the_board, percent, print_table, spread
+from benchmarks.papers.scoring import on_the_board, percent, spread
 from edge.arrays import Flags, Floats, Ints
 from edge.dictionary import CodingSettings, Dictionary
 from export.dictionary import build_dictionary

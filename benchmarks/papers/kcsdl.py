@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from benchmarks.common import print_table
 from benchmarks.papers import baselines
 from benchmarks.papers.faces import Crops, Faces
-from benchmarks.papers.scoring import on_the_board, percent, print_table, spread
+from benchmarks.papers.scoring import on_the_board, percent, spread
 from edge.arrays import Ints
 from edge.dictionary import CodingSettings
 from edge.kernels import Kernel

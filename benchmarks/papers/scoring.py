@@ -1,7 +1,7 @@
-"""Scoring through an exported bundle, and printing tables."""
+"""Scoring through an exported bundle."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,9 +29,3 @@ def percent(right: Flags) -> float:
 
 def spread(values: Sequence[float]) -> str:
     return f"{np.mean(values):.1f} ± {np.std(values):.1f}"
-
-
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
-    lines = [header, ["---"] * len(header), *rows]
-    cells = ([cell if isinstance(cell, str) else f"{cell:.1f}" for cell in line] for line in lines)
-    print(f"\n### {title}\n", *(f"| {' | '.join(line)} |" for line in cells), sep="\n", flush=True)

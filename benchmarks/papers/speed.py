@@ -7,9 +7,10 @@ from typing import TypeVar
 import numpy as np
 from sklearn.linear_model import lars_path_gram
 
+from benchmarks.common import print_table
 from benchmarks.papers.faces import Crops
 from benchmarks.papers.idgl import PAPERS_LAMBDA3, Study
-from benchmarks.papers.scoring import percent, print_table
+from benchmarks.papers.scoring import percent
 from edge.arrays import Floats
 from edge.dictionary import CodingSettings
 from export.dictionary import build_dictionary

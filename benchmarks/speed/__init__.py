@@ -1,1 +1,1 @@
-"""Embedding, detection and `identify`, beside OpenCV 4 and 5 and face_recognition."""
+"""Every speed target: beside OpenCV 4 and 5 and face_recognition, and the daemon's own costs."""

@@ -1,104 +1,114 @@
-"""One contestant's process: `python -m benchmarks.speed.contestant RECIPE FOLDER [ALBUM]`.
+"""One contestant's process: `python -m benchmarks.speed.contestant RECIPE MODELS JOB INPUT...`. It prints JSON lines.
 
-With an album it names the faces there, as a user's script would. Without, it prints its stage times as JSON.
+The peers' environment has only numpy and OpenCV, so nothing else is imported for them.
 """
 
 import json
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import cv2
 import numpy as np
 
 from benchmarks.peers import Array, DlibRecipe, OpenCVRecipe
 
+if TYPE_CHECKING:
+    from benchmarks.speed.ours import Ours
 
-class Ours:
-    def __init__(self, bundle: Path) -> None:
-        from edge.bundle import load_bundle
-        from edge.models import Vision
+Peer: TypeAlias = OpenCVRecipe | DlibRecipe
+Recipe: TypeAlias = "Peer | Ours"
+Lines: TypeAlias = Iterator[dict[str, Any]]
 
-        vision = Vision(load_bundle(bundle).models, liveness=False)
-        assert vision.detector
-        self._detector, self._embedder = vision.detector, vision.embedder
-
-    def detect(self, image: Array) -> Array:
-        """At the full size, as OpenCV does it."""
-        faces = self._detector.detect(image)
-        return np.hstack([faces.boxes, faces.landmarks.reshape(-1, 10)])
-
-    def scan(self, image: Array) -> Array:
-        """As the daemon searches a frame: in a copy that is just large enough for door-sized faces."""
-        from edge.watch.settings import WatchSettings
-        from edge.watch.tracking import SCAN_FACE, SCAN_SCORE
-
-        scale = SCAN_FACE / WatchSettings().smallest_face(*image.shape[:2])
-        return self._detector.detect(image, scale=scale, min_score=SCAN_SCORE).boxes
-
-    def scan_and_look(self, image: Array) -> Array:
-        """All that the daemon does to start tracks when every face is new: motion, a scan, a closer look at each."""
-        from edge.watch.settings import WatchSettings
-        from edge.watch.stopwatch import Stopwatch
-        from edge.watch.tracking import Tracker
-
-        tracker = Tracker(self._detector, WatchSettings(), image.shape, Stopwatch())
-        tracker.update(image, 0.0)
-        return np.array([track.box for track in tracker.tracks]).reshape(-1, 4)
-
-    def embed(self, image: Array, face: Array) -> Array:
-        return self._embedder.embed([self._embedder.crop(image, face[4:14].reshape(5, 2))])
+GALLERY = np.random.default_rng(0).normal(0, 128**-0.5, (100, 128)).astype(np.float32)  # only its size matters
+SAMPLED = 20  # A peer costs the same on every frame, so it is timed on one in this many.
 
 
-def read_all(folder: Path) -> list[Array]:
-    return [np.asarray(cv2.imread(str(path))) for path in sorted(folder.iterdir())]
+def embed(recipe: Recipe, folder: str) -> Lines:
+    faces = [(image, face) for image in _read_all(folder) for face in recipe.detect(image)[:1]]
+    for _, seconds in _timed([partial(recipe.embed, *face) for face in faces]):
+        yield {"seconds": seconds}
 
 
-def timed(calls: Sequence[Callable[[], Any]]) -> tuple[list[Any], list[float]]:
+def find(recipe: Recipe, way: str, *folders: str) -> Lines:
+    """`way` is the recipe's method for finding faces."""
+    for folder in folders:
+        for faces, seconds in _timed([partial(getattr(recipe, way), image) for image in _read_all(folder)]):
+            yield {"seconds": seconds, "boxes": faces[:, :4].tolist(), "folder": folder}
+
+
+def identify(peer: Peer, album: str) -> Lines:
+    """As a user's script would."""
+    for path in sorted(Path(album).iterdir()):
+        yield {"file": str(path), "faces": peer.identify(np.asarray(cv2.imread(str(path))), GALLERY)}
+
+
+def sample(peer: Peer, *videos: str) -> Lines:
+    """The time for one frame, without decoding."""
+    for video in videos:
+        capture = _opened(video)
+        frames = [capture.retrieve()[1] for number, _ in enumerate(iter(capture.grab, False)) if not number % SAMPLED]
+        times = [seconds for _, seconds in _timed([partial(peer.identify, frame, GALLERY) for frame in frames])]
+        yield {"seconds": float(np.median(times))}
+
+
+def decode(_: Recipe, convert_every: str, *videos: str) -> Lines:
+    """The time for all frames after the first, converting every nth to color, or none if that is 0."""
+    for video in videos:
+        capture, every = _opened(video), int(convert_every)
+        capture.grab()
+        start, number = time.process_time(), 0
+        while capture.grab():
+            number += 1
+            if every and not number % every:
+                capture.retrieve()
+        yield {"seconds": time.process_time() - start}
+
+
+def watch(ours: "Ours", threads: str, *videos: str) -> Lines:
+    return (ours.watch(video, int(threads)) for video in videos)
+
+
+def _opened(video: str) -> cv2.VideoCapture:
+    return cv2.VideoCapture(video, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+
+
+def _read_all(folder: str) -> list[Array]:
+    return [np.asarray(cv2.imread(str(path))) for path in sorted(Path(folder).iterdir())]
+
+
+def _timed(calls: Sequence[Callable[[], Any]]) -> list[tuple[Any, float]]:
     """Each call's result and CPU seconds, after a first call that warms up."""
     calls[0]()
-    results, seconds = [], []
+    results = []
     for call in calls:
         start = time.process_time()
-        results.append(call())
-        seconds.append(time.process_time() - start)
-    return results, seconds
+        results.append((call(), time.process_time() - start))
+    return results
 
 
-def stage_times(recipe: Ours | OpenCVRecipe | DlibRecipe, folder: Path) -> dict[str, Any]:
-    faces = [(image, face) for image in read_all(folder / "faces") for face in recipe.detect(image)[:1]]
-    figures: dict[str, Any] = {"embed": {"seconds": timed([partial(recipe.embed, *face) for face in faces])[1]}}
-    ways = [recipe.detect, recipe.scan, recipe.scan_and_look] if isinstance(recipe, Ours) else [recipe.detect]
-    for kind in sorted((folder / "frames").iterdir()):
-        frames = read_all(kind)
-        for detect in ways:
-            found, seconds = timed([partial(detect, frame) for frame in frames])
-            boxes = [rows[:, :4].tolist() for rows in found]
-            figures[f"{detect.__name__}/{kind.name}"] = {"seconds": seconds, "boxes": boxes}
-    return figures
-
-
-def identify(recipe: OpenCVRecipe | DlibRecipe, album: Path) -> None:
-    gallery = np.random.default_rng(0).normal(0, 128**-0.5, (100, 128)).astype(np.float32)  # only its size matters
-    for path in sorted(album.iterdir()):
-        print(json.dumps({"file": str(path), "faces": recipe.identify(np.asarray(cv2.imread(str(path))), gallery)}))
-
-
-def main(name: str, place: str, album: str | None = None) -> None:
-    cv2.setNumThreads(1)
-    folder = Path(place)
+def _recipe(name: str, models: Path) -> Recipe:
     if name == "doorsight":
-        print(json.dumps(stage_times(Ours(folder / "door.bundle"), folder)))
-        return
-    recipe = DlibRecipe() if name == "dlib" else OpenCVRecipe(folder / "float")
-    if album:
-        identify(recipe, Path(album))
-    else:
-        print(json.dumps(stage_times(recipe, folder)))
+        from benchmarks.speed.ours import Ours
 
+        return Ours(models)
+    return DlibRecipe() if name == "dlib" else OpenCVRecipe(models)
+
+
+JOBS: dict[str, Callable[..., Lines]] = {
+    "embed": embed,
+    "find": find,
+    "identify": identify,
+    "sample": sample,
+    "decode": decode,
+    "watch": watch,
+}
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    cv2.setNumThreads(1)
+    name, models, job, *inputs = sys.argv[1:]
+    for line in JOBS[job](_recipe(name, Path(models)), *inputs):
+        print(json.dumps(line))

@@ -147,7 +147,7 @@ class _View:
 
 
 def _head(x: Floats, y: Floats) -> Flags:
-    inside: Flags = np.hypot(x / HEAD_WIDTH, (y + 0.1) / HEAD_HEIGHT) <= 1
+    inside: Flags = (x / HEAD_WIDTH) ** 2 <= 1 - ((y + 0.1) / HEAD_HEIGHT) ** 2
     return inside
 
 

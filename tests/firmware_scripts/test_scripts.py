@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.endurance.programs import Program, free_port
 from benchmarks.footage import enroll
+from benchmarks.programs import Program, free_port
 from edge.bus.keys import set_up_keys
 from edge.models import Vision
 from edge.settings import load_settings

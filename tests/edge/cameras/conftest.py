@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.endurance.programs import ffmpeg
+from benchmarks.programs import ffmpeg
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.endurance.cameras import BoardCamera, MjpegCamera, make_camera
-from benchmarks.endurance.programs import wait_for
+from benchmarks.programs import wait_for
 from edge.cameras import capture, live
 from edge.cameras.frame import BrokenFrame, CameraError, Frame
 from edge.cameras.live import LiveCamera

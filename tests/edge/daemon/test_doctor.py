@@ -3,7 +3,7 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.endurance.programs import Program, doorsight, wait_for
+from benchmarks.programs import Program, doorsight, wait_for
 from doorsight.cli import main
 from edge import doctor
 from edge.bus.keys import set_up_keys

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.endurance.programs import wait_for
+from benchmarks.programs import wait_for
 from edge import reload
 from edge.bundle import load_bundle
 from edge.bus.keys import set_up_keys

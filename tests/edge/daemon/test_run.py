@@ -11,9 +11,9 @@ import cv2
 import pytest
 import zmq
 
-from benchmarks.endurance.clients import decisions, drain, scrape
-from benchmarks.endurance.programs import Program, doorsight, free_port, wait_for
+from benchmarks.endurance.clients import drain, scrape
 from benchmarks.footage import clips_by_person, enroll, first_frame
+from benchmarks.programs import Program, decisions, doorsight, free_port, wait_for
 from edge.bus.history import read_journal
 from edge.cameras.files import video_frames
 from edge.daemon import run

@@ -14,6 +14,7 @@ import msgspec
 
 PATIENCE = 120.0
 
+Json = dict[str, Any]
 Found = TypeVar("Found")
 
 
@@ -48,6 +49,10 @@ def doorsight(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "doorsight", *map(str, arguments)]
 
 
+def decisions(messages: list[Json]) -> list[Json]:
+    return [message for message in messages if message["type"] != "status"]
+
+
 class Usage(NamedTuple):
     megabytes: float
     peak_megabytes: float
@@ -76,15 +81,15 @@ class Program:
         for reader in self._readers:
             reader.start()
 
-    def messages(self, start: int = 0, **fields: object) -> list[dict[str, Any]]:
+    def messages(self, start: int = 0, **fields: object) -> list[Json]:
         """The JSON lines from line `start` on that have these values."""
         decoded = map(msgspec.json.decode, self.out[start:])
         return [message for message in decoded if fields.items() <= message.items()]
 
-    def expect(self, start: int = 0, **fields: object) -> dict[str, Any]:
+    def expect(self, start: int = 0, **fields: object) -> Json:
         """Wait for such a JSON line."""
 
-        def arrived() -> list[dict[str, Any]]:
+        def arrived() -> list[Json]:
             running = self._readers[0].is_alive()
             found = self.messages(start, **fields)
             require(found or running, f"a message with {fields} came before the end; stderr had {self.err[-5:]}")

@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 
 import edge
+from benchmarks.common import print_table
 from benchmarks.endurance.cameras import BoardCamera
 from benchmarks.endurance.clients import scrape
-from benchmarks.endurance.programs import Program, doorsight, ffmpeg, require
 from benchmarks.endurance.rig import Rig, Site
 from benchmarks.footage import first_frame
+from benchmarks.programs import Program, doorsight, ffmpeg, require
+from benchmarks.speed.arena import Arena
 from edge.arrays import unit_rows
 from edge.classifier import Classifier
 from export.bundle import write_bundle
@@ -31,8 +33,9 @@ WALL = ("-vf", "crop=192:144:0:0,scale=640:480")
 BARE_IMPORTS = "import numpy, cv2, onnxruntime, sys; print('ended', flush=True); sys.stdin.read()"
 
 
-def start_up(rig: Rig) -> Iterator[str]:
+def start(arena: Arena) -> None:
     """A video of one frame ends, and says so, as soon as that frame has been processed."""
+    rig = arena.door
     empty, face = rig.folder / "one-empty.mkv", rig.folder / "one-face.mkv"
     for video, options in ((empty, WALL), (face, ())):
         subprocess.run(ffmpeg("-i", rig.clips["a"][1], *options, "-frames:v", 1, video), check=True)
@@ -45,12 +48,21 @@ def start_up(rig: Rig) -> Iterator[str]:
     }
     compileall.compile_dir(Path(edge.__file__).parent, quiet=1)  # as installing does
     times = np.array([[_seconds_until("ended", command) for command in commands.values()] for _ in range(STARTS)])
-    walls, cpus = times[..., 0].min(axis=0), np.median(times[..., 1], axis=0)
-    for name, wall, cpu in zip(commands, walls, cpus, strict=True):
-        yield f"Start, {name}: {cpu:.3f} s of CPU ({cpu / cpus[0]:.1f}x), and at best {wall:.3f} s on the clock."
+    typical = 1000 * np.median(times, axis=0)
+    rows = (
+        [name, *(f"{ms:.0f} ({ms / bare:.1f}x)" for ms, bare in zip(row, typical[0], strict=True))]
+        for name, row in zip(commands, typical, strict=True)
+    )
+    print_table("Milliseconds from the start", ["", "On the clock", "CPU time"], rows)
 
 
-def footprint(rig: Rig) -> Iterator[str]:
+def footprint(arena: Arena) -> None:
+    print("\n### Memory, reloads and idling\n")
+    for result in _footprint(arena.door):
+        print(f"- {result}", flush=True)
+
+
+def _footprint(rig: Rig) -> Iterator[str]:
     site = Site(rig)
     crowd, few, bundle = _crowd(rig), rig.classifier, site.folder / "crowd.bundle"
     camera = BoardCamera(site.folder, "picamera")

@@ -1,0 +1,57 @@
+"""doorsight as a contestant."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import doorsight
+from benchmarks.peers import Array
+from edge.bundle import load_bundle
+from edge.models import Vision
+from edge.watch.settings import WatchSettings
+from edge.watch.stopwatch import Stopwatch
+from edge.watch.tracking import SCAN_FACE, SCAN_SCORE, Tracker
+
+
+class Ours:
+    def __init__(self, bundle: Path) -> None:
+        vision = Vision(load_bundle(bundle).models, liveness=False)
+        assert vision.detector
+        self._bundle, self._detector, self._embedder = bundle, vision.detector, vision.embedder
+
+    def detect(self, image: Array) -> Array:
+        """At the full size, as OpenCV does it."""
+        faces = self._detector.detect(image)
+        return np.hstack([faces.boxes, faces.landmarks.reshape(-1, 10)])
+
+    def scan(self, image: Array) -> Array:
+        """As the daemon searches a frame: in a copy that is just large enough for door-sized faces."""
+        scale = SCAN_FACE / WatchSettings().smallest_face(*image.shape[:2])
+        return self._detector.detect(image, scale=scale, min_score=SCAN_SCORE).boxes
+
+    def scan_and_look(self, image: Array) -> Array:
+        """All that the daemon does to start tracks when every face is new: motion, a scan, a closer look at each."""
+        tracker = Tracker(self._detector, WatchSettings(), image.shape, Stopwatch())
+        tracker.update(image, 0.0)
+        return np.array([track.box for track in tracker.tracks]).reshape(-1, 4)
+
+    def embed(self, image: Array, face: Array) -> Array:
+        return self._embedder.embed([self._embedder.crop(image, face[4:14].reshape(5, 2))])
+
+    def watch(self, video: str, threads: int) -> dict[str, Any]:
+        """The daemon's CPU seconds for a video, and its verdicts on people, counted from its first frame."""
+        marks: list[tuple[doorsight.Event | doorsight.Status, float, float]] = []
+
+        def mark(message: doorsight.Event | doorsight.Status) -> None:
+            marks.append((message, time.process_time(), time.perf_counter()))
+
+        doorsight.run(self._bundle, video, bind="tcp://127.0.0.1:*", threads=threads, on_event=mark, on_status=mark)
+        (_, used, began), (_, used_in_all, _) = marks[0], marks[-1]  # the first and the last status
+        verdicts = [
+            {"type": message.type, "seconds": cpu - used, "on_the_clock": clock - began}
+            for message, cpu, clock in marks
+            if isinstance(message, doorsight.Event) and message.person
+        ]
+        return {"seconds": used_in_all - used, "verdicts": verdicts}
