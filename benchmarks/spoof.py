@@ -4,8 +4,8 @@ Run as `python -m benchmarks.spoof`. Each presentation shows an enrolled person 
 """
 
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
@@ -15,13 +15,14 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks.common import data_option, models_option
+from benchmarks.common import data_option, models_option, print_table
 from benchmarks.footage import clips_by_person, enroll, first_frame, play, read_clip
-from benchmarks.spoof_scenes import MEDIA, photograph, present, shaky
+from benchmarks.spoof_scenes import CUT_CLOSE, MEDIA, Medium, photograph, present, shaky
 from edge.arrays import Image
 from edge.classifier import Classifier
 from edge.images import read_image
 from edge.models import Models, Vision
+from edge.watch import liveness
 from edge.watch.flatness import Flatness, Motion
 from edge.watch.settings import WatchSettings
 from edge.watch.watcher import Watcher
@@ -76,28 +77,31 @@ def published_fakes(vision: Vision, folder: Path) -> None:
 
 
 def simulated(models: Models, classifier: Classifier, clips: dict[str, list[Path]], shown: list[str], n: int) -> None:
-    vision = Vision(models)
-    blind = Vision(models, liveness=False)
-    assert vision.detector
-    rng = np.random.default_rng(1)
-    print(f"\nSimulated presentations of {', '.join(shown)} that were admitted, of {n} for each medium:\n")
-    print("| Medium | No liveness | Networks alone | Networks and flatness |\n|---|---|---|---|")
-    totals = np.zeros(3, int)
-    for medium in MEDIA:
-        admitted = np.zeros(3, int)
-        for index in tqdm(range(n), desc=str(medium), leave=False, disable=None):
-            person = shown[index % len(shown)]
-            sources, scenes = clips[person], [path for who in clips if who != person for path in clips[who]]
-            source = read_clip(sources[rng.integers(len(sources))])[rng.integers(20) :]
-            scene = read_clip(scenes[rng.integers(len(scenes))])[:FRAMES]
-            box = vision.detector.detect(source[0], min_score=0.7).boxes[0]
-            images = list(present(source, box, scene, medium, rng))
-            for column, seeing in enumerate((blind, vision, vision)):
-                with patch.object(Flatness, "add", return_value=Motion.UNCLEAR) if column == 1 else nullcontext():
-                    admitted[column] += outcome(seeing, classifier, images, person) == "recognized"
-        totals += admitted
-        print(f"| {medium} | {' | '.join(map(str, admitted))} |", flush=True)
-    print(f"| Stopped, of {n * len(MEDIA)} | {' | '.join(f'{1 - t / n / len(MEDIA):.1%}' for t in totals)} |")
+    vision, blind, rng = Vision(models), Vision(models, liveness=False), np.random.default_rng(1)
+
+    def admitted(medium: Medium, person: str) -> list[bool]:
+        assert vision.detector
+        sources, scenes = clips[person], [path for who in clips if who != person for path in clips[who]]
+        source = read_clip(sources[rng.integers(len(sources))])[rng.integers(20) :]
+        scene = read_clip(scenes[rng.integers(len(scenes))])[:FRAMES]
+        box = vision.detector.detect(source[0], min_score=0.7).boxes[0]
+        images = list(present(source, box, scene, medium, rng))
+        with patch.object(Flatness, "add", return_value=Motion.UNCLEAR), patch.object(liveness, "MIN_SECOND_COLOR", 0):
+            by_networks = outcome(vision, classifier, images, person)
+        outcomes = outcome(blind, classifier, images, person), by_networks, outcome(vision, classifier, images, person)
+        return [each == "recognized" for each in outcomes]
+
+    def rows() -> Iterator[list[object]]:
+        totals = np.zeros(3, int)
+        for medium in MEDIA + CUT_CLOSE:
+            people = tqdm(islice(cycle(shown), n), str(medium), n, leave=False, disable=None)
+            totals += (counts := np.sum([admitted(medium, person) for person in people], axis=0))
+            yield [medium, *counts]
+        tried = n * len(MEDIA + CUT_CLOSE)
+        yield [f"Stopped, of {tried}", *(f"{1 - total / tried:.1%}" for total in totals)]
+
+    title = f"Simulated presentations of {', '.join(shown)} that were admitted, of {n} for each medium"
+    print_table(title, ["Medium", "No liveness", "Networks alone", "All cues"], rows())
 
 
 @click.command()

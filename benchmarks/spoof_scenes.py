@@ -17,10 +17,13 @@ class Medium:
     screen: bool  # or a print
     border: bool
     replay: bool = False  # a video, rather than one frame
+    gray: bool = False
+    close: bool = False  # cut close around the head
 
     def __str__(self) -> str:
         kind = "phone video" if self.replay else "phone photo" if self.screen else "print"
-        return f"{kind}, {'with' if self.border else 'no'} border"
+        edge = "cut close" if self.close else "with border" if self.border else "no border"
+        return f"{'gray ' * self.gray}{kind}, {edge}"
 
 
 MEDIA = [
@@ -28,6 +31,7 @@ MEDIA = [
     for screen, replay in ((False, False), (True, False), (True, True))
     for border in (True, False)
 ]
+CUT_CLOSE = [Medium(screen=False, border=False, gray=gray, close=True) for gray in (False, True)]
 
 
 def present(
@@ -35,7 +39,7 @@ def present(
 ) -> Iterator[Image]:
     """`scene`, with the face at `box` in `source` held up in it on `medium`."""
     face = rng.uniform(60, 130)  # its height in the camera's picture
-    across = rng.uniform(1.5, 2.8) if medium.screen else rng.uniform(1.5, 4.5)  # in face heights
+    across = rng.uniform(*((1.1, 1.5) if medium.close else (1.5, 2.8 if medium.screen else 4.5)))  # in face heights
     extent = np.array([across, across * (rng.uniform(1.5, 1.9) if medium.screen else rng.uniform(1.0, 1.4))])
     finish = _Finish(extent * face * DETAIL, medium, rng)
     height, width = scene[0].shape[:2]
@@ -93,7 +97,7 @@ class _Finish:
             texture = 1 + rng.uniform(0.005, 0.05) * np.sin(2 * np.pi * along[..., None] + (0, 0.7, 1.4))
             black = rng.uniform(0, 12)
         else:
-            self._gamma, self._saturation = rng.uniform(0.9, 1.2), rng.uniform(0.7, 1.0)
+            self._gamma, self._saturation = rng.uniform(0.9, 1.2), 0 if medium.gray else rng.uniform(0.7, 1.0)
             gain = rng.uniform(0.75, 0.95) * (1 + rng.uniform(-0.04, 0.04, 3))
             texture = 1 + rng.normal(0, rng.uniform(0.005, 0.03), (self._height, self._width, 1))
             black = rng.uniform(8, 30)

@@ -18,6 +18,7 @@ Size = tuple[int, int]
 
 SIZES = ((640, 480), (1920, 1080))
 SWAY = 0.01  # of the picture's height
+SKIN = (0.75, 0.83, 1.0)  # LFW is gray here, and a gray face would be refused before the liveness networks ran
 
 
 class Pictures:
@@ -49,6 +50,7 @@ class Pictures:
         for place, photo in enumerate(photos):
             scale = rng.uniform(0.4, 0.85) * height / 480
             portrait = cv2.resize(np.asarray(cv2.imread(str(photo)))[35:215, 50:200], None, fx=scale, fy=scale)
+            portrait = (portrait * SKIN).astype(np.uint8)
             down, across = portrait.shape[:2]
             left = place * width // len(photos) + rng.integers(width // len(photos) - across + 1)
             places.append((portrait, (left, rng.integers(height - down)) + SWAY * height * tremor(frames, 2, rng)))

@@ -114,7 +114,7 @@ def _per_second(seconds: float, frames: int) -> str:
 
 def _waits(lines: Sequence[Json], recipe: float) -> list[str]:
     verdicts = [verdict for line in lines for verdict in line["verdicts"]]
-    counts = Counter(verdict["type"] for verdict in verdicts)
+    counts = Counter(verdict["liveness"] for verdict in verdicts)
     waits = (pick(map(SECONDS, verdicts)) for pick in (median, max))
     said = ", ".join(f"{count} `{kind}`" for kind, count in sorted(counts.items()))
     return [said, *(f"{1000 * wait:.0f} ({wait / recipe:.1f})" for wait in waits)]

@@ -11,6 +11,8 @@ from edge.arrays import Image
 from edge.cameras.frame import CameraError, Frame, Frames
 from edge.cameras.settings import CameraSettings
 
+LIVE_DECODERS = 2  # threads; FFmpeg holds back a frame for each one after the first
+
 
 def stream_frames(url: str, settings: CameraSettings, threads: int) -> Frames:
     """One connection to an RTSP or HTTP camera. No message quotes the URL: any part of it may hold a password."""
@@ -19,7 +21,7 @@ def stream_frames(url: str, settings: CameraSettings, threads: int) -> Frames:
     os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_transport;tcp|fpsprobesize;0")
     milliseconds = round(settings.timeout * 1000)
     options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, milliseconds, cv2.CAP_PROP_READ_TIMEOUT_MSEC, milliseconds]
-    capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [*options, cv2.CAP_PROP_N_THREADS, threads])
+    capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [*options, cv2.CAP_PROP_N_THREADS, min(threads, LIVE_DECODERS)])
     if not capture.isOpened():
         raise CameraError("The network camera sends no video: check its address, its password and the network.")
     yield from _arrivals(capture)

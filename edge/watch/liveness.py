@@ -21,6 +21,8 @@ INPUT_SIZE = (80, 80)
 LIVE_CLASS = 1
 MIN_ROOM = 2.0  # the picture's size, in face boxes
 MIN_COLOR = 3.0  # levels of chroma
+# Shares of a face's brightness. Real faces show about three times this much of a second color.
+MIN_SECOND_COLOR, SKIN_REDNESS = 0.008, 0.1
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,15 @@ class Examiner:
         self.unchecked = (NO_ROOM if self.unchecked == NO_ROOM else None) if has_color(image) else NO_COLOR
 
     def examine(self, image: Image, box: Box) -> Finding:
-        # Color anywhere will do: a gray face in a colored scene is a gray print, and is judged.
+        # Color anywhere will do: a gray face in a colored scene is a gray print.
         if self._never or not (has_color(image) or has_color(grown(image, box, 2))):
             self.unchecked = self._never or NO_COLOR
             return self.unchecked
         with self.timed("liveness"):
-            chances = [_live_chance(net, grown(image, box, growth)) for growth, net in self._networks.items()]
-        reading = Reading(float(np.mean(chances)), cramped=room(image, box) < MIN_ROOM)
+            chances = (_live_chance(net, grown(image, box, growth)) for growth, net in self._networks.items())
+            # The networks know only color, and take many a gray picture for live.
+            live = 0.0 if is_gray(grown(image, box, 0.8)) else sum(chances) / len(self._networks)
+        reading = Reading(live, cramped=room(image, box) < MIN_ROOM)
         self.unchecked = NO_ROOM if reading.cramped else None
         return reading
 
@@ -82,6 +86,15 @@ def has_color(image: Image) -> bool:
     tints = middle(chroma), middle(chroma / brightness) * brightness
     # A few cells may have color all the same, such as a clock that the camera draws.
     return all(((np.hypot(*(chroma - tint).T) > MIN_COLOR) & unclipped).mean() > 0.05 for tint in tints)
+
+
+def is_gray(face: Image) -> bool:
+    """Whether a face is all shades of one color, and that color is not skin's. The room's light may tint a print."""
+    cells = cv2.resize(cv2.resize(face, (24, 24)).astype(np.float32), (6, 6), interpolation=cv2.INTER_AREA)
+    colors = cells.reshape(-1, 3) / (cells.mean() + 1)
+    _, green, red = mean = colors.mean(axis=0)
+    spreads = np.linalg.svd(colors - mean, compute_uv=False) / len(colors) ** 0.5
+    return bool(spreads[1] < MIN_SECOND_COLOR and red - green < SKIN_REDNESS)
 
 
 def _live_chance(network: Network, crop: Image) -> float:

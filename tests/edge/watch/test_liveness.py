@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.footage import enroll, play
+from benchmarks.footage import enroll, first_frame, play
 from benchmarks.spoof_scenes import MEDIA, photograph, present, shaky
 from benchmarks.video_scenes import empty_scene
 from edge.cameras.frame import Frame
 from edge.images import read_image
+from edge.watch import liveness
 from edge.watch.flatness import Flatness, Motion
 from edge.watch.liveness import NO_COLOR, NO_MODELS, NO_ROOM
 from edge.watch.settings import WatchSettings
@@ -88,6 +89,31 @@ def test_a_photo_beside_a_live_face(watcher, clip, people, holder):
 def test_a_gray_print_in_a_colored_scene_is_judged(watcher, clip):
     images = holding(gray(print_of_a(clip)), clip("b/please"), trembling(240, 12, 80))
     assert said(play(watcher("ac"), images)) == [("spoof", "a", "spoof")]
+
+
+@pytest.mark.parametrize("light", [(1, 1, 1), (0.95, 1, 1.04), (1, 0.95, 0.9)], ids=["white", "warm", "cool"])
+def test_a_gray_photo_is_refused_even_if_it_fools_the_networks_and_is_cut_close(watcher, clip, monkeypatch, light):
+    monkeypatch.setattr(liveness, "_live_chance", lambda *_: 1.0)
+    photo = (gray(clip("a/help")[0][55:170, 278:364]) * light).astype(np.uint8)
+    images = holding(photo, clip("b/please"), trembling(60, 200, 80))
+    assert [event for event in said(play(watcher("ac"), images)) if event[1]] == [("spoof", "a", "spoof")]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda image: image * 0.2,
+        lambda image: image * (1.3, 1, 0.75),
+        lambda image: (image + gray(image).astype(float)) / 2,
+        lambda image: gray(image) * (0.3, 0.4, 0.55),
+    ],
+    ids=["dark", "blue light", "washed out", "one even, dark skin tone"],
+)
+def test_a_real_face_is_not_taken_for_a_gray_one(vision, clips, spoil):
+    for paths in clips.values():
+        image = first_frame(paths[0])
+        box = vision.detector.detect(image, min_score=0.7).boxes[0].astype(int)
+        assert not liveness.is_gray(liveness.grown(cv2.convertScaleAbs(spoil(image)), box, 0.8))
 
 
 def test_the_real_person_gets_in_after_a_fake_of_them(watcher, clip):
