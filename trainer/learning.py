@@ -5,25 +5,20 @@ from functools import partial
 
 import msgspec
 import numpy as np
-from scipy.special import ndtr
 
 from edge.arrays import Flags, Floats, Ints, unit_rows
-from edge.classifier import Classifier
-from edge.scale import STEP
 from trainer.calibration import Calibration, check_fpir
 from trainer.feedback import NO_ONE, Known, Tracks, feed_back, label_all
 from trainer.idgl import recover_prototypes
 from trainer.labels import sums_by
-from trainer.lessons import Enrolled, Learned, LearningSettings, LookAlike, Sighted
+from trainer.lessons import Enrolled, Learned, LearningSettings, Sighted
+from trainer.outlook import expectations, flaws, look_alikes
 from trainer.prior import Prior
 from trainer.questions import Prospects, loose_ends
 from trainer.scoring import Scorer
-from trainer.spoiling import CONDITIONS
 from trainer.tails import KINDS, POOLED
 
 LEARNING_SHARE = 0.5  # of the stranger rate, for the risk of learning a stranger
-SURE_FLAW = 0.99
-SAME_FACE = 1.0 * STEP  # above the threshold
 
 
 def learn(
@@ -38,54 +33,68 @@ def learn(
     names, scorer = enrolled.names, prior.scorer(settings.kernel)
     plain, better = enrolled.descriptions[:, 0], enrolled.descriptions[:, 1]
     conditions = prior.population.conditions(plain)
-    faces, labels = scorer.restored(better, conditions), enrolled.labels
-    photos = unit_rows(sums_by(labels, faces))
-    first = np.unique(labels, return_index=True)[1]
-    calibration = Calibration.begin(prior, scorer, settings.cropped).seeing(plain[first], photos)
+    photos = scorer.restored(better, conditions)
+    calibration = Calibration.begin(prior, scorer, settings.cropped)
+    calibration = _seeing(calibration, plain, enrolled.labels, unit_rows(sums_by(enrolled.labels, photos)))
 
-    sighted = sighted or Sighted(plain[:0], labels[:0])
+    sighted = sighted or Sighted(plain[:0], enrolled.labels[:0])
     members, tracks, owners = _tracks(sighted, scorer)
-    confirmed = owners != NO_ONE
-    faces, labels = np.vstack([faces, tracks.faces[confirmed]]), np.concatenate([labels, owners[confirmed]])
-    at_door = np.zeros_like(photos)
-    at_door[owners[confirmed]] = tracks.features[confirmed]
-    known = Known(faces, labels, _kinds(labels, conditions, enrolled.labels), at_door)
-    feedback, unlabeled = None, np.flatnonzero(~confirmed)
+    known = _known(photos, enrolled.labels, conditions, tracks, owners)
+    unlabeled = np.flatnonzero(owners == NO_ONE)
+    free, feedback = _subset(tracks, unlabeled), None
     if len(unlabeled) and settings.closed_set:
-        owners[unlabeled] = label_all(known, _subset(tracks, unlabeled), scorer)
+        owners[unlabeled] = label_all(known, free, scorer)
     elif len(unlabeled):
-        feedback = feed_back(
-            names, known, _subset(tracks, unlabeled), scorer, calibration, LEARNING_SHARE * settings.fpir
-        )
+        feedback = feed_back(names, known, free, scorer, calibration, LEARNING_SHARE * settings.fpir)
         owners[unlabeled] = feedback.owners
-    taken = np.flatnonzero((owners != NO_ONE) & ~confirmed)
-    faces, labels = np.vstack([faces, tracks.faces[taken]]), np.concatenate([labels, owners[taken]])
+
+    taken = unlabeled[owners[unlabeled] != NO_ONE]
+    faces, labels = np.vstack([known.faces, tracks.faces[taken]]), np.concatenate([known.labels, owners[taken]])
     prototypes, kept = _recover(faces, labels, len(known.faces))
     owners[taken[~kept[len(known.faces) :]]] = NO_ONE
     faces, labels = unit_rows(faces[kept]), labels[kept]
 
-    kinds = _kinds(labels, conditions, enrolled.labels)
+    kinds, seen = _kinds(labels, conditions, enrolled.labels), owners != NO_ONE
     classifier = scorer.classifier(names, prototypes, faces, labels)
+    if seen.any():
+        calibration = _seeing(calibration, tracks.features[seen], owners[seen], prototypes)
     rate = settings.fpir * (1 - LEARNING_SHARE if len(taken) else 1)
-    if len(seen := np.flatnonzero(owners != NO_ONE)):
-        people, first = np.unique(owners[seen], return_index=True)
-        calibration = calibration.seeing(tracks.features[seen[first]], prototypes[people])
     threshold, doubt, basis = calibration.settle(classifier, kinds, rate, strangers)
     gallery = msgspec.structs.replace(classifier.gallery, threshold=threshold, fpir=settings.fpir, doubt=doubt)
     classifier = replace(classifier, gallery=gallery)
 
-    expected, misses = _prospects(prior, kinds, labels, threshold)
-    assigned: list[int | None] = [None] * len(sighted.features)
+    table = partial(scorer.table, prototypes=prototypes, scale=classifier.scale)
+    expected, misses = expectations(prior, kinds, labels, threshold)
+    prospects = Prospects(table, expected, misses, np.bincount(owners[seen], minlength=len(names)) > 0)
+    loose = [members[track] for track in unlabeled]
+    questions, unknown = loose_ends(feedback, free, loose, prospects) if feedback else ([], [])
+    alike = look_alikes(classifier, unit_rows(sums_by(enrolled.labels, plain)))
+    assigned = _assigned(members, owners)
+    return Learned(classifier, basis, flaws(conditions), misses.tolist(), alike, assigned, questions, unknown)
+
+
+def _seeing(calibration: Calibration, features: Floats, labels: Ints, prototypes: Floats) -> Calibration:
+    """With what the first face of each of these people shows of the site."""
+    people, first = np.unique(labels, return_index=True)
+    return calibration.seeing(features[first], prototypes[people])
+
+
+def _known(photos: Floats, photo_labels: Ints, conditions: Floats, tracks: Tracks, owners: Ints) -> Known:
+    """The enrollment photos, and the tracks that the operator has confirmed."""
+    confirmed = owners != NO_ONE
+    faces, labels = np.vstack([photos, tracks.faces[confirmed]]), np.concatenate([photo_labels, owners[confirmed]])
+    at_door = np.zeros((photo_labels.max() + 1, photos.shape[1]), photos.dtype)
+    at_door[owners[confirmed]] = tracks.features[confirmed]
+    return Known(faces, labels, _kinds(labels, conditions, photo_labels), at_door)
+
+
+def _assigned(members: list[Ints], owners: Ints) -> list[int | None]:
+    """Whose each sighting is, from whose each track is."""
+    assigned: list[int | None] = [None] * sum(map(len, members))
     for track in np.flatnonzero(owners != NO_ONE):
         for sighting in members[track]:
             assigned[sighting] = int(owners[track])
-    free = [members[track] for track in unlabeled]
-    table = partial(scorer.table, prototypes=prototypes, scale=classifier.scale)
-    prospects = Prospects(table, expected, misses, np.bincount(owners[seen], minlength=len(names)) > 0)
-    questions, unknown = loose_ends(feedback, _subset(tracks, unlabeled), free, prospects) if feedback else ([], [])
-    flaws = [CONDITIONS[row.argmax()] if row[0] < 1 - SURE_FLAW else None for row in conditions]
-    alike = _look_alikes(classifier, unit_rows(sums_by(enrolled.labels, plain)))
-    return Learned(classifier, basis, flaws, misses.tolist(), alike, assigned, questions, unknown)
+    return assigned
 
 
 def _tracks(sighted: Sighted, scorer: Scorer) -> tuple[list[Ints], Tracks, Ints]:
@@ -124,25 +133,3 @@ def _recover(faces: Floats, labels: Ints, certain: int) -> tuple[Floats, Flags]:
     recovery = recover_prototypes(unit_rows(faces), labels, np.arange(len(labels)) < certain)
     kept = recovery.labels == labels
     return unit_rows(sums_by(labels, faces * (recovery.weights * kept)[:, None])), kept
-
-
-def _prospects(prior: Prior, kinds: Floats, labels: Ints, threshold: float) -> tuple[Floats, Floats]:
-    """Each person's expected score on a plain photo of themselves, and the share of those that will be missed."""
-    genuine = np.where(np.isfinite(prior.tails.genuine), prior.tails.genuine, prior.tails.genuine[0])
-    mean, spread = (kinds @ np.nan_to_num(genuine, nan=threshold)).T
-    # Averaging n faces takes out their noise, which is a share of one face that the scores reveal.
-    shared = np.clip(mean / np.maximum(prior.self_score, mean), 0.1, 1)
-    mean = mean / np.sqrt(shared + (1 - shared) / np.bincount(labels))
-    return mean, ndtr((threshold - mean) / np.maximum(spread, 0.5 * STEP))
-
-
-def _look_alikes(classifier: Classifier, features: Floats) -> list[LookAlike]:
-    """Pairs in which one person's photos come close to opening the door as the other."""
-    people, scores = classifier.rank(features)
-    pairs: dict[tuple[int, int], float] = {}
-    for first, place in zip(*np.nonzero(scores >= classifier.threshold - 0.2 * STEP), strict=True):
-        if (second := int(people[first, place])) != first:
-            pair = (min(int(first), second), max(int(first), second))
-            pairs[pair] = max(pairs.get(pair, -np.inf), float(scores[first, place]))
-    ranked = sorted(pairs.items(), key=lambda item: -item[1])
-    return [LookAlike(*pair, score, score >= classifier.threshold + SAME_FACE) for pair, score in ranked]
