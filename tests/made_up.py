@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from edge.arrays import unit_rows
+from benchmarks.made_up import made_up_faces
 from edge.models import Extractor
 from trainer.learning import learn
 from trainer.lessons import Enrolled, LearningSettings, Sighted
@@ -19,12 +19,7 @@ def prior():
 
 
 def faces(people, each, seed=0, camera=0.0):
-    """(people, each, 128). `camera` is the share of every face that comes from one shared camera."""
-    rng, population = np.random.default_rng(seed), prior().population
-    draws = 0.7**0.5 * rng.standard_normal((people, 1, 128)) + 0.3**0.5 * rng.standard_normal((people, each, 128))
-    draws = (1 - camera) ** 0.5 * draws + camera**0.5 * np.random.default_rng(99).standard_normal(128)
-    shape = np.linalg.cholesky(population.covariances[0]).T @ population.basis
-    return unit_rows(population.mean + draws @ shape).astype(np.float32)
+    return made_up_faces(prior(), people, each, own=0.7, seed=seed, camera=camera)
 
 
 def enrolled(photos):

@@ -9,21 +9,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import print_table
+from benchmarks.made_up import made_up_faces
 from benchmarks.speed.arena import Arena
-from edge.arrays import Floats, unit_rows
 from edge.models import Vision
 from export.models import prepare_models
 from trainer.learning import learn
 from trainer.lessons import Enrolled, LearningSettings, Sighted
-from trainer.prior import Prior, prior_for
-
-
-def _faces(prior: Prior, people: int, each: int) -> Floats:
-    """(people, each, 128), with about the cosine of real photos of one person."""
-    rng, population = np.random.default_rng(people), prior.population
-    shape = np.linalg.cholesky(population.covariances[0]).T @ population.basis
-    draws = 0.65**0.5 * rng.standard_normal((people, 1, 128)) + 0.35**0.5 * rng.standard_normal((people, each, 128))
-    return unit_rows(population.mean + draws @ shape).astype(np.float32)
+from trainer.prior import prior_for
 
 
 def _seconds(job: Callable[[], object], calls: int) -> float:
@@ -43,7 +35,7 @@ def scale(arena: Arena) -> None:
 
 def _row(vision: Vision, people: int) -> list[str]:
     prior = prior_for(vision.extractor)
-    faces = _faces(prior, people, 7)
+    faces = made_up_faces(prior, people, 7, own=0.65, seed=people)  # as alike as real photos of one person
     enrolled = Enrolled([str(number) for number in range(people)], np.arange(people), faces[:, [0, 0]])
     sighted = Sighted(np.concatenate(faces[:, 1:6]), np.arange(5 * people))
     start = time.process_time()

@@ -120,7 +120,8 @@ class Journal:
             except (sqlite3.DatabaseError, UnicodeDecodeError, OSError) as error:
                 if not _means_damage(error):
                     raise JournalError(
-                        f"Can't use the journal {self._path} ({error}): check its disk's free space and permissions."
+                        f"Can't use the journal {self._path} ({error}): check its disk's free space and permissions, "
+                        "and if they are fine, move it away."
                     ) from error
                 self._set_aside(error)
                 raise JournalError(f"The journal {self._path} was damaged, so a new one takes its place.") from error
@@ -178,7 +179,7 @@ def connect(path: Path | None) -> sqlite3.Connection:
     db = sqlite3.connect(path or ":memory:", timeout=2, check_same_thread=False)
     try:
         if db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
-            raise JournalError(f"{path} was written by a newer doorsight: upgrade this one.")
+            raise JournalError(f"{path} was written by a newer doorsight, or is damaged: upgrade, or move it away.")
         db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -256;")
     except BaseException:
         db.close()

@@ -1,13 +1,12 @@
 import json
 
 import pytest
-from click.testing import CliRunner
 
 from benchmarks.footage import clips_by_person, enroll, first_frame
-from doorsight.cli import main
 from edge.models import Vision
 from export.bundle import write_bundle
 from export.models import prepare_models
+from tests.photographs import doorsight
 from trainer.orl import orl_faces
 
 
@@ -33,7 +32,7 @@ def pixel_bundle(tmp_path_factory):
 
 
 def bench(*arguments):
-    return CliRunner().invoke(main, ["bench", *map(str, arguments)], catch_exceptions=False)
+    return doorsight("bench", *arguments)
 
 
 def test_without_a_camera_every_stage_is_timed_and_the_decision_is_called_an_estimate(bundle):

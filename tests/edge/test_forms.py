@@ -106,6 +106,18 @@ def test_a_graph_that_cant_be_loaded_is_explained():
         fastest({"net": b"not a graph"}, "net")
 
 
+def test_a_form_that_cant_be_read_is_explained(graphs):
+    with pytest.raises(ModelError, match="train again"):
+        fastest(graphs | {"net+prelu": b"not a form"}, "net")
+
+
+def test_a_form_is_loaded_without_the_weights_of_the_others(graphs, monkeypatch):
+    monkeypatch.setattr(forms, "Network", lambda model, *_, **__: onnx.load_from_string(model).graph)
+    for form in ACTIVATIONS:
+        graph = in_form(graphs, "net", form)
+        assert {tensor.name for tensor in graph.initializer} < {name for node in graph.node for name in node.input}
+
+
 @pytest.fixture
 def jetson(monkeypatch):
     """Stands in for a GPU build. `health[provider]` is "works", "absent", "fails" or "wrong"."""

@@ -4,14 +4,13 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from click.testing import CliRunner
 from onnx import TensorProto, helper
 
-from doorsight.cli import main
 from edge.arrays import unit_rows
 from edge.errors import ModelError
 from edge.models import Vision
 from export.models import prepare_models
+from tests.photographs import doorsight
 from trainer.orl import orl_faces
 
 ARCFACE = 'channels = "rgb"\nmean = 127.5\nstd = 127.5\n'
@@ -117,13 +116,8 @@ def test_a_door_is_trained_and_used_with_it(save, tmp_path):
             cv2.imwrite(str(folder / f"{index}.png"), photo)
     model, bundle = save(), tmp_path / "door.bundle"
 
-    def doorsight(*arguments):
-        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.stdout
-
     options = ["--features", model, "--cropped", "--generic", tmp_path / "generic", "--fpir", 0.05]
-    doorsight("train", tmp_path / "people", "-o", bundle, *options)
+    assert doorsight("train", tmp_path / "people", "-o", bundle, *options).exit_code == 0
     model.unlink()
-    (face,) = json.loads(doorsight("identify", bundle, tmp_path / "people/s02/0.png", "--json"))["faces"]
+    (face,) = json.loads(doorsight("identify", bundle, tmp_path / "people/s02/0.png", "--json").stdout)["faces"]
     assert face["person"] == "s02"

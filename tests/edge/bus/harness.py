@@ -9,16 +9,20 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import zmq
 
+from benchmarks import programs
 from edge.bus.publisher import Publisher
 from edge.bus.settings import BusSettings
 from edge.events import Decision, Event, Status
 
 ANY_PORT = "tcp://127.0.0.1:*"
 PATIENCE = 30
+
+wait_for = partial(programs.wait_for, what="the condition held", patience=PATIENCE)
 
 
 def decision(person="Ada", type="recognized", liveness="live"):
@@ -33,14 +37,6 @@ def event(seq=1, person="Ada", **fields):
 
 def beat(publisher):
     return publisher.status(camera="ok", fps=30, bundle="3f2a9c1e")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
-    return result
 
 
 def take(subscriber, count, kind=Event):

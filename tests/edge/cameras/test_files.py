@@ -1,5 +1,6 @@
 import os
 import shutil
+import weakref
 from contextlib import closing
 
 import cv2
@@ -102,6 +103,14 @@ def test_a_frame_is_converted_once_and_only_when_looked_at():
     assert not calls
     assert frame.image is frame.image
     assert len(calls) == 1
+
+
+def test_a_recording_does_not_hold_on_to_its_first_picture(encode):
+    with closing(open_camera(CameraSettings(str(encode("a.mkv"))))) as camera:
+        frames = iter(camera)
+        first = weakref.ref(next(frames).image)
+        next(frames)
+        assert first() is None
 
 
 def test_the_decoder_uses_the_threads_that_it_is_given(encode):

@@ -21,6 +21,7 @@ from edge.drawing import GREEN
 from edge.errors import DoorsightError
 from edge.settings import state_home
 from export.bundle import write_bundle
+from tests.photographs import film
 
 ABSENT = "/dev/v4l/by-id/absent"
 
@@ -114,10 +115,7 @@ def test_a_hung_loop_does_not_pet_the_watchdog(bundle, endpoint, monkeypatch):
 @pytest.fixture
 def cut_video(visits, tmp_path):
     images = [cv2.imread(str(visits / f"{number}.png")) for number in range(45)]
-    writer = cv2.VideoWriter(str(path := tmp_path / "cut.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (92, 112))
-    for image in images:
-        writer.write(image)
-    writer.release()
+    path = film(tmp_path / "cut.avi", images, fps=30)
     os.truncate(path, path.stat().st_size * 3 // 4)
     return path
 

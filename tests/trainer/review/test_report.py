@@ -5,6 +5,7 @@ import cv2
 import msgspec
 import numpy as np
 
+from tests.photographs import film
 from trainer.record import LookAlike, Spot
 from trainer.report import write_report
 from trainer.thumbnails import cut_out
@@ -46,9 +47,6 @@ def test_a_face_is_cut_from_the_right_place_of_a_sideways_photo(tmp_path):
 
 
 def test_a_face_is_cut_from_the_right_frame_of_a_video(tmp_path):
-    writer = cv2.VideoWriter(str(tmp_path / "a.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 10, (64, 48))
-    for number in range(10):
-        writer.write(np.full((48, 64, 3), 20 * number, np.uint8))
-    writer.release()
+    film(tmp_path / "a.avi", [np.full((48, 64, 3), 20 * number, np.uint8) for number in range(10)])
     faces = cut_out(Spot(tmp_path / "a.avi", frame=number) for number in (7, 0, 3, 99))
     assert {spot.frame: round(face.mean() / 20) for spot, face in faces} == {0: 0, 3: 3, 7: 7}
