@@ -86,7 +86,7 @@ def simulated(models: Models, classifier: Classifier, clips: dict[str, list[Path
         scene = read_clip(scenes[rng.integers(len(scenes))])[:FRAMES]
         box = vision.detector.detect(source[0], min_score=0.7).boxes[0]
         images = list(present(source, box, scene, medium, rng))
-        with patch.object(Flatness, "add", return_value=Motion.UNCLEAR), patch.object(liveness, "MIN_SECOND_COLOR", 0):
+        with patch.object(Flatness, "add", return_value=Motion.SHAKEN), patch.object(liveness, "MIN_SECOND_COLOR", 0):
             by_networks = outcome(vision, classifier, images, person)
         outcomes = outcome(blind, classifier, images, person), by_networks, outcome(vision, classifier, images, person)
         return [each == "recognized" for each in outcomes]

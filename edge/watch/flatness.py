@@ -35,7 +35,8 @@ FACE_POINTS, CHEST_POINTS = _grid(-0.3, 0.3, -0.3, 0.45), _grid(-0.8, 0.8, 0.7, 
 class Motion(Enum):
     REPEAT = "the same picture again"
     STILL = "the face has not moved"
-    UNCLEAR = "it moved a little, or the camera itself did"
+    SHAKEN = "it moved, but no scene is seen to stay put: the camera itself may have moved"
+    UNCLEAR = "it moved, and may or may not have carried something along"
     FLAT = "the face carried its surroundings along"
     HOODED = "it carried along only what is close to the head: a hood, big hair, or a closely cut picture"
     FREE = "the face moved against its surroundings"
@@ -107,7 +108,7 @@ class _View:
         unmoved = self._mismatch(later)
         carried, anchored = self._split(later, face_move, unmoved)
         if anchored < SCENE:
-            return Motion.UNCLEAR, shift
+            return Motion.SHAKEN, shift
         candidates = [carried]
         if not self._surrounds(carried & self._far) and (chest := self._follow(CHEST_POINTS, later)[0]) is not None:
             candidates.append(self._split(later, chest, unmoved)[0])

@@ -8,17 +8,21 @@ from edge.events import Liveness
 from edge.watch.flatness import Flatness, Motion
 from edge.watch.liveness import Reading
 from edge.watch.looks import Look
+from edge.watch.rigidity import Rigidity
 
 MIN_LOOKS, MAX_LOOKS = 3, 12
 FREE_MOVES = 2  # against the surroundings, which no sheet or screen makes
 # A hood or a jolt of the camera can look flat for a moment, so doubt wears off.
-DOUBT = {Motion.FLAT: 6, Motion.FREE: -2, Motion.UNCLEAR: -1}
+DOUBT = {Motion.FLAT: 6, Motion.FREE: -2, Motion.UNCLEAR: -1, Motion.SHAKEN: -1}
 
 # Bars for the networks' chance that the face is live, averaged over the looks.
 BAR_BY_LOOKS = {MIN_LOOKS: 0.92, 4: 0.8, 8: 0.75, MAX_LOOKS: 0.6}
 BAR_IF_FREE = 0.6  # over the better half of the looks, as a hand near the face spoils some
 BAR_IF_SUSPECT = 0.92
 LIKELY_FAKE, SURELY_FAKE = 0.45, 0.1
+
+# By how much a face that moves through a still scene must change its shape.
+LEAST_CHANGE, CHANGE_IF_DOUBTED = 0.05, 0.08
 
 
 class Trial:
@@ -27,9 +31,9 @@ class Trial:
     def __init__(self, *, wary: bool = False) -> None:
         self._wary = wary
         self._readings: list[Reading] = []
-        self._flatness = Flatness()
+        self._flatness, self._rigidity = Flatness(), Rigidity()
         self._doubt = self._carried = self._free = 0
-        self._has_stirred = False
+        self._has_stirred = self._has_traveled = False
         self.verdict: Liveness | None = None
         self.is_moving = True  # whether the latest look brought a verdict nearer
 
@@ -39,9 +43,12 @@ class Trial:
             return self._settle(None if self._wary or self._leans_fake else "unchecked")
         with look.examiner.timed("flatness"):
             motion = self._flatness.add(look.image, look.box, look.others)
+            if motion is not Motion.REPEAT and self._rigidity.change < CHANGE_IF_DOUBTED:
+                self._rigidity.add(look.image, look.box)
         if motion is Motion.REPEAT:  # a frozen stream proves nothing
             return None
         self._has_stirred |= motion is not Motion.STILL
+        self._has_traveled |= motion not in (Motion.STILL, Motion.SHAKEN)
         if not self._has_stirred and len(self._readings) >= MIN_LOOKS and not self._leans_fake:
             return None  # nor does a picture on a stand
         self._doubt = max(0, self._doubt + DOUBT.get(motion, 0))
@@ -53,7 +60,8 @@ class Trial:
 
     def close(self) -> Liveness | None:
         """The face has gone. What has not shown itself live by now is never taken for live."""
-        return self._settle("spoof" if len(self._readings) >= MIN_LOOKS and self._leans_fake else None)
+        looks = len(self._readings)
+        return self._settle("spoof" if looks >= (MIN_LOOKS if self._leans_fake else MAX_LOOKS) else None)
 
     @property
     def is_dragging(self) -> bool:
@@ -69,6 +77,11 @@ class Trial:
     @property
     def _is_flat(self) -> bool:
         return self._doubt > 0
+
+    @property
+    def _is_rigid(self) -> bool:
+        needed = LEAST_CHANGE if fmean(self._chances) >= BAR_IF_SUSPECT else CHANGE_IF_DOUBTED
+        return self._has_traveled and self._rigidity.change < needed
 
     @property
     def _leans_fake(self) -> bool:
@@ -88,8 +101,10 @@ class Trial:
         roomy = sum(not reading.cramped for reading in self._readings)
         if self._has_stirred and not self._is_flat:
             if roomy >= MIN_LOOKS:
-                if self._convinces:
+                if self._convinces and not self._is_rigid:
                     return "live"
+                if self._convinces:  # someone may just be holding very still, so give them time to blink
+                    return "spoof" if len(self._readings) >= 2 * MAX_LOOKS else None
             elif self._readings[-1].cramped and chance >= (LIKELY_FAKE if roomy or self._wary else SURELY_FAKE):
                 return "unchecked"
         is_plain = chance < (LIKELY_FAKE if self._is_flat else SURELY_FAKE) and not self._free
@@ -97,5 +112,6 @@ class Trial:
 
     def _settle(self, verdict: Liveness | None) -> Liveness | None:
         if verdict:
-            self.verdict, self.is_moving, self._flatness = verdict, False, Flatness()
+            self.verdict, self.is_moving = verdict, False
+            self._flatness, self._rigidity = Flatness(), Rigidity()
         return verdict

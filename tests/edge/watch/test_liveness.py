@@ -9,9 +9,10 @@ from benchmarks.spoof_scenes import MEDIA, photograph, present, shaky
 from benchmarks.video_scenes import empty_scene
 from edge.cameras.frame import Frame
 from edge.images import read_image
-from edge.watch import liveness
+from edge.watch import liveness, trial
 from edge.watch.flatness import Flatness, Motion
 from edge.watch.liveness import NO_COLOR, NO_MODELS, NO_ROOM
+from edge.watch.rigidity import Rigidity
 from edge.watch.settings import WatchSettings
 from edge.watch.watcher import Watcher
 
@@ -89,6 +90,30 @@ def test_a_photo_beside_a_live_face(watcher, clip, people, holder):
 def test_a_gray_print_in_a_colored_scene_is_judged(watcher, clip):
     images = holding(gray(print_of_a(clip)), clip("b/please"), trembling(240, 12, 80))
     assert said(play(watcher("ac"), images)) == [("spoof", "a", "spoof")]
+
+
+@pytest.mark.parametrize("frames", [70, 200], ids=["taken away", "kept there"])
+def test_a_color_photo_that_fools_the_networks_and_is_cut_close_is_too_rigid(watcher, clip, monkeypatch, frames):
+    monkeypatch.setattr(liveness, "_live_chance", lambda *_: 1.0)
+    scene = [*clip("b/please"), *clip("b/please")[::-1]] * 2
+    images = holding(clip("a/help")[0][58:168, 282:360], scene[:frames], trembling(60, 200, frames))
+    assert [event for event in said(play(watcher("ac"), images)) if event[1]] == [("spoof", "a", "spoof")]
+    monkeypatch.setattr(trial, "LEAST_CHANGE", 0)
+    assert ("recognized", "a", "live") in said(play(watcher("ac"), images))
+
+
+def test_rigidity_tells_a_face_from_a_picture_that_is_turned_and_lit_differently(clip, rng):
+    def change(images):
+        rigidity = Rigidity()
+        for image in images:
+            rigidity.add(image, tuple(A_FACE.tolist()))
+        return rigidity.change
+
+    turns = [cv2.getRotationMatrix2D((325, 110), angle, 1 + angle / 100) for angle in range(8)]
+    held = [cv2.warpAffine(clip("a/help")[0], turn, (640, 480)) for turn in turns]
+    held = [photograph(cv2.convertScaleAbs(image, alpha=1 - 0.04 * index), rng) for index, image in enumerate(held)]
+    assert 0 < change(held) < trial.LEAST_CHANGE < trial.CHANGE_IF_DOUBTED < change(clip("a/help")[:36:3])
+    assert change([held[0], np.zeros_like(held[0])]) == 0
 
 
 @pytest.mark.parametrize("light", [(1, 1, 1), (0.95, 1, 1.04), (1, 0.95, 0.9)], ids=["white", "warm", "cool"])
