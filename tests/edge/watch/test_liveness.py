@@ -104,16 +104,45 @@ def test_a_color_photo_that_fools_the_networks_and_is_cut_close_is_too_rigid(wat
 
 def test_rigidity_tells_a_face_from_a_picture_that_is_turned_and_lit_differently(clip, rng):
     def change(images):
-        rigidity = Rigidity()
-        for image in images:
-            rigidity.add(image, tuple(A_FACE.tolist()))
-        return rigidity.change
+        return change_between(*((image, tuple(A_FACE.tolist())) for image in images))
 
     turns = [cv2.getRotationMatrix2D((325, 110), angle, 1 + angle / 100) for angle in range(8)]
     held = [cv2.warpAffine(clip("a/help")[0], turn, (640, 480)) for turn in turns]
     held = [photograph(cv2.convertScaleAbs(image, alpha=1 - 0.04 * index), rng) for index, image in enumerate(held)]
     assert 0 < change(held) < trial.LEAST_CHANGE < trial.CHANGE_IF_DOUBTED < change(clip("a/help")[:36:3])
     assert change([held[0], np.zeros_like(held[0])]) == 0
+
+
+def slid(image, left, top):
+    """The picture and its face's box, with the face moved there."""
+    return np.roll(image, (left - A_FACE[0], top - A_FACE[1]), (1, 0)), (left, top, *A_FACE[2:].tolist())
+
+
+def change_between(*looks):
+    rigidity = Rigidity()
+    for look in looks:
+        rigidity.add(*look)
+    return rigidity.change
+
+
+@pytest.mark.parametrize("place", [(-4, 69), (-20, 69), (-50, 69), (590, 69), (288, -25), (288, 410)], ids=str)
+def test_the_edge_of_the_frame_does_not_change_a_pictures_shape(clip, place):
+    inside, cut = slid(clip("a/help")[0], 288, 69), slid(clip("a/help")[0], *place)
+    assert max(change_between(inside, cut), change_between(cut, inside)) < trial.LEAST_CHANGE
+
+
+def test_a_real_face_at_the_edge_of_the_frame_still_changes(clip):
+    assert change_between(*(slid(image, 288, -20) for image in clip("a/help")[:36:3])) > trial.CHANGE_IF_DOUBTED
+
+
+def test_blur_and_a_loose_box_do_not_change_a_pictures_shape(clip):
+    image, box = slid(clip("a/help")[0], 288, 69)
+    for later in (
+        (cv2.GaussianBlur(image, (0, 0), 2), box),
+        (cv2.blur(image, (9, 1)), box),
+        (image, (278, 59, 86, 111)),
+    ):
+        assert change_between((image, box), later) < trial.LEAST_CHANGE
 
 
 @pytest.mark.parametrize("light", [(1, 1, 1), (0.95, 1, 1.04), (1, 0.95, 0.9)], ids=["white", "warm", "cool"])
