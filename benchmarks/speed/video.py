@@ -25,6 +25,7 @@ from edge.watch.watcher import Watcher
 APPROACH, EMPTY = 2 * FPS, 10 * FPS  # frames
 CROWDS = (1, 5)
 PORTRAIT_VIDEOS = 3  # of each kind
+PEER_COLUMNS = ("OpenCV, every frame", "Every third frame", DLIB)
 
 
 class Kind(NamedTuple):
@@ -46,18 +47,11 @@ def video(arena: Arena) -> None:
 
         recipe = min(seconds[name] for name in OPENCVS)
         ours = [seconds[who] for who in watching]
-        theirs = [
-            seconds["decode 1"] + recipe * APPROACH,
-            seconds["decode 3"] + recipe * APPROACH / 3,
-            seconds["decode 1"] + seconds[DLIB] * APPROACH,
-        ]
-        beside = (f"{_per_second(cost, APPROACH)} ({cost / max(ours):.1f}x)" for cost in theirs)
-        costs.append([*labels, *(_per_second(cost, APPROACH) for cost in ours), *beside])
+        costs.append([*labels, *(_per_second(cost, APPROACH) for cost in ours), *_peers(seconds, APPROACH, max(ours))])
         waits.append([*labels, *_waits(lines["enrolled"], recipe)])
 
     kinds = ["Video", "Size", "Faces"]
-    peers = ["OpenCV, every frame", "Every third frame", DLIB]
-    print_table("CPU ms per second of video, and ratios to our dearer case", [*kinds, *watching, *peers], costs)
+    print_table("CPU ms per second of video, and ratios to our dearer case", [*kinds, *watching, *PEER_COLUMNS], costs)
     header = [*kinds, "Verdicts", "The median face", "The slowest face"]
     print_table("CPU ms from the first frame to a verdict, also in frames of OpenCV's recipe", header, waits)
 
@@ -66,13 +60,16 @@ def empty(arena: Arena) -> None:
     def row(size: Size) -> list[object]:
         room = write_video(arena.folder / "empty.mkv", arena.pictures.empty(EMPTY, size), size)
         commands = {OURS: arena.ours("watch", arena.bundle, 1, room)}
-        commands |= {f"decode {every}": arena.ours("decode", arena.bundle, every, room) for every in (1, 0)}
-        ours, *decoding = (best(rounds)[0]["seconds"] for rounds in arena.race(commands).values())
+        commands |= {f"decode {every}": arena.ours("decode", arena.bundle, every, room) for every in (1, 0, 3)}
+        results = arena.race(commands | arena.peers("sample", room))
+        seconds = {name: best(rounds)[0]["seconds"] for name, rounds in results.items()}
+        ours, *decoding = (seconds[name] for name in (OURS, "decode 1", "decode 0"))
         beside = (f"{_per_second(cost, EMPTY)} ({ours / cost - 1:+.0%})" for cost in decoding)
         noticed = [_frames_to_notice(arena, size, arrival) for arrival in (10, 11, 12)]
-        return [named(size), _per_second(ours, EMPTY), *beside, f"{min(noticed)} to {max(noticed)}"]
+        peers = _peers(seconds, EMPTY, ours)
+        return [named(size), _per_second(ours, EMPTY), *beside, *peers, f"{min(noticed)} to {max(noticed)}"]
 
-    header = ["Size", OURS, "Decoding alone", "Without color conversion", "Frames until a face is noticed"]
+    header = ["Size", OURS, "Decoding alone", "Without color conversion", *PEER_COLUMNS, "Frames to notice a face"]
     print_table("CPU ms per second of an empty scene", header, map(row, SIZES))
 
 
@@ -110,6 +107,14 @@ def _clips(arena: Arena) -> Iterator[Kind]:
 
 def _per_second(seconds: float, frames: int) -> str:
     return f"{1000 * seconds * FPS / frames:,.0f}"
+
+
+def _peers(seconds: dict[str, float], frames: int, ours: float) -> list[str]:
+    """What a video costs each of `PEER_COLUMNS`, from its decoding and their time for a frame."""
+    recipe = min(seconds[name] for name in OPENCVS)
+    ways = ((1, recipe), (3, recipe), (1, seconds[DLIB]))
+    costs = (seconds[f"decode {every}"] + each * frames / every for every, each in ways)
+    return [f"{_per_second(cost, frames)} ({cost / ours:.1f}x)" for cost in costs]
 
 
 def _waits(lines: Sequence[Json], recipe: float) -> list[str]:
