@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.arrays import Image
-from edge.cameras.files import video_frames
-from edge.cameras.frame import Frame
-from edge.classifier import Classifier
-from edge.events import Decision
-from edge.models import Vision
-from edge.watch.watcher import Watcher
-from trainer.learning import learn
-from trainer.lessons import Enrolled, LearningSettings
-from trainer.portrait import describe
-from trainer.prior import prior_for
+from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.files import video_frames
+from doorsight.edge.cameras.frame import Frame
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.events import Decision
+from doorsight.edge.models import Vision
+from doorsight.edge.watch.watcher import Watcher
+from doorsight.trainer.learning import learn
+from doorsight.trainer.lessons import Enrolled, LearningSettings
+from doorsight.trainer.portrait import describe
+from doorsight.trainer.prior import prior_for
 
 FPS = 30
 

@@ -14,14 +14,14 @@ import click
 import numpy as np
 
 from benchmarks.common import data_option, models_option, protocol_option
-from edge.arrays import Floats
-from edge.bundle import load_bundle
-from edge.classifier import Classifier
-from edge.cutouts import file_cutouts
-from edge.forms import remember
-from edge.models import Models, Vision
-from export.models import prepare_models
-from trainer.train import train
+from doorsight.edge.arrays import Floats
+from doorsight.edge.bundle import load_bundle
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.cutouts import file_cutouts
+from doorsight.edge.forms import remember
+from doorsight.edge.models import Models, Vision
+from doorsight.export.models import prepare_models
+from doorsight.trainer.train import train
 
 FLOAT, INTEGER = FORMS = ("split", "split-int8")
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge.arrays import Floats, unit_rows
-from trainer.prior import Prior
+from doorsight.edge.arrays import Floats, unit_rows
+from doorsight.trainer.prior import Prior
 
 
 def made_up_faces(prior: Prior, people: int, each: int, *, own: float, seed: int, camera: float = 0.0) -> Floats:

@@ -17,8 +17,8 @@ def float_models(models: Path, out: Path) -> Path:
     """Write YuNet and SFace to `out` with float weights, as OpenCV needs them, and otherwise as published."""
     import onnx
 
-    from export.downloads import SFACE, YUNET, fetch
-    from export.graphs import assemble, float_graph
+    from doorsight.export.downloads import SFACE, YUNET, fetch
+    from doorsight.export.graphs import assemble, float_graph
 
     files = fetch([YUNET, SFACE], models)
     out.mkdir(parents=True, exist_ok=True)

@@ -15,16 +15,16 @@ import cv2
 import numpy as np
 
 from benchmarks.common import data_option, models_option, protocol_option
-from edge.bundle import load_bundle, sha256
-from edge.classifier import Match
-from edge.media import media_under
-from trainer.cache import Cache, file_digest
-from trainer.reading import Reader
-from trainer.record import Spot
-from trainer.retraining import retrain
-from trainer.review.app import FACES_SHOWN
-from trainer.review.desk import Desk
-from trainer.train import train
+from doorsight.edge.bundle import load_bundle, sha256
+from doorsight.edge.classifier import Match
+from doorsight.edge.media import media_under
+from doorsight.trainer.cache import Cache, file_digest
+from doorsight.trainer.reading import Reader
+from doorsight.trainer.record import Spot
+from doorsight.trainer.retraining import retrain
+from doorsight.trainer.review.app import FACES_SHOWN
+from doorsight.trainer.review.desk import Desk
+from doorsight.trainer.train import train
 
 CONTAMINATION = 0.5
 ADMITTED = 0.01

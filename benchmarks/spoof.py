@@ -18,15 +18,15 @@ from tqdm import tqdm
 from benchmarks.common import data_option, models_option, print_table
 from benchmarks.footage import clips_by_person, enroll, first_frame, play, read_clip
 from benchmarks.spoof_scenes import CUT_CLOSE, MEDIA, Medium, photograph, present, shaky
-from edge.arrays import Image
-from edge.classifier import Classifier
-from edge.images import read_image
-from edge.models import Models, Vision
-from edge.watch import liveness
-from edge.watch.flatness import Flatness, Motion
-from edge.watch.settings import WatchSettings
-from edge.watch.watcher import Watcher
-from export.models import prepare_models
+from doorsight.edge.arrays import Image
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.images import read_image
+from doorsight.edge.models import Models, Vision
+from doorsight.edge.watch import liveness
+from doorsight.edge.watch.flatness import Flatness, Motion
+from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.watcher import Watcher
+from doorsight.export.models import prepare_models
 
 TUNING_PEOPLE = ("a", "b")
 FRAMES = 48  # of a presentation

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks.footage import FPS
-from edge.arrays import Floats, Image
+from doorsight.edge.arrays import Floats, Image
 
 DETAIL = 2  # the medium is drawn at this many times the camera's resolution
 

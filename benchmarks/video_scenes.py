@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.footage import FPS
 from benchmarks.programs import ffmpeg
 from benchmarks.spoof_scenes import photograph
-from edge.arrays import Image
+from doorsight.edge.arrays import Image
 
 
 def empty_scene(frame: Image, count: int, rng: np.random.Generator) -> Iterator[Image]:

@@ -3,41 +3,41 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from edge.errors import DoorsightError, needing_trainer
+from doorsight.edge.errors import DoorsightError, needing_trainer
 
 if TYPE_CHECKING:
-    from edge.bus.history import read_journal as read_journal
-    from edge.bus.subscriber import Subscriber as Subscriber
-    from edge.daemon import run as run
-    from edge.events import Event as Event
-    from edge.events import Status as Status
-    from edge.inspection import Inspection as Inspection
-    from edge.inspection import inspect as inspect
-    from edge.kernels import Kernel as Kernel
-    from edge.recognizer import Face as Face
-    from edge.recognizer import Identified as Identified
-    from edge.recognizer import Recognizer as Recognizer
-    from trainer.evaluation import Evaluation as Evaluation
-    from trainer.evaluation import evaluate as evaluate
-    from trainer.train import Training as Training
-    from trainer.train import train as train
+    from doorsight.edge.bus.history import read_journal as read_journal
+    from doorsight.edge.bus.subscriber import Subscriber as Subscriber
+    from doorsight.edge.daemon import run as run
+    from doorsight.edge.events import Event as Event
+    from doorsight.edge.events import Status as Status
+    from doorsight.edge.inspection import Inspection as Inspection
+    from doorsight.edge.inspection import inspect as inspect
+    from doorsight.edge.kernels import Kernel as Kernel
+    from doorsight.edge.recognizer import Face as Face
+    from doorsight.edge.recognizer import Identified as Identified
+    from doorsight.edge.recognizer import Recognizer as Recognizer
+    from doorsight.trainer.evaluation import Evaluation as Evaluation
+    from doorsight.trainer.evaluation import evaluate as evaluate
+    from doorsight.trainer.train import Training as Training
+    from doorsight.trainer.train import train as train
 
 _HOMES = {
-    "Evaluation": "trainer.evaluation",
-    "Event": "edge.events",
-    "Face": "edge.recognizer",
-    "Identified": "edge.recognizer",
-    "Inspection": "edge.inspection",
-    "Kernel": "edge.kernels",
-    "Recognizer": "edge.recognizer",
-    "Status": "edge.events",
-    "Subscriber": "edge.bus.subscriber",
-    "Training": "trainer.train",
-    "evaluate": "trainer.evaluation",
-    "inspect": "edge.inspection",
-    "read_journal": "edge.bus.history",
-    "run": "edge.daemon",
-    "train": "trainer.train",
+    "Evaluation": "doorsight.trainer.evaluation",
+    "Event": "doorsight.edge.events",
+    "Face": "doorsight.edge.recognizer",
+    "Identified": "doorsight.edge.recognizer",
+    "Inspection": "doorsight.edge.inspection",
+    "Kernel": "doorsight.edge.kernels",
+    "Recognizer": "doorsight.edge.recognizer",
+    "Status": "doorsight.edge.events",
+    "Subscriber": "doorsight.edge.bus.subscriber",
+    "Training": "doorsight.trainer.train",
+    "evaluate": "doorsight.trainer.evaluation",
+    "inspect": "doorsight.edge.inspection",
+    "read_journal": "doorsight.edge.bus.history",
+    "run": "doorsight.edge.daemon",
+    "train": "doorsight.trainer.train",
 }
 
 __all__ = ["DoorsightError"]

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from doorsight import commands
-from edge.errors import DoorsightError, needing_trainer
+from doorsight.edge.errors import DoorsightError, needing_trainer
 
 
 class Commands(click.Group):
@@ -42,5 +42,4 @@ class Commands(click.Group):
 def main() -> None:
     """Recognize faces at a door, from one photo per person."""
     logging.basicConfig(format="%(message)s")
-    for package in ("doorsight", "edge", "export", "trainer"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    logging.getLogger("doorsight").setLevel(logging.INFO)

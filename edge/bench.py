@@ -10,18 +10,18 @@ import msgspec
 import numpy as np
 import onnxruntime
 
-from edge.arrays import Image
-from edge.bundle import Bundle
-from edge.cameras.frame import BrokenFrame, CameraError, Frame, Frames
-from edge.cameras.sources import Camera, RecordedCamera, open_camera
-from edge.events import printable
-from edge.forms import choose, forms_of
-from edge.models import Vision
-from edge.settings import Settings
-from edge.watch.liveness import Examiner
-from edge.watch.stopwatch import Stopwatch
-from edge.watch.trial import MIN_LOOKS
-from edge.watch.watcher import Watcher
+from doorsight.edge.arrays import Image
+from doorsight.edge.bundle import Bundle
+from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame, Frames
+from doorsight.edge.cameras.sources import Camera, RecordedCamera, open_camera
+from doorsight.edge.events import printable
+from doorsight.edge.forms import choose, forms_of
+from doorsight.edge.models import Vision
+from doorsight.edge.settings import Settings
+from doorsight.edge.watch.liveness import Examiner
+from doorsight.edge.watch.stopwatch import Stopwatch
+from doorsight.edge.watch.trial import MIN_LOOKS
+from doorsight.edge.watch.watcher import Watcher
 
 FPS = 30
 # Ellipses: the center's offset, the half axes and the color. The detector takes them for a face.

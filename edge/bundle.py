@@ -15,10 +15,10 @@ from pathlib import Path, PurePosixPath
 import msgspec
 import numpy as np
 
-from edge.classifier import Classifier, Gallery
-from edge.errors import BundleError
-from edge.models import Extractor, Models
-from edge.versions import Versioned, refuse_newer, version_of
+from doorsight.edge.classifier import Classifier, Gallery
+from doorsight.edge.errors import BundleError
+from doorsight.edge.models import Extractor, Models
+from doorsight.edge.versions import Versioned, refuse_newer, version_of
 
 VERSION = 1
 MAX_BYTES = 1 << 30
@@ -111,7 +111,7 @@ def _checked(archive: zipfile.ZipFile, name: str, digest: str, *, keep: bool = T
 
 
 def _check_signature(path: Path, manifest: bytes, signature: bytes | None, trusted_key: Path) -> None:
-    from edge.signing import verify
+    from doorsight.edge.signing import verify
 
     if signature is None:
         raise BundleError(f"{path} is not signed, and this door takes only signed bundles; train with --sign KEY.")

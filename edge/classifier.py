@@ -7,10 +7,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from edge.arrays import Floats, Ints
-from edge.dictionary import Coding, CodingSettings, Dictionary
-from edge.kernels import Kernel
-from edge.scale import STEP, Scale, centered
+from doorsight.edge.arrays import Floats, Ints
+from doorsight.edge.dictionary import Coding, CodingSettings, Dictionary
+from doorsight.edge.kernels import Kernel
+from doorsight.edge.scale import STEP, Scale, centered
 
 CLEAR_LEAD = 1.5 * STEP  # that the best of two people who both fit must have
 ATOMS_WORTH = 0.88  # beside the prototype: several atoms fit anyone a little better than one does

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.arrays import Floats, Image
-from edge.detector import shrink
-from edge.embedder import Embedder
-from edge.faces import Faces
-from edge.finding import Found, find_faces, prominence
-from edge.images import read_reduced
-from edge.media import is_video
-from edge.models import Vision
+from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.detector import shrink
+from doorsight.edge.embedder import Embedder
+from doorsight.edge.faces import Faces
+from doorsight.edge.finding import Found, find_faces, prominence
+from doorsight.edge.images import read_reduced
+from doorsight.edge.media import is_video
+from doorsight.edge.models import Vision
 
 Shares = tuple[float, float, float, float]  # x, y, width and height, as shares of a picture's width and height
 
@@ -53,7 +53,7 @@ class Cutout:
 def file_cutouts(vision: Vision, path: Path, *, thorough: bool = False) -> list[Cutout]:
     """The faces of a photo, the most prominent first, or a few looks at each face of a video."""
     if is_video(path):
-        from edge.footage import video_cutouts
+        from doorsight.edge.footage import video_cutouts
 
         return video_cutouts(vision, path)
     photo, reduction = read_reduced(path, READ_SIDE)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import cv2
 
-from edge.bus.publisher import Publisher
-from edge.cameras.sources import open_camera
-from edge.door import Door
-from edge.events import Event, Status
-from edge.reload import Reloader
-from edge.settings import MAX_THREADS, SettingsError, load_settings, overridden
-from edge.watch.collector import Collector
-from edge.watch.watcher import Watcher
+from doorsight.edge.bus.publisher import Publisher
+from doorsight.edge.cameras.sources import open_camera
+from doorsight.edge.door import Door
+from doorsight.edge.events import Event, Status
+from doorsight.edge.reload import Reloader
+from doorsight.edge.settings import MAX_THREADS, SettingsError, load_settings, overridden
+from doorsight.edge.watch.collector import Collector
+from doorsight.edge.watch.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -78,12 +78,12 @@ def run(
         watcher = Watcher(bundles.current.vision, bundles.current.classifier, settings.watch, collector)
         recorder = None
         if record is not None:
-            from edge.recording import Recorder
+            from doorsight.edge.recording import Recorder
 
             recorder = stack.enter_context(closing(Recorder(Path(record), settings)))
         loop = Door(source, bundles, watcher, publisher, collector, recorder, on_event, on_status)
         if settings.metrics:
-            from edge.metrics import serving_metrics
+            from doorsight.edge.metrics import serving_metrics
 
             stack.enter_context(serving_metrics(loop, settings.metrics))
         log.info(

@@ -5,9 +5,9 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from edge.arrays import Floats, Image
-from edge.faces import Faces
-from edge.runtime import Network
+from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.faces import Faces
+from doorsight.edge.runtime import Network
 
 STRIDES = (8, 16, 32)
 CELL_PARTS = ("cls", "obj", "bbox", "kps")  # a cell's 16 values: two logits, a box and five landmarks

@@ -8,9 +8,9 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from edge.arrays import Floats, Ints, largest, unit_rows
-from edge.kernels import Kernel
-from edge.lasso import extend_inverse, lasso
+from doorsight.edge.arrays import Floats, Ints, largest, unit_rows
+from doorsight.edge.kernels import Kernel
+from doorsight.edge.lasso import extend_inverse, lasso
 
 BATCH_VALUES = 2_000_000  # bounds the scratch arrays of one batch of queries
 
@@ -85,7 +85,7 @@ class Atoms:
 
 @dataclass(frozen=True, eq=False)
 class Dictionary:
-    """Made by `export.dictionary.build_dictionary`. It may be used from several threads at once."""
+    """Made by `doorsight.export.dictionary.build_dictionary`. It may be used from several threads at once."""
 
     settings: CodingSettings
     atoms: Atoms

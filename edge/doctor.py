@@ -15,13 +15,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from edge.bus.keys import load_keys
-from edge.bus.subscriber import Subscriber
-from edge.bus.wire import Endpoint
-from edge.errors import DoorsightError
-from edge.events import Status
-from edge.relay.clock import WallClock
-from edge.settings import Settings
+from doorsight.edge.bus.keys import load_keys
+from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.bus.wire import Endpoint
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Status
+from doorsight.edge.relay.clock import WallClock
+from doorsight.edge.settings import Settings
 
 JETSON_MARK = Path("/etc/nv_tegra_release")
 PI_CONFIG = Path("/boot/firmware/config.txt")
@@ -30,12 +30,14 @@ CAMERA_SECONDS = 10.0
 CAMERA_FRAMES = 15
 
 RUNTIME_PROBE = """
-import edge, cv2, zmq, onnxruntime
+import doorsight, cv2, zmq, onnxruntime
 print(f"onnxruntime {onnxruntime.__version__} with {', '.join(onnxruntime.get_available_providers())}")
 """
 MODEL_PROBE = """
-import sys, numpy, edge.bundle, edge.models
-vision = edge.models.Vision(edge.bundle.load_bundle(sys.argv[1]).models)
+import sys, numpy
+from doorsight.edge.bundle import load_bundle
+from doorsight.edge.models import Vision
+vision = Vision(load_bundle(sys.argv[1]).models)
 picture = numpy.zeros((480, 640, 3), numpy.uint8)
 if vision.detector:
     vision.detector.detect(picture)
@@ -90,8 +92,8 @@ class Doctor:
         return "valid"
 
     def check_bundle(self) -> str:
-        from edge.bundle import load_bundle
-        from edge.reload import refuse_older
+        from doorsight.edge.bundle import load_bundle
+        from doorsight.edge.reload import refuse_older
 
         if not self.bundle_path:
             raise Advice("No bundle was checked: name one, as in doorsight doctor door.bundle.")
@@ -168,7 +170,7 @@ class Doctor:
         return None
 
     def _try_camera(self) -> str:
-        from edge.cameras.sources import open_camera
+        from doorsight.edge.cameras.sources import open_camera
 
         shapes: list[tuple[int, ...]] = []
         deadline = time.monotonic() + self.settings.camera.timeout + CAMERA_SECONDS
@@ -192,7 +194,7 @@ def _probe(code: str, *arguments: str) -> str:
     """Run Python code in a process of its own, since some ARM builds abort in native code."""
     command = [sys.executable, "-c", code, *arguments]
     # Python looks for modules in its working folder first, and under sudo that must not be just any folder.
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=Path(__file__).parents[1])
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=sys.prefix)
     if result.returncode:
         said = result.stderr.strip().rpartition("\n")[2]
         cause = signal.strsignal(-result.returncode) if result.returncode < 0 else said

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, get_args
 
 import msgspec
 
-from edge.bus.publisher import Publisher
-from edge.cameras.frame import BrokenFrame, CameraError, Frame
-from edge.cameras.live import LiveCamera
-from edge.cameras.sources import Camera
-from edge.events import Decision, Event, EventType, Status
-from edge.reload import Reloader
-from edge.systemd import Notifier
-from edge.watch.collector import Collector
-from edge.watch.watcher import Watcher
+from doorsight.edge.bus.publisher import Publisher
+from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame
+from doorsight.edge.cameras.live import LiveCamera
+from doorsight.edge.cameras.sources import Camera
+from doorsight.edge.events import Decision, Event, EventType, Status
+from doorsight.edge.reload import Reloader
+from doorsight.edge.systemd import Notifier
+from doorsight.edge.watch.collector import Collector
+from doorsight.edge.watch.watcher import Watcher
 
 if TYPE_CHECKING:
-    from edge.recording import Recorder
+    from doorsight.edge.recording import Recorder
 
 FPS_SECONDS = 1.0
 

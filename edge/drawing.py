@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.arrays import Image
-from edge.events import Box, printable
+from doorsight.edge.arrays import Image
+from doorsight.edge.events import Box, printable
 
 Color = tuple[int, int, int]
 GREEN, AMBER, RED, GRAY = (70, 150, 30), (0, 120, 210), (40, 40, 200), (110, 110, 110)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from edge.arrays import Floats, Image, unit_rows
-from edge.runtime import Network
+from doorsight.edge.arrays import Floats, Image, unit_rows
+from doorsight.edge.runtime import Network
 
 # Where SFace and the ArcFace family expect the five landmarks, in a crop of 112 x 112.
 TEMPLATE = np.array(

@@ -5,9 +5,9 @@ from collections import deque
 
 import numpy as np
 
-from edge.arrays import Floats, unit_rows
-from edge.classifier import Classifier, Match
-from edge.scale import STEP
+from doorsight.edge.arrays import Floats, unit_rows
+from doorsight.edge.classifier import Classifier, Match
+from doorsight.edge.scale import STEP
 
 POOLED_LOOKS = 8
 FIRST_PRICE = 0.3 * STEP  # keeps part of the stranger rate for later tries

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Flags, Floats, Ints
+from doorsight.edge.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)

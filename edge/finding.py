@@ -1,6 +1,6 @@
 """Finding the faces in a photo, which may be huge, dark, sideways or all face.
 
-Scans of small copies propose faces. `edge.scrutiny` then looks at each closely.
+Scans of small copies propose faces. `doorsight.edge.scrutiny` then looks at each closely.
 """
 
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.arrays import Flags, Floats, Image
-from edge.detector import Detector, shrink
-from edge.faces import Faces
-from edge.scrutiny import CANDIDATE, CLEAR, FACE, PORTRAIT, Scrutiny, lit, top_score
+from doorsight.edge.arrays import Flags, Floats, Image
+from doorsight.edge.detector import Detector, shrink
+from doorsight.edge.faces import Faces
+from doorsight.edge.scrutiny import CANDIDATE, CLEAR, FACE, PORTRAIT, Scrutiny, lit, top_score
 
 # Detector scores
 FAINT = 0.15  # earns a closer look as a last resort

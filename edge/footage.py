@@ -4,16 +4,16 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edge.arrays import Image
-from edge.cameras.files import video_frames
-from edge.cutouts import Cutout, cut_out, photo_cutouts
-from edge.finding import Found
-from edge.models import Vision
-from edge.scrutiny import CLEAR, FACE, Scrutiny, top_score
-from edge.watch.looks import is_clear
-from edge.watch.settings import WatchSettings
-from edge.watch.stopwatch import Stopwatch
-from edge.watch.tracking import GLANCE, CropTracker, Track, Tracker
+from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.files import video_frames
+from doorsight.edge.cutouts import Cutout, cut_out, photo_cutouts
+from doorsight.edge.finding import Found
+from doorsight.edge.models import Vision
+from doorsight.edge.scrutiny import CLEAR, FACE, Scrutiny, top_score
+from doorsight.edge.watch.looks import is_clear
+from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.stopwatch import Stopwatch
+from doorsight.edge.watch.tracking import GLANCE, CropTracker, Track, Tracker
 
 MAX_LOOKS = 6  # per track
 SAME_FACE = 0.4  # cosine to a track's previous look; under it, the video may have cut to someone else

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.bus.history import count_person, damaged_copies, erase_person, has_journal
-from edge.daemon import SIGHTINGS
-from edge.errors import DoorsightError
-from edge.events import printable
-from edge.jobs import Progress
-from edge.settings import state_home
-from edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
+from doorsight.edge.bus.history import count_person, damaged_copies, erase_person, has_journal
+from doorsight.edge.daemon import SIGHTINGS
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import printable
+from doorsight.edge.jobs import Progress
+from doorsight.edge.settings import state_home
+from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ import msgspec
 import numpy as np
 import onnxruntime
 
-from edge.arrays import Floats, unit_rows
-from edge.errors import ModelError
-from edge.files import private_folder, write_private
-from edge.machine import cache_folder, processor, release_memory
-from edge.runtime import Network, accelerators
+from doorsight.edge.arrays import Floats, unit_rows
+from doorsight.edge.errors import ModelError
+from doorsight.edge.files import private_folder, write_private
+from doorsight.edge.machine import cache_folder, processor, release_memory
+from doorsight.edge.runtime import Network, accelerators
 
 log = logging.getLogger(__name__)
 

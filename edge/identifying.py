@@ -8,13 +8,13 @@ from pathlib import Path
 import cv2
 import msgspec
 
-from edge.arrays import Image
-from edge.drawing import AMBER, GREEN, Mark, annotate
-from edge.events import printable
-from edge.files import private_folder, write_private
-from edge.images import read_image
-from edge.media import is_video
-from edge.recognizer import Face, Identified
+from doorsight.edge.arrays import Image
+from doorsight.edge.drawing import AMBER, GREEN, Mark, annotate
+from doorsight.edge.events import printable
+from doorsight.edge.files import private_folder, write_private
+from doorsight.edge.images import read_image
+from doorsight.edge.media import is_video
+from doorsight.edge.recognizer import Face, Identified
 
 
 def as_json_line(result: Identified) -> str:
@@ -60,7 +60,7 @@ def _pictures(result: Identified) -> Iterator[tuple[int | None, Image]]:
     if not is_video(result.file):
         yield None, read_image(result.file)
         return
-    from edge.cameras.files import video_frames
+    from doorsight.edge.cameras.files import video_frames
 
     wanted = {face.frame for face in result.faces}
     yield from ((number, frame.image) for number, frame in enumerate(video_frames(result.file)) if number in wanted)

@@ -7,8 +7,8 @@ from typing import IO, TYPE_CHECKING
 import cv2
 import numpy as np
 
-from edge.arrays import Image
-from edge.errors import DoorsightError
+from doorsight.edge.arrays import Image
+from doorsight.edge.errors import DoorsightError
 
 if TYPE_CHECKING:
     import PIL.Image

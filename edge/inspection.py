@@ -7,9 +7,9 @@ from typing import Literal
 
 import msgspec
 
-from edge.bundle import load_bundle
-from edge.events import printable
-from edge.models import Extractor
+from doorsight.edge.bundle import load_bundle
+from doorsight.edge.events import printable
+from doorsight.edge.models import Extractor
 
 
 class Inspection(msgspec.Struct, frozen=True):

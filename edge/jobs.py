@@ -11,8 +11,8 @@ from typing import TypeAlias, TypeVar
 
 import cv2
 
-from edge.errors import DoorsightError
-from edge.machine import cores
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.machine import cores
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import msgspec
 import numpy as np
 
-from edge.arrays import Floats, unit_rows
-from edge.errors import DoorsightError
+from doorsight.edge.arrays import Floats, unit_rows
+from doorsight.edge.errors import DoorsightError
 
 
 class Kernel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from edge.errors import DoorsightError
-from edge.images import looks_like_image
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.images import looks_like_image
 
 PHOTO_SUFFIXES = {
     *(".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"),

@@ -9,10 +9,10 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
-from edge.errors import DoorsightError
+from doorsight.edge.errors import DoorsightError
 
 if TYPE_CHECKING:
-    from edge.door import Door
+    from doorsight.edge.door import Door
 
 CAMERA_STATES = ("connecting", "ok", "frozen", "lost", "ended")
 

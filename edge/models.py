@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import msgspec
 
-from edge.detector import Detector
-from edge.embedder import Embedder
-from edge.forms import fastest
-from edge.machine import release_memory
-from edge.runtime import Network
+from doorsight.edge.detector import Detector
+from doorsight.edge.embedder import Embedder
+from doorsight.edge.forms import fastest
+from doorsight.edge.machine import release_memory
+from doorsight.edge.runtime import Network
 
 
 class Extractor(msgspec.Struct, frozen=True):
@@ -24,7 +24,7 @@ class Extractor(msgspec.Struct, frozen=True):
 class Models:
     """ONNX graphs by role: "embedder", "detector" unless the images are crops, and "liveness-GROWTH".
 
-    A name with a "+" is another form of the role before it, as `edge.forms` describes.
+    A name with a "+" is another form of the role before it, as `doorsight.edge.forms` describes.
     """
 
     extractor: Extractor

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
-from edge.bus.service import serving
-from edge.bus.settings import MqttSettings
-from edge.bus.subscriber import Subscriber
-from edge.bus.wire import SILENCE, is_loopback
-from edge.errors import DoorsightError
-from edge.events import DEFAULT_ENDPOINT, Event, EventType, Status, printable, to_json
+from doorsight.edge.bus.service import serving
+from doorsight.edge.bus.settings import MqttSettings
+from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.bus.wire import SILENCE, is_loopback
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import DEFAULT_ENDPOINT, Event, EventType, Status, printable, to_json
 
 if TYPE_CHECKING:
     from paho.mqtt.reasoncodes import ReasonCode

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from edge.arrays import Image
-from edge.bundle import load_bundle
-from edge.cutouts import Cutout, file_cutouts, photo_cutouts
-from edge.errors import DoorsightError
-from edge.jobs import Progress, counted, in_threads, thread_count
-from edge.media import media_in
-from edge.models import Vision
+from doorsight.edge.arrays import Image
+from doorsight.edge.bundle import load_bundle
+from doorsight.edge.cutouts import Cutout, file_cutouts, photo_cutouts
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.jobs import Progress, counted, in_threads, thread_count
+from doorsight.edge.media import media_in
+from doorsight.edge.models import Vision
 
 BATCH = 16  # files whose faces are embedded in a row, and classified in one call
 

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import cv2
 
-from edge.arrays import Image
-from edge.cameras.capture import silence_decoders
-from edge.cameras.frame import Frame
-from edge.drawing import AMBER, GRAY, GREEN, RED, Mark, annotate
-from edge.errors import DoorsightError
-from edge.settings import Settings
-from edge.watch.watcher import Seen
+from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.capture import silence_decoders
+from doorsight.edge.cameras.frame import Frame
+from doorsight.edge.drawing import AMBER, GRAY, GREEN, RED, Mark, annotate
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.settings import Settings
+from doorsight.edge.watch.watcher import Seen
 
 CODECS = {".avi": "MJPG", ".mkv": "mp4v", ".mp4": "mp4v"}
 COLORS = {None: GRAY, "recognized": GREEN, "unknown": AMBER, "spoof": RED}

@@ -9,12 +9,12 @@ from typing import Annotated
 
 import msgspec
 
-from edge.bundle import Manifest, load_bundle
-from edge.classifier import Classifier
-from edge.errors import BundleError, DoorsightError
-from edge.files import write_private
-from edge.models import Vision
-from edge.versions import Versioned, refuse_newer, version_of
+from doorsight.edge.bundle import Manifest, load_bundle
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.files import write_private
+from doorsight.edge.models import Vision
+from doorsight.edge.versions import Versioned, refuse_newer, version_of
 
 log = logging.getLogger(__name__)
 

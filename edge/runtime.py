@@ -6,9 +6,9 @@ from typing import Any
 
 import onnxruntime
 
-from edge.arrays import Floats
-from edge.errors import ModelError
-from edge.machine import cache_folder, cores
+from doorsight.edge.arrays import Floats
+from doorsight.edge.errors import ModelError
+from doorsight.edge.machine import cache_folder, cores
 
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.arrays import Floats, Ints, unit_rows
+from doorsight.edge.arrays import Floats, Ints, unit_rows
 
 STEP = 0.1  # of a score, for each standard deviation above the mean of strangers
 

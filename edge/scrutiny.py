@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.arrays import Image
-from edge.detector import Detector, shrink
-from edge.faces import Faces
+from doorsight.edge.arrays import Image
+from doorsight.edge.detector import Detector, shrink
+from doorsight.edge.faces import Faces
 
 # Detector scores
 CANDIDATE = 0.3

@@ -9,12 +9,12 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Meta, Struct, field
 
-from edge.bus.settings import BusSettings, MqttSettings
-from edge.cameras.settings import CameraSettings
-from edge.errors import DoorsightError
-from edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, printable
-from edge.relay.settings import RelaySettings
-from edge.watch.settings import CollectSettings, WatchSettings
+from doorsight.edge.bus.settings import BusSettings, MqttSettings
+from doorsight.edge.cameras.settings import CameraSettings
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, printable
+from doorsight.edge.relay.settings import RelaySettings
+from doorsight.edge.watch.settings import CollectSettings, WatchSettings
 
 MAX_BYTES = 4 << 20
 MAX_THREADS = 64

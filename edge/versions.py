@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge.errors import DoorsightError
+from doorsight.edge.errors import DoorsightError
 
 
 class Versioned(msgspec.Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Writing a bundle. `edge.bundle` describes the format."""
+"""Writing a bundle. `doorsight.edge.bundle` describes the format."""
 
 import io
 import zipfile
@@ -8,12 +8,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge.arrays import Floats
-from edge.bundle import DIGEST, MANIFEST, SIGNATURE, VERSION, Manifest, sha256
-from edge.classifier import Classifier
-from edge.errors import BundleError
-from edge.files import replacing
-from edge.models import Models
+from doorsight.edge.arrays import Floats
+from doorsight.edge.bundle import DIGEST, MANIFEST, SIGNATURE, VERSION, Manifest, sha256
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.errors import BundleError
+from doorsight.edge.files import replacing
+from doorsight.edge.models import Models
 
 
 def write_bundle(path: Path, models: Models, classifier: Classifier, *, sign_key: Path | None = None) -> str:
@@ -25,7 +25,7 @@ def write_bundle(path: Path, models: Models, classifier: Classifier, *, sign_key
     text = msgspec.json.encode(manifest)
     files = {MANIFEST: text, DIGEST: sha256(text).encode(), **files}
     if sign_key is not None:
-        from edge.signing import sign
+        from doorsight.edge.signing import sign
 
         files[SIGNATURE] = sign(text, sign_key)
     try:

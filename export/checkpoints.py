@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from edge.arrays import Floats
-from edge.errors import ModelError
+from doorsight.edge.arrays import Floats
+from doorsight.edge.errors import ModelError
 
 
 class _Unpickler(pickle.Unpickler):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edge.arrays import Floats
-from edge.dictionary import Atoms, CodingSettings, Dictionary
-from edge.lasso import ridge_inverse
+from doorsight.edge.arrays import Floats
+from doorsight.edge.dictionary import Atoms, CodingSettings, Dictionary
+from doorsight.edge.lasso import ridge_inverse
 
 
 def build_dictionary(atoms: Atoms | Floats, variation: Floats, settings: CodingSettings) -> Dictionary:

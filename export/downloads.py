@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.errors import ModelError
-from edge.files import private_folder, write_private
-from edge.machine import cache_folder
+from doorsight.edge.errors import ModelError
+from doorsight.edge.files import private_folder, write_private
+from doorsight.edge.machine import cache_folder
 
 log = logging.getLogger(__name__)
 

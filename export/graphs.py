@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edge.arrays import Floats
+from doorsight.edge.arrays import Floats
 
 # What onnxruntime 1.23, the last for JetPack 6, accepts.
 IR_VERSION = 10

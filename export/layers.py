@@ -19,9 +19,9 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from edge.arrays import Floats
-from edge.forms import REFERENCE, Form, form_role
-from export.graphs import assemble
+from doorsight.edge.arrays import Floats
+from doorsight.edge.forms import REFERENCE, Form, form_role
+from doorsight.export.graphs import assemble
 
 Activation = Literal["prelu", "max", "split"]
 ACTIVATIONS: tuple[Activation, ...] = ("prelu", "max", "split")
@@ -142,7 +142,7 @@ class Writer:
 
 
 def written_forms(role: str, forms: dict[str, Writer], side: int, outputs: int) -> dict[str, bytes]:
-    """A network's graphs, as `edge.forms` reads them. Each form goes from "image" to its last node's output."""
+    """A network's graphs, as `doorsight.edge.forms` reads them. Each form goes from "image" to its last node's output."""
     constants = {name: value for writer in forms.values() for name, value in writer.constants.items()}
     weights = [
         onnx.ModelProto(graph=onnx.GraphProto(initializer=[numpy_helper.from_array(value, name)])).SerializeToString()

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edge.arrays import Floats
-from export.checkpoints import read_state_dict
-from export.layers import ACTIVATIONS, Activation, Layer, Writer, batch_norm, written_forms
+from doorsight.edge.arrays import Floats
+from doorsight.export.checkpoints import read_state_dict
+from doorsight.export.layers import ACTIVATIONS, Activation, Layer, Writer, batch_norm, written_forms
 
 SIDE = 80
 CLASSES = 3

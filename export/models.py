@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from edge.models import Models
-from export import sface
-from export.downloads import MINIFASNETS, SFACE, YUNET, fetch
-from export.minifasnet import minifasnet_graphs
-from export.own_model import own_model
-from export.pixels import pixel_extractor, pixel_graph
-from export.yunet import yunet_graph
+from doorsight.edge.models import Models
+from doorsight.export import sface
+from doorsight.export.downloads import MINIFASNETS, SFACE, YUNET, fetch
+from doorsight.export.minifasnet import minifasnet_graphs
+from doorsight.export.own_model import own_model
+from doorsight.export.pixels import pixel_extractor, pixel_graph
+from doorsight.export.yunet import yunet_graph
 
 
 def prepare_models(features: str, *, cropped: bool, liveness: bool, folder: Path | None) -> Models:

@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from edge.errors import ModelError
-from edge.models import Extractor
-from edge.runtime import Network
-from export.graphs import IR_VERSION
-from export.pixels import LUMA
+from doorsight.edge.errors import ModelError
+from doorsight.edge.models import Extractor
+from doorsight.edge.runtime import Network
+from doorsight.export.graphs import IR_VERSION
+from doorsight.export.pixels import LUMA
 
 MAX_BYTES = 900 << 20  # a bundle holds 1 GB
 MAX_OPSET = 23  # the newest that onnxruntime 1.23 runs

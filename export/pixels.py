@@ -3,9 +3,9 @@
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from edge.arrays import Floats
-from edge.models import Extractor
-from export.graphs import IR_VERSION, OPSET
+from doorsight.edge.arrays import Floats
+from doorsight.edge.models import Extractor
+from doorsight.export.graphs import IR_VERSION, OPSET
 
 INPUT_SIDE = 96  # a multiple of both papers' sizes, 32 and 48
 SIDE = 48

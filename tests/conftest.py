@@ -32,14 +32,14 @@ def model_folder():
 
 @pytest.fixture(scope="session")
 def models(model_folder):
-    from export.models import prepare_models
+    from doorsight.export.models import prepare_models
 
     return prepare_models("sface", cropped=False, liveness=True, folder=model_folder)
 
 
 @pytest.fixture(scope="session")
 def vision(models):
-    from edge.models import Vision
+    from doorsight.edge.models import Vision
 
     return Vision(models)
 

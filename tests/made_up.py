@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 
 from benchmarks.made_up import made_up_faces
-from edge.models import Extractor
-from trainer.learning import learn
-from trainer.lessons import Enrolled, LearningSettings, Sighted
-from trainer.prior import prior_for
+from doorsight.edge.models import Extractor
+from doorsight.trainer.learning import learn
+from doorsight.trainer.lessons import Enrolled, LearningSettings, Sighted
+from doorsight.trainer.prior import prior_for
 
 SFACE = Extractor("sface", 112, 112, 128)
 

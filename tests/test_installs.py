@@ -14,8 +14,8 @@ import pillow_heif
 import pytest
 from PIL import Image
 
+from doorsight.trainer.train import train
 from tests.photographs import face, save
-from trainer.train import train
 
 ROOT = Path(__file__).resolve().parents[1]
 pytestmark = pytest.mark.skipif(
@@ -72,6 +72,8 @@ def test_the_boards_install_watches_and_the_extra_adds_training(source, tmp_path
     pip, program = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/doorsight"
     call(pip, "install", "--no-compile", f"doorsight @ {url}")
     installed = {package["name"].lower() for package in json.loads(call(pip, "list", "--format=json").stdout)}
+    (packages,) = Path("venv/lib").glob("*/site-packages")
+    assert not any((packages / name).exists() for name in ("benchmarks", "edge", "export", "tests", "trainer"))
     assert installed.isdisjoint({"scipy", "scikit-learn", "onnx", "huggingface_hub", "huggingface-hub", "flask"})
     assert "people/Ada.png: Ada" in call(program, "identify", "door.bundle", "people").stdout
     assert "Bob" in call(program, "inspect", "door.bundle").stdout

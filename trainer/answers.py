@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from edge.arrays import Floats, Ints
-from edge.errors import DoorsightError
-from edge.files import write_private
-from edge.versions import Versioned, refuse_newer, version_of
-from trainer.lessons import Sighted
+from doorsight.edge.arrays import Floats, Ints
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.files import write_private
+from doorsight.edge.versions import Versioned, refuse_newer, version_of
+from doorsight.trainer.lessons import Sighted
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from edge.errors import DoorsightError
-from edge.files import private_folder
-from edge.machine import cache_folder
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.files import private_folder
+from doorsight.edge.machine import cache_folder
 
 log = logging.getLogger(__name__)
 

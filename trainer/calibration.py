@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.arrays import Floats
-from edge.classifier import Classifier
-from edge.errors import DoorsightError
-from edge.kernels import Kernel
-from edge.scale import STEP
-from trainer.prior import Prior
-from trainer.scoring import STRANGERS, Scorer
-from trainer.site import Site
+from doorsight.edge.arrays import Floats
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.kernels import Kernel
+from doorsight.edge.scale import STEP
+from doorsight.trainer.prior import Prior
+from doorsight.trainer.scoring import STRANGERS, Scorer
+from doorsight.trainer.site import Site
 
 SMALLEST_FPIR = 1e-6
 AIM = 0.7  # of the stated rate: a site's people are not the generic ones, and its tail may be the heavier

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from edge.arrays import Floats, unit_rows
-from trainer.reading import Reading, Shot
+from doorsight.edge.arrays import Floats, unit_rows
+from doorsight.trainer.reading import Reading, Shot
 
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 

@@ -12,14 +12,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.arrays import Image
-from edge.bus.subscriber import Subscriber
-from edge.errors import DoorsightError, ModelError
-from edge.events import Box, Event, Status, describe
-from edge.jobs import Progress
-from trainer.orl import HEIGHT, WIDTH, orl_faces
-from trainer.summary import headlines
-from trainer.train import Training, train
+from doorsight.edge.arrays import Image
+from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.errors import DoorsightError, ModelError
+from doorsight.edge.events import Box, Event, Status, describe
+from doorsight.edge.jobs import Progress
+from doorsight.trainer.orl import HEIGHT, WIDTH, orl_faces
+from doorsight.trainer.summary import headlines
+from doorsight.trainer.train import Training, train
 
 ENROLLED, STRANGERS = 15, 9
 SIGHTINGS_EACH = 5

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.errors import DoorsightError
-from edge.events import checked_name
-from trainer.choosing import Candidate, candidates_in, choose
-from trainer.folders import Listing, list_people, not_media
-from trainer.lessons import Enrolled
-from trainer.prior import Prior, prior_for
-from trainer.reading import Reader, Reading
-from trainer.record import Spot
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import checked_name
+from doorsight.trainer.choosing import Candidate, candidates_in, choose
+from doorsight.trainer.folders import Listing, list_people, not_media
+from doorsight.trainer.lessons import Enrolled
+from doorsight.trainer.prior import Prior, prior_for
+from doorsight.trainer.reading import Reader, Reading
+from doorsight.trainer.record import Spot
 
 
 @dataclass(frozen=True)

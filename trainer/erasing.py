@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
-from edge.bundle import Bundle, load_bundle
-from edge.errors import DoorsightError
-from edge.forgetting import Erasure, remove
-from edge.jobs import Progress, thread_count
-from edge.media import is_clutter, is_media, media_under
-from edge.watch.collector import NOTE_NAME, read_note
-from trainer import cache
-from trainer.answers import FILE_NAME, Answer, Verdicts, read_answers, write_answers
-from trainer.folders import list_people, name_of
-from trainer.reading import Reader
-from trainer.record import Record, read_record, record_path
-from trainer.report import reports_on
-from trainer.retraining import retrain
-from trainer.sightings import read_sightings
+from doorsight.edge.bundle import Bundle, load_bundle
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.forgetting import Erasure, remove
+from doorsight.edge.jobs import Progress, thread_count
+from doorsight.edge.media import is_clutter, is_media, media_under
+from doorsight.edge.watch.collector import NOTE_NAME, read_note
+from doorsight.trainer import cache
+from doorsight.trainer.answers import FILE_NAME, Answer, Verdicts, read_answers, write_answers
+from doorsight.trainer.folders import list_people, name_of
+from doorsight.trainer.reading import Reader
+from doorsight.trainer.record import Record, read_record, record_path
+from doorsight.trainer.report import reports_on
+from doorsight.trainer.retraining import retrain
+from doorsight.trainer.sightings import read_sightings
 
 LIKELY = 0.95  # the chance from which the faces in an open question count as theirs
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge.errors import DoorsightError
-from edge.events import printable
-from edge.jobs import Progress, work_through
-from edge.recognizer import Face, Recognizer
-from trainer.folders import list_people
-from trainer.rates import Rate, rate_of
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import printable
+from doorsight.edge.jobs import Progress, work_through
+from doorsight.edge.recognizer import Face, Recognizer
+from doorsight.trainer.folders import list_people
+from doorsight.trainer.rates import Rate, rate_of
 
 MOST_WORST = 10
 

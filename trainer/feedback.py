@@ -8,16 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Flags, Floats, Ints, unit_rows
-from edge.classifier import CLEAR_LEAD
-from edge.scale import STEP
-from trainer.calibration import Calibration
-from trainer.grouping import group_faces
-from trainer.idgl import idgl
-from trainer.labels import sums_by
-from trainer.scoring import Scorer
-from trainer.site import SAME_CAMERA
-from trainer.tails import KINDS, POOLED
+from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
+from doorsight.edge.classifier import CLEAR_LEAD
+from doorsight.edge.scale import STEP
+from doorsight.trainer.calibration import Calibration
+from doorsight.trainer.grouping import group_faces
+from doorsight.trainer.idgl import idgl
+from doorsight.trainer.labels import sums_by
+from doorsight.trainer.scoring import Scorer
+from doorsight.trainer.site import SAME_CAMERA
+from doorsight.trainer.tails import KINDS, POOLED
 
 NO_ONE = -1
 ROUNDS = 6

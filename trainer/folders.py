@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.media import MEDIA_SUFFIXES, files_under, is_clutter, is_media
+from doorsight.edge.media import MEDIA_SUFFIXES, files_under, is_clutter, is_media
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
-from edge.errors import DoorsightError
-from edge.events import checked_name
-from edge.forgetting import Erasure, default_states, door_erasure
-from edge.jobs import Progress
-from trainer.record import SUFFIX, read_record
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import checked_name
+from doorsight.edge.forgetting import Erasure, default_states, door_erasure
+from doorsight.edge.jobs import Progress
+from doorsight.trainer.record import SUFFIX, read_record
 
 
 def plan_forgetting(
@@ -24,7 +24,7 @@ def plan_forgetting(
 
     erasures = [door_erasure(state, name) for state in states]
     if bundles:
-        from trainer.erasing import workstation_erasure
+        from doorsight.trainer.erasing import workstation_erasure
 
         erasures += [workstation_erasure(bundle, name, progress) for bundle in bundles]
     if not any(erasures):

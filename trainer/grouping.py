@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edge.arrays import Floats, Ints
-from trainer.labels import sums_by
+from doorsight.edge.arrays import Floats, Ints
+from doorsight.trainer.labels import sums_by
 
 BLOCK = 2000  # faces
 BETWEEN_GROUPS = 1.25  # times as near: a stray face is found out later, but faces of one stranger vouch for each other

@@ -1,19 +1,19 @@
 """IDGL: recovering each person's prototype from a poor enrollment photo and unlabeled faces (Algorithms 2 and 3).
 
 The paper's other methods are settings: Dict-IDGL has no rounds of feedback, and Proto-IDGL takes
-`trainer.variation.centered_variation` for V.
+`doorsight.trainer.variation.centered_variation` for V.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge.arrays import Flags, Floats, Ints, unit_rows
-from edge.dictionary import CodingSettings, Dictionary
-from export.dictionary import build_dictionary
-from trainer.labels import sums_by
-from trainer.neighborhoods import District, find_districts
-from trainer.solvers.sslrr import sslrr
+from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
+from doorsight.edge.dictionary import CodingSettings, Dictionary
+from doorsight.export.dictionary import build_dictionary
+from doorsight.trainer.labels import sums_by
+from doorsight.trainer.neighborhoods import District, find_districts
+from doorsight.trainer.solvers.sslrr import sslrr
 
 LEAST_WEIGHT = 0.02  # of a face that helps to rebuild no other, so that a lone photo is its own prototype
 FIRST_TRUST = 0.25  # shared by all of a person's first estimates, which rest on the enrollment photos alone

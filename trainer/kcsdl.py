@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Floats, Ints, unit_rows
-from edge.dictionary import Atoms, CodingSettings, Dictionary
-from edge.kernels import Kernel
-from export.dictionary import build_dictionary
-from trainer.labels import same_sized
-from trainer.solvers.kcsdl import kcsdl
+from doorsight.edge.arrays import Floats, Ints, unit_rows
+from doorsight.edge.dictionary import Atoms, CodingSettings, Dictionary
+from doorsight.edge.kernels import Kernel
+from doorsight.export.dictionary import build_dictionary
+from doorsight.trainer.labels import same_sized
+from doorsight.trainer.solvers.kcsdl import kcsdl
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from edge.arrays import Floats, Ints
+from doorsight.edge.arrays import Floats, Ints
 
 
 def same_sized(labels: Ints) -> Iterator[tuple[Ints, Ints]]:

@@ -6,17 +6,17 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from edge.arrays import Flags, Floats, Ints, unit_rows
-from trainer.calibration import Calibration, check_fpir
-from trainer.feedback import NO_ONE, Known, Tracks, feed_back, label_all
-from trainer.idgl import recover_prototypes
-from trainer.labels import sums_by
-from trainer.lessons import Enrolled, Learned, LearningSettings, Sighted
-from trainer.outlook import expectations, flaws, look_alikes
-from trainer.prior import Prior
-from trainer.questions import Prospects, loose_ends
-from trainer.scoring import Scorer
-from trainer.tails import KINDS, POOLED
+from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
+from doorsight.trainer.calibration import Calibration, check_fpir
+from doorsight.trainer.feedback import NO_ONE, Known, Tracks, feed_back, label_all
+from doorsight.trainer.idgl import recover_prototypes
+from doorsight.trainer.labels import sums_by
+from doorsight.trainer.lessons import Enrolled, Learned, LearningSettings, Sighted
+from doorsight.trainer.outlook import expectations, flaws, look_alikes
+from doorsight.trainer.prior import Prior
+from doorsight.trainer.questions import Prospects, loose_ends
+from doorsight.trainer.scoring import Scorer
+from doorsight.trainer.tails import KINDS, POOLED
 
 LEARNING_SHARE = 0.5  # of the stranger rate, for the risk of learning a stranger
 

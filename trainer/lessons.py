@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from edge.arrays import Floats, Ints
-from edge.classifier import Classifier
-from edge.kernels import Kernel
+from doorsight.edge.arrays import Floats, Ints
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.kernels import Kernel
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Enrolled:
 
     names: list[str]
     labels: Ints  # (photos,) whose each photo is
-    descriptions: Floats  # (photos, rows, d), from `trainer.portrait.describe`; row 0 is the plain feature
+    descriptions: Floats  # (photos, rows, d), from `doorsight.trainer.portrait.describe`; row 0 is the plain feature
 
 
 @dataclass(frozen=True)

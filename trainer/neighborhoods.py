@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Floats, Ints, largest, unit_rows
-from edge.lasso import ridge_inverse
+from doorsight.edge.arrays import Floats, Ints, largest, unit_rows
+from doorsight.edge.lasso import ridge_inverse
 
 DISTRICT = 2000  # faces, at most
 

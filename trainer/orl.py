@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.arrays import Image
-from edge.errors import DoorsightError
+from doorsight.edge.arrays import Image
+from doorsight.edge.errors import DoorsightError
 
 WIDTH, HEIGHT = 92, 112
 HEADER = f"P5\n{WIDTH} {HEIGHT}\n255\n".encode()

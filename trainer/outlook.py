@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.special import ndtr
 
-from edge.arrays import Floats, Ints
-from edge.classifier import Classifier
-from edge.scale import STEP
-from trainer.lessons import LookAlike
-from trainer.prior import Prior
-from trainer.spoiling import CONDITIONS
+from doorsight.edge.arrays import Floats, Ints
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.scale import STEP
+from doorsight.trainer.lessons import LookAlike
+from doorsight.trainer.prior import Prior
+from doorsight.trainer.spoiling import CONDITIONS
 
 SURE_FLAW = 0.99
 SAME_FACE = 1.0 * STEP  # above the threshold

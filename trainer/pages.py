@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from trainer.record import Person, Photo
+from doorsight.trainer.record import Person, Photo
 
 FOLDERS = [Path(__file__).parent / "review" / name for name in ("templates", "static")]
 SMALL_FACE = 40  # pixels across

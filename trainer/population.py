@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils.extmath import randomized_svd
 
-from edge.arrays import Floats, unit_rows
+from doorsight.edge.arrays import Floats, unit_rows
 
 MOST_DIRECTIONS = 128
 RESTORING_RIDGE = 800  # in faces: with fewer than this many to learn from, a flaw is mostly left as it is

@@ -5,12 +5,12 @@ import zlib
 import cv2
 import numpy as np
 
-from edge.arrays import Floats, Image, unit_rows
-from edge.detector import Detector
-from edge.embedder import TEMPLATE, TEMPLATE_SIZE
-from edge.finding import find_faces
-from edge.models import Vision
-from trainer.spoiling import CONDITIONS, FLAWS, face_scale
+from doorsight.edge.arrays import Floats, Image, unit_rows
+from doorsight.edge.detector import Detector
+from doorsight.edge.embedder import TEMPLATE, TEMPLATE_SIZE
+from doorsight.edge.finding import find_faces
+from doorsight.edge.models import Vision
+from doorsight.trainer.spoiling import CONDITIONS, FLAWS, face_scale
 
 VERSION = 2  # descriptions cached under another version are stale
 DARK = 110  # a face with no highlights above this is underexposed, whatever its skin

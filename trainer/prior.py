@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from edge.arrays import Floats, Ints, unit_rows
-from edge.errors import DoorsightError
-from edge.kernels import Kernel
-from edge.models import Extractor
-from edge.scale import STEP
-from trainer.labels import sums_by
-from trainer.lessons import Enrolled
-from trainer.population import Population, fit_population
-from trainer.scoring import Scorer
-from trainer.spoiling import CONDITIONS
-from trainer.tails import KINDS, POOLED, Tails, measured_tail
-from trainer.variation import compress, learn_variation
+from doorsight.edge.arrays import Floats, Ints, unit_rows
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.kernels import Kernel
+from doorsight.edge.models import Extractor
+from doorsight.edge.scale import STEP
+from doorsight.trainer.labels import sums_by
+from doorsight.trainer.lessons import Enrolled
+from doorsight.trainer.population import Population, fit_population
+from doorsight.trainer.scoring import Scorer
+from doorsight.trainer.spoiling import CONDITIONS
+from doorsight.trainer.tails import KINDS, POOLED, Tails, measured_tail
+from doorsight.trainer.variation import compress, learn_variation
 
 SHIPPED = Path(__file__).parent / "priors"
 FEWEST_PEOPLE = 6

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Flags, Floats, Ints, unit_rows
-from edge.scale import STEP
-from trainer.feedback import NO_ONE, Feedback, Tracks
-from trainer.labels import sums_by
-from trainer.lessons import Question
+from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
+from doorsight.edge.scale import STEP
+from doorsight.trainer.feedback import NO_ONE, Feedback, Tracks
+from doorsight.trainer.labels import sums_by
+from doorsight.trainer.lessons import Question
 
 LEAST_CHANCE = 0.01
 OWN_SPREAD = 1.2  # of the score of a person's own group about what their photo leads one to expect, in steps

@@ -7,15 +7,15 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edge.arrays import Floats
-from edge.bundle import sha256
-from edge.cutouts import Cutout, Shares, file_cutouts
-from edge.errors import DoorsightError
-from edge.jobs import Progress, work_through
-from edge.models import Models, Vision
-from trainer import portrait
-from trainer.cache import Cache
-from trainer.record import Spot
+from doorsight.edge.arrays import Floats
+from doorsight.edge.bundle import sha256
+from doorsight.edge.cutouts import Cutout, Shares, file_cutouts
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.jobs import Progress, work_through
+from doorsight.edge.models import Models, Vision
+from doorsight.trainer import portrait
+from doorsight.trainer.cache import Cache
+from doorsight.trainer.record import Spot
 
 VERSION = 4  # raise it when faces are found or cut out differently
 MAX_DESCRIBED = 24  # faces in one enrollment photo or video, the most prominent

@@ -8,18 +8,18 @@ from pathlib import Path, PurePath
 
 import msgspec
 
-from edge.errors import DoorsightError
-from edge.files import write_private
-from edge.kernels import Kernel
-from edge.versions import refuse_newer
-from trainer.lessons import Learned
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.files import write_private
+from doorsight.edge.kernels import Kernel
+from doorsight.edge.versions import refuse_newer
+from doorsight.trainer.lessons import Learned
 
 VERSION = 1
 SUFFIX = ".record.json"
 
 
 class Recipe(msgspec.Struct, frozen=True):
-    """The arguments of `trainer.train.train`, to train the same way again."""
+    """The arguments of `doorsight.trainer.train.train`, to train the same way again."""
 
     people: Path
     sightings: list[Path] = []

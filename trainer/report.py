@@ -7,11 +7,11 @@ from statistics import fmean
 import jinja2
 from markupsafe import escape
 
-from edge.errors import DoorsightError
-from edge.files import write_private
-from trainer.pages import FILTERS, FOLDERS, advice
-from trainer.record import Person, Record, Spot
-from trainer.thumbnails import cut_out, jpeg
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.files import write_private
+from doorsight.trainer.pages import FILTERS, FOLDERS, advice
+from doorsight.trainer.record import Person, Record, Spot
+from doorsight.trainer.thumbnails import cut_out, jpeg
 
 PHOTOS_SHOWN = 4
 SIGHTINGS_SHOWN = 6

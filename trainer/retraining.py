@@ -7,10 +7,10 @@ from typing import Literal
 
 import msgspec
 
-from edge.errors import DoorsightError
-from edge.jobs import Progress
-from trainer.record import Recipe
-from trainer.train import train
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.jobs import Progress
+from doorsight.trainer.record import Recipe
+from doorsight.trainer.train import train
 
 log = logging.getLogger(__name__)
 

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from edge.arrays import Floats, Ints, unit_rows
-from edge.classifier import Classifier, Gallery
-from edge.dictionary import CodingSettings, Dictionary
-from edge.kernels import Kernel
-from edge.scale import STEP, Scale, centered
-from export.dictionary import build_dictionary
-from trainer.kcsdl import learn_dictionary
-from trainer.population import Population
+from doorsight.edge.arrays import Floats, Ints, unit_rows
+from doorsight.edge.classifier import Classifier, Gallery
+from doorsight.edge.dictionary import CodingSettings, Dictionary
+from doorsight.edge.kernels import Kernel
+from doorsight.edge.scale import STEP, Scale, centered
+from doorsight.export.dictionary import build_dictionary
+from doorsight.trainer.kcsdl import learn_dictionary
+from doorsight.trainer.population import Population
 
 STRANGERS = 600  # made up, in each condition
 LEAST_SPREAD = 0.9  # of strangers' scores with a person, as a share of the usual

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.arrays import Floats, Ints
-from edge.errors import DoorsightError
-from edge.media import files_under, is_media
-from edge.watch.collector import NOTE_NAME, read_note
-from trainer.cache import file_digest
-from trainer.folders import not_media
-from trainer.reading import Reader, Shot, is_central
-from trainer.record import Spot
+from doorsight.edge.arrays import Floats, Ints
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.media import files_under, is_media
+from doorsight.edge.watch.collector import NOTE_NAME, read_note
+from doorsight.trainer.cache import file_digest
+from doorsight.trainer.folders import not_media
+from doorsight.trainer.reading import Reader, Shot, is_central
+from doorsight.trainer.record import Spot
 
 
 @dataclass(frozen=True)

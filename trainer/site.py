@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.arrays import Floats
-from edge.scale import STEP
+from doorsight.edge.arrays import Floats
+from doorsight.edge.scale import STEP
 
 SAME_CAMERA = 1.5 * STEP  # what one webcam in one room adds. A door assumes it until the enrolled show less
 SHIFT_PAIRS, STRETCH_PAIRS = 2, 15  # how many pairs of people the belief is worth

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edge.arrays import Floats, Image
-from edge.embedder import TEMPLATE, similarity
+from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.embedder import TEMPLATE, similarity
 
 
 def face_scale(marks: Floats) -> float:

@@ -1,8 +1,8 @@
 """What `train` tells the operator."""
 
-from edge.events import printable
-from trainer.pages import count
-from trainer.train import Training
+from doorsight.edge.events import printable
+from doorsight.trainer.pages import count
+from doorsight.trainer.train import Training
 
 MOST_LISTED = 10  # of poor photos and look-alikes; the report has them all
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from edge.arrays import Floats
-from edge.scale import STEP
-from trainer.spoiling import CONDITIONS
+from doorsight.edge.arrays import Floats
+from doorsight.edge.scale import STEP
+from doorsight.trainer.spoiling import CONDITIONS
 
 RATES = np.array([0.5, 0.16, *10 ** -np.arange(1.25, 6.1, 0.25)])  # at which the tail is measured
 FEWEST_PAIRS = 25  # above a score, for its rate to count as measured

@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.arrays import Image
-from edge.cameras.files import video_frames
-from edge.errors import DoorsightError
-from edge.images import read_reduced
-from trainer.record import Spot
+from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.files import video_frames
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.images import read_reduced
+from doorsight.trainer.record import Spot
 
 log = logging.getLogger(__name__)
 

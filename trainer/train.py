@@ -11,23 +11,23 @@ import msgspec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from edge.arrays import Floats
-from edge.errors import DoorsightError
-from edge.jobs import Progress, thread_count
-from edge.kernels import Kernel
-from edge.media import MEDIA_SUFFIXES
-from export.bundle import write_bundle
-from export.models import prepare_models
-from trainer.answers import apply_answers, fingerprint, read_answers
-from trainer.cache import Cache
-from trainer.calibration import check_fpir
-from trainer.enrollment import enroll, people_in, read_generic
-from trainer.learning import learn
-from trainer.lessons import LearningSettings
-from trainer.prior import prior_for
-from trainer.reading import Reader
-from trainer.record import Recipe, Record, make_record, write_record
-from trainer.sightings import read_sightings
+from doorsight.edge.arrays import Floats
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.jobs import Progress, thread_count
+from doorsight.edge.kernels import Kernel
+from doorsight.edge.media import MEDIA_SUFFIXES
+from doorsight.export.bundle import write_bundle
+from doorsight.export.models import prepare_models
+from doorsight.trainer.answers import apply_answers, fingerprint, read_answers
+from doorsight.trainer.cache import Cache
+from doorsight.trainer.calibration import check_fpir
+from doorsight.trainer.enrollment import enroll, people_in, read_generic
+from doorsight.trainer.learning import learn
+from doorsight.trainer.lessons import LearningSettings
+from doorsight.trainer.prior import prior_for
+from doorsight.trainer.reading import Reader
+from doorsight.trainer.record import Recipe, Record, make_record, write_record
+from doorsight.trainer.sightings import read_sightings
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 
@@ -126,7 +126,7 @@ def _follow(
     )
     write_record(output, record)
     if recipe.report:
-        from trainer.report import write_report
+        from doorsight.trainer.report import write_report
 
         write_report(recipe.report, record)
     return Training(output, learned.classifier.threshold, enrollment.left_out, record)
@@ -147,7 +147,7 @@ def _check(recipe: Recipe, output: Path) -> None:
         if source and not source.exists():
             raise DoorsightError(f"{source} does not exist; check the path.")
     if recipe.sign:
-        from edge.signing import sign
+        from doorsight.edge.signing import sign
 
         sign(b"", recipe.sign)
     if recipe.report and recipe.report.resolve() == output.resolve():

@@ -4,9 +4,9 @@ import logging
 
 import numpy as np
 
-from edge.arrays import Floats, Ints, unit_rows
-from trainer.labels import same_sized
-from trainer.solvers.lrr import lrr, svd_factors
+from doorsight.edge.arrays import Floats, Ints, unit_rows
+from doorsight.trainer.labels import same_sized
+from doorsight.trainer.solvers.lrr import lrr, svd_factors
 
 log = logging.getLogger(__name__)
 

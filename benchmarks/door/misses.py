@@ -13,11 +13,11 @@ import numpy as np
 from benchmarks.common import print_table
 from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen
 from benchmarks.programs import doorsight
-from edge.arrays import Floats
-from edge.bundle import load_bundle
-from edge.classifier import Classifier
-from export.dictionary import build_dictionary
-from trainer.train import train
+from doorsight.edge.arrays import Floats
+from doorsight.edge.bundle import load_bundle
+from doorsight.edge.classifier import Classifier
+from doorsight.export.dictionary import build_dictionary
+from doorsight.trainer.train import train
 
 CONTAMINATIONS, RATES = (0.0, 0.5, 0.9), (0.01, 0.001)
 PEER, UNTAUGHT, DEFAULT = "OpenCV's recipe", "+ V: doorsight without sightings", "+ KCSDL-LDA: doorsight"

@@ -11,14 +11,14 @@ import cv2
 import numpy as np
 
 from benchmarks.peers import OpenCVRecipe, float_models
-from edge.arrays import Floats, Image
-from edge.classifier import Classifier
-from export.models import prepare_models
-from trainer.cache import Cache
-from trainer.learning import learn
-from trainer.lessons import Enrolled, Learned, LearningSettings, Sighted
-from trainer.prior import prior_for
-from trainer.reading import Reader
+from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.classifier import Classifier
+from doorsight.export.models import prepare_models
+from doorsight.trainer.cache import Cache
+from doorsight.trainer.learning import learn
+from doorsight.trainer.lessons import Enrolled, Learned, LearningSettings, Sighted
+from doorsight.trainer.prior import prior_for
+from doorsight.trainer.reading import Reader
 
 REPORTED_SEEDS = range(10, 15)  # seeds 0 to 2 were used for tuning
 FLAWS = ("mask", "sunglasses", "dark", "tiny", "blurred")

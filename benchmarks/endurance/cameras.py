@@ -16,8 +16,8 @@ from urllib.parse import quote
 import cv2
 
 from benchmarks.programs import Program, ffmpeg, free_port, wait_for
-from edge.cameras.files import video_frames
-from edge.cameras.settings import PROGRAMS
+from doorsight.edge.cameras.files import video_frames
+from doorsight.edge.cameras.settings import PROGRAMS
 
 PASSWORD = "hunter@2"
 LOGIN = f"viewer:{quote(PASSWORD)}"

@@ -10,8 +10,8 @@ import zmq
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.programs import Json, Program
-from edge.bus.keys import load_keys
-from edge.bus.wire import Socket
+from doorsight.edge.bus.keys import load_keys
+from doorsight.edge.bus.wire import Socket
 
 
 @contextmanager

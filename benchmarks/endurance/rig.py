@@ -11,10 +11,10 @@ import numpy as np
 
 from benchmarks.footage import FPS, clips_by_person, enroll, first_frame, read_clip
 from benchmarks.programs import Program, doorsight, ffmpeg, free_port
-from edge.bus.keys import set_up_keys
-from edge.models import Vision
-from export.bundle import write_bundle
-from export.models import prepare_models
+from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.models import Vision
+from doorsight.export.bundle import write_bundle
+from doorsight.export.models import prepare_models
 
 WIDTH, HEIGHT, LEFT = 384, 288, 128  # the part of the clips around the faces
 VISIT_FRAMES = 30

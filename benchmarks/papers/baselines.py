@@ -4,12 +4,12 @@ import numpy as np
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
-from edge.arrays import Flags, Floats, Ints, unit_rows
-from edge.dictionary import CodingSettings, Dictionary
-from edge.kernels import Kernel
-from edge.lasso import ridge_inverse
-from export.dictionary import build_dictionary
-from trainer.idgl import weighted_means
+from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
+from doorsight.edge.dictionary import CodingSettings, Dictionary
+from doorsight.edge.kernels import Kernel
+from doorsight.edge.lasso import ridge_inverse
+from doorsight.export.dictionary import build_dictionary
+from doorsight.trainer.idgl import weighted_means
 
 
 def nearest_neighbor(train: Floats, labels: Ints, queries: Floats) -> Ints:

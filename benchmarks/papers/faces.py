@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from edge.arrays import Flags, Floats, Image, Ints
-from edge.images import read_image
-from edge.models import Models, Vision
-from export.models import prepare_models
-from export.pixels import SIDE, pixel_extractor, pixel_graph
-from trainer.labels import same_sized
-from trainer.orl import orl_faces
+from doorsight.edge.arrays import Flags, Floats, Image, Ints
+from doorsight.edge.images import read_image
+from doorsight.edge.models import Models, Vision
+from doorsight.export.models import prepare_models
+from doorsight.export.pixels import SIDE, pixel_extractor, pixel_graph
+from doorsight.trainer.labels import same_sized
+from doorsight.trainer.orl import orl_faces
 
 YALE_SUBSET_ANGLES = (12.5, 25.5, 51.5, 77.5)
 

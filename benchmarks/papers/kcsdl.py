@@ -9,11 +9,11 @@ from benchmarks.common import print_table
 from benchmarks.papers import baselines
 from benchmarks.papers.faces import Crops, Faces
 from benchmarks.papers.scoring import on_the_board, percent, spread
-from edge.arrays import Ints
-from edge.dictionary import CodingSettings
-from edge.kernels import Kernel
-from export.dictionary import build_dictionary
-from trainer.kcsdl import KcsdlSettings, learn_dictionary
+from doorsight.edge.arrays import Ints
+from doorsight.edge.dictionary import CodingSettings
+from doorsight.edge.kernels import Kernel
+from doorsight.export.dictionary import build_dictionary
+from doorsight.trainer.kcsdl import KcsdlSettings, learn_dictionary
 
 TRAIN, TEST, SPLITS = 5, 10, 10
 LINEAR, HELLINGER, POLYNOMIAL, RBF = Kernel("linear"), Kernel("hellinger"), Kernel("polynomial"), Kernel("rbf")

@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmarks.papers.faces import Crops
 from benchmarks.papers.idgl import Study
-from edge.arrays import Image
-from edge.models import Vision
-from trainer.idgl import idgl
-from trainer.spoiling import FLAWS
+from doorsight.edge.arrays import Image
+from doorsight.edge.models import Vision
+from doorsight.trainer.idgl import idgl
+from doorsight.trainer.spoiling import FLAWS
 
 SHOWN = 10
 LANDMARKS = np.array([[28.0, 52], [62, 52], [45, 70], [32, 88], [58, 88]])  # roughly, in any ORL crop

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.arrays import Flags, Floats, Ints
-from edge.bundle import load_bundle
-from edge.classifier import Classifier
-from edge.dictionary import Dictionary
-from edge.models import Models
-from export.bundle import write_bundle
+from doorsight.edge.arrays import Flags, Floats, Ints
+from doorsight.edge.bundle import load_bundle
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.dictionary import Dictionary
+from doorsight.edge.models import Models
+from doorsight.export.bundle import write_bundle
 
 
 def on_the_board(models: Models, dictionary: Dictionary, queries: Floats) -> Ints:

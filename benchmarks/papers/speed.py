@@ -11,14 +11,14 @@ from benchmarks.common import print_table
 from benchmarks.papers.faces import Crops
 from benchmarks.papers.idgl import PAPERS_LAMBDA3, Study
 from benchmarks.papers.scoring import percent
-from edge.arrays import Floats
-from edge.dictionary import CodingSettings
-from export.dictionary import build_dictionary
-from trainer.idgl import DEFAULTS
-from trainer.neighborhoods import find_districts
-from trainer.solvers.lrr import svd_factors
-from trainer.solvers.proximal import shrink_columns, shrink_singular_values
-from trainer.solvers.sslrr import half_squared_distances, propagate, sslrr
+from doorsight.edge.arrays import Floats
+from doorsight.edge.dictionary import CodingSettings
+from doorsight.export.dictionary import build_dictionary
+from doorsight.trainer.idgl import DEFAULTS
+from doorsight.trainer.neighborhoods import find_districts
+from doorsight.trainer.solvers.lrr import svd_factors
+from doorsight.trainer.solvers.proximal import shrink_columns, shrink_singular_values
+from doorsight.trainer.solvers.sslrr import half_squared_distances, propagate, sslrr
 
 Result = TypeVar("Result")
 PEOPLE = 100

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-import edge
 from benchmarks.common import print_table
 from benchmarks.endurance.cameras import BoardCamera
 from benchmarks.endurance.clients import scrape
@@ -17,13 +16,14 @@ from benchmarks.endurance.rig import Rig, Site
 from benchmarks.footage import first_frame
 from benchmarks.programs import Program, doorsight, ffmpeg, require
 from benchmarks.speed.arena import Arena
-from edge.arrays import unit_rows
-from edge.classifier import Classifier
-from export.bundle import write_bundle
-from trainer.learning import learn
-from trainer.lessons import Enrolled, LearningSettings
-from trainer.portrait import describe
-from trainer.prior import prior_for
+from doorsight import edge
+from doorsight.edge.arrays import unit_rows
+from doorsight.edge.classifier import Classifier
+from doorsight.export.bundle import write_bundle
+from doorsight.trainer.learning import learn
+from doorsight.trainer.lessons import Enrolled, LearningSettings
+from doorsight.trainer.portrait import describe
+from doorsight.trainer.prior import prior_for
 
 STARTS = 15
 PEOPLE = 1000

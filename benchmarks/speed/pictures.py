@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.footage import clips_by_person, first_frame
 from benchmarks.spoof_scenes import tremor
 from benchmarks.video_scenes import empty_scene
-from edge.arrays import Image
+from doorsight.edge.arrays import Image
 
 Size = tuple[int, int]
 

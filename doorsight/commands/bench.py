@@ -24,9 +24,9 @@ def command(
     """
     import msgspec
 
-    from edge.bench import describe, measure
-    from edge.bundle import load_bundle
-    from edge.settings import load_settings, overridden
+    from doorsight.edge.bench import describe, measure
+    from doorsight.edge.bundle import load_bundle
+    from doorsight.edge.settings import load_settings, overridden
 
     settings = load_settings(config)
     settings = overridden(settings, threads=threads, camera=overridden(settings.camera, source=camera))

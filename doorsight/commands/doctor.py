@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from doorsight.edge.events import printable
 from doorsight.options import PATH
-from edge.events import printable
 
 CHECKS = ("runtime", "settings", "bundle", "camera", "keys", "clock", "disk")
 COLORS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
@@ -25,8 +25,8 @@ def command(
 
     Without arguments it checks the installed service, if there is one. It exits with 1 if a check fails.
     """
-    from edge.doctor import Doctor
-    from edge.settings import load_settings, overridden
+    from doorsight.edge.doctor import Doctor
+    from doorsight.edge.settings import load_settings, overridden
 
     if not (bundle or config or camera or state or only == ("runtime",)) and INSTALLED_SETTINGS.parent.is_dir():
         bundle, config = INSTALLED_SETTINGS.with_name("door.bundle"), INSTALLED_SETTINGS

@@ -19,9 +19,9 @@ def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_
     With neither --bundle nor --state, it takes the bundles that were trained in this folder, and the state folders of
     doors that ran on this computer without --state.
     """
-    from edge.events import printable
-    from edge.jobs import batch_job
-    from trainer.forget import plan_forgetting
+    from doorsight.edge.events import printable
+    from doorsight.edge.jobs import batch_job
+    from doorsight.trainer.forget import plan_forgetting
 
     with batch_job() as progress:
         erasures = plan_forgetting(name, bundles=bundles, states=states, progress=progress)

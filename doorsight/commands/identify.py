@@ -20,9 +20,9 @@ def command(bundle: Path, paths: tuple[Path, ...], as_json: bool, draw: Path | N
 
     It does not judge liveness. The exit status is 1 if no file could be read.
     """
-    from edge.identifying import Album, as_json_line, as_text
-    from edge.jobs import batch_job
-    from edge.recognizer import Recognizer
+    from doorsight.edge.identifying import Album, as_json_line, as_text
+    from doorsight.edge.jobs import batch_job
+    from doorsight.edge.recognizer import Recognizer
 
     recognizer = Recognizer(bundle, threads)
     album = Album(draw) if draw else None

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from edge.events import printable
+from doorsight.edge.events import printable
 
 USES = {
     ".door": "copy to that door's board, for `run --keys`",
@@ -23,7 +23,7 @@ def command(folder: Path, doors: tuple[str, ...], clients: tuple[str, ...], revo
     A new FOLDER (./keys unless given) gets the door `front` and the clients `relay`, `mqtt` and `listen`, unless you
     name others. Run it again to add more: it never replaces a key.
     """
-    from edge.bus.keys import set_up_keys
+    from doorsight.edge.bus.keys import set_up_keys
 
     changed = set_up_keys(folder, doors=doors, clients=clients, revoke=revoke)
     for path in changed:

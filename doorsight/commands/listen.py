@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from edge.events import DEFAULT_ENDPOINT, Status, describe, to_json
+from doorsight.edge.events import DEFAULT_ENDPOINT, Status, describe, to_json
 
 
 @click.command()
@@ -15,8 +15,8 @@ def command(endpoints: tuple[str, ...], as_json: bool, since: int | None, keys: 
 
     ENDPOINT is tcp://127.0.0.1:5556 unless given. With keys for several doors, write DOOR=ENDPOINT.
     """
-    from edge.bus.service import serving
-    from edge.bus.subscriber import Subscriber
+    from doorsight.edge.bus.service import serving
+    from doorsight.edge.bus.subscriber import Subscriber
 
     shown: dict[str, object] = {}
     with Subscriber(endpoints or DEFAULT_ENDPOINT, keys=keys, since=since) as doors, serving(doors) as messages:

@@ -21,7 +21,7 @@ def command(config: Path | None, **options: Any) -> None:
 
     ENDPOINT is tcp://127.0.0.1:5556 unless given. With keys for several doors, write DOOR=ENDPOINT.
     """
-    from edge.mqtt import run_bridge
-    from edge.settings import load_settings, overridden
+    from doorsight.edge.mqtt import run_bridge
+    from doorsight.edge.settings import load_settings, overridden
 
     run_bridge(overridden(load_settings(config).mqtt, **options))

@@ -30,9 +30,9 @@ def command(
 
     Prints each grant and refusal with its reason. ENDPOINT is tcp://127.0.0.1:5556 unless given.
     """
-    from edge.relay.rules import Rule
-    from edge.relay.service import run_relay, switch_off
-    from edge.settings import load_settings, overridden
+    from doorsight.edge.relay.rules import Rule
+    from doorsight.edge.relay.service import run_relay, switch_off
+    from doorsight.edge.settings import load_settings, overridden
 
     def rules() -> tuple[Rule, ...]:
         if everyone or people:

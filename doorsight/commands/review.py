@@ -16,6 +16,6 @@ def command(bundle: Path, port: int, browser: bool) -> None:
 
     BUNDLE is a file that `train` wrote on this computer; door.bundle if you name none.
     """
-    from trainer.review.server import serve
+    from doorsight.trainer.review.server import serve
 
     serve(bundle, port, browser=browser, announce=lambda url: click.echo(f"Review at {url} (Ctrl+C stops it)"))

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
+from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Message, describe, to_json
 from doorsight.options import PATH
-from edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Message, describe, to_json
 
 
 @click.command()
@@ -38,7 +38,7 @@ def command(as_json: bool, **options: Any) -> None:
         signal.signal(number, lambda *_: stop.set())
 
     gc.disable()  # imports make many objects and no garbage, so collecting would only delay the first frame
-    from edge.daemon import run
+    from doorsight.edge.daemon import run
 
     gc.freeze()
     gc.enable()

@@ -38,9 +38,9 @@ def command(**arguments: Any) -> None:
 
     PEOPLE holds Name.jpg, or Name/ with any number of photos and short videos.
     """
-    from edge.jobs import batch_job
-    from trainer.summary import summarize
-    from trainer.train import train
+    from doorsight.edge.jobs import batch_job
+    from doorsight.trainer.summary import summarize
+    from doorsight.trainer.train import train
 
     with batch_job() as progress:
         training = train(**arguments, progress=progress)

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
-from edge.bus.journal import DAMAGED_COPIES, FILE_NAME, JournalError, connect, decode_rows, read_rows
-from edge.bus.wire import PAGE
-from edge.errors import DoorsightError
-from edge.events import Event
-from edge.files import replacing
+from doorsight.edge.bus.journal import DAMAGED_COPIES, FILE_NAME, JournalError, connect, decode_rows, read_rows
+from doorsight.edge.bus.wire import PAGE
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Event
+from doorsight.edge.files import replacing
 
 COLUMNS = ("seq", "time", "door", "type", "person", "score", "liveness", "track", "bundle")
 BOX_COLUMNS = ("left", "top", "width", "height")

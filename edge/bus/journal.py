@@ -11,10 +11,10 @@ from pathlib import Path
 
 import msgspec
 
-from edge.bus.locks import holding
-from edge.errors import DoorsightError
-from edge.events import CaughtUp, Event, to_json
-from edge.files import private_folder
+from doorsight.edge.bus.locks import holding
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import CaughtUp, Event, to_json
+from doorsight.edge.files import private_folder
 
 log = logging.getLogger(__name__)
 

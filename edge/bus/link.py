@@ -6,9 +6,9 @@ import time
 import msgspec
 import zmq
 
-from edge.bus.keys import Keys
-from edge.bus.order import Order
-from edge.bus.wire import (
+from doorsight.edge.bus.keys import Keys
+from doorsight.edge.bus.order import Order
+from doorsight.edge.bus.wire import (
     MAX_MESSAGE_BYTES,
     MAX_REPLY_BYTES,
     SILENCE,
@@ -23,8 +23,8 @@ from edge.bus.wire import (
     Socket,
     steady_time,
 )
-from edge.errors import DoorsightError
-from edge.events import Event, Message, Status, checked_name, from_frames, printable
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Event, Message, Status, checked_name, from_frames, printable
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edge.errors import DoorsightError
+from doorsight.edge.errors import DoorsightError
 
 
 @contextmanager

@@ -3,8 +3,8 @@
 import logging
 from collections import deque
 
-from edge.bus.wire import Replay, Reply
-from edge.events import Event, Message, Status, printable
+from doorsight.edge.bus.wire import Replay, Reply
+from doorsight.edge.events import Event, Message, Status, printable
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,22 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from edge.bus.journal import Journal, JournalError
-from edge.bus.keys import load_keys
-from edge.bus.server import Server
-from edge.bus.settings import BusSettings
-from edge.bus.wire import PAGE, STATUS_INTERVAL, Age, Endpoint, Replay, Reply, steady_time
-from edge.errors import DoorsightError
-from edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Decision, Event, Status, checked_name, timestamp, to_frames
+from doorsight.edge.bus.journal import Journal, JournalError
+from doorsight.edge.bus.keys import load_keys
+from doorsight.edge.bus.server import Server
+from doorsight.edge.bus.settings import BusSettings
+from doorsight.edge.bus.wire import PAGE, STATUS_INTERVAL, Age, Endpoint, Replay, Reply, steady_time
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import (
+    DEFAULT_DOOR,
+    DEFAULT_ENDPOINT,
+    Decision,
+    Event,
+    Status,
+    checked_name,
+    timestamp,
+    to_frames,
+)
 
 log = logging.getLogger(__name__)
 

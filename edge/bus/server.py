@@ -14,11 +14,21 @@ import msgspec
 import zmq
 from zmq.utils import z85
 
-from edge.bus.keys import Keys
-from edge.bus.locks import holding
-from edge.bus.wire import MAX_REQUEST_BYTES, WILL_ASK, Age, Complaints, Context, Endpoint, Replay, Reply, Socket
-from edge.errors import DoorsightError
-from edge.files import private_folder
+from doorsight.edge.bus.keys import Keys
+from doorsight.edge.bus.locks import holding
+from doorsight.edge.bus.wire import (
+    MAX_REQUEST_BYTES,
+    WILL_ASK,
+    Age,
+    Complaints,
+    Context,
+    Endpoint,
+    Replay,
+    Reply,
+    Socket,
+)
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.files import private_folder
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from edge.bus.subscriber import TICK, Subscriber
-from edge.events import Message
-from edge.systemd import Notifier
+from doorsight.edge.bus.subscriber import TICK, Subscriber
+from doorsight.edge.events import Message
+from doorsight.edge.systemd import Notifier
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import zmq
 
-from edge.bus.keys import load_keys
-from edge.bus.link import Link
-from edge.bus.wire import Context
-from edge.errors import DoorsightError
-from edge.events import DEFAULT_ENDPOINT, Event, Status
+from doorsight.edge.bus.keys import load_keys
+from doorsight.edge.bus.link import Link
+from doorsight.edge.bus.wire import Context
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import DEFAULT_ENDPOINT, Event, Status
 
 TICK = 0.25  # how often the links look at their deadlines
 READ_AHEAD = 2000

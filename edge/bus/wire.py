@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import zmq
 from msgspec import Struct
 
-from edge.errors import DoorsightError
-from edge.events import CaughtUp, Seq
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import CaughtUp, Seq
 
 STATUS_INTERVAL = 2.0
 SILENCE = 3 * STATUS_INTERVAL  # after which a door counts as gone

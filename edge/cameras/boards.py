@@ -12,9 +12,9 @@ from typing import IO
 import cv2
 import numpy as np
 
-from edge.arrays import Image
-from edge.cameras.frame import CameraError, Frame, Frames
-from edge.cameras.settings import CameraSettings
+from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.frame import CameraError, Frame, Frames
+from doorsight.edge.cameras.settings import CameraSettings
 
 ROW_ALIGNMENT = 128  # other widths arrive with padding, which differs between boards
 START_SECONDS = 5.0  # for the program to find the sensor and settle its exposure

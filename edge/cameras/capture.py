@@ -7,9 +7,9 @@ import time
 
 import cv2
 
-from edge.arrays import Image
-from edge.cameras.frame import CameraError, Frame, Frames
-from edge.cameras.settings import CameraSettings
+from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.frame import CameraError, Frame, Frames
+from doorsight.edge.cameras.settings import CameraSettings
 
 LIVE_DECODERS = 2  # threads; FFmpeg holds back a frame for each one after the first
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import cv2
 
-from edge.cameras.capture import grabbed, silence_decoders
-from edge.cameras.containers import is_cut
-from edge.cameras.frame import CameraError, Frame, Frames
-from edge.cameras.settings import DEFAULT_FPS
-from edge.images import ImageError, read_image
-from edge.media import PHOTO_SUFFIXES, is_clutter
+from doorsight.edge.cameras.capture import grabbed, silence_decoders
+from doorsight.edge.cameras.containers import is_cut
+from doorsight.edge.cameras.frame import CameraError, Frame, Frames
+from doorsight.edge.cameras.settings import DEFAULT_FPS
+from doorsight.edge.images import ImageError, read_image
+from doorsight.edge.media import PHOTO_SUFFIXES, is_clutter
 
 log = logging.getLogger(__name__)
 

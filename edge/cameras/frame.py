@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import cv2
 
-from edge.arrays import Image
-from edge.errors import DoorsightError
+from doorsight.edge.arrays import Image
+from doorsight.edge.errors import DoorsightError
 
 TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import cv2
 
-from edge.cameras.frame import CameraError, Frame, Frames
+from doorsight.edge.cameras.frame import CameraError, Frame, Frames
 
 log = logging.getLogger(__name__)
 

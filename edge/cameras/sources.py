@@ -7,12 +7,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeAlias
 
-from edge.cameras.boards import ROW_ALIGNMENT, jetson_frames, picamera_frames
-from edge.cameras.capture import stream_frames, usb_frames
-from edge.cameras.files import folder_frames, video_frames
-from edge.cameras.frame import CameraError, Frame, Frames
-from edge.cameras.live import LiveCamera, paced
-from edge.cameras.settings import DEVICE, PROGRAMS, STREAM, CameraSettings
+from doorsight.edge.cameras.boards import ROW_ALIGNMENT, jetson_frames, picamera_frames
+from doorsight.edge.cameras.capture import stream_frames, usb_frames
+from doorsight.edge.cameras.files import folder_frames, video_frames
+from doorsight.edge.cameras.frame import CameraError, Frame, Frames
+from doorsight.edge.cameras.live import LiveCamera, paced
+from doorsight.edge.cameras.settings import DEVICE, PROGRAMS, STREAM, CameraSettings
 
 SOURCES = "a USB camera's number, picamera, jetson, an rtsp:// or http:// URL, a video file or a folder of frames"
 

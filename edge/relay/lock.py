@@ -4,9 +4,9 @@ import logging
 import threading
 import time
 
-from edge.errors import DoorsightError
-from edge.events import Event
-from edge.relay.switches import Switch
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Event
+from doorsight.edge.relay.switches import Switch
 
 log = logging.getLogger(__name__)
 

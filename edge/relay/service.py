@@ -6,15 +6,15 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 
-from edge.bus.service import serving
-from edge.bus.subscriber import Subscriber
-from edge.errors import DoorsightError
-from edge.events import DEFAULT_ENDPOINT, Event, printable, timestamp
-from edge.relay.clock import WallClock
-from edge.relay.lock import Lock
-from edge.relay.rules import Rule, refusal
-from edge.relay.settings import RelaySettings
-from edge.relay.switches import open_switch
+from doorsight.edge.bus.service import serving
+from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import DEFAULT_ENDPOINT, Event, printable, timestamp
+from doorsight.edge.relay.clock import WallClock
+from doorsight.edge.relay.lock import Lock
+from doorsight.edge.relay.rules import Rule, refusal
+from doorsight.edge.relay.settings import RelaySettings
+from doorsight.edge.relay.switches import open_switch
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from edge.relay.rules import Rule
+from doorsight.edge.relay.rules import Rule
 
 
 class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -6,9 +6,9 @@ import signal
 import subprocess
 from typing import TYPE_CHECKING, Protocol
 
-from edge.errors import DoorsightError
-from edge.events import Event, to_json
-from edge.relay.settings import RelaySettings
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Event, to_json
+from doorsight.edge.relay.settings import RelaySettings
 
 if TYPE_CHECKING:
     from gpiozero import Factory

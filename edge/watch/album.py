@@ -2,10 +2,10 @@
 
 import cv2
 
-from edge.arrays import Floats
-from edge.watch.liveness import CROPPED, Reading
-from edge.watch.looks import Look
-from edge.watch.trial import LIKELY_FAKE, Trial
+from doorsight.edge.arrays import Floats
+from doorsight.edge.watch.liveness import CROPPED, Reading
+from doorsight.edge.watch.looks import Look
+from doorsight.edge.watch.trial import LIKELY_FAKE, Trial
 
 MAX_CROPS = 4
 # Cosines. Training takes an album for one person, so it asks for more likeness than tracking does.

@@ -5,13 +5,13 @@ from collections.abc import Container
 
 import numpy as np
 
-from edge.arrays import Floats
-from edge.classifier import Classifier
-from edge.events import Decision, EventType, Liveness
-from edge.evidence import Evidence
-from edge.watch.album import Album
-from edge.watch.looks import SAME_FACE, Look
-from edge.watch.trial import Trial
+from doorsight.edge.arrays import Floats
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.events import Decision, EventType, Liveness
+from doorsight.edge.evidence import Evidence
+from doorsight.edge.watch.album import Album
+from doorsight.edge.watch.looks import SAME_FACE, Look
+from doorsight.edge.watch.trial import Trial
 
 KEPT_FACES = 12
 NEW_ANGLE = 0.85  # cosine under which a look adds to the kept ones

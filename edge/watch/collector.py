@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from edge.errors import DoorsightError
-from edge.files import private_folder, write_private
-from edge.versions import refuse_newer, version_of
-from edge.watch.album import Album
-from edge.watch.settings import CollectSettings
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.files import private_folder, write_private
+from doorsight.edge.versions import refuse_newer, version_of
+from doorsight.edge.watch.album import Album
+from doorsight.edge.watch.settings import CollectSettings
 
 log = logging.getLogger(__name__)
 

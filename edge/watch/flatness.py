@@ -10,8 +10,8 @@ from enum import Enum
 import cv2
 import numpy as np
 
-from edge.arrays import Flags, Floats, Image, middle
-from edge.events import Box
+from doorsight.edge.arrays import Flags, Floats, Image, middle
+from doorsight.edge.events import Box
 
 FACE_PIXELS = 32  # the face's height in the pictures that are compared
 REACH = 3.0

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.arrays import Image, middle
-from edge.events import Box
-from edge.models import Vision
-from edge.runtime import Network
-from edge.watch.motion import is_blank
-from edge.watch.stopwatch import Stopwatch
+from doorsight.edge.arrays import Image, middle
+from doorsight.edge.events import Box
+from doorsight.edge.models import Vision
+from doorsight.edge.runtime import Network
+from doorsight.edge.watch.motion import is_blank
+from doorsight.edge.watch.stopwatch import Stopwatch
 
 NO_MODELS = "the bundle has no liveness models"
 CROPPED = "the bundle is for face crops, which show nothing around the face"

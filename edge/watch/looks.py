@@ -6,10 +6,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from edge.arrays import Floats, Image, unit_rows
-from edge.events import Box
-from edge.faces import Faces
-from edge.watch.liveness import Examiner, Finding
+from doorsight.edge.arrays import Floats, Image, unit_rows
+from doorsight.edge.events import Box
+from doorsight.edge.faces import Faces
+from doorsight.edge.watch.liveness import Examiner, Finding
 
 LOOK_SCORE = 0.75
 MAX_TURN = 1.0  # the nose's distance from the midline, in distances between the eyes: nearly a profile

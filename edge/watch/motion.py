@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edge.arrays import Image
+from doorsight.edge.arrays import Image
 
 CELLS_PER_FACE = 3  # across the smallest face
 LIGHT_CELLS = (9, 9)  # a change that is smooth over this many cells is one of light

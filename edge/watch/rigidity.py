@@ -8,9 +8,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.arrays import Flags, Image
-from edge.detector import shrink
-from edge.events import Box
+from doorsight.edge.arrays import Flags, Image
+from doorsight.edge.detector import shrink
+from doorsight.edge.events import Box
 
 FACE_PIXELS = 48  # the face's height, in the middle of a picture twice that size
 LEFT, TOP, RIGHT, BOTTOM = 28, 26, 67, 72  # the part of it that is compared

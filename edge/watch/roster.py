@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 import msgspec
 
-from edge.classifier import Classifier
-from edge.events import Decision
-from edge.watch.album import Album
-from edge.watch.approach import SOLID_LOOKS, Approach
-from edge.watch.collector import Collector
-from edge.watch.looks import SAME_FACE, Look
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.events import Decision
+from doorsight.edge.watch.album import Album
+from doorsight.edge.watch.approach import SOLID_LOOKS, Approach
+from doorsight.edge.watch.collector import Collector
+from doorsight.edge.watch.looks import SAME_FACE, Look
 
 PERHAPS_SAME_FACE = 0.4  # cosine; lower than SAME_FACE, as erring this way only makes the door stricter
 MEMORY = 60.0  # seconds for which failed tries and fakes count against a face

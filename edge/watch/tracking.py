@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edge.arrays import Flags, Floats, Image
-from edge.detector import Detector
-from edge.events import Box
-from edge.faces import Faces
-from edge.watch.motion import Stillness, has_moved, is_blank, thumbnail
-from edge.watch.settings import WatchSettings
-from edge.watch.stopwatch import Stopwatch
+from doorsight.edge.arrays import Flags, Floats, Image
+from doorsight.edge.detector import Detector
+from doorsight.edge.events import Box
+from doorsight.edge.faces import Faces
+from doorsight.edge.watch.motion import Stillness, has_moved, is_blank, thumbnail
+from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.stopwatch import Stopwatch
 
 SCAN_FACE = 19  # pixels that the smallest face has in a scan of the whole picture
 SCAN_SCORE = 0.5  # low, as every candidate then gets a closer look

@@ -4,11 +4,11 @@ from statistics import fmean
 
 import numpy as np
 
-from edge.events import Liveness
-from edge.watch.flatness import Flatness, Motion
-from edge.watch.liveness import Reading
-from edge.watch.looks import Look
-from edge.watch.rigidity import Rigidity
+from doorsight.edge.events import Liveness
+from doorsight.edge.watch.flatness import Flatness, Motion
+from doorsight.edge.watch.liveness import Reading
+from doorsight.edge.watch.looks import Look
+from doorsight.edge.watch.rigidity import Rigidity
 
 MIN_LOOKS, MAX_LOOKS = 3, 12
 FREE_MOVES = 2  # against the surroundings, which no sheet or screen makes

@@ -4,20 +4,20 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edge.arrays import Floats, Image
-from edge.cameras.frame import Frame
-from edge.classifier import Classifier
-from edge.events import Box, Decision, EventType
-from edge.models import Vision
-from edge.scrutiny import Scrutiny
-from edge.watch.approach import Approach
-from edge.watch.collector import Collector
-from edge.watch.liveness import Examiner
-from edge.watch.looks import Look, is_clear, sketch
-from edge.watch.roster import Roster
-from edge.watch.settings import WatchSettings
-from edge.watch.stopwatch import Stopwatch
-from edge.watch.tracking import GLANCE, CropTracker, Track, Tracker
+from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.cameras.frame import Frame
+from doorsight.edge.classifier import Classifier
+from doorsight.edge.events import Box, Decision, EventType
+from doorsight.edge.models import Vision
+from doorsight.edge.scrutiny import Scrutiny
+from doorsight.edge.watch.approach import Approach
+from doorsight.edge.watch.collector import Collector
+from doorsight.edge.watch.liveness import Examiner
+from doorsight.edge.watch.looks import Look, is_clear, sketch
+from doorsight.edge.watch.roster import Roster
+from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.stopwatch import Stopwatch
+from doorsight.edge.watch.tracking import GLANCE, CropTracker, Track, Tracker
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
 SAME_SKETCH = 0.65  # cosine under which a face has changed, and its next look comes sooner

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from benchmarks.footage import clips_by_person, enroll, first_frame
-from edge.models import Vision
-from export.bundle import write_bundle
-from export.models import prepare_models
+from doorsight.edge.models import Vision
+from doorsight.export.bundle import write_bundle
+from doorsight.export.models import prepare_models
+from doorsight.trainer.orl import orl_faces
 from tests.photographs import doorsight
-from trainer.orl import orl_faces
 
 
 @pytest.fixture(autouse=True)

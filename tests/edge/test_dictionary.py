@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso
 
-from edge import dictionary as module
-from edge.arrays import unit_rows
-from edge.dictionary import CodingSettings, Dictionary
-from edge.errors import DoorsightError
-from edge.kernels import Kernel
-from export.dictionary import build_dictionary
+from doorsight.edge import dictionary as module
+from doorsight.edge.arrays import unit_rows
+from doorsight.edge.dictionary import CodingSettings, Dictionary
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.kernels import Kernel
+from doorsight.export.dictionary import build_dictionary
 
 KERNELS = [Kernel(name) for name in ("linear", "hellinger", "polynomial", "rbf")]
 every_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)

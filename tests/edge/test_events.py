@@ -8,8 +8,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.errors import DoorsightError
-from edge.events import Decision, Event, Status, checked_name, describe, from_frames, to_frames, to_json, topic
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import (
+    Decision,
+    Event,
+    Status,
+    checked_name,
+    describe,
+    from_frames,
+    to_frames,
+    to_json,
+    topic,
+)
 from tests.edge.bus.harness import Door, Program, event, wait_for
 
 DOCS = Path(__file__).parents[2] / "docs"

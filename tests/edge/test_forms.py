@@ -7,10 +7,10 @@ import onnx
 import onnxruntime
 import pytest
 
-from edge import forms, runtime
-from edge.errors import ModelError
-from edge.forms import choose, fastest, in_form, remember
-from export.layers import ACTIVATIONS, Layer, Writer, written_forms
+from doorsight.edge import forms, runtime
+from doorsight.edge.errors import ModelError
+from doorsight.edge.forms import choose, fastest, in_form, remember
+from doorsight.export.layers import ACTIVATIONS, Layer, Writer, written_forms
 
 PICTURE = np.random.default_rng(1).uniform(-255, 255, (1, 3, 8, 8)).astype(np.float32)
 

@@ -18,9 +18,9 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from doorsight.cli import main
-from edge import mqtt
-from edge.bus.settings import MqttSettings
-from edge.mqtt import slug, uses_tls
+from doorsight.edge import mqtt
+from doorsight.edge.bus.settings import MqttSettings
+from doorsight.edge.mqtt import slug, uses_tls
 from tests.edge.bus.harness import Door, doorsight, event, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")

@@ -5,10 +5,10 @@ import zipfile
 import numpy as np
 import pytest
 
-from edge.bundle import load_bundle
-from edge.errors import BundleError, DoorsightError
-from edge.models import Models
-from export.bundle import write_bundle
+from doorsight.edge.bundle import load_bundle
+from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.models import Models
+from doorsight.export.bundle import write_bundle
 from tests.made_up import SFACE, faces, learned
 
 PEOPLE = faces(8, 3)

@@ -6,10 +6,10 @@ import threading
 
 import pytest
 
-from edge.errors import ModelError
-from export import downloads
-from export.downloads import HUB, MINIFASNETS, SFACE, YUNET, Pinned, fetch
-from export.models import prepare_models
+from doorsight.edge.errors import ModelError
+from doorsight.export import downloads
+from doorsight.export.downloads import HUB, MINIFASNETS, SFACE, YUNET, Pinned, fetch
+from doorsight.export.models import prepare_models
 
 WEIGHTS = bytes(range(256)) * 400
 FILE = Pinned(f"{HUB}/maker/model/resolve/main/model.onnx", len(WEIGHTS), hashlib.sha256(WEIGHTS).hexdigest())

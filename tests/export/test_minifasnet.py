@@ -3,12 +3,12 @@ import pickle
 import numpy as np
 import pytest
 
-from edge.errors import ModelError
-from edge.forms import in_form
-from export.checkpoints import read_state_dict
-from export.downloads import MINIFASNETS
-from export.layers import ACTIVATIONS
-from export.models import prepare_models
+from doorsight.edge.errors import ModelError
+from doorsight.edge.forms import in_form
+from doorsight.export.checkpoints import read_state_dict
+from doorsight.export.downloads import MINIFASNETS
+from doorsight.export.layers import ACTIVATIONS
+from doorsight.export.models import prepare_models
 
 # What the makers' networks give for this input.
 RAMP = (np.arange(19200) % 251).reshape(1, 3, 80, 80).astype(np.float32)

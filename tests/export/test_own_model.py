@@ -6,12 +6,12 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from edge.arrays import unit_rows
-from edge.errors import ModelError
-from edge.models import Vision
-from export.models import prepare_models
+from doorsight.edge.arrays import unit_rows
+from doorsight.edge.errors import ModelError
+from doorsight.edge.models import Vision
+from doorsight.export.models import prepare_models
+from doorsight.trainer.orl import orl_faces
 from tests.photographs import doorsight
-from trainer.orl import orl_faces
 
 ARCFACE = 'channels = "rgb"\nmean = 127.5\nstd = 127.5\n'
 CROP = np.random.default_rng(0).integers(0, 256, (16, 12, 3), np.uint8)

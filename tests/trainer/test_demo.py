@@ -2,9 +2,9 @@ import re
 
 import numpy as np
 
+from doorsight.trainer.demo import demo
+from doorsight.trainer.orl import orl_faces
 from tests.photographs import doorsight
-from trainer.demo import demo
-from trainer.orl import orl_faces
 
 
 def test_the_orl_faces_are_whole():

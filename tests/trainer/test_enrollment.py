@@ -6,12 +6,12 @@ import unicodedata
 import numpy as np
 import pytest
 
-from edge.errors import DoorsightError
+from doorsight.edge.errors import DoorsightError
+from doorsight.trainer.cache import Cache
+from doorsight.trainer.enrollment import enroll, people_in
+from doorsight.trainer.folders import list_people
+from doorsight.trainer.reading import Reader
 from tests.photographs import face, film, no_face, pair, portrait, save, scene
-from trainer.cache import Cache
-from trainer.enrollment import enroll, people_in
-from trainer.folders import list_people
-from trainer.reading import Reader
 
 ADA, BOB, CY = 0, 5, 9
 

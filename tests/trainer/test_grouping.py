@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
+from doorsight.trainer import grouping
 from tests.made_up import faces
-from trainer import grouping
 
 
 def together(groups):

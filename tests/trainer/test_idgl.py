@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from benchmarks.papers.picture import LANDMARKS
-from edge.arrays import unit_rows
-from edge.dictionary import CodingSettings
-from edge.models import Vision
-from export.models import prepare_models
-from trainer import neighborhoods
-from trainer.idgl import IdglSettings, idgl, recover_prototypes
-from trainer.orl import orl_faces
-from trainer.spoiling import FLAWS
-from trainer.variation import learn_variation
+from doorsight.edge.arrays import unit_rows
+from doorsight.edge.dictionary import CodingSettings
+from doorsight.edge.models import Vision
+from doorsight.export.models import prepare_models
+from doorsight.trainer import neighborhoods
+from doorsight.trainer.idgl import IdglSettings, idgl, recover_prototypes
+from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.spoiling import FLAWS
+from doorsight.trainer.variation import learn_variation
 
 
 def crowd(people, each):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from edge.arrays import unit_rows
-from edge.dictionary import CodingSettings
-from edge.kernels import Kernel
-from trainer.idgl import weighted_means
-from trainer.kcsdl import learn_dictionary
+from doorsight.edge.arrays import unit_rows
+from doorsight.edge.dictionary import CodingSettings
+from doorsight.edge.kernels import Kernel
+from doorsight.trainer.idgl import weighted_means
+from doorsight.trainer.kcsdl import learn_dictionary
 
 every_kernel = pytest.mark.parametrize("kernel", ["linear", "hellinger", "polynomial", "rbf"])
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from edge.arrays import unit_rows
+from doorsight.edge.arrays import unit_rows
 from tests.made_up import faces, learned, share_admitted
 
 

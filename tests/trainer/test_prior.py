@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from edge.errors import DoorsightError
-from edge.models import Extractor
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.models import Extractor
+from doorsight.trainer.learning import learn
+from doorsight.trainer.lessons import Enrolled, LearningSettings
+from doorsight.trainer.prior import SHIPPED, prior_for
 from tests.made_up import enrolled, faces, prior, share_admitted
-from trainer.learning import learn
-from trainer.lessons import Enrolled, LearningSettings
-from trainer.prior import SHIPPED, prior_for
 
 OWN = Extractor("own.onnx", 112, 112, 128)
 

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
+from doorsight.trainer.cache import Cache
+from doorsight.trainer.reading import Reader
+from doorsight.trainer.sightings import read_sightings, still_in
 from tests.photographs import face, film, no_face, pair, portrait, save, scene
-from trainer.cache import Cache
-from trainer.reading import Reader
-from trainer.sightings import read_sightings, still_in
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from edge.arrays import unit_rows
-from trainer.variation import centered_variation, compress, learn_variation
+from doorsight.edge.arrays import unit_rows
+from doorsight.trainer.variation import centered_variation, compress, learn_variation
 
 
 def generic(each):

@@ -1,14 +1,14 @@
-"""Rebuild a shipped prior: `python -m trainer.priors ../shared/data/lfw/generic --features sface`."""
+"""Rebuild a shipped prior: `python -m doorsight.trainer.priors ../shared/data/lfw/generic --features sface`."""
 
 from pathlib import Path
 
 import click
 
-from export.models import prepare_models
-from trainer.cache import Cache
-from trainer.enrollment import read_generic
-from trainer.prior import SHIPPED, prior_for
-from trainer.reading import Reader
+from doorsight.export.models import prepare_models
+from doorsight.trainer.cache import Cache
+from doorsight.trainer.enrollment import read_generic
+from doorsight.trainer.prior import SHIPPED, prior_for
+from doorsight.trainer.reading import Reader
 
 
 @click.command()

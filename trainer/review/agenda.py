@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from trainer.answers import Verdicts
-from trainer.record import Person, Question, Record
+from doorsight.trainer.answers import Verdicts
+from doorsight.trainer.record import Person, Question, Record
 
 MIN_VISITS = 2  # for an unknown face to count as frequent
 

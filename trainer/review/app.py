@@ -11,9 +11,9 @@ import msgspec
 from flask import Flask, Response, abort, jsonify, render_template, request, url_for
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from edge.errors import DoorsightError
-from trainer.pages import FILTERS
-from trainer.review.desk import Desk
+from doorsight.edge.errors import DoorsightError
+from doorsight.trainer.pages import FILTERS
+from doorsight.trainer.review.desk import Desk
 
 Item = TypeVar("Item")
 
@@ -31,7 +31,7 @@ class Page(Generic[Item]):
 
 
 def create_app(desk: Desk) -> Flask:
-    """The page, open to whoever reaches it: `trainer.review.server` decides who that is."""
+    """The page, open to whoever reaches it: `doorsight.trainer.review.server` decides who that is."""
     app = Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=MAX_MEGABYTES * 10**6, MAX_FORM_MEMORY_SIZE=10**7)
     app.jinja_env.filters.update(FILTERS, address=lambda spot: url_for("picture", key=desk.pictures.key(spot)))

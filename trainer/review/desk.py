@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from edge.bundle import load_bundle
-from edge.errors import DoorsightError
-from trainer.answers import Answer, Verdicts, fingerprint, read_answers, write_answers
-from trainer.folders import list_people
-from trainer.pages import count
-from trainer.record import Record, Spot, read_record, record_path
-from trainer.retraining import Retraining
-from trainer.review.agenda import Agenda, Gallery
-from trainer.review.newcomers import add_photo, name_for, remove_photo
-from trainer.review.pictures import Pictures
-from trainer.thumbnails import cut_out, jpeg
+from doorsight.edge.bundle import load_bundle
+from doorsight.edge.errors import DoorsightError
+from doorsight.trainer.answers import Answer, Verdicts, fingerprint, read_answers, write_answers
+from doorsight.trainer.folders import list_people
+from doorsight.trainer.pages import count
+from doorsight.trainer.record import Record, Spot, read_record, record_path
+from doorsight.trainer.retraining import Retraining
+from doorsight.trainer.review.agenda import Agenda, Gallery
+from doorsight.trainer.review.newcomers import add_photo, name_for, remove_photo
+from doorsight.trainer.review.pictures import Pictures
+from doorsight.trainer.thumbnails import cut_out, jpeg
 
 ENROLLED_SIZE = 640  # the longest side of a photo that is cut from a sighting
 

@@ -6,19 +6,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from edge.bundle import sha256
-from edge.errors import DoorsightError
-from edge.events import checked_name
-from edge.files import private_folder, write_private
-from edge.images import decode_image
-from edge.media import PHOTO_SUFFIXES, is_clutter
-from edge.models import Models
-from trainer import cache
-from trainer.enrollment import enroll, read_generic
-from trainer.folders import Listing, list_people, name_of
-from trainer.prior import prior_for
-from trainer.reading import Reader
-from trainer.record import Recipe, Spot
+from doorsight.edge.bundle import sha256
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import checked_name
+from doorsight.edge.files import private_folder, write_private
+from doorsight.edge.images import decode_image
+from doorsight.edge.media import PHOTO_SUFFIXES, is_clutter
+from doorsight.edge.models import Models
+from doorsight.trainer import cache
+from doorsight.trainer.enrollment import enroll, read_generic
+from doorsight.trainer.folders import Listing, list_people, name_of
+from doorsight.trainer.prior import prior_for
+from doorsight.trainer.reading import Reader
+from doorsight.trainer.record import Recipe, Spot
 
 MAX_NAME_BYTES = 255  # of a folder's name
 

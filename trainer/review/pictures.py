@@ -5,11 +5,11 @@ from pathlib import Path
 
 import cv2
 
-from edge.arrays import Image
-from edge.bundle import sha256
-from trainer.record import Record, Spot
-from trainer.sightings import still_in
-from trainer.thumbnails import cut_out, jpeg
+from doorsight.edge.arrays import Image
+from doorsight.edge.bundle import sha256
+from doorsight.trainer.record import Record, Spot
+from doorsight.trainer.sightings import still_in
+from doorsight.trainer.thumbnails import cut_out, jpeg
 
 SIZE = 440
 FILES_KEPT = 512

@@ -16,8 +16,8 @@ from flask import Flask, Request, Response
 from werkzeug.serving import make_server
 from werkzeug.utils import redirect
 
-from trainer.review.app import create_app
-from trainer.review.desk import Desk
+from doorsight.trainer.review.app import create_app
+from doorsight.trainer.review.desk import Desk
 
 if TYPE_CHECKING:
     from _typeshed.wsgi import StartResponse, WSGIApplication, WSGIEnvironment

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edge.arrays import Floats
-from trainer.solvers.proximal import shrink_columns, shrink_singular_values
+from doorsight.edge.arrays import Floats
+from doorsight.trainer.solvers.proximal import shrink_columns, shrink_singular_values
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edge.arrays import Floats
+from doorsight.edge.arrays import Floats
 
 
 def shrink_entries(M: Floats, threshold: float | Floats) -> Floats:

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from edge.arrays import Floats, Ints
-from trainer.solvers.lrr import svd_factors
-from trainer.solvers.proximal import shrink_columns, shrink_singular_values
+from doorsight.edge.arrays import Floats, Ints
+from doorsight.trainer.solvers.lrr import svd_factors
+from doorsight.trainer.solvers.proximal import shrink_columns, shrink_singular_values
 
 RIDGE = 1e-3  # keeps L + U invertible where no label reaches
 LABEL_PERIOD = 5  # steps of Z for each step of F

@@ -15,9 +15,9 @@ from pathlib import Path
 import zmq
 
 from benchmarks import programs
-from edge.bus.publisher import Publisher
-from edge.bus.settings import BusSettings
-from edge.events import Decision, Event, Status
+from doorsight.edge.bus.publisher import Publisher
+from doorsight.edge.bus.settings import BusSettings
+from doorsight.edge.events import Decision, Event, Status
 
 ANY_PORT = "tcp://127.0.0.1:*"
 PATIENCE = 30

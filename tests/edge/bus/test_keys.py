@@ -5,11 +5,11 @@ import zmq
 from click.testing import CliRunner
 
 from doorsight.cli import main
-from edge.bus.keys import load_keys, set_up_keys
-from edge.bus.server import Server
-from edge.bus.subscriber import Subscriber
-from edge.errors import DoorsightError
-from edge.events import to_frames
+from doorsight.edge.bus.keys import load_keys, set_up_keys
+from doorsight.edge.bus.server import Server
+from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import to_frames
 from tests.edge.bus.harness import ANY_PORT, PATIENCE, Cable, Door, event, joined, plain, take, wait_for
 
 FAILED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL

@@ -9,12 +9,12 @@ from contextlib import ExitStack
 import pytest
 import zmq
 
-from edge.bus import server
-from edge.bus.history import read_journal
-from edge.bus.publisher import Publisher
-from edge.bus.subscriber import Subscriber
-from edge.errors import DoorsightError
-from edge.events import Status, to_json
+from doorsight.edge.bus import server
+from doorsight.edge.bus.history import read_journal
+from doorsight.edge.bus.publisher import Publisher
+from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Status, to_json
 from tests.edge.bus.harness import ANY_PORT, Door, beat, decision, door_process, joined, plain, take, wait_for
 
 

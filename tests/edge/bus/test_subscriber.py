@@ -10,13 +10,13 @@ import zmq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edge.bus import journal, link, publisher
-from edge.bus.history import erase_person
-from edge.bus.order import Order
-from edge.bus.subscriber import Subscriber
-from edge.bus.wire import PAGE, Reply
-from edge.errors import DoorsightError
-from edge.events import Event, Status, to_frames, to_json
+from doorsight.edge.bus import journal, link, publisher
+from doorsight.edge.bus.history import erase_person
+from doorsight.edge.bus.order import Order
+from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.bus.wire import PAGE, Reply
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Event, Status, to_frames, to_json
 from tests.edge.bus.harness import ANY_PORT, Door, door_process, doorsight, event, joined, plain, take, wait_for
 
 

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.cameras.files import folder_frames, video_frames
-from edge.cameras.frame import CameraError, Frame
-from edge.cameras.settings import CameraSettings
-from edge.cameras.sources import open_camera
+from doorsight.edge.cameras.files import folder_frames, video_frames
+from doorsight.edge.cameras.frame import CameraError, Frame
+from doorsight.edge.cameras.settings import CameraSettings
+from doorsight.edge.cameras.sources import open_camera
 
 CONTAINERS = {
     "a.mkv": (),

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from benchmarks.footage import enroll
-from edge.bus.keys import set_up_keys
-from edge.models import Vision
-from export.bundle import write_bundle
-from export.models import prepare_models
-from trainer.orl import orl_faces
+from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.models import Vision
+from doorsight.export.bundle import write_bundle
+from doorsight.export.models import prepare_models
+from doorsight.trainer.orl import orl_faces
 
 
 @pytest.fixture(scope="session")

@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 
 from benchmarks.programs import wait_for
-from edge import reload
-from edge.bundle import load_bundle
-from edge.bus.keys import set_up_keys
-from edge.daemon import run
-from edge.errors import DoorsightError
-from edge.reload import NEWEST_FILE, Reloader
-from export.bundle import write_bundle
+from doorsight.edge import reload
+from doorsight.edge.bundle import load_bundle
+from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.daemon import run
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.reload import NEWEST_FILE, Reloader
+from doorsight.export.bundle import write_bundle
 
 
 @pytest.fixture

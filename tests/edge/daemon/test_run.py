@@ -14,13 +14,13 @@ import zmq
 from benchmarks.endurance.clients import drain, scrape
 from benchmarks.footage import clips_by_person, enroll, first_frame
 from benchmarks.programs import Program, decisions, doorsight, free_port, wait_for
-from edge.bus.history import read_journal
-from edge.cameras.files import video_frames
-from edge.daemon import run
-from edge.drawing import GREEN
-from edge.errors import DoorsightError
-from edge.settings import state_home
-from export.bundle import write_bundle
+from doorsight.edge.bus.history import read_journal
+from doorsight.edge.cameras.files import video_frames
+from doorsight.edge.daemon import run
+from doorsight.edge.drawing import GREEN
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.settings import state_home
+from doorsight.export.bundle import write_bundle
 from tests.photographs import film
 
 ABSENT = "/dev/v4l/by-id/absent"
@@ -186,8 +186,8 @@ def hook(event, arguments):
     if event == "import" and arguments[0] == "onnxruntime":
         print(os.getenv("ORT_DISABLE_TELEMETRY"))
 sys.addaudithook(hook)
-import edge.daemon
-print(*{"scipy", "sklearn", "onnx", "PIL", "trainer", "export", "prometheus_client", "paho"} & set(sys.modules))
+import doorsight.edge.daemon
+print(*{"scipy", "sklearn", "onnx", "PIL", "doorsight.trainer", "doorsight.export", "prometheus_client", "paho"} & set(sys.modules))
 """
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == ["1"]

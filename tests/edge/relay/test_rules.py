@@ -5,10 +5,10 @@ from datetime import date, datetime, timezone
 
 import pytest
 
-from edge.relay import clock
-from edge.relay.clock import WallClock
-from edge.relay.rules import Rule, refusal
-from edge.relay.settings import RelaySettings
+from doorsight.edge.relay import clock
+from doorsight.edge.relay.clock import WallClock
+from doorsight.edge.relay.rules import Rule, refusal
+from doorsight.edge.relay.settings import RelaySettings
 
 
 def at(day, hours_and_minutes):

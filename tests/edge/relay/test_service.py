@@ -11,14 +11,14 @@ import pytest
 from click.testing import CliRunner
 
 from doorsight.cli import main
-from edge.bus import publisher
-from edge.bus.keys import set_up_keys
-from edge.bus.subscriber import Subscriber
-from edge.events import CaughtUp, to_json
-from edge.relay.rules import Rule
-from edge.relay.service import Relay
-from edge.relay.settings import RelaySettings
-from edge.settings import load_settings
+from doorsight.edge.bus import publisher
+from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.events import CaughtUp, to_json
+from doorsight.edge.relay.rules import Rule
+from doorsight.edge.relay.service import Relay
+from doorsight.edge.relay.settings import RelaySettings
+from doorsight.edge.settings import load_settings
 from tests.edge.bus.harness import Cable, Door, doorsight, joined, take
 
 
@@ -141,7 +141,7 @@ def test_a_dry_run_moves_nothing_and_edited_rules_count_at_once(door, keys, tmp_
 
 
 def test_a_door_that_stops_at_once_still_vouches_for_its_last_event(endpoint, monkeypatch):
-    monkeypatch.setattr("edge.bus.server.QUIET_MS", 1000)  # room for a loaded machine
+    monkeypatch.setattr("doorsight.edge.bus.server.QUIET_MS", 1000)  # room for a loaded machine
     with doorsight("relay", endpoint, "--dry-run", "--everyone") as relay:
         with Door(endpoint) as door:
             relay.expect("Following")

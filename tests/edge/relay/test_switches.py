@@ -10,12 +10,12 @@ from gpiozero import Device
 from gpiozero.pins.local import LocalPiFactory
 from gpiozero.pins.mock import MockFactory
 
-from edge.errors import DoorsightError
-from edge.relay import lock as lock_module
-from edge.relay import switches
-from edge.relay.lock import Lock
-from edge.relay.settings import RelaySettings
-from edge.relay.switches import open_switch
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.relay import lock as lock_module
+from doorsight.edge.relay import switches
+from doorsight.edge.relay.lock import Lock
+from doorsight.edge.relay.settings import RelaySettings
+from doorsight.edge.relay.switches import open_switch
 from tests.edge.bus.harness import event, wait_for
 
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 import pytest
 
 from benchmarks.footage import clips_by_person, enroll, first_frame, read_clip
-from edge.models import Vision
-from edge.watch.settings import WatchSettings
-from edge.watch.watcher import Watcher
+from doorsight.edge.models import Vision
+from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.watcher import Watcher
 
 
 @pytest.fixture(scope="package")

@@ -10,15 +10,15 @@ import pytest
 from benchmarks.clips import hear, train
 from benchmarks.footage import enroll, play, read_clip
 from benchmarks.video_scenes import lineup
-from edge.cameras.frame import Frame
-from edge.evidence import Evidence
-from edge.models import Vision
-from edge.watch.approach import Approach
-from edge.watch.roster import MAX_APPROACHES
-from edge.watch.settings import WatchSettings
-from edge.watch.watcher import Watcher
-from export.models import prepare_models
-from trainer.orl import orl_faces
+from doorsight.edge.cameras.frame import Frame
+from doorsight.edge.evidence import Evidence
+from doorsight.edge.models import Vision
+from doorsight.edge.watch.approach import Approach
+from doorsight.edge.watch.roster import MAX_APPROACHES
+from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.watcher import Watcher
+from doorsight.export.models import prepare_models
+from doorsight.trainer.orl import orl_faces
 
 NOBODY = np.full((480, 640, 3), 150, np.uint8)
 

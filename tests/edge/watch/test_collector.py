@@ -9,11 +9,11 @@ import pytest
 
 from benchmarks.footage import play
 from benchmarks.spoof_scenes import MEDIA, present
-from edge.errors import DoorsightError
-from edge.images import read_image
-from edge.watch.album import MAX_CROPS, Album
-from edge.watch.collector import NOTE_NAME, Collector, read_note
-from edge.watch.settings import CollectSettings
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.images import read_image
+from doorsight.edge.watch.album import MAX_CROPS, Album
+from doorsight.edge.watch.collector import NOTE_NAME, Collector, read_note
+from doorsight.edge.watch.settings import CollectSettings
 
 
 @pytest.fixture

@@ -7,14 +7,14 @@ import pytest
 from benchmarks.footage import enroll, first_frame, play
 from benchmarks.spoof_scenes import MEDIA, photograph, present, shaky
 from benchmarks.video_scenes import empty_scene
-from edge.cameras.frame import Frame
-from edge.images import read_image
-from edge.watch import liveness, trial
-from edge.watch.flatness import Flatness, Motion
-from edge.watch.liveness import NO_COLOR, NO_MODELS, NO_ROOM
-from edge.watch.rigidity import Rigidity
-from edge.watch.settings import WatchSettings
-from edge.watch.watcher import Watcher
+from doorsight.edge.cameras.frame import Frame
+from doorsight.edge.images import read_image
+from doorsight.edge.watch import liveness, trial
+from doorsight.edge.watch.flatness import Flatness, Motion
+from doorsight.edge.watch.liveness import NO_COLOR, NO_MODELS, NO_ROOM
+from doorsight.edge.watch.rigidity import Rigidity
+from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.watcher import Watcher
 
 A_FACE = np.array([288, 69, 66, 91])  # at the start of a/help
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.video_scenes import empty_scene
-from edge.cameras.frame import Frame
+from doorsight.edge.cameras.frame import Frame
 
 
 @pytest.mark.parametrize("arrival", [60, 61, 62])

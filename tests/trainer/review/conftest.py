@@ -8,9 +8,9 @@ import cv2
 import msgspec
 import pytest
 
-from trainer.orl import orl_faces
-from trainer.record import Question, read_record, write_record
-from trainer.train import train
+from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.record import Question, read_record, write_record
+from doorsight.trainer.train import train
 
 PEOPLE = {"Ada": "s01", "Zoë": "s02", 'O\'Neil, "<b>Bo" & co': "s03"}
 

@@ -3,9 +3,9 @@ import shutil
 import numpy as np
 import pytest
 
-from edge.errors import DoorsightError
-from trainer.answers import Answer, apply_answers, read_answers, write_answers
-from trainer.record import read_record, record_path
+from doorsight.edge.errors import DoorsightError
+from doorsight.trainer.answers import Answer, apply_answers, read_answers, write_answers
+from doorsight.trainer.record import read_record, record_path
 
 
 def applied(*answers):

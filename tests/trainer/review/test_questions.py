@@ -1,7 +1,7 @@
 import numpy as np
 
-from trainer.feedback import NO_ONE, Feedback, Tracks
-from trainer.questions import Prospects, loose_ends
+from doorsight.trainer.feedback import NO_ONE, Feedback, Tracks
+from doorsight.trainer.questions import Prospects, loose_ends
 
 
 def asked(refused):

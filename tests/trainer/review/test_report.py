@@ -5,10 +5,10 @@ import cv2
 import msgspec
 import numpy as np
 
+from doorsight.trainer.record import LookAlike, Spot
+from doorsight.trainer.report import write_report
+from doorsight.trainer.thumbnails import cut_out
 from tests.photographs import film
-from trainer.record import LookAlike, Spot
-from trainer.report import write_report
-from trainer.thumbnails import cut_out
 
 
 def test_the_report_is_one_private_page_with_names_as_text(site):

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from werkzeug.test import Client
 
-from edge.bundle import load_bundle
-from trainer.answers import Answer, read_answers
-from trainer.review.app import create_app
-from trainer.review.desk import Desk
-from trainer.review.server import Gate
-from trainer.train import train
+from doorsight.edge.bundle import load_bundle
+from doorsight.trainer.answers import Answer, read_answers
+from doorsight.trainer.review.app import create_app
+from doorsight.trainer.review.desk import Desk
+from doorsight.trainer.review.server import Gate
+from doorsight.trainer.train import train
 
 
 class Operator:

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from edge.arrays import unit_rows
-from trainer.solvers.kcsdl import kcsdl
+from doorsight.edge.arrays import unit_rows
+from doorsight.trainer.solvers.kcsdl import kcsdl
 
 ALPHA, BETA = 0.02, 0.25
 

@@ -1,8 +1,8 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from edge.arrays import unit_rows
-from trainer.solvers.lrr import lrr
+from doorsight.edge.arrays import unit_rows
+from doorsight.trainer.solvers.lrr import lrr
 
 
 def test_planted_subspace_and_outliers_are_recovered():

@@ -1,8 +1,8 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from edge.arrays import unit_rows
-from trainer.solvers.sslrr import RIDGE, sslrr
+from doorsight.edge.arrays import unit_rows
+from doorsight.trainer.solvers.sslrr import RIDGE, sslrr
 
 
 def planted(people, each, noise):
