@@ -20,8 +20,8 @@ from benchmarks.common import KEPT, data_option, models_option
 from benchmarks.footage import clips_by_person, first_frame
 from benchmarks.programs import Json, decisions
 from doorsight.edge.arrays import Image
-from doorsight.edge.bundle import load_bundle
-from doorsight.edge.models import Vision
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.vision.models import Vision
 
 PROJECT = Path(__file__).resolve().parents[1]
 CORES = {  # the part number and features that Linux reports for each
@@ -38,9 +38,9 @@ MIN_COSINE = 0.998  # of any form to the reference here, on the same pixels
 CHECK_FORMS = """
 import json, platform, sys
 import numpy as np
-from doorsight.edge.bundle import load_bundle
-from doorsight.edge.embedder import Embedder
-from doorsight.edge.forms import fastest, forms_of, in_form
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.vision.embedder import Embedder
+from doorsight.edge.vision.autotune import fastest, forms_of, in_form
 graphs, crop = load_bundle(sys.argv[1]).models.graphs, np.load(sys.argv[2])
 features = {
     form: Embedder(in_form(graphs, "embedder", form), (112, 112), 128).embed([crop])[0].tolist()

@@ -10,13 +10,13 @@ from pathlib import Path
 import click
 import msgspec
 
-from doorsight.edge.bus.history import erase_person, read_journal, save_csv
-from doorsight.edge.bus.journal import FILE_NAME, connect
 from doorsight.edge.bus.keys import set_up_keys
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.events import Decision, Event, to_json
+from doorsight.edge.journal.reader import erase_person, read_journal, save_csv
+from doorsight.edge.journal.writer import FILE_NAME, connect
 
 DECISION = Decision("recognized", "Ada", 0.71, "live", 7, (212, 88, 61, 74))
 ROUNDS = 200

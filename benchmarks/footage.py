@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from doorsight.edge.arrays import Image
-from doorsight.edge.cameras.files import video_frames
 from doorsight.edge.cameras.frame import Frame
-from doorsight.edge.classifier import Classifier
+from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.events import Decision
-from doorsight.edge.models import Vision
-from doorsight.edge.watch.watcher import Watcher
-from doorsight.trainer.learning import learn
-from doorsight.trainer.lessons import Enrolled, LearningSettings
-from doorsight.trainer.portrait import describe
-from doorsight.trainer.prior import prior_for
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.vision.models import Vision
+from doorsight.edge.watch.pipeline import Watcher
+from doorsight.trainer.calibration.prior import prior_for
+from doorsight.trainer.data.enhance import describe
+from doorsight.trainer.fit import learn
+from doorsight.trainer.types import Enrolled, LearningSettings
 
 FPS = 30
 

@@ -15,11 +15,11 @@ import numpy as np
 
 from benchmarks.common import data_option, models_option, protocol_option
 from doorsight.edge.arrays import Floats
-from doorsight.edge.bundle import load_bundle
-from doorsight.edge.classifier import Classifier
-from doorsight.edge.cutouts import file_cutouts
-from doorsight.edge.forms import remember
-from doorsight.edge.models import Models, Vision
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.vision.autotune import remember
+from doorsight.edge.vision.crops import file_cutouts
+from doorsight.edge.vision.models import Models, Vision
 from doorsight.export.models import prepare_models
 from doorsight.trainer.train import train
 

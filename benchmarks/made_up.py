@@ -3,7 +3,7 @@
 import numpy as np
 
 from doorsight.edge.arrays import Floats, unit_rows
-from doorsight.trainer.prior import Prior
+from doorsight.trainer.calibration.prior import Prior
 
 
 def made_up_faces(prior: Prior, people: int, each: int, *, own: float, seed: int, camera: float = 0.0) -> Floats:

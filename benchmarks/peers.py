@@ -18,7 +18,7 @@ def float_models(models: Path, out: Path) -> Path:
     import onnx
 
     from doorsight.export.downloads import SFACE, YUNET, fetch
-    from doorsight.export.graphs import assemble, float_graph
+    from doorsight.export.onnx_io import assemble, float_graph
 
     files = fetch([YUNET, SFACE], models)
     out.mkdir(parents=True, exist_ok=True)

@@ -15,15 +15,15 @@ import cv2
 import numpy as np
 
 from benchmarks.common import data_option, models_option, protocol_option
-from doorsight.edge.bundle import load_bundle, sha256
-from doorsight.edge.classifier import Match
-from doorsight.edge.media import media_under
-from doorsight.trainer.cache import Cache, file_digest
-from doorsight.trainer.reading import Reader
+from doorsight.edge.bundle.format import load_bundle, sha256
+from doorsight.edge.media.scan import media_under
+from doorsight.edge.recognition.classifier import Match
+from doorsight.trainer.data.cache import Cache, file_digest
+from doorsight.trainer.data.features import Reader
 from doorsight.trainer.record import Spot
-from doorsight.trainer.retraining import retrain
 from doorsight.trainer.review.app import FACES_SHOWN
-from doorsight.trainer.review.desk import Desk
+from doorsight.trainer.review.retrain import retrain
+from doorsight.trainer.review.session import Desk
 from doorsight.trainer.train import train
 
 CONTAMINATION = 0.5

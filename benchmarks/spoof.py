@@ -19,13 +19,13 @@ from benchmarks.common import data_option, models_option, print_table
 from benchmarks.footage import clips_by_person, enroll, first_frame, play, read_clip
 from benchmarks.spoof_scenes import CUT_CLOSE, MEDIA, Medium, photograph, present, shaky
 from doorsight.edge.arrays import Image
-from doorsight.edge.classifier import Classifier
-from doorsight.edge.images import read_image
-from doorsight.edge.models import Models, Vision
-from doorsight.edge.watch import liveness
-from doorsight.edge.watch.flatness import Flatness, Motion
+from doorsight.edge.liveness import minifasnet as liveness
+from doorsight.edge.liveness.context_motion import Flatness, Motion
+from doorsight.edge.media.images import read_image
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.vision.models import Models, Vision
+from doorsight.edge.watch.pipeline import Watcher
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.watcher import Watcher
 from doorsight.export.models import prepare_models
 
 TUNING_PEOPLE = ("a", "b")

@@ -6,36 +6,36 @@ from typing import TYPE_CHECKING, Any
 from doorsight.edge.errors import DoorsightError, needing_trainer
 
 if TYPE_CHECKING:
-    from doorsight.edge.bus.history import read_journal as read_journal
     from doorsight.edge.bus.subscriber import Subscriber as Subscriber
     from doorsight.edge.daemon import run as run
     from doorsight.edge.events import Event as Event
     from doorsight.edge.events import Status as Status
-    from doorsight.edge.inspection import Inspection as Inspection
-    from doorsight.edge.inspection import inspect as inspect
-    from doorsight.edge.kernels import Kernel as Kernel
-    from doorsight.edge.recognizer import Face as Face
-    from doorsight.edge.recognizer import Identified as Identified
-    from doorsight.edge.recognizer import Recognizer as Recognizer
-    from doorsight.trainer.evaluation import Evaluation as Evaluation
-    from doorsight.trainer.evaluation import evaluate as evaluate
+    from doorsight.edge.journal.reader import read_journal as read_journal
+    from doorsight.edge.recognition.kernels import Kernel as Kernel
+    from doorsight.edge.tools.identify import Face as Face
+    from doorsight.edge.tools.identify import Identified as Identified
+    from doorsight.edge.tools.identify import Recognizer as Recognizer
+    from doorsight.edge.tools.inspect import Inspection as Inspection
+    from doorsight.edge.tools.inspect import inspect as inspect
+    from doorsight.trainer.tools.evaluate import Evaluation as Evaluation
+    from doorsight.trainer.tools.evaluate import evaluate as evaluate
     from doorsight.trainer.train import Training as Training
     from doorsight.trainer.train import train as train
 
 _HOMES = {
-    "Evaluation": "doorsight.trainer.evaluation",
+    "Evaluation": "doorsight.trainer.tools.evaluate",
     "Event": "doorsight.edge.events",
-    "Face": "doorsight.edge.recognizer",
-    "Identified": "doorsight.edge.recognizer",
-    "Inspection": "doorsight.edge.inspection",
-    "Kernel": "doorsight.edge.kernels",
-    "Recognizer": "doorsight.edge.recognizer",
+    "Face": "doorsight.edge.tools.identify",
+    "Identified": "doorsight.edge.tools.identify",
+    "Inspection": "doorsight.edge.tools.inspect",
+    "Kernel": "doorsight.edge.recognition.kernels",
+    "Recognizer": "doorsight.edge.tools.identify",
     "Status": "doorsight.edge.events",
     "Subscriber": "doorsight.edge.bus.subscriber",
     "Training": "doorsight.trainer.train",
-    "evaluate": "doorsight.trainer.evaluation",
-    "inspect": "doorsight.edge.inspection",
-    "read_journal": "doorsight.edge.bus.history",
+    "evaluate": "doorsight.trainer.tools.evaluate",
+    "inspect": "doorsight.edge.tools.inspect",
+    "read_journal": "doorsight.edge.journal.reader",
     "run": "doorsight.edge.daemon",
     "train": "doorsight.trainer.train",
 }

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import cv2
 
+from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.cameras.sources import open_camera
-from doorsight.edge.door import Door
 from doorsight.edge.events import Event, Status
-from doorsight.edge.reload import Reloader
+from doorsight.edge.loop import Door
 from doorsight.edge.settings import MAX_THREADS, SettingsError, load_settings, overridden
 from doorsight.edge.watch.collector import Collector
-from doorsight.edge.watch.watcher import Watcher
+from doorsight.edge.watch.pipeline import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def run(
         watcher = Watcher(bundles.current.vision, bundles.current.classifier, settings.watch, collector)
         recorder = None
         if record is not None:
-            from doorsight.edge.recording import Recorder
+            from doorsight.edge.watch.recorder import Recorder
 
             recorder = stack.enter_context(closing(Recorder(Path(record), settings)))
         loop = Door(source, bundles, watcher, publisher, collector, recorder, on_event, on_status)

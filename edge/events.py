@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.versions import version_of
+from doorsight.edge.system.versioned import version_of
 
 VERSION = 1
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from doorsight.edge.errors import DoorsightError
 
 if TYPE_CHECKING:
-    from doorsight.edge.door import Door
+    from doorsight.edge.loop import Door
 
 CAMERA_STATES = ("connecting", "ok", "frozen", "lost", "ended")
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import msgspec
 
+from doorsight.edge.bus.protocol import SILENCE, is_loopback
 from doorsight.edge.bus.service import serving
 from doorsight.edge.bus.settings import MqttSettings
 from doorsight.edge.bus.subscriber import Subscriber
-from doorsight.edge.bus.wire import SILENCE, is_loopback
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_ENDPOINT, Event, EventType, Status, printable, to_json
 

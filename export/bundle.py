@@ -1,4 +1,4 @@
-"""Writing a bundle. `doorsight.edge.bundle` describes the format."""
+"""Writing a bundle. `doorsight.edge.bundle.format` describes the format."""
 
 import io
 import zipfile
@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.bundle import DIGEST, MANIFEST, SIGNATURE, VERSION, Manifest, sha256
-from doorsight.edge.classifier import Classifier
+from doorsight.edge.bundle.format import DIGEST, MANIFEST, SIGNATURE, VERSION, Manifest, sha256
 from doorsight.edge.errors import BundleError
-from doorsight.edge.files import replacing
-from doorsight.edge.models import Models
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.system.files import replacing
+from doorsight.edge.vision.models import Models
 
 
 def write_bundle(path: Path, models: Models, classifier: Classifier, *, sign_key: Path | None = None) -> str:
@@ -25,7 +25,7 @@ def write_bundle(path: Path, models: Models, classifier: Classifier, *, sign_key
     text = msgspec.json.encode(manifest)
     files = {MANIFEST: text, DIGEST: sha256(text).encode(), **files}
     if sign_key is not None:
-        from doorsight.edge.signing import sign
+        from doorsight.edge.bundle.signing import sign
 
         files[SIGNATURE] = sign(text, sign_key)
     try:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.dictionary import Atoms, CodingSettings, Dictionary
-from doorsight.edge.lasso import ridge_inverse
+from doorsight.edge.recognition.dictionary import Atoms, CodingSettings, Dictionary
+from doorsight.edge.recognition.lasso import ridge_inverse
 
 
 def build_dictionary(atoms: Atoms | Floats, variation: Floats, settings: CodingSettings) -> Dictionary:

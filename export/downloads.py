@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from doorsight.edge.errors import ModelError
-from doorsight.edge.files import private_folder, write_private
-from doorsight.edge.machine import cache_folder
+from doorsight.edge.system.files import private_folder, write_private
+from doorsight.edge.system.host import cache_folder
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from doorsight.edge.arrays import Floats
-from doorsight.export.checkpoints import read_state_dict
-from doorsight.export.layers import ACTIVATIONS, Activation, Layer, Writer, batch_norm, written_forms
+from doorsight.export.builder import ACTIVATIONS, Activation, Layer, Writer, batch_norm, written_forms
+from doorsight.export.torch_checkpoint import read_state_dict
 
 SIDE = 80
 CLASSES = 3

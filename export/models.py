@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from doorsight.edge.models import Models
+from doorsight.edge.vision.models import Models
 from doorsight.export import sface
+from doorsight.export.custom import own_model
 from doorsight.export.downloads import MINIFASNETS, SFACE, YUNET, fetch
 from doorsight.export.minifasnet import minifasnet_graphs
-from doorsight.export.own_model import own_model
 from doorsight.export.pixels import pixel_extractor, pixel_graph
 from doorsight.export.yunet import yunet_graph
 

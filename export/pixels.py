@@ -4,8 +4,8 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.models import Extractor
-from doorsight.export.graphs import IR_VERSION, OPSET
+from doorsight.edge.vision.models import Extractor
+from doorsight.export.onnx_io import IR_VERSION, OPSET
 
 INPUT_SIDE = 96  # a multiple of both papers' sizes, 32 and 48
 SIDE = 48

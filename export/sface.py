@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.models import Extractor
-from doorsight.export.graphs import float_graph
-from doorsight.export.layers import ACTIVATIONS, Activation, Layer, Quantized, Writer, batch_norm, written_forms
+from doorsight.edge.vision.models import Extractor
+from doorsight.export.builder import ACTIVATIONS, Activation, Layer, Quantized, Writer, batch_norm, written_forms
+from doorsight.export.onnx_io import float_graph
 
 EXTRACTOR = Extractor("sface", 112, 112, 128)
 INTEGER_LAYERS = range(6, 27, 2)  # earlier ones gain no time in 8 bits, and lose the most accuracy

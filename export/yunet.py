@@ -4,9 +4,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from doorsight.edge.detector import CELL_PARTS, STRIDES
-from doorsight.export.graphs import assemble, float_graph
-from doorsight.export.layers import CHANNELS_LAST
+from doorsight.edge.vision.detector import CELL_PARTS, STRIDES
+from doorsight.export.builder import CHANNELS_LAST
+from doorsight.export.onnx_io import assemble, float_graph
 
 
 def yunet_graph(published: bytes) -> bytes:

@@ -39,7 +39,7 @@ def models(model_folder):
 
 @pytest.fixture(scope="session")
 def vision(models):
-    from doorsight.edge.models import Vision
+    from doorsight.edge.vision.models import Vision
 
     return Vision(models)
 

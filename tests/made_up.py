@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 
 from benchmarks.made_up import made_up_faces
-from doorsight.edge.models import Extractor
-from doorsight.trainer.learning import learn
-from doorsight.trainer.lessons import Enrolled, LearningSettings, Sighted
-from doorsight.trainer.prior import prior_for
+from doorsight.edge.vision.models import Extractor
+from doorsight.trainer.calibration.prior import prior_for
+from doorsight.trainer.fit import learn
+from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 
 SFACE = Extractor("sface", 112, 112, 128)
 

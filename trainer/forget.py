@@ -6,8 +6,8 @@ from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import checked_name
-from doorsight.edge.forgetting import Erasure, default_states, door_erasure
-from doorsight.edge.jobs import Progress
+from doorsight.edge.system.parallel import Progress
+from doorsight.edge.tools.forget import Erasure, default_states, door_erasure
 from doorsight.trainer.record import SUFFIX, read_record
 
 
@@ -24,7 +24,7 @@ def plan_forgetting(
 
     erasures = [door_erasure(state, name) for state in states]
     if bundles:
-        from doorsight.trainer.erasing import workstation_erasure
+        from doorsight.trainer.tools.erase import workstation_erasure
 
         erasures += [workstation_erasure(bundle, name, progress) for bundle in bundles]
     if not any(erasures):

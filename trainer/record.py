@@ -9,10 +9,10 @@ from pathlib import Path, PurePath
 import msgspec
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.files import write_private
-from doorsight.edge.kernels import Kernel
-from doorsight.edge.versions import refuse_newer
-from doorsight.trainer.lessons import Learned
+from doorsight.edge.recognition.kernels import Kernel
+from doorsight.edge.system.files import write_private
+from doorsight.edge.system.versioned import refuse_newer
+from doorsight.trainer.types import Learned
 
 VERSION = 1
 SUFFIX = ".record.json"

@@ -13,21 +13,21 @@ from threadpoolctl import threadpool_limits
 
 from doorsight.edge.arrays import Floats
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.jobs import Progress, thread_count
-from doorsight.edge.kernels import Kernel
-from doorsight.edge.media import MEDIA_SUFFIXES
+from doorsight.edge.media.scan import MEDIA_SUFFIXES
+from doorsight.edge.recognition.kernels import Kernel
+from doorsight.edge.system.parallel import Progress, thread_count
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
-from doorsight.trainer.answers import apply_answers, fingerprint, read_answers
-from doorsight.trainer.cache import Cache
-from doorsight.trainer.calibration import check_fpir
-from doorsight.trainer.enrollment import enroll, people_in, read_generic
-from doorsight.trainer.learning import learn
-from doorsight.trainer.lessons import LearningSettings
-from doorsight.trainer.prior import prior_for
-from doorsight.trainer.reading import Reader
+from doorsight.trainer.calibration.prior import prior_for
+from doorsight.trainer.calibration.threshold import check_fpir
+from doorsight.trainer.data.answers import apply_answers, fingerprint, read_answers
+from doorsight.trainer.data.cache import Cache
+from doorsight.trainer.data.enrollment import enroll, people_in, read_generic
+from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.sightings import read_sightings
+from doorsight.trainer.fit import learn
 from doorsight.trainer.record import Recipe, Record, make_record, write_record
-from doorsight.trainer.sightings import read_sightings
+from doorsight.trainer.types import LearningSettings
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 
@@ -126,7 +126,7 @@ def _follow(
     )
     write_record(output, record)
     if recipe.report:
-        from doorsight.trainer.report import write_report
+        from doorsight.trainer.report.html import write_report
 
         write_report(recipe.report, record)
     return Training(output, learned.classifier.threshold, enrollment.left_out, record)
@@ -147,7 +147,7 @@ def _check(recipe: Recipe, output: Path) -> None:
         if source and not source.exists():
             raise DoorsightError(f"{source} does not exist; check the path.")
     if recipe.sign:
-        from doorsight.edge.signing import sign
+        from doorsight.edge.bundle.signing import sign
 
         sign(b"", recipe.sign)
     if recipe.report and recipe.report.resolve() == output.resolve():

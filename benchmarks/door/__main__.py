@@ -12,8 +12,8 @@ from benchmarks.door.misses import misses
 from benchmarks.door.promise import lingering, looks, promise
 from benchmarks.door.rig import Rig
 from benchmarks.door.safety import safety
-from doorsight.edge.files import private_folder
-from doorsight.trainer.cache import Cache
+from doorsight.edge.system.files import private_folder
+from doorsight.trainer.data.cache import Cache
 
 TABLES = {table.__name__: table for table in (misses, promise, lingering, looks, safety)}
 

@@ -14,8 +14,8 @@ from benchmarks.common import print_table
 from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen
 from benchmarks.programs import doorsight
 from doorsight.edge.arrays import Floats
-from doorsight.edge.bundle import load_bundle
-from doorsight.edge.classifier import Classifier
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.dictionary import build_dictionary
 from doorsight.trainer.train import train
 

@@ -11,8 +11,8 @@ from benchmarks.common import print_table
 from benchmarks.door.misses import Trial, without_atoms
 from benchmarks.door.rig import FLAWS, Rig, admitted, seen
 from doorsight.edge.arrays import Floats
-from doorsight.edge.classifier import Classifier
-from doorsight.edge.evidence import Evidence
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.recognition.pooling import Evidence
 
 FPIRS = (0.01, 0.001)
 GALLERIES = {1: 30, 5: 12, 30: 6, 158: 3}  # people, and how many such galleries are drawn

@@ -12,13 +12,13 @@ import numpy as np
 
 from benchmarks.peers import OpenCVRecipe, float_models
 from doorsight.edge.arrays import Floats, Image
-from doorsight.edge.classifier import Classifier
+from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.models import prepare_models
-from doorsight.trainer.cache import Cache
-from doorsight.trainer.learning import learn
-from doorsight.trainer.lessons import Enrolled, Learned, LearningSettings, Sighted
-from doorsight.trainer.prior import prior_for
-from doorsight.trainer.reading import Reader
+from doorsight.trainer.calibration.prior import prior_for
+from doorsight.trainer.data.cache import Cache
+from doorsight.trainer.data.features import Reader
+from doorsight.trainer.fit import learn
+from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
 
 REPORTED_SEEDS = range(10, 15)  # seeds 0 to 2 were used for tuning
 FLAWS = ("mask", "sunglasses", "dark", "tiny", "blurred")

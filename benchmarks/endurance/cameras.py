@@ -16,7 +16,7 @@ from urllib.parse import quote
 import cv2
 
 from benchmarks.programs import Program, ffmpeg, free_port, wait_for
-from doorsight.edge.cameras.files import video_frames
+from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.cameras.settings import PROGRAMS
 
 PASSWORD = "hunter@2"

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.programs import Json, Program
 from doorsight.edge.bus.keys import load_keys
-from doorsight.edge.bus.wire import Socket
+from doorsight.edge.bus.protocol import Socket
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from benchmarks.endurance.cameras import MjpegCamera
 from benchmarks.endurance.clients import drain, latest_status, plain_socket
 from benchmarks.endurance.rig import ALLOWED, EXPIRED, Rig, Site
 from benchmarks.programs import Json, decisions, require, wait_for
-from doorsight.edge.bus.journal import FILE_NAME
+from doorsight.edge.journal.writer import FILE_NAME
 
 FAULT_SECONDS = 8  # in which each of the four people comes at least once
 FRESH_SECONDS = 2

@@ -12,7 +12,7 @@ from benchmarks.endurance.cameras import BoardCamera
 from benchmarks.endurance.clients import drain, plain_socket
 from benchmarks.endurance.rig import Rig, Site
 from benchmarks.programs import Json, decisions, require, wait_for
-from doorsight.edge.bus.history import read_journal
+from doorsight.edge.journal.reader import read_journal
 
 WHILE_STARTING = 0.2  # the share of the kills
 WORKING_SECONDS = 1.2

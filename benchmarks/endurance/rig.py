@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.footage import FPS, clips_by_person, enroll, first_frame, read_clip
 from benchmarks.programs import Program, doorsight, ffmpeg, free_port
 from doorsight.edge.bus.keys import set_up_keys
-from doorsight.edge.models import Vision
+from doorsight.edge.vision.models import Vision
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 

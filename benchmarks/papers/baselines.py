@@ -5,11 +5,11 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
-from doorsight.edge.dictionary import CodingSettings, Dictionary
-from doorsight.edge.kernels import Kernel
-from doorsight.edge.lasso import ridge_inverse
+from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
+from doorsight.edge.recognition.kernels import Kernel
+from doorsight.edge.recognition.lasso import ridge_inverse
 from doorsight.export.dictionary import build_dictionary
-from doorsight.trainer.idgl import weighted_means
+from doorsight.trainer.idgl.algorithm import weighted_means
 
 
 def nearest_neighbor(train: Floats, labels: Ints, queries: Floats) -> Ints:

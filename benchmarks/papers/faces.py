@@ -7,12 +7,12 @@ import numpy as np
 from tqdm import tqdm
 
 from doorsight.edge.arrays import Flags, Floats, Image, Ints
-from doorsight.edge.images import read_image
-from doorsight.edge.models import Models, Vision
+from doorsight.edge.media.images import read_image
+from doorsight.edge.vision.models import Models, Vision
 from doorsight.export.models import prepare_models
 from doorsight.export.pixels import SIDE, pixel_extractor, pixel_graph
-from doorsight.trainer.labels import same_sized
-from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.data.orl import orl_faces
+from doorsight.trainer.groupby import same_sized
 
 YALE_SUBSET_ANGLES = (12.5, 25.5, 51.5, 77.5)
 

@@ -13,11 +13,11 @@ from benchmarks.papers import baselines
 from benchmarks.papers.faces import Crops, Faces
 from benchmarks.papers.scoring import on_the_board, percent, spread
 from doorsight.edge.arrays import Flags, Floats, Ints
-from doorsight.edge.dictionary import CodingSettings, Dictionary
+from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
 from doorsight.export.dictionary import build_dictionary
-from doorsight.trainer.idgl import idgl
-from doorsight.trainer.kcsdl import learn_dictionary
-from doorsight.trainer.variation import centered_variation, compress, learn_variation
+from doorsight.trainer.idgl.algorithm import idgl
+from doorsight.trainer.idgl.variation import centered_variation, compress, learn_variation
+from doorsight.trainer.kcsdl.atoms import learn_dictionary
 
 RATIOS, REPEATS = (10, 30, 50, 70, 90), 5
 PAPERS_LAMBDA2, PAPERS_LAMBDA3 = 0.05, 0.001

@@ -10,10 +10,10 @@ from benchmarks.papers import baselines
 from benchmarks.papers.faces import Crops, Faces
 from benchmarks.papers.scoring import on_the_board, percent, spread
 from doorsight.edge.arrays import Ints
-from doorsight.edge.dictionary import CodingSettings
-from doorsight.edge.kernels import Kernel
+from doorsight.edge.recognition.dictionary import CodingSettings
+from doorsight.edge.recognition.kernels import Kernel
 from doorsight.export.dictionary import build_dictionary
-from doorsight.trainer.kcsdl import KcsdlSettings, learn_dictionary
+from doorsight.trainer.kcsdl.atoms import KcsdlSettings, learn_dictionary
 
 TRAIN, TEST, SPLITS = 5, 10, 10
 LINEAR, HELLINGER, POLYNOMIAL, RBF = Kernel("linear"), Kernel("hellinger"), Kernel("polynomial"), Kernel("rbf")

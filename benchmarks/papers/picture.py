@@ -8,9 +8,9 @@ import numpy as np
 from benchmarks.papers.faces import Crops
 from benchmarks.papers.idgl import Study
 from doorsight.edge.arrays import Image
-from doorsight.edge.models import Vision
-from doorsight.trainer.idgl import idgl
-from doorsight.trainer.spoiling import FLAWS
+from doorsight.edge.vision.models import Vision
+from doorsight.trainer.data.degrade import FLAWS
+from doorsight.trainer.idgl.algorithm import idgl
 
 SHOWN = 10
 LANDMARKS = np.array([[28.0, 52], [62, 52], [45, 70], [32, 88], [58, 88]])  # roughly, in any ORL crop

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints
-from doorsight.edge.bundle import load_bundle
-from doorsight.edge.classifier import Classifier
-from doorsight.edge.dictionary import Dictionary
-from doorsight.edge.models import Models
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.recognition.dictionary import Dictionary
+from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
 
 

@@ -12,13 +12,13 @@ from benchmarks.papers.faces import Crops
 from benchmarks.papers.idgl import PAPERS_LAMBDA3, Study
 from benchmarks.papers.scoring import percent
 from doorsight.edge.arrays import Floats
-from doorsight.edge.dictionary import CodingSettings
+from doorsight.edge.recognition.dictionary import CodingSettings
 from doorsight.export.dictionary import build_dictionary
-from doorsight.trainer.idgl import DEFAULTS
-from doorsight.trainer.neighborhoods import find_districts
-from doorsight.trainer.solvers.lrr import svd_factors
-from doorsight.trainer.solvers.proximal import shrink_columns, shrink_singular_values
-from doorsight.trainer.solvers.sslrr import half_squared_distances, propagate, sslrr
+from doorsight.trainer.idgl.algorithm import DEFAULTS
+from doorsight.trainer.idgl.knn import find_districts
+from doorsight.trainer.idgl.lrr import svd_factors
+from doorsight.trainer.idgl.sslrr import half_squared_distances, propagate, sslrr
+from doorsight.trainer.proximal import shrink_columns, shrink_singular_values
 
 Result = TypeVar("Result")
 PEOPLE = 100

@@ -18,12 +18,12 @@ from benchmarks.programs import Program, doorsight, ffmpeg, require
 from benchmarks.speed.arena import Arena
 from doorsight import edge
 from doorsight.edge.arrays import unit_rows
-from doorsight.edge.classifier import Classifier
+from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.bundle import write_bundle
-from doorsight.trainer.learning import learn
-from doorsight.trainer.lessons import Enrolled, LearningSettings
-from doorsight.trainer.portrait import describe
-from doorsight.trainer.prior import prior_for
+from doorsight.trainer.calibration.prior import prior_for
+from doorsight.trainer.data.enhance import describe
+from doorsight.trainer.fit import learn
+from doorsight.trainer.types import Enrolled, LearningSettings
 
 STARTS = 15
 PEOPLE = 1000

@@ -8,11 +8,11 @@ import numpy as np
 
 import doorsight
 from benchmarks.peers import Array
-from doorsight.edge.bundle import load_bundle
-from doorsight.edge.models import Vision
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.system.timing import Stopwatch
+from doorsight.edge.vision.models import Vision
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.stopwatch import Stopwatch
-from doorsight.edge.watch.tracking import SCAN_FACE, SCAN_SCORE, Tracker
+from doorsight.edge.watch.tracker import SCAN_FACE, SCAN_SCORE, Tracker
 
 SETTLING = 0.3  # seconds before the first frame, as onnxruntime's threads spin for a moment when they are new
 

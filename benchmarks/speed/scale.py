@@ -11,11 +11,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import print_table
 from benchmarks.made_up import made_up_faces
 from benchmarks.speed.arena import Arena
-from doorsight.edge.models import Vision
+from doorsight.edge.vision.models import Vision
 from doorsight.export.models import prepare_models
-from doorsight.trainer.learning import learn
-from doorsight.trainer.lessons import Enrolled, LearningSettings, Sighted
-from doorsight.trainer.prior import prior_for
+from doorsight.trainer.calibration.prior import prior_for
+from doorsight.trainer.fit import learn
+from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 
 
 def _seconds(job: Callable[[], object], calls: int) -> float:

@@ -8,7 +8,7 @@ from benchmarks.footage import clips_by_person
 from benchmarks.programs import Json, doorsight
 from benchmarks.speed.arena import PEOPLE, Arena, best
 from benchmarks.speed.video import clip_bundle
-from doorsight.edge.machine import cores
+from doorsight.edge.system.host import cores
 
 PHOTOS = 400
 

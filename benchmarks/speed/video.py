@@ -15,12 +15,12 @@ from benchmarks.programs import Json
 from benchmarks.speed.arena import DLIB, OPENCVS, OURS, SECONDS, Arena, best
 from benchmarks.speed.pictures import SIZES, Size, named
 from benchmarks.video_scenes import lineup, write_video
-from doorsight.edge.bundle import load_bundle
-from doorsight.edge.cameras.files import video_frames
-from doorsight.edge.images import read_image
-from doorsight.edge.models import Vision
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.cameras.recorded import video_frames
+from doorsight.edge.media.images import read_image
+from doorsight.edge.vision.models import Vision
+from doorsight.edge.watch.pipeline import Watcher
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.watcher import Watcher
 
 APPROACH, EMPTY = 2 * FPS, 10 * FPS  # frames
 CROWDS = (1, 5)

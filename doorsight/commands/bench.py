@@ -24,9 +24,9 @@ def command(
     """
     import msgspec
 
-    from doorsight.edge.bench import describe, measure
-    from doorsight.edge.bundle import load_bundle
+    from doorsight.edge.bundle.format import load_bundle
     from doorsight.edge.settings import load_settings, overridden
+    from doorsight.edge.tools.bench import describe, measure
 
     settings = load_settings(config)
     settings = overridden(settings, threads=threads, camera=overridden(settings.camera, source=camera))

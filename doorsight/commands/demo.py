@@ -12,8 +12,8 @@ from doorsight import options
 @options.threads
 def command(models: Path | None, threads: int | None) -> None:
     """Show the whole path on public faces, with no camera."""
-    from doorsight.edge.jobs import batch_job
-    from doorsight.trainer.demo import demo
+    from doorsight.edge.system.parallel import batch_job
+    from doorsight.trainer.tools.demo import demo
 
     with batch_job() as progress:
         demo(models=models, threads=threads, say=click.echo, progress=progress)

@@ -25,8 +25,8 @@ def command(
 
     Without arguments it checks the installed service, if there is one. It exits with 1 if a check fails.
     """
-    from doorsight.edge.doctor import Doctor
     from doorsight.edge.settings import load_settings, overridden
+    from doorsight.edge.tools.doctor import Doctor
 
     if not (bundle or config or camera or state or only == ("runtime",)) and INSTALLED_SETTINGS.parent.is_dir():
         bundle, config = INSTALLED_SETTINGS.with_name("door.bundle"), INSTALLED_SETTINGS

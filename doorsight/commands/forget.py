@@ -20,7 +20,7 @@ def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_
     doors that ran on this computer without --state.
     """
     from doorsight.edge.events import printable
-    from doorsight.edge.jobs import batch_job
+    from doorsight.edge.system.parallel import batch_job
     from doorsight.trainer.forget import plan_forgetting
 
     with batch_job() as progress:

@@ -16,7 +16,7 @@ def command(bundle: Path, trusted_key: Path | None, as_json: bool) -> None:
     """Show a bundle's people, threshold, models, sizes and signature."""
     import msgspec
 
-    from doorsight.edge.inspection import inspect
+    from doorsight.edge.tools.inspect import inspect
 
     inspection = inspect(bundle, trusted_key=trusted_key)
     click.echo(msgspec.json.encode(inspection) if as_json else inspection)

@@ -13,7 +13,7 @@ def command(state: Path, output: Path | None, since: int) -> None:
 
     STATE is the folder that `run` has as --state. The daemon may go on running.
     """
-    from doorsight.edge.bus.history import read_journal, save_csv, write_csv
+    from doorsight.edge.journal.reader import read_journal, save_csv, write_csv
 
     events = read_journal(state, since=since)
     if output:

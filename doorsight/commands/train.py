@@ -38,8 +38,8 @@ def command(**arguments: Any) -> None:
 
     PEOPLE holds Name.jpg, or Name/ with any number of photos and short videos.
     """
-    from doorsight.edge.jobs import batch_job
-    from doorsight.trainer.summary import summarize
+    from doorsight.edge.system.parallel import batch_job
+    from doorsight.trainer.report.summary import summarize
     from doorsight.trainer.train import train
 
     with batch_job() as progress:

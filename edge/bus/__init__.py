@@ -1,1 +1,1 @@
-"""How events get from a door to its subscribers: the journal, the sockets and their keys."""
+"""How events get from a door to its subscribers: the sockets and their keys."""

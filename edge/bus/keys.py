@@ -8,11 +8,11 @@ import msgspec
 import zmq
 from msgspec import Meta, Struct
 
-from doorsight.edge import signing
+from doorsight.edge.bundle import signing
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, checked_name
-from doorsight.edge.files import private_folder, write_private
-from doorsight.edge.versions import refuse_newer, version_of
+from doorsight.edge.system.files import private_folder, write_private
+from doorsight.edge.system.versioned import refuse_newer, version_of
 
 VERSION = 1
 DEFAULT_CLIENTS = ("relay", "mqtt", "listen")

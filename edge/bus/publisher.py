@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from doorsight.edge.bus.journal import Journal, JournalError
 from doorsight.edge.bus.keys import load_keys
+from doorsight.edge.bus.protocol import PAGE, STATUS_INTERVAL, Age, Endpoint, Replay, Reply, steady_time
 from doorsight.edge.bus.server import Server
 from doorsight.edge.bus.settings import BusSettings
-from doorsight.edge.bus.wire import PAGE, STATUS_INTERVAL, Age, Endpoint, Replay, Reply, steady_time
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import (
     DEFAULT_DOOR,
@@ -23,6 +22,7 @@ from doorsight.edge.events import (
     timestamp,
     to_frames,
 )
+from doorsight.edge.journal.writer import Journal, JournalError
 
 log = logging.getLogger(__name__)
 

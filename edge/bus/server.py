@@ -15,8 +15,7 @@ import zmq
 from zmq.utils import z85
 
 from doorsight.edge.bus.keys import Keys
-from doorsight.edge.bus.locks import holding
-from doorsight.edge.bus.wire import (
+from doorsight.edge.bus.protocol import (
     MAX_REQUEST_BYTES,
     WILL_ASK,
     Age,
@@ -28,7 +27,8 @@ from doorsight.edge.bus.wire import (
     Socket,
 )
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.files import private_folder
+from doorsight.edge.system.files import private_folder
+from doorsight.edge.system.locks import holding
 
 log = logging.getLogger(__name__)
 

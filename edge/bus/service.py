@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from doorsight.edge.bus.subscriber import TICK, Subscriber
 from doorsight.edge.events import Message
-from doorsight.edge.systemd import Notifier
+from doorsight.edge.system.systemd import Notifier
 
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
 

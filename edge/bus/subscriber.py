@@ -9,9 +9,9 @@ from pathlib import Path
 
 import zmq
 
+from doorsight.edge.bus.connection import Link
 from doorsight.edge.bus.keys import load_keys
-from doorsight.edge.bus.link import Link
-from doorsight.edge.bus.wire import Context
+from doorsight.edge.bus.protocol import Context
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_ENDPOINT, Event, Status
 

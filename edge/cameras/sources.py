@@ -7,11 +7,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeAlias
 
-from doorsight.edge.cameras.boards import ROW_ALIGNMENT, jetson_frames, picamera_frames
 from doorsight.edge.cameras.capture import stream_frames, usb_frames
-from doorsight.edge.cameras.files import folder_frames, video_frames
+from doorsight.edge.cameras.csi import ROW_ALIGNMENT, jetson_frames, picamera_frames
 from doorsight.edge.cameras.frame import CameraError, Frame, Frames
 from doorsight.edge.cameras.live import LiveCamera, paced
+from doorsight.edge.cameras.recorded import folder_frames, video_frames
 from doorsight.edge.cameras.settings import DEVICE, PROGRAMS, STREAM, CameraSettings
 
 SOURCES = "a USB camera's number, picamera, jetson, an rtsp:// or http:// URL, a video file or a folder of frames"

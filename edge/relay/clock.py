@@ -4,7 +4,7 @@ import time
 from datetime import datetime, tzinfo
 from pathlib import Path
 
-from doorsight.edge.bus.wire import steady_time
+from doorsight.edge.bus.protocol import steady_time
 
 SYNC_MARK = Path("/run/systemd/timesync/synchronized")  # systemd-timesyncd touches it at each synchronization
 TOLERANCE = 120.0

@@ -1,1 +1,1 @@
-"""Everything between a frame and a decision. `watcher.py` is the place to start reading."""
+"""Everything between a frame and a decision. `pipeline.py` is the place to start reading."""

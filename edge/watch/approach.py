@@ -6,12 +6,12 @@ from collections.abc import Container
 import numpy as np
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.classifier import Classifier
 from doorsight.edge.events import Decision, EventType, Liveness
-from doorsight.edge.evidence import Evidence
-from doorsight.edge.watch.album import Album
-from doorsight.edge.watch.looks import SAME_FACE, Look
-from doorsight.edge.watch.trial import Trial
+from doorsight.edge.liveness.fusion import Trial
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.recognition.pooling import Evidence
+from doorsight.edge.watch.best_shots import Album
+from doorsight.edge.watch.sampler import SAME_FACE, Look
 
 KEPT_FACES = 12
 NEW_ANGLE = 0.85  # cosine under which a look adds to the kept ones

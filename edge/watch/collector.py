@@ -14,9 +14,9 @@ from typing import NamedTuple
 import msgspec
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.files import private_folder, write_private
-from doorsight.edge.versions import refuse_newer, version_of
-from doorsight.edge.watch.album import Album
+from doorsight.edge.system.files import private_folder, write_private
+from doorsight.edge.system.versioned import refuse_newer, version_of
+from doorsight.edge.watch.best_shots import Album
 from doorsight.edge.watch.settings import CollectSettings
 
 log = logging.getLogger(__name__)

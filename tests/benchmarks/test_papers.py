@@ -2,7 +2,7 @@ import numpy as np
 
 from benchmarks.papers import baselines, faces, kcsdl
 from doorsight.edge.arrays import unit_rows
-from doorsight.edge.kernels import Kernel
+from doorsight.edge.recognition.kernels import Kernel
 
 
 def test_the_protocol_runs_through_a_bundle_and_normalizing_does_orl_no_harm(monkeypatch, capsys):

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from benchmarks.footage import clips_by_person, enroll, first_frame
-from doorsight.edge.models import Vision
+from doorsight.edge.vision.models import Vision
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
-from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.data.orl import orl_faces
 from tests.photographs import doorsight
 
 

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso
 
-from doorsight.edge import dictionary as module
 from doorsight.edge.arrays import unit_rows
-from doorsight.edge.dictionary import CodingSettings, Dictionary
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.kernels import Kernel
+from doorsight.edge.recognition import dictionary as module
+from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
+from doorsight.edge.recognition.kernels import Kernel
 from doorsight.export.dictionary import build_dictionary
 
 KERNELS = [Kernel(name) for name in ("linear", "hellinger", "polynomial", "rbf")]

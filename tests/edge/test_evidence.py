@@ -1,6 +1,6 @@
 import numpy as np
 
-from doorsight.edge.evidence import Evidence
+from doorsight.edge.recognition.pooling import Evidence
 from tests.made_up import faces, learned
 
 

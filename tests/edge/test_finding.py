@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_sample_images
 
-from doorsight.edge.cutouts import file_cutouts, photo_cutouts
-from doorsight.edge.faces import Faces
-from doorsight.edge.finding import find_faces, prominence
+from doorsight.edge.vision.crops import file_cutouts, photo_cutouts
+from doorsight.edge.vision.faces import Faces
+from doorsight.edge.vision.search import find_faces, prominence
 from tests.photographs import face, film, no_face, portrait, save, scene
 
 

@@ -7,10 +7,11 @@ import onnx
 import onnxruntime
 import pytest
 
-from doorsight.edge import forms, runtime
 from doorsight.edge.errors import ModelError
-from doorsight.edge.forms import choose, fastest, in_form, remember
-from doorsight.export.layers import ACTIVATIONS, Layer, Writer, written_forms
+from doorsight.edge.vision import autotune as forms
+from doorsight.edge.vision import runtime
+from doorsight.edge.vision.autotune import choose, fastest, in_form, remember
+from doorsight.export.builder import ACTIVATIONS, Layer, Writer, written_forms
 
 PICTURE = np.random.default_rng(1).uniform(-255, 255, (1, 3, 8, 8)).astype(np.float32)
 

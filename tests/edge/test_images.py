@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from doorsight.edge.images import ImageError, decode_image, read_image, read_reduced
-from doorsight.edge.media import is_video, media_under
+from doorsight.edge.media.images import ImageError, decode_image, read_image, read_reduced
+from doorsight.edge.media.scan import is_video, media_under
 from tests.photographs import face, film, save
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:::PIL.Image", "ignore:::PIL.TiffImagePlugin"
-)  # as doorsight.edge.images does
+)  # as doorsight.edge.media.images does
 
 GRAY = face(0)[..., 0]
 RGB = (GRAY[..., None] * np.array([1.0, 0.8, 0.5])).astype(np.uint8)

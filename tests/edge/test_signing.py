@@ -1,8 +1,8 @@
 import pytest
 
+from doorsight.edge.bundle.signing import sign, verify
 from doorsight.edge.bus.keys import set_up_keys
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.signing import sign, verify
 
 
 def test_only_the_signed_bytes_and_the_right_key_verify(tmp_path):

@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.footage import first_frame
 from benchmarks.peers import OpenCVRecipe, float_models
-from doorsight.edge.bench import drawn_visitor
-from doorsight.edge.detector import shrink
-from doorsight.edge.embedder import TEMPLATE, Embedder, similarity
-from doorsight.edge.forms import forms_of, in_form
+from doorsight.edge.tools.bench import drawn_visitor
+from doorsight.edge.vision.autotune import forms_of, in_form
+from doorsight.edge.vision.detector import shrink
+from doorsight.edge.vision.embedder import TEMPLATE, Embedder, similarity
 
 
 @pytest.fixture(scope="module")

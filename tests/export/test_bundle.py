@@ -5,9 +5,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from doorsight.edge.bundle import load_bundle
+from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
-from doorsight.edge.models import Models
+from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
 from tests.made_up import SFACE, faces, learned
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from doorsight.edge.errors import ModelError
-from doorsight.edge.forms import in_form
-from doorsight.export.checkpoints import read_state_dict
+from doorsight.edge.vision.autotune import in_form
+from doorsight.export.builder import ACTIVATIONS
 from doorsight.export.downloads import MINIFASNETS
-from doorsight.export.layers import ACTIVATIONS
 from doorsight.export.models import prepare_models
+from doorsight.export.torch_checkpoint import read_state_dict
 
 # What the makers' networks give for this input.
 RAMP = (np.arange(19200) % 251).reshape(1, 3, 80, 80).astype(np.float32)

@@ -8,9 +8,9 @@ from onnx import TensorProto, helper
 
 from doorsight.edge.arrays import unit_rows
 from doorsight.edge.errors import ModelError
-from doorsight.edge.models import Vision
+from doorsight.edge.vision.models import Vision
 from doorsight.export.models import prepare_models
-from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.data.orl import orl_faces
 from tests.photographs import doorsight
 
 ARCFACE = 'channels = "rgb"\nmean = 127.5\nstd = 127.5\n'

@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from doorsight.edge.models import Models, Vision
+from doorsight.edge.vision.models import Models, Vision
 from doorsight.export.pixels import pixel_extractor, pixel_graph
-from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.data.orl import orl_faces
 
 
 def embed(crops, side=48, normalize=True):

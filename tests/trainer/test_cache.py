@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from doorsight.trainer.cache import Cache, cache_path, forget
+from doorsight.trainer.data.cache import Cache, cache_path, forget
 
 
 @pytest.fixture(autouse=True)

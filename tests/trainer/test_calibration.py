@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.kernels import Kernel
+from doorsight.edge.recognition.kernels import Kernel
 from tests.made_up import faces, learned, share_admitted
 
 STRANGERS = faces(6000, 1, seed=1)[:, 0]

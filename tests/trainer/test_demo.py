@@ -2,8 +2,8 @@ import re
 
 import numpy as np
 
-from doorsight.trainer.demo import demo
-from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.data.orl import orl_faces
+from doorsight.trainer.tools.demo import demo
 from tests.photographs import doorsight
 
 

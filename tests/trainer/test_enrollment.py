@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.trainer.cache import Cache
-from doorsight.trainer.enrollment import enroll, people_in
-from doorsight.trainer.folders import list_people
-from doorsight.trainer.reading import Reader
+from doorsight.trainer.data.cache import Cache
+from doorsight.trainer.data.enrollment import enroll, people_in
+from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.folders import list_people
 from tests.photographs import face, film, no_face, pair, portrait, save, scene
 
 ADA, BOB, CY = 0, 5, 9

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from doorsight.trainer import grouping
+from doorsight.trainer.openset import clustering as grouping
 from tests.made_up import faces
 
 

@@ -5,14 +5,14 @@ import pytest
 
 from benchmarks.papers.picture import LANDMARKS
 from doorsight.edge.arrays import unit_rows
-from doorsight.edge.dictionary import CodingSettings
-from doorsight.edge.models import Vision
+from doorsight.edge.recognition.dictionary import CodingSettings
+from doorsight.edge.vision.models import Vision
 from doorsight.export.models import prepare_models
-from doorsight.trainer import neighborhoods
-from doorsight.trainer.idgl import IdglSettings, idgl, recover_prototypes
-from doorsight.trainer.orl import orl_faces
-from doorsight.trainer.spoiling import FLAWS
-from doorsight.trainer.variation import learn_variation
+from doorsight.trainer.data.degrade import FLAWS
+from doorsight.trainer.data.orl import orl_faces
+from doorsight.trainer.idgl import knn as neighborhoods
+from doorsight.trainer.idgl.algorithm import IdglSettings, idgl, recover_prototypes
+from doorsight.trainer.idgl.variation import learn_variation
 
 
 def crowd(people, each):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from doorsight.edge.arrays import unit_rows
-from doorsight.edge.dictionary import CodingSettings
-from doorsight.edge.kernels import Kernel
-from doorsight.trainer.idgl import weighted_means
-from doorsight.trainer.kcsdl import learn_dictionary
+from doorsight.edge.recognition.dictionary import CodingSettings
+from doorsight.edge.recognition.kernels import Kernel
+from doorsight.trainer.idgl.algorithm import weighted_means
+from doorsight.trainer.kcsdl.atoms import learn_dictionary
 
 every_kernel = pytest.mark.parametrize("kernel", ["linear", "hellinger", "polynomial", "rbf"])
 

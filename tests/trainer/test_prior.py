@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.models import Extractor
-from doorsight.trainer.learning import learn
-from doorsight.trainer.lessons import Enrolled, LearningSettings
-from doorsight.trainer.prior import SHIPPED, prior_for
+from doorsight.edge.vision.models import Extractor
+from doorsight.trainer.calibration.prior import SHIPPED, prior_for
+from doorsight.trainer.fit import learn
+from doorsight.trainer.types import Enrolled, LearningSettings
 from tests.made_up import enrolled, faces, prior, share_admitted
 
 OWN = Extractor("own.onnx", 112, 112, 128)

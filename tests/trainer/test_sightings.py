@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from doorsight.trainer.cache import Cache
-from doorsight.trainer.reading import Reader
-from doorsight.trainer.sightings import read_sightings, still_in
+from doorsight.trainer.data.cache import Cache
+from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.sightings import read_sightings, still_in
 from tests.photographs import face, film, no_face, pair, portrait, save, scene
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from doorsight.edge.arrays import unit_rows
-from doorsight.trainer.variation import centered_variation, compress, learn_variation
+from doorsight.trainer.idgl.variation import centered_variation, compress, learn_variation
 
 
 def generic(each):

@@ -12,8 +12,8 @@ from flask import Flask, Response, abort, jsonify, render_template, request, url
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.trainer.pages import FILTERS
-from doorsight.trainer.review.desk import Desk
+from doorsight.trainer.report.wording import FILTERS
+from doorsight.trainer.review.session import Desk
 
 Item = TypeVar("Item")
 

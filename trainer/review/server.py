@@ -17,7 +17,7 @@ from werkzeug.serving import make_server
 from werkzeug.utils import redirect
 
 from doorsight.trainer.review.app import create_app
-from doorsight.trainer.review.desk import Desk
+from doorsight.trainer.review.session import Desk
 
 if TYPE_CHECKING:
     from _typeshed.wsgi import StartResponse, WSGIApplication, WSGIEnvironment

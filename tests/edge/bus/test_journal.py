@@ -10,9 +10,9 @@ import pytest
 from click.testing import CliRunner
 
 from doorsight.cli import main
-from doorsight.edge.bus.history import count_person, damaged_copies, erase_person, read_journal
-from doorsight.edge.bus.journal import DAY, MEMORY_EVENTS, Journal, connect
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.journal.reader import count_person, damaged_copies, erase_person, read_journal
+from doorsight.edge.journal.writer import DAY, MEMORY_EVENTS, Journal, connect
 from tests.edge.bus.harness import event
 
 

@@ -10,11 +10,11 @@ import pytest
 import zmq
 
 from doorsight.edge.bus import server
-from doorsight.edge.bus.history import read_journal
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status, to_json
+from doorsight.edge.journal.reader import read_journal
 from tests.edge.bus.harness import ANY_PORT, Door, beat, decision, door_process, joined, plain, take, wait_for
 
 

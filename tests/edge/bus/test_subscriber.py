@@ -10,13 +10,15 @@ import zmq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doorsight.edge.bus import journal, link, publisher
-from doorsight.edge.bus.history import erase_person
-from doorsight.edge.bus.order import Order
+from doorsight.edge.bus import connection as link
+from doorsight.edge.bus import publisher
+from doorsight.edge.bus.protocol import PAGE, Reply
+from doorsight.edge.bus.sequencer import Order
 from doorsight.edge.bus.subscriber import Subscriber
-from doorsight.edge.bus.wire import PAGE, Reply
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, Status, to_frames, to_json
+from doorsight.edge.journal import writer as journal
+from doorsight.edge.journal.reader import erase_person
 from tests.edge.bus.harness import ANY_PORT, Door, door_process, doorsight, event, joined, plain, take, wait_for
 
 

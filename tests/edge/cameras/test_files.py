@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
-from doorsight.edge.cameras.files import folder_frames, video_frames
 from doorsight.edge.cameras.frame import CameraError, Frame
+from doorsight.edge.cameras.recorded import folder_frames, video_frames
 from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.cameras.sources import open_camera
 

@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.footage import enroll
 from doorsight.edge.bus.keys import set_up_keys
-from doorsight.edge.models import Vision
+from doorsight.edge.vision.models import Vision
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
-from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.data.orl import orl_faces
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,9 @@ from click.testing import CliRunner
 
 from benchmarks.programs import Program, doorsight, wait_for
 from doorsight.cli import main
-from doorsight.edge import doctor
 from doorsight.edge.bus.keys import set_up_keys
 from doorsight.edge.relay import clock
+from doorsight.edge.tools import doctor
 
 SETTINGS = """
 bind = "{endpoint}"

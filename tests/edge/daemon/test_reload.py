@@ -7,12 +7,12 @@ from contextlib import closing
 import pytest
 
 from benchmarks.programs import wait_for
-from doorsight.edge import reload
-from doorsight.edge.bundle import load_bundle
+from doorsight.edge.bundle import reload
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.bundle.reload import NEWEST_FILE, Reloader
 from doorsight.edge.bus.keys import set_up_keys
 from doorsight.edge.daemon import run
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.reload import NEWEST_FILE, Reloader
 from doorsight.export.bundle import write_bundle
 
 

@@ -14,11 +14,11 @@ import zmq
 from benchmarks.endurance.clients import drain, scrape
 from benchmarks.footage import clips_by_person, enroll, first_frame
 from benchmarks.programs import Program, decisions, doorsight, free_port, wait_for
-from doorsight.edge.bus.history import read_journal
-from doorsight.edge.cameras.files import video_frames
+from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.daemon import run
-from doorsight.edge.drawing import GREEN
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.journal.reader import read_journal
+from doorsight.edge.media.overlay import GREEN
 from doorsight.edge.settings import state_home
 from doorsight.export.bundle import write_bundle
 from tests.photographs import film

@@ -5,9 +5,9 @@ from functools import lru_cache
 import pytest
 
 from benchmarks.footage import clips_by_person, enroll, first_frame, read_clip
-from doorsight.edge.models import Vision
+from doorsight.edge.vision.models import Vision
+from doorsight.edge.watch.pipeline import Watcher
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.watcher import Watcher
 
 
 @pytest.fixture(scope="package")

@@ -11,14 +11,14 @@ from benchmarks.clips import hear, train
 from benchmarks.footage import enroll, play, read_clip
 from benchmarks.video_scenes import lineup
 from doorsight.edge.cameras.frame import Frame
-from doorsight.edge.evidence import Evidence
-from doorsight.edge.models import Vision
+from doorsight.edge.recognition.pooling import Evidence
+from doorsight.edge.vision.models import Vision
 from doorsight.edge.watch.approach import Approach
-from doorsight.edge.watch.roster import MAX_APPROACHES
+from doorsight.edge.watch.pipeline import Watcher
+from doorsight.edge.watch.reid import MAX_APPROACHES
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.watcher import Watcher
 from doorsight.export.models import prepare_models
-from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.data.orl import orl_faces
 
 NOBODY = np.full((480, 640, 3), 150, np.uint8)
 

@@ -10,8 +10,8 @@ import pytest
 from benchmarks.footage import play
 from benchmarks.spoof_scenes import MEDIA, present
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.images import read_image
-from doorsight.edge.watch.album import MAX_CROPS, Album
+from doorsight.edge.media.images import read_image
+from doorsight.edge.watch.best_shots import MAX_CROPS, Album
 from doorsight.edge.watch.collector import NOTE_NAME, Collector, read_note
 from doorsight.edge.watch.settings import CollectSettings
 

@@ -8,13 +8,14 @@ from benchmarks.footage import enroll, first_frame, play
 from benchmarks.spoof_scenes import MEDIA, photograph, present, shaky
 from benchmarks.video_scenes import empty_scene
 from doorsight.edge.cameras.frame import Frame
-from doorsight.edge.images import read_image
-from doorsight.edge.watch import liveness, trial
-from doorsight.edge.watch.flatness import Flatness, Motion
-from doorsight.edge.watch.liveness import NO_COLOR, NO_MODELS, NO_ROOM
-from doorsight.edge.watch.rigidity import Rigidity
+from doorsight.edge.liveness import fusion as trial
+from doorsight.edge.liveness import minifasnet as liveness
+from doorsight.edge.liveness.context_motion import Flatness, Motion
+from doorsight.edge.liveness.deformation import Rigidity
+from doorsight.edge.liveness.minifasnet import NO_COLOR, NO_MODELS, NO_ROOM
+from doorsight.edge.media.images import read_image
+from doorsight.edge.watch.pipeline import Watcher
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.watcher import Watcher
 
 A_FACE = np.array([288, 69, 66, 91])  # at the start of a/help
 

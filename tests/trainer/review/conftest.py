@@ -8,7 +8,7 @@ import cv2
 import msgspec
 import pytest
 
-from doorsight.trainer.orl import orl_faces
+from doorsight.trainer.data.orl import orl_faces
 from doorsight.trainer.record import Question, read_record, write_record
 from doorsight.trainer.train import train
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.trainer.answers import Answer, apply_answers, read_answers, write_answers
+from doorsight.trainer.data.answers import Answer, apply_answers, read_answers, write_answers
 from doorsight.trainer.record import read_record, record_path
 
 

@@ -9,8 +9,8 @@ import sys
 import cv2
 import pytest
 
-from doorsight.edge.bundle import load_bundle
-from doorsight.trainer.answers import Answer, read_answers
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.trainer.data.answers import Answer, read_answers
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect

@@ -9,12 +9,12 @@ import pytest
 from click.testing import CliRunner
 
 from doorsight.cli import main
-from doorsight.edge.bundle import load_bundle
-from doorsight.edge.bus.history import read_journal
+from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.events import Decision
-from doorsight.trainer.answers import Answer, read_answers, write_answers
-from doorsight.trainer.cache import cache_path
+from doorsight.edge.journal.reader import read_journal
+from doorsight.trainer.data.answers import Answer, read_answers, write_answers
+from doorsight.trainer.data.cache import cache_path
 
 
 def forget(*arguments, typed=None):

@@ -1,7 +1,7 @@
 import numpy as np
 
-from doorsight.trainer.feedback import NO_ONE, Feedback, Tracks
-from doorsight.trainer.questions import Prospects, loose_ends
+from doorsight.trainer.openset.active import Prospects, loose_ends
+from doorsight.trainer.openset.pseudolabel import NO_ONE, Feedback, Tracks
 
 
 def asked(refused):

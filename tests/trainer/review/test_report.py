@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 
 from doorsight.trainer.record import LookAlike, Spot
-from doorsight.trainer.report import write_report
-from doorsight.trainer.thumbnails import cut_out
+from doorsight.trainer.report.html import write_report
+from doorsight.trainer.report.thumbnails import cut_out
 from tests.photographs import film
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from werkzeug.test import Client
 
-from doorsight.edge.bundle import load_bundle
-from doorsight.trainer.answers import Answer, read_answers
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.trainer.data.answers import Answer, read_answers
 from doorsight.trainer.review.app import create_app
-from doorsight.trainer.review.desk import Desk
 from doorsight.trainer.review.server import Gate
+from doorsight.trainer.review.session import Desk
 from doorsight.trainer.train import train
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from doorsight.edge.arrays import unit_rows
-from doorsight.trainer.solvers.kcsdl import kcsdl
+from doorsight.trainer.kcsdl.solver import kcsdl
 
 ALPHA, BETA = 0.02, 0.25
 

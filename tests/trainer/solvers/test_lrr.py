@@ -2,7 +2,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from doorsight.edge.arrays import unit_rows
-from doorsight.trainer.solvers.lrr import lrr
+from doorsight.trainer.idgl.lrr import lrr
 
 
 def test_planted_subspace_and_outliers_are_recovered():

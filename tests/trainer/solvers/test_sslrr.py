@@ -2,7 +2,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from doorsight.edge.arrays import unit_rows
-from doorsight.trainer.solvers.sslrr import RIDGE, sslrr
+from doorsight.trainer.idgl.sslrr import RIDGE, sslrr
 
 
 def planted(people, each, noise):

@@ -1,0 +1,80 @@
+"""Putting one door's events in order, each once, from a live feed with holes and from pages of its journal."""
+
+import logging
+from collections import deque
+
+from doorsight.edge.bus.protocol import Replay, Reply
+from doorsight.edge.events import Event, Message, Status, printable
+
+log = logging.getLogger(__name__)
+
+
+class Order:
+    """Every method returns the messages that can now be handed on."""
+
+    def __init__(self, since: int | None) -> None:
+        self._since = since
+        self._door = self._journal = ""
+        self._done = 0  # all up to here has been handed on, or is known to be gone
+        self._latest = 0
+        self._held: deque[Event] = deque()  # live events behind a hole
+
+    @property
+    def missing(self) -> Replay | None:
+        """The first hole. It ends before the next live event, so that one is never fetched twice."""
+        until = self._held[0].seq - 1 if self._held else self._latest
+        return Replay(self._done, until) if until > self._done else None
+
+    def take(self, message: Message) -> list[Message]:
+        if not message.journal:  # its number means nothing without one
+            return [message]
+        ready = self._change_journal(message) if message.journal != self._journal else []
+        if isinstance(message, Status):
+            if message.seq < self._latest:
+                log.warning("The journal of %s ends at event %d, so this goes on from there.", self._door, message.seq)
+                ready += self.give_up()
+                self._done = self._latest = message.seq
+            ready.append(message)
+        elif message.seq > self._latest:
+            self._held.append(message)
+        self._latest = max(self._latest, message.seq)
+        return ready + self._release()
+
+    def fill(self, reply: Reply) -> list[Message] | None:
+        """Take a page of the journal. None means that it was no help."""
+        hole = self.missing
+        if not hole or reply.journal != self._journal or reply.until <= hole.since:
+            return None
+        until = min(reply.until, hole.until)
+        found: list[Message] = [event for event in reply.events if hole.since < event.seq <= until]
+        if gone := until - hole.since - len(found):
+            log.info("%d events of %s have expired or were erased.", gone, self._door)
+        self._done = until
+        return found + self._release()
+
+    def give_up(self) -> list[Message]:
+        """Go on without the events that are missing."""
+        if lost := self._latest - self._done - len(self._held):
+            log.warning("Missed %d events of %s after number %d, and can't fetch them.", lost, self._door, self._done)
+        ready: list[Message] = list(self._held)
+        self._held.clear()
+        self._done = self._latest
+        return ready
+
+    def _change_journal(self, message: Message) -> list[Message]:
+        ready = self.give_up()
+        if self._journal:
+            log.info("%s has begun a new journal.", printable(message.door))
+            start = 0
+        else:
+            start = message.seq - isinstance(message, Event) if self._since is None else self._since
+        self._door, self._journal = printable(message.door), message.journal
+        self._done = self._latest = max(start, 0)
+        return ready
+
+    def _release(self) -> list[Message]:
+        ready: list[Message] = []
+        while self._held and self._held[0].seq == self._done + 1:
+            ready.append(self._held.popleft())
+            self._done += 1
+        return ready

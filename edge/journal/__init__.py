@@ -1,0 +1,1 @@
+"""A door's record of its decisions."""

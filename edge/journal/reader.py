@@ -1,0 +1,104 @@
+"""The operator's side of a door's journal: reading, exporting and erasing. All of it works while the daemon runs."""
+
+import codecs
+import csv
+import os
+import sqlite3
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import IO
+
+from doorsight.edge.bus.protocol import PAGE
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Event
+from doorsight.edge.journal.writer import DAMAGED_COPIES, FILE_NAME, JournalError, connect, decode_rows, read_rows
+from doorsight.edge.system.files import replacing
+
+COLUMNS = ("seq", "time", "door", "type", "person", "score", "liveness", "track", "bundle")
+BOX_COLUMNS = ("left", "top", "width", "height")
+
+
+def has_journal(state: Path) -> bool:
+    return (state / FILE_NAME).is_file()
+
+
+def read_journal(state: str | os.PathLike[str], *, since: int = 0) -> Iterator[Event]:
+    """The events in a door's state folder after number `since`, oldest first."""
+    path = _journal_in(Path(state))  # at once, not at the first event
+
+    def events(since: int) -> Iterator[Event]:
+        with _opened(path) as db:
+            # By the page, so that a slow reader never holds up the daemon's checkpoints.
+            while rows := read_rows(db, since, 2**53, PAGE):
+                yield from decode_rows(rows)
+                since = rows[-1][0]
+
+    return events(since)
+
+
+def write_csv(events: Iterable[Event], file: IO[bytes]) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8")(file))
+    writer.writerow(COLUMNS + BOX_COLUMNS)
+    for event in events:
+        writer.writerow([*(_cell(getattr(event, column)) for column in COLUMNS), *event.box])
+
+
+def save_csv(events: Iterable[Event], path: Path) -> None:
+    if path.name.startswith(FILE_NAME) or not path.parent.is_dir():
+        raise DoorsightError(f"Can't write {path}: name a .csv file in a folder that exists.")
+    with replacing(path) as file:
+        file.write(codecs.BOM_UTF8)  # without it, Excel garbles names beyond ASCII
+        write_csv(events, file)
+
+
+def count_person(state: Path, person: str) -> int:
+    with _opened(_journal_in(state)) as db:
+        return int(db.execute("SELECT count(*) FROM events WHERE person IN (?, ?)", _spellings(person)).fetchone()[0])
+
+
+def damaged_copies(state: Path) -> list[Path]:
+    """Journals that were set aside. One person can't be picked out of these, so erasing anyone removes them whole."""
+    return sorted(state.glob(DAMAGED_COPIES))
+
+
+def erase_person(state: Path, person: str) -> int:
+    """Erase a person's events, down to the bytes in the journal's files, and return how many there were."""
+    with _opened(_journal_in(state)) as db:
+        with db:
+            erased = db.execute("DELETE FROM events WHERE person IN (?, ?)", _spellings(person)).rowcount
+        db.execute("VACUUM")  # pages that were once rearranged may hold old rows in their unused space
+        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise JournalError(f"Another program is reading the journal in {state}: close it, and erase once more.")
+    for copy in damaged_copies(state):
+        copy.unlink()
+    return erased
+
+
+def _journal_in(state: Path) -> Path:
+    if not has_journal(state):
+        raise JournalError(f"{state} holds no journal: name the folder that `doorsight run` has as --state.")
+    return state / FILE_NAME
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(connect(path)) as db:
+            yield db
+    except sqlite3.Error as error:
+        raise JournalError(
+            f"Can't use the journal {path} ({error}): check the permissions and the disk, "
+            "or let `doorsight run` replace it if it is damaged."
+        ) from error
+
+
+def _spellings(person: str) -> tuple[str, str]:
+    return unicodedata.normalize("NFC", person), unicodedata.normalize("NFD", person)
+
+
+def _cell(value: object) -> object:
+    """Mark text as text where a spreadsheet would run it as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value

@@ -1,0 +1,119 @@
+"""The frame loop. Its parts are passed in and time comes from the frames, so a recording runs the same code."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, get_args
+
+import msgspec
+
+from doorsight.edge.bundle.reload import Reloader
+from doorsight.edge.bus.publisher import Publisher
+from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame
+from doorsight.edge.cameras.live import LiveCamera
+from doorsight.edge.cameras.sources import Camera
+from doorsight.edge.events import Decision, Event, EventType, Status
+from doorsight.edge.system.systemd import Notifier
+from doorsight.edge.watch.collector import Collector
+from doorsight.edge.watch.pipeline import Watcher
+
+if TYPE_CHECKING:
+    from doorsight.edge.watch.recorder import Recorder
+
+FPS_SECONDS = 1.0
+
+
+@dataclass
+class Door:
+    camera: Camera
+    bundles: Reloader
+    watcher: Watcher
+    publisher: Publisher
+    collector: Collector | None
+    recorder: "Recorder | None"
+    on_event: Callable[[Event], object] | None
+    on_status: Callable[[Status], object] | None
+
+    def __post_init__(self) -> None:
+        self.frames = 0
+        self.fps = 0.0
+        self.events = dict.fromkeys(get_args(EventType), 0)
+        self.status: Status | None = None
+        self._losses = 0
+        self._seen_at = time.monotonic()
+        self._counted = (self._seen_at, 0)
+
+    def run(self, stop: threading.Event) -> None:
+        """Work until a recording ends or `stop` is set."""
+        systemd = Notifier()
+        systemd.ready()
+        self._report()
+        try:
+            for frame in self.camera:  # None while a live camera is silent
+                if stop.is_set():
+                    break
+                self._take_new_bundle()
+                if self.camera.losses != self._losses:
+                    self._losses = self.camera.losses
+                    self._publish(self.watcher.reset())
+                if frame:
+                    with suppress(BrokenFrame):
+                        self._look_at(frame)
+                if self.collector:
+                    self.collector.tidy()
+                self._report()
+                systemd.alive()
+        except CameraError:  # what a cut video did show still counts
+            self._finish()
+            raise
+        self._finish()
+
+    def _look_at(self, frame: Frame) -> None:
+        self._seen_at = frame.time if isinstance(self.camera, LiveCamera) else time.monotonic()
+        self._publish(self.watcher.step(frame))
+        self.frames += 1
+        if self.recorder:
+            self.recorder.add(frame, self.watcher.in_view)
+
+    def _take_new_bundle(self, *, wait: bool = False) -> None:
+        if self.bundles.refresh(wait=wait):
+            self.watcher.use(self.bundles.current.vision, self.bundles.current.classifier)
+
+    def _publish(self, decisions: list[Decision]) -> None:
+        bundle_id = self.bundles.current.id
+        for decision in decisions:
+            if decision.person is not None:
+                # A bundle that has arrived but is still loading may be the one that removes this person.
+                self._take_new_bundle(wait=True)
+                if decision.person not in self.bundles.current.classifier.people:
+                    kind = "unknown" if decision.type == "recognized" else decision.type
+                    decision = msgspec.structs.replace(decision, type=kind, person=None)
+            if event := self.publisher.publish(decision, bundle_id, seen_at=self._seen_at):
+                self.events[event.type] += 1
+                if self.on_event:
+                    self.on_event(event)
+
+    def _finish(self) -> None:
+        self._publish(self.watcher.finish())
+        self._report(ended=True)
+
+    def _report(self, *, ended: bool = False) -> None:
+        now, (since, frames) = time.monotonic(), self._counted
+        if now - since >= FPS_SECONDS or (ended and self.frames > frames):
+            self.fps, self._counted = (self.frames - frames) / (now - since), (now, self.frames)
+        camera = "frozen" if self.camera.state == "ok" and self.watcher.frozen else self.camera.state
+        problems = (self.camera.problem, self.bundles.problem, self.collector.problem if self.collector else None)
+        status = self.publisher.status(
+            camera="ended" if ended else camera,
+            fps=self.fps,
+            bundle=self.bundles.current.id,
+            provider=self.bundles.current.vision.provider,
+            liveness_note=self.watcher.unchecked,
+            problems=filter(None, problems),
+        )
+        if status:
+            self.status = status
+            if self.on_status:
+                self.on_status(status)

@@ -1,0 +1,1 @@
+"""Photos and video files, and drawing on pictures."""

@@ -1,0 +1,1 @@
+"""The jobs behind the board's commands, other than the three services."""

@@ -1,0 +1,176 @@
+"""How fast a bundle runs on this machine: its networks' forms, each stage, the frame rate and the time to decide."""
+
+import platform
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+import cv2
+import msgspec
+import numpy as np
+import onnxruntime
+
+from doorsight.edge.arrays import Image
+from doorsight.edge.bundle.format import Bundle
+from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame, Frames
+from doorsight.edge.cameras.sources import Camera, RecordedCamera, open_camera
+from doorsight.edge.events import printable
+from doorsight.edge.liveness.fusion import MIN_LOOKS
+from doorsight.edge.liveness.minifasnet import Examiner
+from doorsight.edge.settings import Settings
+from doorsight.edge.system.timing import Stopwatch
+from doorsight.edge.vision.autotune import choose, forms_of
+from doorsight.edge.vision.models import Vision
+from doorsight.edge.watch.pipeline import Watcher
+
+FPS = 30
+# Ellipses: the center's offset, the half axes and the color. The detector takes them for a face.
+DRAWN_FACE = (
+    ((0, 150), (110, 90), (90, 50, 40)),
+    ((0, -12), (50, 58), (30, 35, 45)),
+    ((0, 0), (42, 54), (130, 155, 205)),
+    *(((x, -20), (11, 2), (40, 50, 70)) for x in (-18, 18)),
+    *(((x, -10), (9, 4), (215, 220, 225)) for x in (-18, 18)),
+    *(((x, -10), (4, 4), (30, 30, 40)) for x in (-18, 18)),
+    ((0, 12), (8, 3), (90, 110, 160)),
+    ((0, 28), (15, 4), (80, 80, 160)),
+)
+
+
+class Timed(msgspec.Struct):
+    """A decision, counted from the first frame in which its face was in view."""
+
+    type: str
+    person: str | None
+    frames: int
+    compute_ms: float
+
+
+class Measurement(msgspec.Struct):
+    machine: str
+    provider: str
+    threads: int
+    forms_ms: dict[str, dict[str, float]]  # by network, the fastest first, on one thread
+    stages_ms: dict[str, float]  # a call
+    size: tuple[int, int]
+    frames: int
+    frames_per_second: float  # that it could keep up with
+    slowest_frame_ms: float
+    decisions: list[Timed]
+    estimated_recognition_ms: float | None  # from the stage times, where no one was recognized
+
+
+def measure(bundle: Bundle, settings: Settings, seconds: float) -> Measurement:
+    """Watch up to `seconds` of the settings' camera, or of a drawn visitor if they name none. Nothing is published."""
+    cv2.setNumThreads(1)  # as in the daemon
+    if settings.camera.source is None:
+        camera: Camera = RecordedCamera(_drawn_visit())
+    else:
+        camera = open_camera(settings.camera, threads=settings.threads)
+    graphs = bundle.models.graphs
+    forms = {role: choose(graphs, role) for role in graphs if forms_of(graphs, role)}
+    vision = Vision(bundle.models, settings.threads)
+    watcher = Watcher(vision, bundle.classifier, settings.watch)
+    with closing(camera):
+        size, costs, decisions = _watch(camera, watcher, seconds)
+
+    totals, calls = watcher.stage_seconds, watcher.stage_calls
+    stages = {stage: totals[stage] / count for stage, count in calls.items() if count}
+    if vision.liveness and "liveness" not in stages:  # only a face that matches someone is examined
+        stages["liveness"] = _liveness_seconds(vision)
+    is_recognized = any(decision.type == "recognized" for decision in decisions)
+    look = sum(stages.get(stage, 0) for stage in ("motion", "follow", "embed", "classify", "liveness"))
+    estimate = stages.get("detect", 0) + look * (MIN_LOOKS if vision.liveness else 1)
+    return Measurement(
+        f"{platform.machine()}, onnxruntime {onnxruntime.__version__}, OpenCV {cv2.__version__}",
+        vision.provider,
+        settings.threads,
+        {role: {form: _ms(taken) for form, taken in times.items()} for role, times in forms.items()},
+        {stage: _ms(taken) for stage, taken in stages.items()},
+        size,
+        len(costs),
+        round(len(costs) / sum(costs), 1),
+        _ms(max(costs)),
+        decisions,
+        _ms(estimate) if "embed" in stages and not is_recognized else None,
+    )
+
+
+def describe(result: Measurement) -> Iterator[str]:
+    yield f"Machine     {result.machine}; {result.provider}; threads: {result.threads}"
+    for role, times in result.forms_ms.items():
+        yield f"Forms       {role}: " + ", ".join(f"{form} {taken:.1f} ms" for form, taken in times.items())
+    for stage, taken in result.stages_ms.items():
+        yield f"Stage       {stage:<9}{taken:8.2f} ms a call"
+    yield (
+        f"Frame rate  up to {result.frames_per_second:.0f} a second, over {result.frames} frames of "
+        f"{result.size[0]}x{result.size[1]}; the slowest took {result.slowest_frame_ms:.0f} ms"
+    )
+    for decision in result.decisions:
+        what = f"{decision.type} {printable(decision.person or '')}".strip()
+        yield f"Decision    {what}, after {decision.frames} frames and {decision.compute_ms:.0f} ms of computing"
+    if result.estimated_recognition_ms is not None:
+        yield (
+            f"Estimate    recognizing someone takes at least {result.estimated_recognition_ms:.0f} ms of computing, "
+            "by the stage times; to measure it, give --camera and let an enrolled person walk up"
+        )
+    elif "embed" not in result.stages_ms:
+        yield "No face was seen, so these are the times of an empty scene."
+
+
+def drawn_visitor(shift: int = 0) -> Image:
+    picture = np.full((480, 640, 3), (150, 130, 110), np.uint8)
+    picture[:, ::80], picture[300:] = 90, (70, 110, 90)
+    for (x, y), axes, color in DRAWN_FACE:
+        cv2.ellipse(picture, (320 + x + shift, 220 + y), axes, 0, 0, 360, color, -1, cv2.LINE_AA)
+    return cv2.GaussianBlur(picture, (0, 0), 1.2)
+
+
+def _drawn_visit() -> Frames:
+    sway = [drawn_visitor(shift) for shift in (0, 2, 5, 7, 9, 7, 5, 2)]  # drawn now, so that it is not timed
+    return (Frame(index / FPS, sway[index % len(sway)]) for index in range(4 * FPS))
+
+
+def _watch(camera: Camera, watcher: Watcher, seconds: float) -> tuple[tuple[int, int], list[float], list[Timed]]:
+    """The frames' size, the seconds that each took, and the decisions."""
+    costs: list[float] = []
+    first_seen: dict[int, int] = {}
+    decisions, size, began = [], (0, 0), None
+    opened = start = time.perf_counter()
+    for frame in camera:
+        if frame is None:
+            if time.perf_counter() - opened > seconds:
+                break
+            continue
+        if began is None or not isinstance(camera, RecordedCamera):  # opening, and waiting for a frame, are no work
+            start = time.perf_counter()
+        try:
+            said = watcher.step(frame)
+            if began is None:
+                size, began = frame.image.shape[1::-1], frame.time
+        except BrokenFrame:
+            continue
+        costs.append(time.perf_counter() - start)
+        for track in [seen.track for seen in watcher.in_view] + [decision.track for decision in said]:
+            first_seen.setdefault(track, len(costs) - 1)
+        for decision in said:
+            spent = costs[first_seen[decision.track] :]
+            decisions.append(Timed(decision.type, decision.person, len(spent), _ms(sum(spent))))
+        if frame.time - began >= seconds:
+            break
+        start = time.perf_counter()
+    if not costs:
+        raise CameraError(camera.problem or "The camera gave no frame: check it with `doorsight doctor`.")
+    return size, costs, decisions
+
+
+def _liveness_seconds(vision: Vision) -> float:
+    timed, picture = Stopwatch(), drawn_visitor()
+    examiner = Examiner(vision, timed)
+    for _ in range(10):
+        examiner.examine(picture, (280, 165, 84, 110))
+    return timed.seconds["liveness"] / timed.calls["liveness"]
+
+
+def _ms(seconds: float) -> float:
+    return round(1000 * seconds, 3)

@@ -1,0 +1,1 @@
+"""From pictures to faces and their features."""

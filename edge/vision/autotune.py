@@ -1,0 +1,140 @@
+"""Running a network in the way that is fastest on this machine.
+
+The graph ROLE is a whole ONNX model in the reference form. It also holds the weights of every other form, each as a
+protobuf message of its own. Messages that follow one another merge, so a form's weights and its nodes make a model.
+"""
+
+import hashlib
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+import msgspec
+import numpy as np
+import onnxruntime
+
+from doorsight.edge.arrays import Floats, unit_rows
+from doorsight.edge.errors import ModelError
+from doorsight.edge.system.files import private_folder, write_private
+from doorsight.edge.system.host import cache_folder, processor, release_memory
+from doorsight.edge.vision.runtime import Network, accelerators
+
+log = logging.getLogger(__name__)
+
+REFERENCE = "prelu"
+MIN_AGREEMENT = 0.995  # cosine to the reference on a test pattern; broken kernels fall far below, rounding does not
+TRIAL = 0.04  # seconds of CPU for each form
+
+Graphs = Mapping[str, bytes]
+
+
+class Form(msgspec.Struct, frozen=True):
+    """ROLE+FORM, in MessagePack."""
+
+    weights: list[tuple[int, int]]  # where each that it uses starts and ends in ROLE
+    nodes: bytes  # an ONNX model without weights
+
+
+def form_role(role: str, form: str) -> str:
+    return f"{role}+{form}"
+
+
+def forms_of(graphs: Graphs, role: str) -> list[str]:
+    prefix = form_role(role, "")
+    return [name.removeprefix(prefix) for name in graphs if name.startswith(prefix)]
+
+
+def in_form(graphs: Graphs, role: str, form: str, threads: int = 1, *, brief: bool = False) -> Network:
+    try:
+        parts = msgspec.msgpack.decode(graphs[form_role(role, form)], type=Form)
+    except msgspec.DecodeError as error:
+        raise ModelError(f"The {form} form of the {role} can't be read ({error}); train again.") from error
+    whole = memoryview(graphs[role])
+    model = b"".join([*(whole[start:end] for start, end in parts.weights), parts.nodes])
+    return Network(model, threads, form=form, brief=brief)
+
+
+def fastest(graphs: Graphs, role: str, threads: int = 1) -> Network:
+    """On a GPU if one works, else in the form that this processor ran fastest when it first met the network."""
+    for provider in accelerators():
+        if network := _on_accelerator(graphs[role], threads, provider):
+            return network
+    forms = forms_of(graphs, role)
+    if not forms:
+        return Network(graphs[role], threads)
+    return in_form(graphs, role, _remembered(graphs, role) or next(iter(choose(graphs, role))), threads)
+
+
+def choose(graphs: Graphs, role: str) -> dict[str, float]:
+    """Time the forms and remember the best. Returns the seconds a run of each that is right, the fastest first."""
+    expected, seconds = None, {}
+    for form in sorted(forms_of(graphs, role), key=lambda form: form != REFERENCE):
+        try:
+            answer, taken = _trial(in_form(graphs, role, form, brief=True))
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            if form == REFERENCE:
+                raise
+            log.warning("The %s form of the %s does not run here, and is passed over: %s", form, role, error)
+            continue
+        release_memory()
+        expected = answer if expected is None else expected
+        if form == REFERENCE or answer @ expected >= MIN_AGREEMENT:
+            seconds[form] = taken
+    ranking = sorted(seconds, key=seconds.__getitem__)
+    remember(graphs, role, ranking[0])
+    return {form: seconds[form] for form in ranking}
+
+
+def remember(graphs: Graphs, role: str, form: str) -> None:
+    with suppress(OSError):  # then the next start times the forms again
+        write_private(private_folder(private_folder(cache_folder()) / "forms") / _key(graphs, role), form.encode())
+
+
+def _remembered(graphs: Graphs, role: str) -> str | None:
+    with suppress(OSError, UnicodeError):
+        if (form := (cache_folder() / "forms" / _key(graphs, role)).read_text("ascii")) in forms_of(graphs, role):
+            return form
+    return None
+
+
+def _key(graphs: Graphs, role: str) -> str:
+    """Changes with the processor, onnxruntime and the forms, whose nodes name their weights by hash."""
+    parts = [processor().encode(), onnxruntime.__version__.encode()]
+    parts += [graphs[form_role(role, form)] for form in sorted(forms_of(graphs, role))]
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+def _pattern(network: Network) -> Floats:
+    """A picture with detail at several scales."""
+    channel, row, column = np.indices(network.shape[1:], np.float32)
+    waves: Floats = 128 + 60 * np.sin(row / 9 + channel / 3) + 60 * np.cos(column * row / 300)
+    return waves[None]
+
+
+def _answer(network: Network) -> Floats:
+    return unit_rows(network(_pattern(network))[0].ravel().astype(np.float32))
+
+
+def _trial(network: Network) -> tuple[Floats, float]:
+    """A network's answer to the pattern, and its seconds a run. CPU time is fair even on a busy machine."""
+    release_memory()
+    answer, pattern = _answer(network), _pattern(network)
+    runs, start = 0, time.thread_time()
+    while (taken := time.thread_time() - start) < TRIAL:
+        network(pattern)
+        runs += 1
+    return answer, taken / runs
+
+
+def _on_accelerator(graph: bytes, threads: int, provider: str) -> Network | None:
+    try:
+        network = Network(graph, threads, provider)
+        if network.provider != provider:
+            raise ModelError("it did not start")
+        if not _answer(network) @ _answer(Network(graph, brief=True)) >= MIN_AGREEMENT:
+            raise ModelError("its results differ from the processor's")
+    except Exception as error:  # whatever is wrong with the GPU, the door works without it
+        log.warning("%s is not used: %s", provider, error)
+        return None
+    return network

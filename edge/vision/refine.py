@@ -1,0 +1,143 @@
+"""A closer look at a face that a scan proposed: is it one, how is it tilted, and where exactly are its landmarks?
+
+The detector places landmarks best, and is surest of a covered face, when the face is about 75 pixels high. But at that
+size it reports only a sixth of a head's tilt, so the tilt is found at a larger one.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from doorsight.edge.arrays import Image
+from doorsight.edge.vision.detector import Detector, shrink
+from doorsight.edge.vision.faces import Faces
+
+# Detector scores
+CANDIDATE = 0.3
+PORTRAIT = 0.6  # enough for what is large, central and upright: a masked face may reach no more
+FACE = 0.81  # enough for anything else; things that resemble a face stay under it
+CLEAR = 0.87  # more looks would add little
+
+# Views, as the side of the window and the height of the face in it
+EXACT = (128, 72)
+LEVELING = (160, 124)
+STARE = (EXACT, (128, 88))
+PEER = ((96, 60), (128, 84), (160, 112), (192, 136), (224, 168))
+
+# Tilts
+HINT = np.radians(3)  # as reported for a small face
+LEVEL = np.radians(5)  # too little to be worth another look
+STEEP = np.radians(30)
+
+MIRRORED = [1, 0, 2, 4, 3]
+DARK = 60  # mean gray level
+
+
+@dataclass(frozen=True)
+class Scrutiny:
+    """Each method takes one face of `image`, and returns one or none."""
+
+    detector: Detector
+    image: Image
+    rescue: bool = False  # nothing was found the usual way: even out the light, and follow faint leads
+
+    def glance(self, face: Faces, *, exact: bool = False) -> Faces:
+        """As few looks as will do. `exact` says that `face` was detected at about the best size already."""
+        seen = face if exact else self._look(face, 0.0, EXACT)
+        if top_score(seen) >= CLEAR and _seems_level(seen):
+            return seen
+        if max(top_score(seen), top_score(face)) < PORTRAIT and not self.rescue:
+            return Faces.none()
+        face, tilt = self._level(seen or face)
+        seen = self._look(face, tilt, EXACT) if tilt else seen
+        return seen if top_score(seen) >= FACE else _agreed(self._looks(face, tilt, STARE))
+
+    def stare(self, face: Faces) -> Faces:
+        """What several looks agree on."""
+        face, tilt = self._level(face)
+        looks = self._looks(face, tilt, STARE)
+        if len(looks) and (looks.scores >= FACE).sum() < 3:
+            looks = Faces.join([looks, self._looks(face, tilt, PEER)])
+        return _agreed(looks)
+
+    def _level(self, face: Faces) -> tuple[Faces, float]:
+        """The face, and its tilt. Even a large view sees only a part of a tilt, so it follows in steps."""
+        best, tilt = self._look(face, 0.0, LEVELING), 0.0
+        if max(top_score(best), top_score(face)) < CLEAR + 0.02:
+            for steep in (-STEEP, STEEP):
+                if top_score(other := self._look(face, steep, LEVELING)) >= max(FACE, top_score(best) + 0.03):
+                    best, tilt = other, steep
+        if top_score(best) < FACE:
+            return face, 0.0
+        for _ in range(4):
+            if abs(rest := _tilt(best) - tilt) < LEVEL:
+                break
+            if top_score(other := self._look(best, tilt + 1.3 * rest, LEVELING)) < top_score(best) - 0.02:
+                break
+            best, tilt = other, tilt + 1.3 * rest
+        return best, tilt
+
+    def _looks(self, face: Faces, tilt: float, views: tuple[tuple[int, int], ...]) -> Faces:
+        return Faces.join([self._look(face, tilt, view, mirrored) for view in views for mirrored in (False, True)])
+
+    def _look(self, face: Faces, tilt: float, view: tuple[int, int], mirrored: bool = False) -> Faces:
+        """Detect `face` again, in a tilted window around it."""
+        (side, height), size = view, face.boxes[0, 2:]
+        center, step = face.boxes[0, :2] + size / 2, float(size.max()) / height
+        reach = side * step * (0.7 if tilt else 0.5)
+        left, top, right, bottom = np.maximum([*(center - reach), *(center + reach + 1)], 0).astype(int)
+        region = self.image[top:bottom, left:right]
+        if not region.size:
+            return Faces.none()
+        small = lit(shrink(region, 1 / step), self.rescue)
+
+        cosine, sine = np.cos(tilt), np.sin(tilt)
+        axes = step * np.array([[cosine, -sine], [sine, cosine]]) * (-1 if mirrored else 1, 1)
+        origin = center - axes @ (side / 2, side / 2)
+        # From the window's pixels to those of `small`. Ours count from a pixel's corner, OpenCV's from its center.
+        ratio = np.divide(small.shape[1::-1], region.shape[1::-1])[:, None]
+        to_small = np.column_stack([axes, origin + axes @ (0.5, 0.5) - (left, top)]) * ratio - (0, 0, 0.5)
+        sampling = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        found = self.detector.detect(cv2.warpAffine(small, to_small, (side, side), flags=sampling), min_score=CANDIDATE)
+
+        sizes = found.boxes[:, 2:] * step
+        centers = (found.boxes[:, :2] + found.boxes[:, 2:] / 2) @ axes.T + origin
+        landmarks = (found.landmarks[:, MIRRORED] if mirrored else found.landmarks) @ axes.T + origin
+        found = Faces(np.hstack([centers - sizes / 2, sizes]), landmarks, found.scores)
+        return found[np.flatnonzero(found.overlaps(face)[:, 0] > 0.25)[:1]]
+
+
+def top_score(faces: Faces) -> float:
+    return float(faces.scores.max(initial=0))
+
+
+def lit(image: Image, always: bool) -> Image:
+    """A dark picture with its light made even and its noise smoothed."""
+    if not always and max(cv2.mean(image)) >= DARK:
+        return image
+    coarse = cv2.resize(image, (16, 16), interpolation=cv2.INTER_AREA).mean(axis=2, dtype=np.float32)
+    light = cv2.resize(cv2.GaussianBlur(coarse, (0, 0), 2.5), image.shape[1::-1])
+    even: Image = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 0.7) * (110 / (light + 2))[..., None]
+    return cv2.convertScaleAbs(even)
+
+
+def _agreed(looks: Faces) -> Faces:
+    """The mean of the best looks. What only happens to resemble a face does so in one look."""
+    if len(looks) < 2 or (second := np.sort(looks.scores)[-2]) < PORTRAIT:
+        return Faces.none()
+    looks = looks[looks.scores >= second - 0.05]
+    return Faces(*(rows.mean(axis=0, keepdims=True) for rows in (looks.boxes, looks.landmarks, looks.scores)))
+
+
+def _tilt(face: Faces) -> float:
+    """The angle of the eyes and the mouth."""
+    marks = face.landmarks[0]
+    across, down = marks[1] - marks[0] + marks[4] - marks[3]
+    return float(np.arctan2(down, across))
+
+
+def _seems_level(face: Faces) -> bool:
+    marks = face.landmarks[0]
+    across, down = marks[3] - marks[0] + marks[4] - marks[1]  # from the eyes to the mouth
+    return bool(abs(0.7 * _tilt(face) + 0.3 * np.arctan2(-across, down)) < HINT)

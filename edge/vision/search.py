@@ -1,0 +1,138 @@
+"""Finding the faces in a photo, which may be huge, dark, sideways or all face.
+
+Scans of small copies propose faces. `doorsight.edge.vision.refine` then looks at each closely.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from doorsight.edge.arrays import Flags, Floats, Image
+from doorsight.edge.vision.detector import Detector, shrink
+from doorsight.edge.vision.faces import Faces
+from doorsight.edge.vision.refine import CANDIDATE, CLEAR, FACE, PORTRAIT, Scrutiny, lit, top_score
+
+# Detector scores
+FAINT = 0.15  # earns a closer look as a last resort
+SURE = 0.9  # a face that is upside down stays under it
+NOT_SIDEWAYS = 0.86
+DOUBT = 0.07  # under the best face's, from which a face can't be taken for the subject by its size
+TURN_MARGIN = 0.1  # by which a turned picture must beat the upright one, short of being sure
+
+MAX_CANDIDATES = 200
+EXACT_HEIGHTS = (56, 110)  # of a face in a scan, at which a closer look would place it no better
+PAGE = 2000  # pixels; a larger picture may be a scanned page, on which a face is both small and sideways
+TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
+
+
+@dataclass(frozen=True)
+class Found:
+    image: Image  # upright: the photo after `np.rot90(photo, turns)`
+    turns: int
+    faces: Faces  # in `image`, the most prominent first
+
+    @property
+    def score(self) -> float:
+        return top_score(self.faces)
+
+
+def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> Found:
+    """The faces in a photo; the first is its subject. `thorough` spends a few times longer, as enrollment can."""
+    photo = np.ascontiguousarray(photo)
+    best = Found(photo, 0, Faces.none())
+    for rescue in (False, True):
+        for turns in (0, 2, 1, 3) if thorough or not rescue or max(photo.shape) > PAGE else (0,):
+            if turns % 2 and best.score >= NOT_SIDEWAYS and not best.turns:
+                break
+            image = cv2.rotate(photo, TURNS[turns]) if turns else photo
+            least = FAINT if thorough and rescue else CANDIDATE
+            if turns:
+                least = max(least, best.score - DOUBT)
+            faces = _search(Scrutiny(detector, image, rescue), least, thorough, turned=turns > 0)
+            found = Found(image, turns, faces)
+            if found.score >= SURE:
+                return found
+            against_upright = turns and not best.turns and len(best.faces)
+            if found.score > (max(best.score + TURN_MARGIN, CLEAR) if against_upright else best.score):
+                best = found
+        if best.score >= FACE:
+            break
+    return best
+
+
+def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
+    """How much each face is the picture's subject: its visible area, unless it is doubtful or only peeks in."""
+    size = np.array(shape[1::-1])
+    low, high = faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]
+    area = _visible_areas(faces, shape)
+    central, margin = _is_central(faces, shape), 0.1 * faces.boxes[:, 2:]
+    peeking = ~central & ((low < margin) | (high > size - margin)).any(axis=1)
+    doubtful = (faces.scores < top_score(faces) - DOUBT) & ~_is_portrait(faces, shape)  # such as a print on a shirt
+    if len(plain := area[~peeking & ~doubtful]):
+        area[peeking] = np.minimum(area[peeking], plain.max()) / (3 if central.any() else 1.5)
+        area[doubtful] = np.minimum(area[doubtful], plain.max() / 1.5)
+    return area
+
+
+def _search(scrutiny: Scrutiny, least: float, thorough: bool, *, turned: bool) -> Faces:
+    """The faces that hold up to a closer look, of those that score `least` in a scan."""
+    faces, image = Faces.none(), scrutiny.image
+    for scale, padding in _scans(image.shape, thorough, rescue=scrutiny.rescue):
+        small = lit(shrink(image, scale), scrutiny.rescue)
+        small = cv2.copyMakeBorder(small, padding, padding, padding, padding, cv2.BORDER_CONSTANT)
+        candidates = scrutiny.detector.detect(small, min_score=least)
+        candidates = candidates.placed(1 / scale, -padding / scale, -padding / scale)
+        for row in range(min(len(candidates), MAX_CANDIDATES)):
+            face = candidates[row : row + 1]
+            if _is_among(face, faces) or (not thorough and _is_scenery(face, faces, image.shape)):
+                continue
+            exact = EXACT_HEIGHTS[0] <= face.boxes[0, 3] * scale <= EXACT_HEIGHTS[1]
+            face = scrutiny.stare(face) if thorough else scrutiny.glance(face, exact=exact)
+            if not len(face) or _is_among(face, faces):
+                continue
+            if face.scores[0] >= FACE or (not turned and _is_portrait(face, image.shape)[0]):
+                faces = Faces.join([faces, face])
+    return faces[np.argsort(-prominence(faces, image.shape), kind="stable")] if len(faces) > 1 else faces
+
+
+def _visible_areas(faces: Faces, shape: tuple[int, ...]) -> Floats:
+    low, high = faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]
+    areas: Floats = np.maximum(np.minimum(high, shape[1::-1]) - np.maximum(low, 0), 0).prod(axis=1)
+    return areas
+
+
+def _is_scenery(face: Faces, found: Faces, shape: tuple[int, ...]) -> bool:
+    """Beside a sure face, one that is faint, or unclear and cut by the frame, is too poor to be named."""
+    if top_score(found) < SURE or face.scores[0] >= SURE or _is_portrait(face, shape)[0]:
+        return False
+    return bool(face.scores[0] < PORTRAIT or _visible_areas(face, shape)[0] < 0.95 * face.areas[0])
+
+
+def _is_central(faces: Faces, shape: tuple[int, ...]) -> Flags:
+    low, size = faces.boxes[:, :2], np.array(shape[1::-1])
+    central: Flags = ((low < 0.5 * size) & (low + faces.boxes[:, 2:] > 0.5 * size)).all(axis=1)
+    return central
+
+
+def _is_portrait(faces: Faces, shape: tuple[int, ...]) -> Flags:
+    portrait: Flags = _is_central(faces, shape) & (faces.areas >= 0.12 * shape[0] * shape[1])
+    return portrait
+
+
+def _scans(shape: tuple[int, ...], thorough: bool, *, rescue: bool) -> list[tuple[float, int]]:
+    """The scale of each scan, and the padding around it. One scan sees faces of about 20 to 250 pixels."""
+    short, long = sorted(shape[:2])
+    usual = min(max(128, min(0.64 * long, 320), long / 2), 960) / long
+    if rescue:
+        return [(80 / long, 24), (1.4 * usual, 0)] + [(2.2 * usual, 0)] * thorough
+    return [(160 / long, 0)] * (usual * short > 250) + [(usual, 0)]
+
+
+def _is_among(face: Faces, faces: Faces) -> bool:
+    """Whether most of `face` lies in one of `faces`, or the other way round."""
+    if not len(faces):
+        return False
+    overlaps = face.overlaps(faces)[0]
+    shared = overlaps * (face.areas + faces.areas) / (1 + overlaps)
+    return bool((shared > 0.6 * np.minimum(face.areas, faces.areas)).any())

@@ -1,0 +1,1 @@
+"""What strangers score, and the threshold that follows from it."""

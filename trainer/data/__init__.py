@@ -1,0 +1,1 @@
+"""From the operator's folders to features."""

@@ -1,0 +1,80 @@
+"""Getting the most out of an enrollment photo, and surveying a generic one."""
+
+import zlib
+
+import cv2
+import numpy as np
+
+from doorsight.edge.arrays import Floats, Image, unit_rows
+from doorsight.edge.vision.detector import Detector
+from doorsight.edge.vision.embedder import TEMPLATE, TEMPLATE_SIZE
+from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.search import find_faces
+from doorsight.trainer.data.degrade import CONDITIONS, FLAWS, face_scale
+
+VERSION = 2  # descriptions cached under another version are stale
+DARK = 110  # a face with no highlights above this is underexposed, whatever its skin
+ZOOM = 1.05  # of a second look; a mask makes the detector take a face for larger than it is
+
+
+def describe(vision: Vision, image: Image, landmarks: Floats | None) -> Floats:
+    """(2, d) for the face at `landmarks`, or for all of a cropped `image`: its plain feature, and a better one.
+
+    `image` is the photo as it was taken, however it had to be brightened to find the face.
+    """
+    embedder = vision.embedder
+    if landmarks is None:
+        return embedder.embed([image]).repeat(2, axis=0)
+    lit, middle = _relit(image, landmarks), landmarks.mean(axis=0)
+    crops = [cv2.flip(embedder.crop(lit, landmarks), 1), embedder.crop(lit, middle + (landmarks - middle) / ZOOM)]
+    features = embedder.embed([embedder.crop(image, landmarks), *crops])
+    return np.stack([features[0], unit_rows(features[0 if lit is image else 1 :].sum(axis=0))])
+
+
+def survey(vision: Vision, image: Image, landmarks: Floats | None) -> Floats:
+    """(2 * len(CONDITIONS), d): a generic face in each condition, as a door sees it and as enrollment does.
+
+    Both rows are zero where the flaw hid the face from the detector.
+    """
+    embedder = vision.embedder
+    rng = np.random.default_rng(zlib.crc32(image.tobytes()))
+    if landmarks is None or vision.detector is None:
+        marks = TEMPLATE * np.array(image.shape[1::-1]) / TEMPLATE_SIZE
+        return embedder.embed([image, *(spoil(image, marks, rng) for spoil in FLAWS.values())]).repeat(2, axis=0)
+    image, truth = _head(image, landmarks)
+    rows = np.zeros((len(CONDITIONS), 2, embedder.dimensions), np.float32)
+    for row, seen in zip(rows, [image, *(spoil(image, truth, rng) for spoil in FLAWS.values())], strict=True):
+        found = truth if seen is image else _found_again(vision.detector, seen, truth)
+        if found is not None:
+            lit = _relit(seen, found)
+            row[:] = embedder.embed([embedder.crop(view, found) for view in ([seen] if lit is seen else [seen, lit])])
+    return rows.reshape(-1, embedder.dimensions)
+
+
+def _relit(image: Image, marks: Floats) -> Image:
+    """An underexposed face with its light evened out and its noise smoothed; any other as it is."""
+    gray = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(np.float32)
+    scale = face_scale(marks)
+    side = round(56 * scale) + 3
+    face = cv2.getRectSubPix(gray, (side, side), marks.mean(axis=0).tolist())
+    if np.percentile(face, 98) > DARK:
+        return image
+    gain = 120 / (cv2.GaussianBlur(gray, (0, 0), 21 * scale) + 1)
+    noise = np.median(np.abs(cv2.Laplacian(face, -1))) / 3 * 120 / (face.mean() + 1)  # in gray levels, once lit
+    return cv2.convertScaleAbs(cv2.GaussianBlur(image * gain[..., None], (0, 0), float(np.clip(noise / 11, 0.1, 1.4))))
+
+
+def _head(image: Image, marks: Floats) -> tuple[Image, Floats]:
+    """The head as a portrait frames it, and the landmarks in that picture."""
+    reach = np.array([64, 80]) * face_scale(marks)
+    left, top = np.maximum(marks.mean(axis=0) - reach, 0).astype(int)
+    right, bottom = np.maximum(marks.mean(axis=0) + reach, 1).astype(int)
+    return image[top:bottom, left:right], marks - (left, top)
+
+
+def _found_again(detector: Detector, image: Image, truth: Floats) -> Floats | None:
+    """The detector's landmarks for the face that is known to be at `truth`."""
+    found = find_faces(detector, image)
+    marks = found.faces.landmarks
+    near = np.linalg.norm(marks.mean(axis=1) - truth.mean(axis=0), axis=1) < 30 * face_scale(truth)
+    return marks[near][0] if near.any() and not found.turns else None

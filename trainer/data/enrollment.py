@@ -1,0 +1,95 @@
+"""From a folder of people to the faces that stand for them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import checked_name
+from doorsight.trainer.calibration.prior import Prior, prior_for
+from doorsight.trainer.data.features import Reader, Reading
+from doorsight.trainer.data.folders import Listing, list_people, not_media
+from doorsight.trainer.data.subject import Candidate, candidates_in, choose
+from doorsight.trainer.record import Spot
+from doorsight.trainer.types import Enrolled
+
+
+@dataclass(frozen=True)
+class Enrollment:
+    enrolled: Enrolled
+    photos: list[tuple[str, Spot, int]]  # name, place and width in pixels of each face in `enrolled`
+    problems: list[str]  # a sentence for each skipped or doubtful file, and each person left out
+    left_out: list[str]
+
+
+def people_in(folder: Path) -> Listing:
+    listing = list_people(folder)
+    if not any(listing.people.values()):
+        raise DoorsightError(f"{folder} holds no photo; put in one of each person, as Name.jpg or Name/any.jpg.")
+    return listing
+
+
+def enroll(reader: Reader, listing: Listing, prior: Prior | None = None) -> Enrollment:
+    likeness = (prior or prior_for(reader.vision.extractor)).likeness
+    problems = [not_media(file) for file in listing.others]
+    faces: dict[str, list[Candidate]] = {}
+    left_out, causes = [], []
+    trust_likeness = reader.vision.extractor.name != "pixels"  # in pixels, light changes more than the person does
+    for name, readings in _read(reader.portraits, listing, "People").items():
+        own = [reading.problem or _no_face(reading.file) for reading in readings if not reading.shots]
+        try:
+            checked_name(name)
+        except DoorsightError as error:
+            own = [str(error)]
+        else:
+            choice = choose(name, readings, likeness, trust_likeness=trust_likeness)
+            own += choice.problems
+            if choice.chosen:
+                faces[name] = choice.chosen
+        problems += own
+        if name not in faces:
+            causes += own
+            left_out.append(name)
+            problems.append(f"{name} is left out, having no usable photo; add a clear one of them alone.")
+    if not faces:
+        more = f" (and {len(causes) - 1} more like it)" if len(causes) > 1 else ""
+        raise DoorsightError(f"No one could be enrolled: {causes[0].rstrip('.')}{more}.")
+    photos = [
+        (name, shot.spot(face.file), shot.pixels) for name in faces for face in faces[name] for shot in face.shots
+    ]
+    return Enrollment(_enrolled(faces), photos, problems, left_out)
+
+
+def read_generic(reader: Reader, folder: Path) -> Enrolled:
+    """People to take statistics from. A wrong face among them harms no one, so each file gives its subject."""
+    faces = {
+        name: subjects
+        for name, readings in _read(reader.surveys, people_in(folder), "Generic people").items()
+        if (subjects := [candidates_in(reading)[0] for reading in readings if reading.shots])
+    }
+    if not faces:
+        raise DoorsightError(f"No photo in {folder} shows a face; check the path, or leave out --generic.")
+    return _enrolled(faces)
+
+
+def _read(read: Callable[[list[Path], str], list[Reading]], listing: Listing, stage: str) -> dict[str, list[Reading]]:
+    """Each person's files, without exact copies: a copy is no second opinion."""
+    readings = iter(read([file for files in listing.people.values() for file in files], stage))
+    people = {}
+    for name, files in listing.people.items():
+        distinct: dict[object, Reading] = {}
+        for _, reading in zip(files, readings, strict=False):
+            distinct.setdefault(reading.digest or reading.file, reading)
+        people[name] = list(distinct.values())
+    return people
+
+
+def _enrolled(faces: dict[str, list[Candidate]]) -> Enrolled:
+    shots = [(label, shot) for label, own in enumerate(faces.values()) for face in own for shot in face.shots]
+    return Enrolled(list(faces), np.array([label for label, _ in shots]), np.stack([shot.rows for _, shot in shots]))
+
+
+def _no_face(file: Path) -> str:
+    return f"{file} shows no face that can be found; use a clear photo from the front, or --cropped for face crops."

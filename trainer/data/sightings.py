@@ -1,0 +1,80 @@
+"""Unlabeled faces: loose photos, videos, and the folders that `run --collect` keeps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from doorsight.edge.arrays import Floats, Ints
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.media.scan import files_under, is_media
+from doorsight.edge.watch.collector import NOTE_NAME, read_note
+from doorsight.trainer.data.cache import file_digest
+from doorsight.trainer.data.features import Reader, Shot, is_central
+from doorsight.trainer.data.folders import not_media
+from doorsight.trainer.record import Spot
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """Row-aligned, with no id twice."""
+
+    ids: list[str]
+    spots: list[Spot]
+    tracks: Ints  # equal for the frames of one approach
+    features: Floats
+    problems: list[str]  # a sentence for each skipped file
+
+
+def read_sightings(reader: Reader, sources: Sequence[Path], stage: str = "Sightings") -> Sightings:
+    """Every face in these folders and files."""
+    files, problems = [], []
+    for source in sources:
+        for file in [source] if source.is_file() else files_under(source):
+            if is_media(file):
+                files.append(file)
+            else:
+                problems.append(not_media(file))
+    approaches, unreadable = set(), set()
+    for folder in sorted({file.parent for file in files}):
+        try:
+            if (folder / NOTE_NAME).exists():
+                read_note(folder)
+                approaches.add(folder)
+        except (DoorsightError, OSError) as error:
+            unreadable.add(folder)
+            problems.append(str(error))
+
+    found: dict[str, tuple[Spot, int, Floats]] = {}
+    tracks: dict[object, int] = {}
+    for reading in reader.faces([file for file in files if file.parent not in unreadable], stage):
+        file, collected = reading.file, reading.file.parent in approaches
+        shots = [shot for shot in reading.shots if is_central(shot.box)][:1] if collected else reading.shots
+        if not shots:
+            problems.append(reading.problem or f"{file} shows no face, so nothing is learned from it.")
+        for shot in shots:
+            track = tracks.setdefault(file.parent if collected else (reading.digest, shot.track), len(tracks))
+            found.setdefault(_identity(reading.digest, shot), (shot.spot(file), track, shot.rows[0]))
+    features = np.array([feature for _, _, feature in found.values()], np.float32)
+    return Sightings(
+        list(found),
+        [spot for spot, _, _ in found.values()],
+        np.array([track for _, track, _ in found.values()], int),
+        features.reshape(len(found), reader.vision.embedder.dimensions),
+        problems,
+    )
+
+
+def still_in(sighting: str, file: Path) -> bool:
+    """Whether `file` still has the content in which the sighting with this id was found."""
+    try:
+        return file_digest(file).startswith(sighting.partition("-")[0])
+    except OSError:
+        return False
+
+
+def _identity(digest: str, shot: Shot) -> str:
+    """The file's content and the face's place in it. A face's rank could pass an answer on to its neighbor."""
+    x, y, width, height = shot.box
+    return f"{digest[:20]}-{shot.frame or 0}-{100 * (x + width / 2):.0f}-{100 * (y + height / 2):.0f}"

@@ -1,0 +1,1 @@
+"""IDGL: prototypes P and the variation dictionary V."""

@@ -1,0 +1,1 @@
+"""KCSDL-LDA: each person's atoms."""

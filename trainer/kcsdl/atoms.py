@@ -1,0 +1,94 @@
+"""KCSDL-LDA: learning each person's atoms from their faces. With `beta` 0 it is CSDL."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from doorsight.edge.arrays import Floats, Ints, unit_rows
+from doorsight.edge.recognition.dictionary import Atoms, CodingSettings, Dictionary
+from doorsight.edge.recognition.kernels import Kernel
+from doorsight.export.dictionary import build_dictionary
+from doorsight.trainer.groupby import same_sized
+from doorsight.trainer.kcsdl.solver import kcsdl
+
+log = logging.getLogger(__name__)
+
+MOST_FACES = 48  # a person's faces beyond this many are merged, which bounds their Gram matrix
+
+
+@dataclass(frozen=True)
+class KcsdlSettings:
+    """The paper's alpha is half the coder's `lam`: faces are coded alike in training and at the door."""
+
+    beta: float = 2**-5
+    atoms: int = 4  # a person, at most. With the prototype, that is 2.5 KB of 128-value features
+    iterations: int = 30
+    seed: int = 0
+
+
+DEFAULTS = KcsdlSettings()
+
+
+def learn_dictionary(
+    features: Floats,
+    labels: Ints,
+    prototypes: Floats | None,
+    variation: Floats,
+    coding: CodingSettings,
+    settings: KcsdlSettings = DEFAULTS,
+) -> Dictionary:
+    """[each person's prototype and learned atoms | V].
+
+    labels: (n,) from 0, with everyone present. Someone with one face has one atom. Without `prototypes`,
+    (people, d), this is the paper's dictionary, and `coding` should shortlist everyone.
+    """
+    kernel = coding.kernel
+    atoms = learn_atoms(features, labels, kernel, coding.lam / 2, settings)
+    if prototypes is not None:
+        several = (np.bincount(labels) > 1)[:, None, None]
+        kept = slice(None if several.any() else 0)
+        vectors = np.concatenate([kernel.lift(prototypes)[:, None], (atoms.vectors * several)[:, kept]], axis=1)
+        weights = None
+        if atoms.weights is not None:
+            weights = np.pad((atoms.weights * several)[:, kept, kept], ((0, 0), (1, 0), (1, 0)))
+            weights[:, 0, 0] = 1
+        atoms = Atoms(vectors, weights)
+    return build_dictionary(atoms, variation, coding)
+
+
+def learn_atoms(features: Floats, labels: Ints, kernel: Kernel, alpha: float, settings: KcsdlSettings) -> Atoms:
+    """Algorithm 1, with twice as many atoms as faces, up to the limit."""
+    # Where atoms are no vectors, the faces themselves go into the bundle, so the limit holds for them too.
+    faces, labels = _merged(kernel.lift(features), labels, MOST_FACES if kernel.explicit else settings.atoms)
+    people, batches = zip(*((names, faces[rows]) for names, rows in same_sized(labels)), strict=True)
+    counts = [min(2 * batch.shape[1], settings.atoms) if batch.shape[1] > 1 else 1 for batch in batches]
+    grams = [kernel(batch @ batch.mT) for batch in batches]
+    solution = kcsdl(grams, counts, alpha=alpha, beta=settings.beta, seed=settings.seed, max_iter=settings.iterations)
+    log.debug("KCSDL-LDA took %d iterations; converged: %s.", len(solution.objective), solution.converged)
+
+    total, most_faces = int(labels.max()) + 1, batches[-1].shape[1]
+    vectors = np.zeros((total, max(counts) if kernel.explicit else most_faces, faces.shape[1]), np.float32)
+    weights = None if kernel.explicit else np.zeros((total, max(counts), most_faces), np.float32)
+    for names, batch, W in zip(people, batches, solution.W, strict=True):
+        _, size, count = W.shape
+        if weights is None:
+            vectors[names, :count] = W.mT @ batch
+        else:
+            vectors[names, :size], weights[names, :count, :size] = batch, W.mT
+    return Atoms(vectors, weights)
+
+
+def _merged(faces: Floats, labels: Ints, limit: int) -> tuple[Floats, Ints]:
+    """The faces, with those of anyone who has more than `limit` replaced by that many k-means centers."""
+    parts, owners = [], []
+    for names, rows in same_sized(labels):
+        batch = centers = faces[rows]
+        if rows.shape[1] > limit:
+            centers = batch[:, np.linspace(0, rows.shape[1] - 1, limit).astype(int)]
+            for _ in range(5):
+                nearest = (centers @ batch.mT).argmax(axis=1)[:, None] == np.arange(limit)[:, None]
+                centers = unit_rows(nearest.astype(np.float32) @ batch + 1e-3 * centers)  # an empty one stays put
+        parts.append(centers.reshape(-1, faces.shape[1]))
+        owners.append(names.repeat(centers.shape[1]))
+    return np.concatenate(parts), np.concatenate(owners)

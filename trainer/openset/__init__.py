@@ -1,0 +1,1 @@
+"""Learning from sightings, some of which are of strangers."""

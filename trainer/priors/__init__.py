@@ -1,1 +1,0 @@
-"""The priors that ship, one for each built-in extractor."""

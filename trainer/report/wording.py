@@ -1,0 +1,57 @@
+"""What the report and the review page share: their templates, and plain words for figures and flaws."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from doorsight.trainer.record import Person, Photo
+
+FOLDERS = [Path(__file__).parents[1] / "review" / name for name in ("templates", "static")]
+SMALL_FACE = 40  # pixels across
+
+FLAWS = {
+    "masked": ("Face covered", "Add a photo that shows the nose and mouth."),
+    "sunglasses": ("Eyes covered", "Add a photo without sunglasses."),
+    "dark": ("Dark", "Add a photo with light on the face, such as one taken facing a window."),
+    "tiny": ("Little detail", "Add a photo taken from closer, or scan this one at a higher resolution."),
+    "blurred": ("Blurred", "Add a sharp photo: hold the camera still, in good light."),
+}
+
+
+def flaw(photo: Photo) -> tuple[str, str] | None:
+    """What is wrong with a photo, and what would be better."""
+    return FLAWS.get(photo.flaw or ("tiny" if photo.face_pixels < SMALL_FACE else ""))
+
+
+def advice(person: Person) -> tuple[str, str] | None:
+    """The flaw of someone who has no good photo."""
+    flaws = [flaw(photo) for photo in person.photos]
+    return flaws[0] if all(flaws) else None
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def share(rate: float) -> str:
+    return "under 1%" if rate < 0.01 else f"about {rate:.0%}"
+
+
+def one_in(rate: float) -> str:
+    return f"1 in {round(1 / rate):,}"
+
+
+def when(time: datetime) -> str:
+    local = time.astimezone()
+    return f"{local.day} {local:%B %Y at %H:%M}"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "flaw": flaw,
+    "advice": advice,
+    "count_of": count,
+    "share": share,
+    "one_in": one_in,
+    "when": when,
+}

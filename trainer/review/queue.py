@@ -1,0 +1,93 @@
+"""What there is to show: the record of training, less what the operator has answered since."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from doorsight.trainer.data.answers import Verdicts
+from doorsight.trainer.record import Person, Question, Record
+
+MIN_VISITS = 2  # for an unknown face to count as frequent
+
+
+@dataclass(frozen=True)
+class Group:
+    """Sightings of one face."""
+
+    sightings: list[str]  # one of each visit comes before a second of any
+    visits: int
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """A person's sightings, one for each visit."""
+
+    person: Person
+    unchecked: list[str]
+    confirmed: list[str]
+    rejected: list[str]
+
+
+class Agenda:
+    def __init__(self, record: Record, verdicts: Verdicts) -> None:
+        self._record = record
+        self._verdicts = verdicts
+
+    def questions(self) -> list[tuple[Question, Group]]:
+        waiting = []
+        for question in self._record.questions:
+            if any(self._verdicts.confirmed.get(sighting) == question.person for sighting in question.sightings):
+                continue
+            if rest := [s for s in question.sightings if not self._verdicts.rule_out(s, question.person)]:
+                waiting.append((question, self._group(rest)))
+        return waiting
+
+    def galleries(self) -> list[Gallery]:
+        record, verdicts = self._record, self._verdicts
+        confirmed: dict[str, list[str]] = {}
+        rejected: dict[str, list[str]] = {}
+        for sighting in record.sightings:
+            if sighting in verdicts.confirmed:
+                confirmed.setdefault(verdicts.confirmed[sighting], []).append(sighting)
+            for name in verdicts.rejected.get(sighting, ()):
+                rejected.setdefault(name, []).append(sighting)
+
+        galleries = []
+        for person in record.people:
+            sure = confirmed.get(person.name, [])
+            checked = {record.tracks[sighting] for sighting in sure}
+            unsure = [
+                sighting
+                for sighting in person.learned
+                if record.tracks[sighting] not in checked and not verdicts.rule_out(sighting, person.name)
+            ]
+            kinds = (unsure, sure, rejected.get(person.name, []))
+            galleries.append(Gallery(person, *map(record.one_per_track, kinds)))
+        return galleries
+
+    def unknown(self) -> tuple[list[Group], list[Group]]:
+        """Frequent faces that went to no one: those that wait, and those that the operator has dismissed."""
+        waiting, dismissed = [], []
+        # A face that is probably someone's waits for that question, lest it be enrolled under a second name.
+        taken = {s for question, group in self.questions() if question.chance >= 0.5 for s in group.sightings}
+        taken.update(self._verdicts.confirmed)
+        for sightings in self._record.unknown:
+            if not taken.isdisjoint(sightings):
+                continue
+            whole = self._group(sightings)
+            rest = self._group([sighting for sighting in sightings if sighting not in self._verdicts.strangers])
+            if whole.visits >= MIN_VISITS:
+                # A dismissed regular keeps coming, and need not be asked about again each week.
+                if 2 * rest.visits > whole.visits:
+                    waiting.append(rest)
+                else:
+                    dismissed.append(whole)
+        return waiting, dismissed
+
+    def _group(self, sightings: list[str]) -> Group:
+        seen: Counter[int] = Counter()
+        turn = {}
+        for sighting in sightings:
+            track = self._record.tracks[sighting]
+            turn[sighting] = seen[track]
+            seen[track] += 1
+        return Group(sorted(sightings, key=turn.__getitem__), len(seen))

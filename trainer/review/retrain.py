@@ -1,0 +1,55 @@
+"""Training again, as it was done the last time."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.system.parallel import Progress
+from doorsight.trainer.record import Recipe
+from doorsight.trainer.train import train
+
+log = logging.getLogger(__name__)
+
+
+def retrain(bundle: Path, recipe: Recipe, progress: Progress | None = None) -> None:
+    train(output=bundle, progress=progress, **msgspec.structs.asdict(recipe))
+
+
+class Outlook(msgspec.Struct, frozen=True):
+    state: Literal["idle", "running", "done", "failed"] = "idle"
+    text: str = ""
+    share: float | None = None  # of the present stage, where that is known
+
+
+class Retraining:
+    """Retrains in the background."""
+
+    def __init__(self, bundle: Path) -> None:
+        self._bundle = bundle
+        self.outlook = Outlook()
+
+    def start(self, recipe: Recipe) -> None:
+        if self.outlook.state != "running":
+            self.outlook = Outlook("running", "Starting")
+            # Files are replaced whole, so leaving in the middle does no harm.
+            threading.Thread(target=self._run, args=(recipe,), daemon=True).start()
+
+    def _run(self, recipe: Recipe) -> None:
+        try:
+            retrain(self._bundle, recipe, self._advance)
+        except (DoorsightError, OSError) as error:
+            self.outlook = Outlook("failed", str(error))
+        except Exception:
+            log.exception("Training failed.")
+            self.outlook = Outlook("failed", "Something unexpected went wrong; the terminal shows the details.")
+        else:
+            self.outlook = Outlook("done")
+
+    def _advance(self, stage: str, done: int, total: int) -> None:
+        self.outlook = (
+            Outlook("running", f"{stage}, {done} of {total}", done / total) if total > 1 else Outlook("running", stage)
+        )

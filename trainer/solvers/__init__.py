@@ -1,1 +1,0 @@
-"""Optimization problems, in the papers' notation. Samples are columns here."""

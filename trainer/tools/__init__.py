@@ -1,0 +1,1 @@
+"""The jobs behind `demo`, `evaluate` and `forget`."""

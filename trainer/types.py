@@ -1,0 +1,65 @@
+"""What learning takes and what it gives, as plain arrays. People and sightings are referred to by index."""
+
+from dataclasses import dataclass, field
+
+from doorsight.edge.arrays import Floats, Ints
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.recognition.kernels import Kernel
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    """Photos of known people. Everyone has at least one."""
+
+    names: list[str]
+    labels: Ints  # (photos,) whose each photo is
+    descriptions: (
+        Floats  # (photos, rows, d), from `doorsight.trainer.data.enhance.describe`; row 0 is the plain feature
+    )
+
+
+@dataclass(frozen=True)
+class Sighted:
+    """Unlabeled faces, and what the operator has said about them."""
+
+    features: Floats  # (n, d), from the embedder
+    tracks: Ints  # (n,) equal for the frames of one track; a loose photo has a number of its own
+    confirmed: dict[int, int] = field(default_factory=dict)  # this sighting is that person
+    rejected: dict[int, set[int]] = field(default_factory=dict)  # this sighting is none of those people
+
+
+@dataclass(frozen=True)
+class LearningSettings:
+    fpir: float = 0.001
+    kernel: Kernel = field(default_factory=Kernel)
+    cropped: bool = False  # the faces were not aligned by the detector
+    closed_set: bool = False  # the operator vouches that every sighting shows someone enrolled
+
+
+@dataclass(frozen=True)
+class Question:
+    """Are these sightings, of one face, this person?"""
+
+    person: int
+    sightings: list[int]  # the most typical first
+    chance: float  # that the answer is yes
+
+
+@dataclass(frozen=True)
+class LookAlike:
+    first: int
+    second: int
+    score: float
+    same_face: bool  # so alike that it is probably one face under two names
+
+
+@dataclass(frozen=True)
+class Learned:
+    classifier: Classifier
+    calibration: str  # a sentence on what the threshold rests on, and whether it is extrapolated
+    flaws: list[str | None]  # per photo: "masked", "sunglasses", "dark", "tiny", "blurred", or None
+    expected_misses: list[float]  # per person: a model's estimate of the share of their photos that will be missed
+    look_alikes: list[LookAlike]  # the closest first
+    assigned: list[int | None]  # per sighting: the person who learned from it
+    questions: list[Question]  # the most useful first
+    unknown: list[list[int]]  # sightings of one face each that went to no one, the most often seen first
