@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks.clips import train
 from benchmarks.common import KEPT, data_option, models_option
-from benchmarks.footage import clips_by_person, first_frame
-from benchmarks.programs import Json, decisions
 from doorsight.edge.arrays import Image
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.vision.models import Vision
+from tests.support.footage import clips_by_person, first_frame
+from tests.support.programs import Json, decisions
 
 PROJECT = Path(__file__).resolve().parents[1]
 CORES = {  # the part number and features that Linux reports for each

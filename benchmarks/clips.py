@@ -16,8 +16,8 @@ import cv2
 import zmq
 
 from benchmarks.common import data_option, models_option
-from benchmarks.footage import clips_by_person, first_frame
-from benchmarks.programs import Json, decisions, doorsight, free_port
+from tests.support.footage import clips_by_person, first_frame
+from tests.support.programs import Json, decisions, doorsight, free_port
 
 
 def train(clips: dict[str, list[Path]], people: Iterable[str], models: Path, folder: Path) -> Path:

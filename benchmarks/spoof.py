@@ -16,8 +16,6 @@ import numpy as np
 from tqdm import tqdm
 
 from benchmarks.common import data_option, models_option, print_table
-from benchmarks.footage import clips_by_person, enroll, first_frame, play, read_clip
-from benchmarks.spoof_scenes import CUT_CLOSE, MEDIA, Medium, photograph, present, shaky
 from doorsight.edge.arrays import Image
 from doorsight.edge.liveness import minifasnet as liveness
 from doorsight.edge.liveness.context_motion import Flatness, Motion
@@ -27,6 +25,8 @@ from doorsight.edge.vision.models import Models, Vision
 from doorsight.edge.watch.pipeline import Watcher
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.export.models import prepare_models
+from tests.support.footage import clips_by_person, enroll, first_frame, play, read_clip
+from tests.support.spoof_scenes import CUT_CLOSE, MEDIA, Medium, photograph, present, shaky
 
 TUNING_PEOPLE = ("a", "b")
 FRAMES = 48  # of a presentation

@@ -13,7 +13,7 @@ import pytest
 import doorsight as api
 from doorsight.cli import main
 from doorsight.edge.bus.keys import set_up_keys
-from tests.photographs import doorsight, face, film, portrait, save, scene
+from tests.support.photographs import doorsight, face, film, portrait, save, scene
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 from doorsight.trainer.train import train
-from tests.photographs import face, save
+from tests.support.photographs import face, save
 
 ROOT = Path(__file__).resolve().parents[1]
 pytestmark = pytest.mark.skipif(

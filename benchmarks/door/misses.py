@@ -12,12 +12,12 @@ import numpy as np
 
 from benchmarks.common import print_table
 from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen
-from benchmarks.programs import doorsight
 from doorsight.edge.arrays import Floats
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.dictionary import build_dictionary
 from doorsight.trainer.train import train
+from tests.support.programs import doorsight
 
 CONTAMINATIONS, RATES = (0.0, 0.5, 0.9), (0.01, 0.001)
 PEER, UNTAUGHT, DEFAULT = "OpenCV's recipe", "+ V: doorsight without sightings", "+ KCSDL-LDA: doorsight"

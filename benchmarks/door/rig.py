@@ -10,7 +10,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from benchmarks.peers import OpenCVRecipe, float_models
 from doorsight.edge.arrays import Floats, Image
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.models import prepare_models
@@ -19,6 +18,7 @@ from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.features import Reader
 from doorsight.trainer.fit import learn
 from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
+from tests.support.peers import OpenCVRecipe, float_models
 
 REPORTED_SEEDS = range(10, 15)  # seeds 0 to 2 were used for tuning
 FLAWS = ("mask", "sunglasses", "dark", "tiny", "blurred")

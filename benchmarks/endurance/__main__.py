@@ -15,7 +15,7 @@ from benchmarks.endurance.faults import faults
 from benchmarks.endurance.kills import kills
 from benchmarks.endurance.rig import Rig
 from benchmarks.endurance.soak import soak
-from benchmarks.programs import Failed
+from tests.support.programs import Failed
 
 PARTS = ("kills", "faults", "cameras", "soak")
 

@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from benchmarks.endurance.cameras import BoardCamera, make_camera
 from benchmarks.endurance.rig import Rig, Site
-from benchmarks.programs import require
+from tests.support.cameras import BoardCamera, make_camera
+from tests.support.programs import require
 
 LIMIT_SECONDS = 5
 

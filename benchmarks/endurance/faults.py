@@ -12,11 +12,11 @@ from pathlib import Path
 import msgspec
 import zmq
 
-from benchmarks.endurance.cameras import MjpegCamera
-from benchmarks.endurance.clients import drain, latest_status, plain_socket
 from benchmarks.endurance.rig import ALLOWED, EXPIRED, Rig, Site
-from benchmarks.programs import Json, decisions, require, wait_for
 from doorsight.edge.journal.writer import FILE_NAME
+from tests.support.cameras import MjpegCamera
+from tests.support.clients import drain, latest_status, plain_socket
+from tests.support.programs import Json, decisions, require, wait_for
 
 FAULT_SECONDS = 8  # in which each of the four people comes at least once
 FRESH_SECONDS = 2

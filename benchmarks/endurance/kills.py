@@ -8,11 +8,11 @@ import msgspec
 import zmq
 from tqdm import trange
 
-from benchmarks.endurance.cameras import BoardCamera
-from benchmarks.endurance.clients import drain, plain_socket
 from benchmarks.endurance.rig import Rig, Site
-from benchmarks.programs import Json, decisions, require, wait_for
 from doorsight.edge.journal.reader import read_journal
+from tests.support.cameras import BoardCamera
+from tests.support.clients import drain, plain_socket
+from tests.support.programs import Json, decisions, require, wait_for
 
 WHILE_STARTING = 0.2  # the share of the kills
 WORKING_SECONDS = 1.2

@@ -9,12 +9,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.footage import FPS, clips_by_person, enroll, first_frame, read_clip
-from benchmarks.programs import Program, doorsight, ffmpeg, free_port
 from doorsight.edge.bus.keys import set_up_keys
 from doorsight.edge.vision.models import Vision
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
+from tests.support.footage import FPS, clips_by_person, enroll, first_frame, read_clip
+from tests.support.programs import Program, doorsight, ffmpeg, free_port
 
 WIDTH, HEIGHT, LEFT = 384, 288, 128  # the part of the clips around the faces
 VISIT_FRAMES = 30

@@ -7,9 +7,9 @@ from statistics import median
 
 from tqdm import tqdm
 
-from benchmarks.endurance.clients import scrape
 from benchmarks.endurance.rig import Rig, Site
-from benchmarks.programs import Usage, decisions, require
+from tests.support.clients import scrape
+from tests.support.programs import Usage, decisions, require
 
 WARM_UP = 0.1  # the share of the frames
 RELOADS = 50

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.endurance.rig import Rig
-from benchmarks.peers import float_models
-from benchmarks.programs import Json, doorsight
 from benchmarks.speed.pictures import Pictures
+from tests.support.peers import float_models
+from tests.support.programs import Json, doorsight
 
 PROJECT = Path(__file__).resolve().parents[2]
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENCV_LOG_LEVEL": "ERROR"}

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import cv2
 import numpy as np
 
-from benchmarks.peers import Array, DlibRecipe, OpenCVRecipe
+from tests.support.peers import Array, DlibRecipe, OpenCVRecipe
 
 if TYPE_CHECKING:
     from benchmarks.speed.ours import Ours

@@ -10,11 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import print_table
-from benchmarks.endurance.cameras import BoardCamera
-from benchmarks.endurance.clients import scrape
 from benchmarks.endurance.rig import Rig, Site
-from benchmarks.footage import first_frame
-from benchmarks.programs import Program, doorsight, ffmpeg, require
 from benchmarks.speed.arena import Arena
 from doorsight import edge
 from doorsight.edge.arrays import unit_rows
@@ -24,6 +20,10 @@ from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.enhance import describe
 from doorsight.trainer.fit import learn
 from doorsight.trainer.types import Enrolled, LearningSettings
+from tests.support.cameras import BoardCamera
+from tests.support.clients import scrape
+from tests.support.footage import first_frame
+from tests.support.programs import Program, doorsight, ffmpeg, require
 
 STARTS = 15
 PEOPLE = 1000

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 import doorsight
-from benchmarks.peers import Array
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Vision
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.tracker import SCAN_FACE, SCAN_SCORE, Tracker
+from tests.support.peers import Array
 
 SETTLING = 0.3  # seconds before the first frame, as onnxruntime's threads spin for a moment when they are new
 

@@ -6,10 +6,10 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.common import print_table
-from benchmarks.programs import Json, doorsight
 from benchmarks.speed.arena import OPENCVS, OURS, PEERS, PEOPLE, SECONDS, Arena, best
 from benchmarks.speed.pictures import SIZES, named
 from doorsight.edge.vision.faces import Faces
+from tests.support.programs import Json, doorsight
 
 HEADER = ["CPU ms each", OURS, *PEERS, "Ratio to the faster OpenCV"]
 WAYS = {"scan": "Scan", "scan_and_look": "Scan and look closer", "detect": "Detect at full size"}

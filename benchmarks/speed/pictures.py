@@ -9,10 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.footage import clips_by_person, first_frame
-from benchmarks.spoof_scenes import tremor
-from benchmarks.video_scenes import empty_scene
 from doorsight.edge.arrays import Image
+from tests.support.footage import clips_by_person, first_frame
+from tests.support.spoof_scenes import tremor
+from tests.support.video_scenes import empty_scene
 
 Size = tuple[int, int]
 

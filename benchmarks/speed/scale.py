@@ -9,13 +9,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import print_table
-from benchmarks.made_up import made_up_faces
 from benchmarks.speed.arena import Arena
 from doorsight.edge.vision.models import Vision
 from doorsight.export.models import prepare_models
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.fit import learn
 from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
+from tests.support.made_up import made_up_faces
 
 
 def _seconds(job: Callable[[], object], calls: int) -> float:

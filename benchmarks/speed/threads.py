@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from benchmarks.common import print_table
-from benchmarks.footage import clips_by_person
-from benchmarks.programs import Json, doorsight
 from benchmarks.speed.arena import PEOPLE, Arena, best
 from benchmarks.speed.video import clip_bundle
 from doorsight.edge.system.host import cores
+from tests.support.footage import clips_by_person
+from tests.support.programs import Json, doorsight
 
 PHOTOS = 400
 

@@ -10,17 +10,17 @@ from typing import NamedTuple
 import cv2
 
 from benchmarks.common import print_table
-from benchmarks.footage import FPS, clips_by_person, first_frame, read_clip
-from benchmarks.programs import Json
 from benchmarks.speed.arena import DLIB, OPENCVS, OURS, SECONDS, Arena, best
 from benchmarks.speed.pictures import SIZES, Size, named
-from benchmarks.video_scenes import lineup, write_video
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.media.images import read_image
 from doorsight.edge.vision.models import Vision
 from doorsight.edge.watch.pipeline import Watcher
 from doorsight.edge.watch.settings import WatchSettings
+from tests.support.footage import FPS, clips_by_person, first_frame, read_clip
+from tests.support.programs import Json
+from tests.support.video_scenes import lineup, write_video
 
 APPROACH, EMPTY = 2 * FPS, 10 * FPS  # frames
 CROWDS = (1, 5)

@@ -12,7 +12,7 @@ import doorsight as api
 from doorsight.edge.bus.keys import set_up_keys
 from doorsight.edge.media.images import read_image
 from doorsight.edge.vision.embedder import Embedder
-from tests.photographs import doorsight, face, film, json_lines, no_face, portrait, refusal, save, scene
+from tests.support.photographs import doorsight, face, film, json_lines, no_face, portrait, refusal, save, scene
 
 PEOPLE = {"Ada": 1, "Bob": 5, "Zoë, Jr.": 9}
 PIXELS = ("--features", "pixels", "--cropped")

@@ -20,7 +20,7 @@ from doorsight.edge.events import (
     to_json,
     topic,
 )
-from tests.edge.bus.harness import Door, Program, event, wait_for
+from tests.support.bus import Door, Program, event, wait_for
 
 DOCS = Path(__file__).parents[2] / "docs"
 SCHEMA = json.loads((DOCS / "events.schema.json").read_text())

@@ -21,7 +21,7 @@ from doorsight.cli import main
 from doorsight.edge import mqtt
 from doorsight.edge.bus.settings import MqttSettings
 from doorsight.edge.mqtt import slug, uses_tls
-from tests.edge.bus.harness import Door, doorsight, event, wait_for
+from tests.support.bus import Door, doorsight, event, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 needs_broker = pytest.mark.skipif(not (MOSQUITTO and shutil.which("openssl")), reason="needs mosquitto and openssl")

@@ -9,7 +9,7 @@ from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
-from tests.made_up import SFACE, faces, learned
+from tests.support.galleries import SFACE, faces, learned
 
 PEOPLE = faces(8, 3)
 MODELS = Models(SFACE, {"embedder": b"a graph" * 100})

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.footage import enroll
-from benchmarks.programs import Program, free_port
 from doorsight.edge.bus.keys import set_up_keys
 from doorsight.edge.settings import load_settings
 from doorsight.edge.vision.models import Vision
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.trainer.data.orl import orl_faces
+from tests.support.footage import enroll
+from tests.support.programs import Program, free_port
 
 SCRIPTS = Path(__file__).parents[2] / "firmware_scripts"
 

@@ -10,7 +10,7 @@ from doorsight.edge.bus.server import Server
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import to_frames
-from tests.edge.bus.harness import ANY_PORT, PATIENCE, Cable, Door, event, joined, plain, take, wait_for
+from tests.support.bus import ANY_PORT, PATIENCE, Cable, Door, event, joined, plain, take, wait_for
 
 FAILED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 

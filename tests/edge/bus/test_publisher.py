@@ -15,7 +15,7 @@ from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status, to_json
 from doorsight.edge.journal.reader import read_journal
-from tests.edge.bus.harness import ANY_PORT, Door, beat, decision, door_process, joined, plain, take, wait_for
+from tests.support.bus import ANY_PORT, Door, beat, decision, door_process, joined, plain, take, wait_for
 
 
 def test_a_plain_socket_that_connected_first_misses_nothing_of_a_short_run(endpoint, monkeypatch):

@@ -19,7 +19,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, Status, to_frames, to_json
 from doorsight.edge.journal import writer as journal
 from doorsight.edge.journal.reader import erase_person
-from tests.edge.bus.harness import ANY_PORT, Door, door_process, doorsight, event, joined, plain, take, wait_for
+from tests.support.bus import ANY_PORT, Door, door_process, doorsight, event, joined, plain, take, wait_for
 
 
 def status(seq, **fields):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.programs import ffmpeg
+from tests.support.programs import ffmpeg
 
 
 @pytest.fixture(scope="session")

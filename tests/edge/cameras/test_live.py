@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.endurance.cameras import BoardCamera, MjpegCamera, make_camera
-from benchmarks.programs import wait_for
 from doorsight.edge.cameras import capture, live
 from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame
 from doorsight.edge.cameras.live import LiveCamera
 from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.cameras.sources import open_camera
+from tests.support.cameras import BoardCamera, MjpegCamera, make_camera
+from tests.support.programs import wait_for
 
 BLACK = np.zeros((4, 4, 3), np.uint8)
 SMALL = {"width": 128, "height": 96, "timeout": 1}

@@ -19,7 +19,7 @@ from doorsight.edge.relay.rules import Rule
 from doorsight.edge.relay.service import Relay
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.settings import load_settings
-from tests.edge.bus.harness import Cable, Door, doorsight, joined, take
+from tests.support.bus import Cable, Door, doorsight, joined, take
 
 
 @pytest.fixture(scope="module")

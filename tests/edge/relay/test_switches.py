@@ -16,7 +16,7 @@ from doorsight.edge.relay import switches
 from doorsight.edge.relay.lock import Lock
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.relay.switches import open_switch
-from tests.edge.bus.harness import event, wait_for
+from tests.support.bus import event, wait_for
 
 
 @pytest.fixture

@@ -1,0 +1,31 @@
+import numpy as np
+
+from doorsight.edge.recognition.pooling import Evidence
+from tests.support.galleries import faces, learned
+
+
+def gets_in(classifier, looks):
+    evidence = Evidence(classifier)
+    return any(evidence.add(look).person for look in looks)
+
+
+def test_many_tries_gain_a_stranger_nothing():
+    classifier, strangers = learned(faces(30, 1), fpir=0.1).classifier, faces(150, 60, seed=1)
+    one_by_one = np.mean([any(match.person for match in classifier.classify(looks)) for looks in strangers])
+    assert np.mean([gets_in(classifier, looks) for looks in strangers]) <= 0.1 < one_by_one
+
+
+def test_a_single_person_is_safe_from_strangers_on_their_camera():
+    person = faces(1, 4, camera=0.15)
+    classifier = learned(person[:, :1], fpir=0.02).classifier
+    assert np.mean([gets_in(classifier, looks) for looks in faces(400, 5, seed=1, camera=0.15)]) <= 0.02
+    assert gets_in(classifier, person[0, 1:])
+
+
+def test_a_restart_forgets_the_face_but_not_the_tries():
+    person, stranger = faces(2, 6)
+    evidence = Evidence(learned(person[None, :1]).classifier)
+    assert all(evidence.add(look).person == "p0" for look in person[1:])
+    evidence.restart()
+    assert evidence.add(stranger[0]).person is None
+    assert evidence.tries == 6

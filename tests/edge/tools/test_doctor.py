@@ -1,0 +1,98 @@
+import shutil
+
+import pytest
+from click.testing import CliRunner
+
+from doorsight.cli import main
+from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.relay import clock
+from doorsight.edge.tools import doctor
+from tests.support.programs import Program, doorsight, wait_for
+
+SETTINGS = """
+bind = "{endpoint}"
+state = "state"
+trusted_key = "keys/signing.pub"
+bus.keys = "keys/front.door"
+relay.keys = "keys/relay.client"
+"""
+
+
+@pytest.fixture
+def examine(tmp_path, endpoint, keys, bundle, export, monkeypatch):
+    """Runs doctor on a sound door with `extra` settings. Returns its exit code and what it printed."""
+    export(bundle, "Ada", sign_key=keys / "signing.key")
+    (keys / "signing.key").rename(tmp_path / "signing.key")
+    for module, name in ((clock, "SYNC_MARK"), (doctor, "JETSON_MARK"), (doctor, "PI_CONFIG")):
+        monkeypatch.setattr(module, name, tmp_path / name)
+    clock.SYNC_MARK.touch()
+
+    def examine(*flags, extra=""):
+        (tmp_path / "door.toml").write_text(SETTINGS.format(endpoint=endpoint) + extra)
+        result = CliRunner().invoke(main, ["doctor", str(bundle), "--config", str(tmp_path / "door.toml"), *flags])
+        return result.exit_code, result.output
+
+    return examine
+
+
+def test_a_sound_door_passes_and_nothing_is_created(examine, visits, tmp_path):
+    code, output = examine("--camera", str(visits))
+    verdicts = {line.split()[1]: line.split()[0] for line in output.splitlines()}
+    assert code == 0
+    assert set(verdicts) == {"runtime", "settings", "bundle", "camera", "keys", "clock", "disk"}
+    assert {verdicts[name] for name in ("runtime", "settings", "keys", "clock", "disk")} == {"ok"}
+    assert "can't check liveness" in output and "92x112" in output
+    assert not (tmp_path / "state").exists()
+
+
+def test_a_native_crash_is_reported_not_suffered(examine, monkeypatch):
+    monkeypatch.setattr(doctor, "RUNTIME_PROBE", "import os; os.kill(os.getpid(), 9)")
+    code, output = examine()
+    assert code == 1 and "Killed" in output and len(output.splitlines()) == 1
+
+
+def test_a_jetson_on_its_cpu_is_told_of_the_gpu(examine):
+    doctor.JETSON_MARK.touch()
+    assert "onnxruntime-gpu" in examine("--only", "runtime")[1]
+
+
+def test_an_unsigned_bundle_and_an_absent_camera_fail(examine, bundle, export):
+    export(bundle, "Ada")
+    code, output = examine("--only", "bundle", "--only", "camera", "--camera", "/dev/v4l/by-id/absent")
+    assert code == 1 and "--sign" in output and "plugged in" in output
+
+
+def test_a_running_door_speaks_for_its_camera(examine, bundle, tmp_path):
+    examine("--only", "settings")
+    command = doorsight(
+        "run", bundle, "--config", tmp_path / "door.toml", "--camera", "/dev/v4l/by-id/absent", "--json"
+    )
+    with Program(command) as door:
+        door.expect(camera="lost")
+        wait_for(lambda: "running door's camera is lost" in examine("--only", "camera")[1], "doctor hears the door")
+
+
+def test_keys_that_are_exposed_or_do_not_match_fail(examine, keys, tmp_path):
+    (keys / "front.door").chmod(0o644)
+    assert "chmod 600" in examine("--only", "keys")[1]
+    set_up_keys(tmp_path / "other")
+    shutil.copy(tmp_path / "other" / "relay.client", keys)
+    assert "does not know" in examine("--only", "keys")[1]
+
+
+def test_an_unsynchronized_clock_fails_only_where_a_rule_needs_it(examine):
+    clock.SYNC_MARK.unlink()
+    code, output = examine("--only", "clock")
+    assert code == 0 and "not synchronized" in output
+    assert examine("--only", "clock", extra="relay.allow = [{everyone = true, hours = ['Mon']}]")[0] == 1
+
+
+def test_a_pi_that_would_keep_its_pin_on_after_a_crash_is_named(examine):
+    doctor.PI_CONFIG.write_text("[all]\n#dtparam=strict_gpiod\n")
+    assert "strict_gpiod" in examine("--only", "settings", extra="relay.pin = 17\nrelay.active_high = true")[1]
+
+
+def test_a_nearly_full_disk_fails(examine, monkeypatch):
+    monkeypatch.setattr(doctor, "MIN_FREE_MB", 10**12)
+    code, output = examine("--only", "disk")
+    assert code == 1 and "make room" in output
