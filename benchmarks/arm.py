@@ -19,7 +19,7 @@ from benchmarks.clips import train
 from benchmarks.common import KEPT, data_option, models_option
 from doorsight.edge.arrays import Image
 from doorsight.edge.bundle.format import load_bundle
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from tests.support.footage import clips_by_person, first_frame
 from tests.support.programs import Json, decisions
 
@@ -40,13 +40,13 @@ import json, platform, sys
 import numpy as np
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.vision.embedder import Embedder
-from doorsight.edge.vision.autotune import fastest, forms_of, in_form
+from doorsight.edge.vision.autotune import fastest, variants_of, load_variant
 graphs, crop = load_bundle(sys.argv[1]).models.graphs, np.load(sys.argv[2])
 features = {
-    form: Embedder(in_form(graphs, "embedder", form), (112, 112), 128).embed([crop])[0].tolist()
-    for form in forms_of(graphs, "embedder")
+    form: Embedder(load_variant(graphs, "embedder", form), (112, 112), 128).embed([crop])[0].tolist()
+    for form in variants_of(graphs, "embedder")
 }
-print(json.dumps({"machine": platform.machine(), "chosen": fastest(graphs, "embedder").form, "features": features}))
+print(json.dumps({"machine": platform.machine(), "chosen": fastest(graphs, "embedder").variant, "features": features}))
 """
 
 
@@ -95,9 +95,9 @@ def output_of(command: list[Any], folder: Path, **variables: Path) -> list[Json]
 
 
 def face_crop(bundle: Path, clip: Path) -> Image:
-    vision, image = Vision(load_bundle(bundle).models, liveness=False), first_frame(clip)
-    assert vision.detector
-    return vision.embedder.crop(image, vision.detector.detect(image, min_score=0.5).landmarks[0])
+    networks, image = Networks(load_bundle(bundle).models, liveness=False), first_frame(clip)
+    assert networks.detector
+    return networks.embedder.crop(image, networks.detector.detect(image, min_score=0.5).landmarks[0])
 
 
 def is_same(ours: Json, theirs: Json) -> bool:

@@ -18,28 +18,28 @@ from doorsight.edge.arrays import Floats
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.vision.autotune import remember
-from doorsight.edge.vision.crops import file_cutouts
-from doorsight.edge.vision.models import Models, Vision
+from doorsight.edge.vision.crops import file_crops
+from doorsight.edge.vision.models import Models, Networks
 from doorsight.export.models import prepare_models
 from doorsight.trainer.train import train
 
 FLOAT, INTEGER = FORMS = ("split", "split-int8")
 
 
-def adopt(models: Models, form: str, folder: Path) -> Vision:
+def adopt(models: Models, form: str, folder: Path) -> Networks:
     """From now on, be a machine that has chosen `form` and has seen no photo in another."""
     os.environ["XDG_CACHE_HOME"] = str(folder / form)
     remember(models.graphs, "embedder", form)
-    return Vision(models)
+    return Networks(models)
 
 
-def embed(visions: dict[str, Vision], photos: list[Path]) -> tuple[list[Path], dict[str, Floats]]:
+def embed(visions: dict[str, Networks], photos: list[Path]) -> tuple[list[Path], dict[str, Floats]]:
     """The photos that show a face, and its feature in each form."""
     kept, rows = [], []
     for photo in photos:
-        for cutout in file_cutouts(visions[FLOAT], photo)[:1]:
-            assert cutout.landmarks is not None
-            crop = cutout.embedder.crop(cutout.image, cutout.landmarks)
+        for crop in file_crops(visions[FLOAT], photo)[:1]:
+            assert crop.landmarks is not None
+            crop = crop.embedder.crop(crop.image, crop.landmarks)
             kept.append(photo)
             rows.append([visions[form].embedder.embed([crop])[0] for form in FORMS])
     return kept, dict(zip(FORMS, np.swapaxes(rows, 0, 1), strict=True))

@@ -19,11 +19,11 @@ from doorsight.edge.bundle.format import load_bundle, sha256
 from doorsight.edge.media.scan import media_under
 from doorsight.edge.recognition.classifier import Match
 from doorsight.trainer.data.cache import Cache, file_digest
-from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.record import Spot
 from doorsight.trainer.review.app import FACES_SHOWN
 from doorsight.trainer.review.retrain import retrain
-from doorsight.trainer.review.session import Desk
+from doorsight.trainer.review.session import Session
 from doorsight.trainer.train import train
 
 CONTAMINATION = 0.5
@@ -46,7 +46,7 @@ def subjects(protocol: dict[str, Any], lfw: Path) -> dict[str, str]:
     }
 
 
-def answer(desk: Desk, subject_of: dict[str, str], count: int) -> tuple[int, int]:
+def answer(session: Session, subject_of: dict[str, str], count: int) -> tuple[int, int]:
     """Answer as the page allows: take out odd faces, then say yes or no. Returns the yeses, and the faces taken out."""
 
     def who(spot: Spot) -> str | None:
@@ -55,15 +55,15 @@ def answer(desk: Desk, subject_of: dict[str, str], count: int) -> tuple[int, int
         return subject_of.get(file_digest(spot.file)) if in_the_middle else None
 
     yeses = taken_out = 0
-    for question, group in desk.overview().agenda.questions()[:count]:
+    for question, group in session.overview().agenda.questions()[:count]:
         shown = group.sightings[:FACES_SHOWN]
-        right = [sighting for sighting in shown if who(desk.record.sightings[sighting]) == question.person]
+        right = [sighting for sighting in shown if who(session.record.sightings[sighting]) == question.person]
         if right:
             odd = [sighting for sighting in shown if sighting not in right]
-            desk.answer(question.person, right, odd)
+            session.answer(question.person, right, odd)
             yeses, taken_out = yeses + 1, taken_out + len(odd)
         else:
-            desk.answer(question.person, [], group.sightings)
+            session.answer(question.person, [], group.sightings)
     return yeses, taken_out
 
 
@@ -71,7 +71,7 @@ def measure(site: Path, bundle_path: Path) -> Outcome:
     bundle = load_bundle(bundle_path)
     files = {kind: media_under(site / kind) for kind in ("visitors", "strangers", "regulars")}
     with Cache() as cache:
-        reader = Reader(bundle.models, cache)
+        reader = FeatureReader(bundle.models, cache)
         visitors, strangers, regulars = (
             [
                 bundle.classifier.classify(reading.shots[0].rows)[0] if reading.shots else NO_FACE
@@ -115,7 +115,7 @@ def main(data: Path, model_folder: Path, protocol: Path, seeds: tuple[int, ...],
             bundle = site / "door.bundle"
             training = train(site / "people", bundle, sightings=site / "sightings", models=model_folder, liveness=False)
             before = measure(site, bundle)
-            effort = answer(Desk(bundle), subject_of, questions)
+            effort = answer(Session(bundle), subject_of, questions)
             retrain(bundle, training.record.recipe)
             results.append((*effort, *before, *measure(site, bundle)))
             print(row(seed, results[-1]), flush=True)

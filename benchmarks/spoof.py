@@ -17,12 +17,12 @@ from tqdm import tqdm
 
 from benchmarks.common import data_option, models_option, print_table
 from doorsight.edge.arrays import Image
-from doorsight.edge.liveness import minifasnet as liveness
-from doorsight.edge.liveness.context_motion import Flatness, Motion
+from doorsight.edge.liveness import minifasnet
+from doorsight.edge.liveness.context_motion import ContextMotion, Motion
 from doorsight.edge.media.images import read_image
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.vision.models import Models, Vision
-from doorsight.edge.watch.pipeline import Watcher
+from doorsight.edge.vision.models import Models, Networks
+from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.export.models import prepare_models
 from tests.support.footage import clips_by_person, enroll, first_frame, play, read_clip
@@ -32,20 +32,20 @@ TUNING_PEOPLE = ("a", "b")
 FRAMES = 48  # of a presentation
 
 
-def outcome(vision: Vision, classifier: Classifier, images: Iterable[Image], person: str) -> str:
+def outcome(networks: Networks, classifier: Classifier, images: Iterable[Image], person: str) -> str:
     """The most that came of showing this person: "recognized", else "spoof", else "nothing"."""
-    decisions = play(Watcher(vision, classifier, WatchSettings()), images)
+    decisions = play(Pipeline(networks, classifier, WatchSettings()), images)
     kinds = {decision.type for _, decision in decisions if decision.person == person}
     return min(kinds, default="nothing")
 
 
-def real_clips(vision: Vision, classifier: Classifier, clips: dict[str, list[Path]]) -> None:
+def real_clips(networks: Networks, classifier: Classifier, clips: dict[str, list[Path]]) -> None:
     frames, seconds = [], Counter[str]()
     for person, paths in clips.items():
         for path in paths:
-            watcher = Watcher(vision, classifier, WatchSettings())
-            decisions = play(watcher, read_clip(path))
-            seconds.update(watcher.stage_seconds)
+            pipeline = Pipeline(networks, classifier, WatchSettings())
+            decisions = play(pipeline, read_clip(path))
+            seconds.update(pipeline.stage_seconds)
             if [(d.type, d.person, d.liveness) for _, d in decisions] == [("recognized", person, "live")]:
                 frames.append(decisions[0][0])
             else:
@@ -56,7 +56,7 @@ def real_clips(vision: Vision, classifier: Classifier, clips: dict[str, list[Pat
     print(f"  time on liveness / time on embedding: {cost:.2f}")
 
 
-def late_starts(vision: Vision, classifier: Classifier, clips: dict[str, list[Path]]) -> None:
+def late_starts(networks: Networks, classifier: Classifier, clips: dict[str, list[Path]]) -> None:
     """Harder real approaches: they begin in mid-gesture, through a noisy camera, and are played there and back."""
     rng, counts = np.random.default_rng(0), Counter[str]()
     for person, paths in clips.items():
@@ -64,31 +64,38 @@ def late_starts(vision: Vision, classifier: Classifier, clips: dict[str, list[Pa
             images = read_clip(path)
             for start in range(8, 48, 8):
                 shown = (photograph(image, rng) for image in (images + images[::-1])[start : start + 60])
-                counts[outcome(vision, classifier, shown, person)] += 1
+                counts[outcome(networks, classifier, shown, person)] += 1
     print(f"Real clips, started late and with noise: {dict(counts)}")
 
 
-def published_fakes(vision: Vision, folder: Path) -> None:
+def published_fakes(networks: Networks, folder: Path) -> None:
     for name in ("F1", "F2"):
         photo = read_image(folder / f"image_{name}.jpg")
-        classifier = enroll(vision, {name: photo})
+        classifier = enroll(networks, {name: photo})
         videos = (shaky(photo, 60, np.random.default_rng(seed)) for seed in range(10))
-        print(f"{name} as 10 shaky videos: {dict(Counter(outcome(vision, classifier, v, name) for v in videos))}")
+        print(f"{name} as 10 shaky videos: {dict(Counter(outcome(networks, classifier, v, name) for v in videos))}")
 
 
 def simulated(models: Models, classifier: Classifier, clips: dict[str, list[Path]], shown: list[str], n: int) -> None:
-    vision, blind, rng = Vision(models), Vision(models, liveness=False), np.random.default_rng(1)
+    networks, blind, rng = Networks(models), Networks(models, liveness=False), np.random.default_rng(1)
 
     def admitted(medium: Medium, person: str) -> list[bool]:
-        assert vision.detector
+        assert networks.detector
         sources, scenes = clips[person], [path for who in clips if who != person for path in clips[who]]
         source = read_clip(sources[rng.integers(len(sources))])[rng.integers(20) :]
         scene = read_clip(scenes[rng.integers(len(scenes))])[:FRAMES]
-        box = vision.detector.detect(source[0], min_score=0.7).boxes[0]
+        box = networks.detector.detect(source[0], min_score=0.7).boxes[0]
         images = list(present(source, box, scene, medium, rng))
-        with patch.object(Flatness, "add", return_value=Motion.SHAKEN), patch.object(liveness, "MIN_SECOND_COLOR", 0):
-            by_networks = outcome(vision, classifier, images, person)
-        outcomes = outcome(blind, classifier, images, person), by_networks, outcome(vision, classifier, images, person)
+        with (
+            patch.object(ContextMotion, "add", return_value=Motion.SHAKEN),
+            patch.object(minifasnet, "MIN_SECOND_COLOR", 0),
+        ):
+            by_networks = outcome(networks, classifier, images, person)
+        outcomes = (
+            outcome(blind, classifier, images, person),
+            by_networks,
+            outcome(networks, classifier, images, person),
+        )
         return [each == "recognized" for each in outcomes]
 
     def rows() -> Iterator[list[object]]:
@@ -112,11 +119,11 @@ def simulated(models: Models, classifier: Classifier, clips: dict[str, list[Path
 def main(data: Path, model_folder: Path, count: int, tuning: bool) -> None:
     cv2.setNumThreads(1)
     models = prepare_models("sface", cropped=False, liveness=True, folder=model_folder)
-    vision, clips = Vision(models), clips_by_person(data)
-    classifier = enroll(vision, {person: first_frame(paths[0]) for person, paths in clips.items()})
-    real_clips(vision, classifier, clips)
-    late_starts(vision, classifier, clips)
-    published_fakes(vision, data / "spoof")
+    networks, clips = Networks(models), clips_by_person(data)
+    classifier = enroll(networks, {person: first_frame(paths[0]) for person, paths in clips.items()})
+    real_clips(networks, classifier, clips)
+    late_starts(networks, classifier, clips)
+    published_fakes(networks, data / "spoof")
     simulated(models, classifier, clips, [person for person in clips if (person in TUNING_PEOPLE) == tuning], count)
 
 

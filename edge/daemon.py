@@ -12,10 +12,10 @@ from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.cameras.sources import open_camera
 from doorsight.edge.events import Event, Status
-from doorsight.edge.loop import Door
+from doorsight.edge.loop import FrameLoop
 from doorsight.edge.settings import MAX_THREADS, SettingsError, load_settings, overridden
 from doorsight.edge.watch.collector import Collector
-from doorsight.edge.watch.pipeline import Watcher
+from doorsight.edge.watch.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
@@ -75,13 +75,13 @@ def run(
         )
         bundles = stack.enter_context(closing(Reloader(Path(bundle), settings.threads, settings.trusted_key, folder)))
         collector = Collector(folder / SIGHTINGS, settings.collect) if folder and settings.collect.enabled else None
-        watcher = Watcher(bundles.current.vision, bundles.current.classifier, settings.watch, collector)
+        pipeline = Pipeline(bundles.current.networks, bundles.current.classifier, settings.watch, collector)
         recorder = None
         if record is not None:
             from doorsight.edge.watch.recorder import Recorder
 
             recorder = stack.enter_context(closing(Recorder(Path(record), settings)))
-        loop = Door(source, bundles, watcher, publisher, collector, recorder, on_event, on_status)
+        loop = FrameLoop(source, bundles, pipeline, publisher, collector, recorder, on_event, on_status)
         if settings.metrics:
             from doorsight.edge.metrics import serving_metrics
 
@@ -92,7 +92,7 @@ def run(
             publisher.endpoint,
             bundles.current.id,
             len(bundles.current.classifier.people),
-            bundles.current.vision.provider,
+            bundles.current.networks.provider,
             f"state in {folder}" if folder else "keeping nothing",
         )
         loop.run(stop or threading.Event())

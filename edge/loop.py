@@ -17,7 +17,7 @@ from doorsight.edge.cameras.sources import Camera
 from doorsight.edge.events import Decision, Event, EventType, Status
 from doorsight.edge.system.systemd import Notifier
 from doorsight.edge.watch.collector import Collector
-from doorsight.edge.watch.pipeline import Watcher
+from doorsight.edge.watch.pipeline import Pipeline
 
 if TYPE_CHECKING:
     from doorsight.edge.watch.recorder import Recorder
@@ -26,10 +26,10 @@ FPS_SECONDS = 1.0
 
 
 @dataclass
-class Door:
+class FrameLoop:
     camera: Camera
     bundles: Reloader
-    watcher: Watcher
+    pipeline: Pipeline
     publisher: Publisher
     collector: Collector | None
     recorder: "Recorder | None"
@@ -57,7 +57,7 @@ class Door:
                 self._take_new_bundle()
                 if self.camera.losses != self._losses:
                     self._losses = self.camera.losses
-                    self._publish(self.watcher.reset())
+                    self._publish(self.pipeline.reset())
                 if frame:
                     with suppress(BrokenFrame):
                         self._look_at(frame)
@@ -72,14 +72,14 @@ class Door:
 
     def _look_at(self, frame: Frame) -> None:
         self._seen_at = frame.time if isinstance(self.camera, LiveCamera) else time.monotonic()
-        self._publish(self.watcher.step(frame))
+        self._publish(self.pipeline.step(frame))
         self.frames += 1
         if self.recorder:
-            self.recorder.add(frame, self.watcher.in_view)
+            self.recorder.add(frame, self.pipeline.in_view)
 
     def _take_new_bundle(self, *, wait: bool = False) -> None:
         if self.bundles.refresh(wait=wait):
-            self.watcher.use(self.bundles.current.vision, self.bundles.current.classifier)
+            self.pipeline.use(self.bundles.current.networks, self.bundles.current.classifier)
 
     def _publish(self, decisions: list[Decision]) -> None:
         bundle_id = self.bundles.current.id
@@ -96,21 +96,21 @@ class Door:
                     self.on_event(event)
 
     def _finish(self) -> None:
-        self._publish(self.watcher.finish())
+        self._publish(self.pipeline.finish())
         self._report(ended=True)
 
     def _report(self, *, ended: bool = False) -> None:
         now, (since, frames) = time.monotonic(), self._counted
         if now - since >= FPS_SECONDS or (ended and self.frames > frames):
             self.fps, self._counted = (self.frames - frames) / (now - since), (now, self.frames)
-        camera = "frozen" if self.camera.state == "ok" and self.watcher.frozen else self.camera.state
+        camera = "frozen" if self.camera.state == "ok" and self.pipeline.frozen else self.camera.state
         problems = (self.camera.problem, self.bundles.problem, self.collector.problem if self.collector else None)
         status = self.publisher.status(
             camera="ended" if ended else camera,
             fps=self.fps,
             bundle=self.bundles.current.id,
-            provider=self.bundles.current.vision.provider,
-            liveness_note=self.watcher.unchecked,
+            provider=self.bundles.current.networks.provider,
+            liveness_note=self.pipeline.unchecked,
             problems=filter(None, problems),
         )
         if status:

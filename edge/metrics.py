@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from doorsight.edge.errors import DoorsightError
 
 if TYPE_CHECKING:
-    from doorsight.edge.loop import Door
+    from doorsight.edge.loop import FrameLoop
 
 CAMERA_STATES = ("connecting", "ok", "frozen", "lost", "ended")
 
@@ -20,7 +20,7 @@ CAMERA_STATES = ("connecting", "ok", "frozen", "lost", "ended")
 class DoorMetrics(Collector):
     """Reads the door's own running totals when scraped, so that the frame loop pays nothing."""
 
-    def __init__(self, door: "Door") -> None:
+    def __init__(self, door: "FrameLoop") -> None:
         self._door = door
 
     def collect(self) -> Iterator[Metric]:
@@ -36,8 +36,8 @@ class DoorMetrics(Collector):
         yield events
 
         stages = SummaryMetricFamily("doorsight_stage_seconds", "Time spent in each stage.", labels=["stage"])
-        for stage, seconds in door.watcher.stage_seconds.copy().items():
-            stages.add_metric([stage], door.watcher.stage_calls.get(stage, 0), seconds)
+        for stage, seconds in door.pipeline.stage_seconds.copy().items():
+            stages.add_metric([stage], door.pipeline.stage_calls.get(stage, 0), seconds)
         yield stages
 
         if status := door.status:
@@ -52,7 +52,7 @@ class DoorMetrics(Collector):
 
 
 @contextmanager
-def serving_metrics(door: "Door", address: str) -> Iterator[None]:
+def serving_metrics(door: "FrameLoop", address: str) -> Iterator[None]:
     """Serve /metrics at `HOST:PORT`, or on loopback if only a port is given."""
     registry = CollectorRegistry()
     registry.register(DoorMetrics(door))

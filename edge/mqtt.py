@@ -27,7 +27,7 @@ CONNECT_SECONDS = 5.0
 KEEPALIVE_SECONDS = 15
 
 
-class Connection:
+class BrokerConnection:
     """A connection that keeps itself up, and sends its `retained` messages anew each time. It never queues."""
 
     def __init__(self, settings: MqttSettings, will: str | None, retained: dict[str, str]) -> None:
@@ -107,14 +107,14 @@ class Connection:
         self._tried.set()
 
 
-class Door:
+class BridgedDoor:
     """One door on the broker. Each has a connection of its own, so that its availability can be the last will."""
 
     def __init__(self, name: str, settings: MqttSettings) -> None:
         self._topic = f"{settings.prefix}/{slug(name)}"
         self._availability = f"{self._topic}/availability"
         self._heard_at = time.monotonic()
-        self.connection = Connection(settings, self._availability, discovery(name, settings))
+        self.connection = BrokerConnection(settings, self._availability, discovery(name, settings))
 
     def send_status(self, status: Status) -> None:
         self._heard_at = time.monotonic()
@@ -143,13 +143,13 @@ def run_bridge(settings: MqttSettings) -> None:
     with ExitStack() as stack:
         subscriber = stack.enter_context(Subscriber(settings.endpoints or DEFAULT_ENDPOINT, keys=settings.keys))
         messages = stack.enter_context(serving(subscriber))
-        with closing(Connection(settings, None, {})) as trial:  # so that a mistake shows before any door does
+        with closing(BrokerConnection(settings, None, {})) as trial:  # so that a mistake shows before any door does
             if trial.refusal:
                 raise DoorsightError(trial.refusal)
-        doors: dict[str, Door] = {}
+        doors: dict[str, BridgedDoor] = {}
         for message in messages:
             if message and message.door not in doors:
-                doors[message.door] = stack.enter_context(closing(Door(message.door, settings)))
+                doors[message.door] = stack.enter_context(closing(BridgedDoor(message.door, settings)))
                 if refusal := doors[message.door].connection.refusal:
                     raise DoorsightError(refusal)
                 log.info("Following the door %s.", printable(message.door))

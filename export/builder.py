@@ -1,6 +1,6 @@
-"""Writing one network in several forms, since the fastest differs by processor.
+"""Writing one network in several variants, since the fastest differs by processor.
 
-onnxruntime's PRelu is slower than the convolutions around it, so each form spells it differently, and exactly:
+onnxruntime's PRelu is slower than the convolutions around it, so each variant spells it differently, and exactly:
 
     prelu   the operator itself, which GPUs fuse
     max     max(x, a x), two vectorized passes
@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.vision.autotune import REFERENCE, Form, form_role
+from doorsight.edge.vision.autotune import REFERENCE, Variant, variant_role
 from doorsight.export.onnx_io import assemble
 
 Activation = Literal["prelu", "max", "split"]
@@ -69,7 +69,7 @@ class Quantized:
 
 
 class Writer:
-    """Collects the nodes of one form. Each method takes the name of its input and returns that of its output."""
+    """Collects the nodes of one variant. Each method takes the name of its input and returns that of its output."""
 
     def __init__(self, activation: Activation) -> None:
         self.activation = activation
@@ -77,7 +77,7 @@ class Writer:
         self.constants: dict[str, NDArray[Any]] = {}
 
     def constant(self, value: ArrayLike, dtype: DTypeLike = np.float32) -> str:
-        """Named after its content, so that forms share what they have in common."""
+        """Named after its content, so that variants share what they have in common."""
         array = np.ascontiguousarray(value, dtype)
         name = f"{hashlib.sha256(array.data).hexdigest()[:12]}{array.shape}"
         self.constants[name] = array
@@ -90,7 +90,7 @@ class Writer:
 
     def layer(self, x: str, layer: Layer) -> str:
         gain = self._gain(layer)
-        if layer.weights.dtype == np.float16:  # stored once for all forms; onnxruntime computes the rest on loading
+        if layer.weights.dtype == np.float16:  # stored once for all variants; onnxruntime computes the rest on loading
             weights = self.node("Cast", self.constant(layer.weights, np.float16), to=TensorProto.FLOAT)
             if (gain != 1).any():
                 weights = self.node("Mul", weights, self.constant(gain.reshape(-1, 1, 1, 1)))
@@ -121,7 +121,7 @@ class Writer:
         return self.node("Add", x, self.constant(bias))
 
     def _gain(self, layer: Layer) -> Floats:
-        """The split form wants (1 - a) x from the convolution, which saves it a pass."""
+        """The split variant wants (1 - a) x from the convolution, which saves it a pass."""
         if self.activation == "split" and layer.slope is not None and (layer.slope < 1).all():
             return 1 - layer.slope
         return np.ones_like(layer.bias)
@@ -141,23 +141,25 @@ class Writer:
         return self.node("Conv", x, self.constant(factors.reshape(-1, 1, 1, 1)), group=len(factors))
 
 
-def written_forms(role: str, forms: dict[str, Writer], side: int, outputs: int) -> dict[str, bytes]:
-    """A network's graphs, as `doorsight.edge.vision.autotune` reads them. Each form goes from "image" to its last node's output."""
-    constants = {name: value for writer in forms.values() for name, value in writer.constants.items()}
+def written_variants(role: str, variants: dict[str, Writer], side: int, outputs: int) -> dict[str, bytes]:
+    """A network's graphs, as `doorsight.edge.vision.autotune` reads them. Each variant goes from "image" to its last node's output."""
+    constants = {name: value for writer in variants.values() for name, value in writer.constants.items()}
     weights = [
         onnx.ModelProto(graph=onnx.GraphProto(initializer=[numpy_helper.from_array(value, name)])).SerializeToString()
         for name, value in constants.items()
     ]
     places = dict(zip(constants, pairwise(accumulate(map(len, weights), initial=0)), strict=True))
     graphs = {}
-    for form, writer in forms.items():
+    for variant, writer in variants.items():
         nodes = assemble(
             writer.nodes,
             {},
             [helper.make_tensor_value_info("image", TensorProto.FLOAT, [1, 3, side, side])],
             [helper.make_tensor_value_info(writer.nodes[-1].output[0], TensorProto.FLOAT, [1, outputs])],
         ).SerializeToString()
-        graphs[form_role(role, form)] = msgspec.msgpack.encode(Form([places[name] for name in writer.constants], nodes))
-        if form == REFERENCE:
+        graphs[variant_role(role, variant)] = msgspec.msgpack.encode(
+            Variant([places[name] for name in writer.constants], nodes)
+        )
+        if variant == REFERENCE:
             graphs[role] = b"".join([*weights, nodes])
     return graphs

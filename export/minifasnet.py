@@ -3,7 +3,7 @@
 import numpy as np
 
 from doorsight.edge.arrays import Floats
-from doorsight.export.builder import ACTIVATIONS, Activation, Layer, Writer, batch_norm, written_forms
+from doorsight.export.builder import ACTIVATIONS, Activation, Layer, Writer, batch_norm, written_variants
 from doorsight.export.torch_checkpoint import read_state_dict
 
 SIDE = 80
@@ -15,7 +15,7 @@ CHANNEL_STEP = 4  # onnxruntime's blocked layout takes only multiples of it
 def minifasnet_graphs(role: str, checkpoint: bytes) -> dict[str, bytes]:
     """Either variant: channel counts, block counts and squeeze-and-excitation follow from the weights."""
     weights = {name.removeprefix("module."): value for name, value in read_state_dict(checkpoint).items()}
-    return written_forms(role, {form: _MiniFASNet(form, weights) for form in ACTIVATIONS}, SIDE, CLASSES)
+    return written_variants(role, {variant: _MiniFASNet(variant, weights) for variant in ACTIVATIONS}, SIDE, CLASSES)
 
 
 class _MiniFASNet(Writer):

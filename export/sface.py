@@ -1,7 +1,7 @@
-"""SFace, from its published file to the forms that a bundle carries.
+"""SFace, from its published file to the variants that a bundle carries.
 
 It is a chain of 27 convolutions, depthwise and 1 x 1 by turns, and a linear head. The head is always in 8 bits, as its
-6.4 million weights are bound by memory. The "-int8" forms also compute the larger 1 x 1 convolutions in 8 bits.
+6.4 million weights are bound by memory. The "-int8" variants also compute the larger 1 x 1 convolutions in 8 bits.
 """
 
 from dataclasses import replace
@@ -11,7 +11,7 @@ import onnx
 
 from doorsight.edge.arrays import Floats
 from doorsight.edge.vision.models import Extractor
-from doorsight.export.builder import ACTIVATIONS, Activation, Layer, Quantized, Writer, batch_norm, written_forms
+from doorsight.export.builder import ACTIVATIONS, Activation, Layer, Quantized, Writer, batch_norm, written_variants
 from doorsight.export.onnx_io import float_graph
 
 EXTRACTOR = Extractor("sface", 112, 112, 128)
@@ -36,9 +36,9 @@ def sface_graphs(published: bytes) -> dict[str, bytes]:
         writer.integer_product(writer.node("Flatten", x), head, bias)
         return writer
 
-    forms: dict[str, Writer] = {activation: write(activation, {}) for activation in ACTIVATIONS}
-    forms |= {"max-int8": write("max", matrices), "split-int8": write("split", matrices)}
-    return written_forms("embedder", forms, EXTRACTOR.width, EXTRACTOR.dimensions)
+    variants: dict[str, Writer] = {activation: write(activation, {}) for activation in ACTIVATIONS}
+    variants |= {"max-int8": write("max", matrices), "split-int8": write("split", matrices)}
+    return written_variants("embedder", variants, EXTRACTOR.width, EXTRACTOR.dimensions)
 
 
 def _read(published: bytes) -> tuple[list[Layer], list[Floats], Quantized, Floats]:
@@ -71,7 +71,7 @@ def _read(published: bytes) -> tuple[list[Layer], list[Floats], Quantized, Float
 
 
 def _flip_steep_channels(layers: list[Layer]) -> None:
-    """PRelu(x; a) = -a PRelu(-x; 1 / a), so every slope can be under 1, as the fast forms want."""
+    """PRelu(x; a) = -a PRelu(-x; 1 / a), so every slope can be under 1, as the fast variants want."""
     for index in range(len(layers) - 1):
         layer = layers[index]
         if layer.slope is not None and (steep := layer.slope > 1).any():

@@ -38,10 +38,10 @@ def models(model_folder):
 
 
 @pytest.fixture(scope="session")
-def vision(models):
-    from doorsight.edge.vision.models import Vision
+def networks(models):
+    from doorsight.edge.vision.models import Networks
 
-    return Vision(models)
+    return Networks(models)
 
 
 @pytest.fixture(scope="session", autouse=True)

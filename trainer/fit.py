@@ -13,8 +13,8 @@ from doorsight.trainer.calibration.threshold import Calibration, check_fpir
 from doorsight.trainer.calibration.znorm import Scorer
 from doorsight.trainer.groupby import sums_by
 from doorsight.trainer.idgl.algorithm import recover_prototypes
-from doorsight.trainer.openset.active import Prospects, loose_ends
-from doorsight.trainer.openset.pseudolabel import NO_ONE, Known, Tracks, feed_back, label_all
+from doorsight.trainer.openset.active import Standings, select_questions
+from doorsight.trainer.openset.pseudolabel import NO_ONE, Known, Tracks, label_all, pseudolabel
 from doorsight.trainer.report.diagnostics import expectations, flaws, look_alikes
 from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
 
@@ -45,7 +45,7 @@ def learn(
     if len(unlabeled) and settings.closed_set:
         owners[unlabeled] = label_all(known, free, scorer)
     elif len(unlabeled):
-        feedback = feed_back(names, known, free, scorer, calibration, LEARNING_SHARE * settings.fpir)
+        feedback = pseudolabel(names, known, free, scorer, calibration, LEARNING_SHARE * settings.fpir)
         owners[unlabeled] = feedback.owners
 
     taken = unlabeled[owners[unlabeled] != NO_ONE]
@@ -65,9 +65,9 @@ def learn(
 
     table = partial(scorer.table, prototypes=prototypes, scale=classifier.scale)
     expected, misses = expectations(prior, kinds, labels, threshold)
-    prospects = Prospects(table, expected, misses, np.bincount(owners[seen], minlength=len(names)) > 0)
+    standings = Standings(table, expected, misses, np.bincount(owners[seen], minlength=len(names)) > 0)
     loose = [members[track] for track in unlabeled]
-    questions, unknown = loose_ends(feedback, free, loose, prospects) if feedback else ([], [])
+    questions, unknown = select_questions(feedback, free, loose, standings) if feedback else ([], [])
     alike = look_alikes(classifier, unit_rows(sums_by(enrolled.labels, plain)))
     assigned = _assigned(members, owners)
     return Learned(classifier, basis, flaws(conditions), misses.tolist(), alike, assigned, questions, unknown)

@@ -23,7 +23,7 @@ from doorsight.trainer.calibration.threshold import check_fpir
 from doorsight.trainer.data.answers import apply_answers, fingerprint, read_answers
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.enrollment import enroll, people_in, read_generic
-from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.sightings import read_sightings
 from doorsight.trainer.fit import learn
 from doorsight.trainer.record import Recipe, Record, make_record, write_record
@@ -105,7 +105,7 @@ def _follow(
 
     # BLAS threads gain little on these small matrices, and on a busy machine their spinning costs several times over.
     with Cache() as cache, threadpool_limits(1):
-        reader = Reader(models, cache, threads, progress)
+        reader = FeatureReader(models, cache, threads, progress)
         prior = prior_for(models.extractor, read_generic(reader, recipe.generic) if recipe.generic else None)
         enrollment = enroll(reader, listing, prior)
         seen = read_sightings(reader, recipe.sightings)
@@ -132,7 +132,7 @@ def _follow(
     return Training(output, learned.classifier.threshold, enrollment.left_out, record)
 
 
-def _read_strangers(reader: Reader, folder: Path) -> tuple[Floats, list[str]]:
+def _read_strangers(reader: FeatureReader, folder: Path) -> tuple[Floats, list[str]]:
     seen = read_sightings(reader, [folder], "Strangers")
     if not seen.ids:
         raise DoorsightError(f"Nothing in {folder} shows a face; check the path, or leave out --strangers.")

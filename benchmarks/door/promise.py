@@ -12,7 +12,7 @@ from benchmarks.door.misses import Trial, without_atoms
 from benchmarks.door.rig import FLAWS, Rig, admitted, seen
 from doorsight.edge.arrays import Floats
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.recognition.pooling import Evidence
+from doorsight.edge.recognition.pooling import PooledTemplate
 
 FPIRS = (0.01, 0.001)
 GALLERIES = {1: 30, 5: 12, 30: 6, 158: 3}  # people, and how many such galleries are drawn
@@ -67,7 +67,7 @@ def lingering(rig: Rig) -> None:
 
 def _taken_for(classifier: Classifier, looks: Floats) -> str | None:
     # Without the allowance for a shared camera, which these photos don't have and which would flatter the result.
-    evidence = Evidence(replace(classifier, gallery=msgspec.structs.replace(classifier.gallery, doubt=0)))
+    evidence = PooledTemplate(replace(classifier, gallery=msgspec.structs.replace(classifier.gallery, doubt=0)))
     return next(filter(None, (evidence.add(look).person for look in looks)), None)
 
 
@@ -88,4 +88,6 @@ def looks(rig: Rig) -> None:
             trial = Trial(scores, np.array([match.score for match in classifier.classify(rig.strangers(flaw))]))
             row.append("{:.1f} ({:.1f})".format(*map(trial.misses, FPIRS)))
         rows.append(row)
-    print_table("Misses, %, at 1% (0.1%) of strangers in the same look", ["Look", "Prototypes", "With atoms"], rows)
+    print_table(
+        "Misses, %, at 1% (0.1%) of strangers in the same look", ["Observation", "Prototypes", "With atoms"], rows
+    )

@@ -15,7 +15,7 @@ from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.models import prepare_models
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.cache import Cache
-from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.fit import learn
 from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
 from tests.support.peers import OpenCVRecipe, float_models
@@ -39,7 +39,7 @@ class Rig:
         self.lfw, self.model_folder, self.work, self.threads = shared / "data/lfw", shared / "models", work, threads
         self._protocol, self._cache = runpy.run_path(str(shared / "tools/door_protocol.py")), cache
         models = prepare_models("sface", cropped=False, liveness=False, folder=self.model_folder)
-        self._reader = Reader(models, cache, threads)
+        self._reader = FeatureReader(models, cache, threads)
         self.prior = prior_for(models.extractor)
 
     def door(self, contamination: float, seed: int) -> Path:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from doorsight.edge.bus.keys import set_up_keys
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from tests.support.footage import FPS, clips_by_person, enroll, first_frame, read_clip
@@ -48,8 +48,10 @@ class Rig:
         self.bundle = folder / "door.bundle"
         self.clips = clips_by_person(data)
         self.models = prepare_models("sface", cropped=False, liveness=True, folder=model_folder)
-        self.vision = Vision(self.models)
-        self.classifier = enroll(self.vision, {name: first_frame(self.clips[name][0]) for name in (*ALLOWED, EXPIRED)})
+        self.networks = Networks(self.models)
+        self.classifier = enroll(
+            self.networks, {name: first_frame(self.clips[name][0]) for name in (*ALLOWED, EXPIRED)}
+        )
         set_up_keys(self.keys)
         self.export()
 

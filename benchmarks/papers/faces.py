@@ -1,4 +1,4 @@
-"""The face sets, as the board's own vision code sees them."""
+"""The face sets, as the board's own networks code sees them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from doorsight.edge.arrays import Flags, Floats, Image, Ints
 from doorsight.edge.media.images import read_image
-from doorsight.edge.vision.models import Models, Vision
+from doorsight.edge.vision.models import Models, Networks
 from doorsight.export.models import prepare_models
 from doorsight.export.pixels import SIDE, pixel_extractor, pixel_graph
 from doorsight.trainer.data.orl import orl_faces
@@ -41,7 +41,7 @@ class Crops:
 
     def pixels(self, *, normalize: bool, side: int = SIDE) -> Faces:
         models = Models(pixel_extractor(side), {"embedder": pixel_graph(side, normalize=normalize)})
-        return Faces(models, Vision(models).embedder.embed(self.images), self.labels, self.evaluated)
+        return Faces(models, Networks(models).embedder.embed(self.images), self.labels, self.evaluated)
 
 
 def yale(data: Path) -> Crops:
@@ -67,17 +67,17 @@ def orl() -> Crops:
 def lfw(data: Path, folder: Path) -> Faces:
     """SFace features of the face in the middle of each photo. A photo in which none is found stays, as zeros."""
     models = prepare_models("sface", cropped=False, liveness=False, folder=folder)
-    vision = Vision(models)
-    assert vision.detector is not None
+    networks = Networks(models)
+    assert networks.detector is not None
     paths, labels = _listing(data / "lfw" / "frequent")
     features = np.zeros((len(paths), models.extractor.dimensions), np.float32)
     for row, path in enumerate(tqdm(paths, desc="Embedding LFW", leave=False, disable=None)):
         image = read_image(path)
-        found = vision.detector.detect(image, min_score=0.5)
+        found = networks.detector.detect(image, min_score=0.5)
         if len(found):
             offsets = found.boxes[:, :2] + found.boxes[:, 2:] / 2 - np.array(image.shape[1::-1]) / 2
             landmarks = found.landmarks[np.linalg.norm(offsets, axis=1).argmin()]
-            features[row] = vision.embedder.embed([vision.embedder.crop(image, landmarks)])[0]
+            features[row] = networks.embedder.embed([networks.embedder.crop(image, landmarks)])[0]
     return Faces(models, features, labels, 50)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.papers.faces import Crops
 from benchmarks.papers.idgl import Study
 from doorsight.edge.arrays import Image
-from doorsight.edge.vision.models import Vision
-from doorsight.trainer.data.degrade import FLAWS
+from doorsight.edge.vision.models import Networks
+from doorsight.trainer.data.degrade import DEGRADATIONS
 from doorsight.trainer.idgl.algorithm import idgl
 
 SHOWN = 10
@@ -20,9 +20,9 @@ def draw_prototypes(orl: Crops, path: Path) -> None:
     """Top: ten spoiled enrollment photos. Bottom: photos summed by their weights in each prototype."""
     study, random = Study.of(orl, normalize=True), np.random.default_rng(0)
     gallery = np.flatnonzero((orl.subsets == 0) & ~study.faces.generic)
-    queries, flaws = study.queries(gallery), list(FLAWS.values())
+    queries, flaws = study.queries(gallery), list(DEGRADATIONS.values())
     spoiled = [flaws[person % len(flaws)](orl.images[row], LANDMARKS, random) for person, row in enumerate(gallery)]
-    photos = Vision(study.faces.models).embedder.embed(spoiled)
+    photos = Networks(study.faces.models).embedder.embed(spoiled)
     found = idgl(photos, orl.labels[gallery], study.faces.features[queries], study.learned, study.coding).recovery
 
     images = np.array([*spoiled, *(orl.images[row] for row in queries)])

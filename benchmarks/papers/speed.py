@@ -15,7 +15,7 @@ from doorsight.edge.arrays import Floats
 from doorsight.edge.recognition.dictionary import CodingSettings
 from doorsight.export.dictionary import build_dictionary
 from doorsight.trainer.idgl.algorithm import DEFAULTS
-from doorsight.trainer.idgl.knn import find_districts
+from doorsight.trainer.idgl.knn import find_blocks
 from doorsight.trainer.idgl.lrr import svd_factors
 from doorsight.trainer.idgl.sslrr import half_squared_distances, propagate, sslrr
 from doorsight.trainer.proximal import shrink_columns, shrink_singular_values
@@ -75,8 +75,8 @@ def training_table(yale: Crops) -> None:
     U = DEFAULTS.lam1 * Y.sum(axis=1)
 
     def exact(size: int) -> tuple[int, float]:
-        (district,) = find_districts(features, np.zeros_like(truth), variation, rho=study.coding.rho, size=size)
-        found = sslrr(district.gram, district.members, Y, U, alpha=DEFAULTS.alpha, beta=DEFAULTS.beta, tol=RESIDUAL)
+        (block,) = find_blocks(features, np.zeros_like(truth), variation, rho=study.coding.rho, size=size)
+        found = sslrr(block.gram, block.members, Y, U, alpha=DEFAULTS.alpha, beta=DEFAULTS.beta, tol=RESIDUAL)
         return found.iterations, found.residual
 
     def dense(rows: Floats) -> tuple[int, float]:

@@ -136,11 +136,11 @@ def _frame_counts(site: Site) -> np.ndarray:
 
 def _crowd(rig: Rig) -> Classifier:
     """One real person among synthetic ones, whose features are the real ones' turned at random."""
-    assert rig.vision.detector
+    assert rig.networks.detector
     photo = first_frame(rig.clips["a"][0])
-    real = describe(rig.vision, photo, rig.vision.detector.detect(photo, min_score=0.7).landmarks[0])
+    real = describe(rig.networks, photo, rig.networks.detector.detect(photo, min_score=0.7).landmarks[0])
     chance = np.random.default_rng(0)
     others = [unit_rows(real[:, chance.permutation(real.shape[1])]) for _ in range(PEOPLE - 1)]
     names = ["a", *(f"person {number}" for number in range(1, PEOPLE))]
     enrolled = Enrolled(names, np.arange(PEOPLE), np.stack([real, *others]))
-    return learn(enrolled, None, prior_for(rig.vision.extractor), LearningSettings()).classifier
+    return learn(enrolled, None, prior_for(rig.networks.extractor), LearningSettings()).classifier

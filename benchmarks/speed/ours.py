@@ -9,7 +9,7 @@ import numpy as np
 import doorsight
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.system.timing import Stopwatch
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.tracker import SCAN_FACE, SCAN_SCORE, Tracker
 from tests.support.peers import Array
@@ -19,9 +19,9 @@ SETTLING = 0.3  # seconds before the first frame, as onnxruntime's threads spin 
 
 class Ours:
     def __init__(self, bundle: Path) -> None:
-        vision = Vision(load_bundle(bundle).models, liveness=False)
-        assert vision.detector
-        self._bundle, self._detector, self._embedder = bundle, vision.detector, vision.embedder
+        networks = Networks(load_bundle(bundle).models, liveness=False)
+        assert networks.detector
+        self._bundle, self._detector, self._embedder = bundle, networks.detector, networks.embedder
 
     def detect(self, image: Array) -> Array:
         """At the full size, as OpenCV does it."""

@@ -15,8 +15,8 @@ from benchmarks.speed.pictures import SIZES, Size, named
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.media.images import read_image
-from doorsight.edge.vision.models import Vision
-from doorsight.edge.watch.pipeline import Watcher
+from doorsight.edge.vision.models import Networks
+from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.settings import WatchSettings
 from tests.support.footage import FPS, clips_by_person, first_frame, read_clip
 from tests.support.programs import Json
@@ -93,7 +93,7 @@ def _portraits(arena: Arena) -> Iterator[Kind]:
 
 def _clips(arena: Arena) -> Iterator[Kind]:
     bundle = clip_bundle(arena, "clips")
-    detector = Vision(load_bundle(bundle).models, liveness=False).detector
+    detector = Networks(load_bundle(bundle).models, liveness=False).detector
     assert detector
     clips = (read_clip(paths[-1]) for paths in clips_by_person(arena.data).values())
     visits = [(images + images[::-1])[:APPROACH] for images in clips]
@@ -132,9 +132,9 @@ def _frames_to_notice(arena: Arena, size: Size, arrival: int) -> int:
     for image in images[arrival:]:
         image[size[1] // 4 :, size[0] // 2 :][: head.shape[0], : head.shape[1]] = head
     bundle = load_bundle(arena.bundle)
-    watcher = Watcher(Vision(bundle.models), bundle.classifier, WatchSettings())
+    pipeline = Pipeline(Networks(bundle.models), bundle.classifier, WatchSettings())
     for index, frame in enumerate(video_frames(write_video(arena.folder / "arrival.mkv", images, size))):
-        watcher.step(frame)
-        if watcher.in_view:
+        pipeline.step(frame)
+        if pipeline.in_view:
             return index - arrival + 1
     raise RuntimeError(f"The face that entered at {named(size)} was never noticed")

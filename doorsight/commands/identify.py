@@ -22,16 +22,16 @@ def command(bundle: Path, paths: tuple[Path, ...], as_json: bool, draw: Path | N
     """
     from doorsight.edge.system.parallel import batch_job
     from doorsight.edge.tools.identify import Recognizer
-    from doorsight.edge.tools.identify_output import Album, as_json_line, as_text
+    from doorsight.edge.tools.identify_output import AnnotatedCopies, as_json_line, as_text
 
     recognizer = Recognizer(bundle, threads)
-    album = Album(draw) if draw else None
+    copies = AnnotatedCopies(draw) if draw else None
     readable = False
     with batch_job() as progress:
         # On a terminal the results show the progress.
         for result in recognizer.identify_all(paths, None if sys.stdout.isatty() else progress):
             click.echo(as_json_line(result) if as_json else as_text(result), err=not as_json and bool(result.error))
             readable |= result.error is None
-            if album:
-                album.add(result)
+            if copies:
+                copies.add(result)
     sys.exit(0 if readable else 1)

@@ -14,7 +14,7 @@ from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.files import write_private
 from doorsight.edge.system.versioned import Versioned, refuse_newer, version_of
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Loaded:
 
     id: str
     manifest: Manifest
-    vision: Vision
+    networks: Networks
     classifier: Classifier
 
 
@@ -91,12 +91,12 @@ class Reloader:
         if self._trusted_key and previous and manifest.created < previous.manifest.created:
             raise BundleError(f"{self._path} is older than the bundle that is running: train a new one.")
         if previous and manifest.same_models(previous.manifest):
-            vision = previous.vision
+            networks = previous.networks
         else:
-            vision = Vision(bundle.models, self._threads)
+            networks = Networks(bundle.models, self._threads)
         if self._state:
             _remember(manifest, self._state)
-        return Loaded(bundle.id, manifest, vision, bundle.classifier)
+        return Loaded(bundle.id, manifest, networks, bundle.classifier)
 
 
 def refuse_older(path: Path, manifest: Manifest, state: Path) -> None:

@@ -22,7 +22,7 @@ from doorsight.edge.bus.protocol import (
     Socket,
     steady_time,
 )
-from doorsight.edge.bus.sequencer import Order
+from doorsight.edge.bus.sequencer import Sequencer
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, Message, Status, checked_name, from_frames, printable
 
@@ -32,14 +32,14 @@ REPLY_TIME = STATUS_INTERVAL + 0.5  # long enough to hear from a door that is al
 TRIES = 3
 
 
-class Link:
+class Connection:
     def __init__(self, context: Context, address: str, keys: Keys | None, since: int | None) -> None:
         """`address` is an endpoint, or `DOOR=ENDPOINT` to say which door must be there."""
         self._context = context
         self._keys = keys
         self.door, self.endpoint = _parse(address, keys)
         self.journal = ""  # of the latest message
-        self._order = Order(since)
+        self._order = Sequencer(since)
         self._catchup: Endpoint | None = None
         self._request: Socket | None = None
         self._asked_at = self._status_at = self._unanswered_at = 0.0

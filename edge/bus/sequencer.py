@@ -9,7 +9,7 @@ from doorsight.edge.events import Event, Message, Status, printable
 log = logging.getLogger(__name__)
 
 
-class Order:
+class Sequencer:
     """Every method returns the messages that can now be handed on."""
 
     def __init__(self, since: int | None) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import zmq
 
-from doorsight.edge.bus.connection import Link
+from doorsight.edge.bus.connection import Connection
 from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.bus.protocol import Context
 from doorsight.edge.errors import DoorsightError
@@ -40,7 +40,7 @@ class Subscriber:
         self._ready: deque[Event | Status] = deque()
         self._context: Context = zmq.Context()
         try:
-            self._links = [Link(self._context, address, client, since) for address in addresses]
+            self._links = [Connection(self._context, address, client, since) for address in addresses]
         except BaseException:
             self.close()
             raise

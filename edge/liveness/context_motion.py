@@ -42,7 +42,7 @@ class Motion(Enum):
     FREE = "the face moved against its surroundings"
 
 
-class Flatness:
+class ContextMotion:
     """Compares each look at a face with an earlier one."""
 
     def __init__(self) -> None:

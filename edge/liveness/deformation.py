@@ -25,7 +25,7 @@ class _Patch(NamedTuple):
     shown: Flags  # false where the frame has ended, and the pixels are made up
 
 
-class Rigidity:
+class Deformation:
     """`change` is the most that a look has differed from the first, as a share of the face's contrast."""
 
     def __init__(self) -> None:

@@ -5,15 +5,15 @@ from statistics import fmean
 import numpy as np
 
 from doorsight.edge.events import Liveness
-from doorsight.edge.liveness.context_motion import Flatness, Motion
-from doorsight.edge.liveness.deformation import Rigidity
-from doorsight.edge.liveness.minifasnet import Reading
-from doorsight.edge.watch.sampler import Look
+from doorsight.edge.liveness.context_motion import ContextMotion, Motion
+from doorsight.edge.liveness.deformation import Deformation
+from doorsight.edge.liveness.minifasnet import SpoofScore
+from doorsight.edge.watch.sampler import Observation
 
 MIN_LOOKS, MAX_LOOKS = 3, 12
 FREE_MOVES = 2  # against the surroundings, which no sheet or screen makes
 # A hood or a jolt of the camera can look flat for a moment, so doubt wears off.
-DOUBT = {Motion.FLAT: 6, Motion.FREE: -2, Motion.UNCLEAR: -1, Motion.SHAKEN: -1}
+FLAT_POINTS = {Motion.FLAT: 6, Motion.FREE: -2, Motion.UNCLEAR: -1, Motion.SHAKEN: -1}
 
 # Bars for the networks' chance that the face is live, averaged over the looks.
 BAR_BY_LOOKS = {MIN_LOOKS: 0.92, 4: 0.8, 8: 0.75, MAX_LOOKS: 0.6}
@@ -25,23 +25,23 @@ LIKELY_FAKE, SURELY_FAKE = 0.45, 0.1
 LEAST_CHANGE, CHANGE_IF_DOUBTED = 0.05, 0.08
 
 
-class Trial:
+class LivenessTest:
     """Weighs looks until there is a verdict, which is final. It is `wary` if a fake of this person came lately."""
 
     def __init__(self, *, wary: bool = False) -> None:
         self._wary = wary
-        self._readings: list[Reading] = []
-        self._flatness, self._rigidity = Flatness(), Rigidity()
-        self._doubt = self._carried = self._free = 0
+        self._readings: list[SpoofScore] = []
+        self._flatness, self._rigidity = ContextMotion(), Deformation()
+        self._flat_points = self._carried = self._free = 0
         self._has_stirred = self._has_traveled = False
         self.verdict: Liveness | None = None
         self.is_moving = True  # whether the latest look brought a verdict nearer
 
-    def add(self, look: Look) -> Liveness | None:
+    def add(self, look: Observation) -> Liveness | None:
         self.is_moving = False
-        if not isinstance(look.finding, Reading):
+        if not isinstance(look.finding, SpoofScore):
             return self._settle(None if self._wary or self._leans_fake else "unchecked")
-        with look.examiner.timed("flatness"):
+        with look.scorer.timed("flatness"):
             motion = self._flatness.add(look.image, look.box, look.others)
             if motion is not Motion.REPEAT and self._rigidity.change < CHANGE_IF_DOUBTED:
                 self._rigidity.add(look.image, look.box)
@@ -51,7 +51,7 @@ class Trial:
         self._has_traveled |= motion not in (Motion.STILL, Motion.SHAKEN)
         if not self._has_stirred and len(self._readings) >= MIN_LOOKS and not self._leans_fake:
             return None  # nor does a picture on a stand
-        self._doubt = max(0, self._doubt + DOUBT.get(motion, 0))
+        self._flat_points = max(0, self._flat_points + FLAT_POINTS.get(motion, 0))
         self._carried += motion in (Motion.FLAT, Motion.HOODED)
         self._free += motion is Motion.FREE
         self._readings.append(look.finding)
@@ -76,7 +76,7 @@ class Trial:
 
     @property
     def _is_flat(self) -> bool:
-        return self._doubt > 0
+        return self._flat_points > 0
 
     @property
     def _is_rigid(self) -> bool:
@@ -113,5 +113,5 @@ class Trial:
     def _settle(self, verdict: Liveness | None) -> Liveness | None:
         if verdict:
             self.verdict, self.is_moving = verdict, False
-            self._flatness, self._rigidity = Flatness(), Rigidity()
+            self._flatness, self._rigidity = ContextMotion(), Deformation()
         return verdict

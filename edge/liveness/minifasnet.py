@@ -8,7 +8,7 @@ import numpy as np
 from doorsight.edge.arrays import Image, middle
 from doorsight.edge.events import Box
 from doorsight.edge.system.timing import Stopwatch
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.motion import is_blank
 from doorsight.edge.vision.runtime import Network
 
@@ -26,21 +26,21 @@ MIN_SECOND_COLOR, SKIN_REDNESS = 0.008, 0.1
 
 
 @dataclass(frozen=True)
-class Reading:
+class SpoofScore:
     """What one look shows."""
 
     live: float  # the networks' chance that the face is live
     cramped: bool  # too little is seen around the face to call it live, though a plain fake still shows
 
 
-Finding = Reading | str  # or the reason why there is no reading
+Finding = SpoofScore | str  # or the reason why there is no reading
 
 
-class Examiner:
-    def __init__(self, vision: Vision, timed: Stopwatch) -> None:
-        self._networks = vision.liveness
+class SpoofScorer:
+    def __init__(self, networks: Networks, timed: Stopwatch) -> None:
+        self._networks = networks.liveness
         self.timed = timed
-        self._never = CROPPED if vision.detector is None else None if vision.liveness else NO_MODELS
+        self._never = CROPPED if networks.detector is None else None if networks.liveness else NO_MODELS
         self.unchecked = self._never  # why liveness could not be judged, when last asked
 
     def check_camera(self, image: Image) -> None:
@@ -58,7 +58,7 @@ class Examiner:
             chances = (_live_chance(net, grown(image, box, growth)) for growth, net in self._networks.items())
             # The networks know only color, and take many a gray picture for live.
             live = 0.0 if is_gray(grown(image, box, 0.8)) else sum(chances) / len(self._networks)
-        reading = Reading(live, cramped=room(image, box) < MIN_ROOM)
+        reading = SpoofScore(live, cramped=room(image, box) < MIN_ROOM)
         self.unchecked = NO_ROOM if reading.cramped else None
         return reading
 

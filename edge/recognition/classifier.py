@@ -10,9 +10,9 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Ints
 from doorsight.edge.recognition.dictionary import Coding, CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.znorm import STEP, Scale, centered
+from doorsight.edge.recognition.znorm import SIGMA, ZNorm, centered
 
-CLEAR_LEAD = 1.5 * STEP  # that the best of two people who both fit must have
+CLEAR_LEAD = 1.5 * SIGMA  # that the best of two people who both fit must have
 ATOMS_WORTH = 0.88  # beside the prototype: several atoms fit anyone a little better than one does
 DENSE = 0.01  # below this lam everyone is in the code, and the smallest residual names the face best
 NO_LIKENESS = -1.0  # the score of a feature that is empty or not a number
@@ -39,7 +39,7 @@ class Gallery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Classifier:
     gallery: Gallery
     dictionary: Dictionary
-    scale: Scale | None  # None for the papers' closed set
+    scale: ZNorm | None  # None for the papers' closed set
 
     @classmethod
     def closed_set(cls, people: list[str], dictionary: Dictionary) -> "Classifier":
@@ -48,7 +48,7 @@ class Classifier:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Floats], gallery: Gallery) -> "Classifier":
-        scale = Scale(*(arrays[name] for name in Scale._fields)) if "gains" in arrays else None
+        scale = ZNorm(*(arrays[name] for name in ZNorm._fields)) if "gains" in arrays else None
         return cls(gallery, Dictionary.from_arrays(arrays, gallery.coding), scale)
 
     def to_arrays(self) -> dict[str, Floats]:

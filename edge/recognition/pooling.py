@@ -7,14 +7,14 @@ import numpy as np
 
 from doorsight.edge.arrays import Floats, unit_rows
 from doorsight.edge.recognition.classifier import Classifier, Match
-from doorsight.edge.recognition.znorm import STEP
+from doorsight.edge.recognition.znorm import SIGMA
 
 POOLED_LOOKS = 8
-FIRST_PRICE = 0.3 * STEP  # keeps part of the stranger rate for later tries
-TRY_PRICE = 0.25 * STEP  # times the logarithm of the number of tries
+FIRST_PRICE = 0.3 * SIGMA  # keeps part of the stranger rate for later tries
+TRY_PRICE = 0.25 * SIGMA  # times the logarithm of the number of tries
 
 
-class Evidence:
+class PooledTemplate:
     """What one approach has shown so far.
 
     Each try is another chance for a stranger, so each costs a little of the score.

@@ -6,10 +6,10 @@ import numpy as np
 
 from doorsight.edge.arrays import Floats, Ints, unit_rows
 
-STEP = 0.1  # of a score, for each standard deviation above the mean of strangers
+SIGMA = 0.1  # of a score, for each standard deviation above the mean of strangers
 
 
-class Scale(NamedTuple):
+class ZNorm(NamedTuple):
     """Masked, dark or blurred faces resemble each other, so each condition of a face has its own strangers."""
 
     center: Floats  # (d,) the mean stranger

@@ -16,12 +16,12 @@ from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame, Frames
 from doorsight.edge.cameras.sources import Camera, RecordedCamera, open_camera
 from doorsight.edge.events import printable
 from doorsight.edge.liveness.fusion import MIN_LOOKS
-from doorsight.edge.liveness.minifasnet import Examiner
+from doorsight.edge.liveness.minifasnet import SpoofScorer
 from doorsight.edge.settings import Settings
 from doorsight.edge.system.timing import Stopwatch
-from doorsight.edge.vision.autotune import choose, forms_of
-from doorsight.edge.vision.models import Vision
-from doorsight.edge.watch.pipeline import Watcher
+from doorsight.edge.vision.autotune import choose, variants_of
+from doorsight.edge.vision.models import Networks
+from doorsight.edge.watch.pipeline import Pipeline
 
 FPS = 30
 # Ellipses: the center's offset, the half axes and the color. The detector takes them for a face.
@@ -68,22 +68,22 @@ def measure(bundle: Bundle, settings: Settings, seconds: float) -> Measurement:
     else:
         camera = open_camera(settings.camera, threads=settings.threads)
     graphs = bundle.models.graphs
-    forms = {role: choose(graphs, role) for role in graphs if forms_of(graphs, role)}
-    vision = Vision(bundle.models, settings.threads)
-    watcher = Watcher(vision, bundle.classifier, settings.watch)
+    forms = {role: choose(graphs, role) for role in graphs if variants_of(graphs, role)}
+    networks = Networks(bundle.models, settings.threads)
+    pipeline = Pipeline(networks, bundle.classifier, settings.watch)
     with closing(camera):
-        size, costs, decisions = _watch(camera, watcher, seconds)
+        size, costs, decisions = _watch(camera, pipeline, seconds)
 
-    totals, calls = watcher.stage_seconds, watcher.stage_calls
+    totals, calls = pipeline.stage_seconds, pipeline.stage_calls
     stages = {stage: totals[stage] / count for stage, count in calls.items() if count}
-    if vision.liveness and "liveness" not in stages:  # only a face that matches someone is examined
-        stages["liveness"] = _liveness_seconds(vision)
+    if networks.liveness and "liveness" not in stages:  # only a face that matches someone is examined
+        stages["liveness"] = _liveness_seconds(networks)
     is_recognized = any(decision.type == "recognized" for decision in decisions)
     look = sum(stages.get(stage, 0) for stage in ("motion", "follow", "embed", "classify", "liveness"))
-    estimate = stages.get("detect", 0) + look * (MIN_LOOKS if vision.liveness else 1)
+    estimate = stages.get("detect", 0) + look * (MIN_LOOKS if networks.liveness else 1)
     return Measurement(
         f"{platform.machine()}, onnxruntime {onnxruntime.__version__}, OpenCV {cv2.__version__}",
-        vision.provider,
+        networks.provider,
         settings.threads,
         {role: {form: _ms(taken) for form, taken in times.items()} for role, times in forms.items()},
         {stage: _ms(taken) for stage, taken in stages.items()},
@@ -131,7 +131,7 @@ def _drawn_visit() -> Frames:
     return (Frame(index / FPS, sway[index % len(sway)]) for index in range(4 * FPS))
 
 
-def _watch(camera: Camera, watcher: Watcher, seconds: float) -> tuple[tuple[int, int], list[float], list[Timed]]:
+def _watch(camera: Camera, pipeline: Pipeline, seconds: float) -> tuple[tuple[int, int], list[float], list[Timed]]:
     """The frames' size, the seconds that each took, and the decisions."""
     costs: list[float] = []
     first_seen: dict[int, int] = {}
@@ -145,13 +145,13 @@ def _watch(camera: Camera, watcher: Watcher, seconds: float) -> tuple[tuple[int,
         if began is None or not isinstance(camera, RecordedCamera):  # opening, and waiting for a frame, are no work
             start = time.perf_counter()
         try:
-            said = watcher.step(frame)
+            said = pipeline.step(frame)
             if began is None:
                 size, began = frame.image.shape[1::-1], frame.time
         except BrokenFrame:
             continue
         costs.append(time.perf_counter() - start)
-        for track in [seen.track for seen in watcher.in_view] + [decision.track for decision in said]:
+        for track in [seen.track for seen in pipeline.in_view] + [decision.track for decision in said]:
             first_seen.setdefault(track, len(costs) - 1)
         for decision in said:
             spent = costs[first_seen[decision.track] :]
@@ -164,11 +164,11 @@ def _watch(camera: Camera, watcher: Watcher, seconds: float) -> tuple[tuple[int,
     return size, costs, decisions
 
 
-def _liveness_seconds(vision: Vision) -> float:
+def _liveness_seconds(networks: Networks) -> float:
     timed, picture = Stopwatch(), drawn_visitor()
-    examiner = Examiner(vision, timed)
+    scorer = SpoofScorer(networks, timed)
     for _ in range(10):
-        examiner.examine(picture, (280, 165, 84, 110))
+        scorer.examine(picture, (280, 165, 84, 110))
     return timed.seconds["liveness"] / timed.calls["liveness"]
 
 

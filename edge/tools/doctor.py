@@ -36,13 +36,13 @@ print(f"onnxruntime {onnxruntime.__version__} with {', '.join(onnxruntime.get_av
 MODEL_PROBE = """
 import sys, numpy
 from doorsight.edge.bundle.format import load_bundle
-from doorsight.edge.vision.models import Vision
-vision = Vision(load_bundle(sys.argv[1]).models)
+from doorsight.edge.vision.models import Networks
+networks = Networks(load_bundle(sys.argv[1]).models)
 picture = numpy.zeros((480, 640, 3), numpy.uint8)
-if vision.detector:
-    vision.detector.detect(picture)
-vision.embedder.embed([numpy.zeros((vision.extractor.height, vision.extractor.width, 3), numpy.uint8)])
-print(vision.provider)
+if networks.detector:
+    networks.detector.detect(picture)
+networks.embedder.embed([numpy.zeros((networks.extractor.height, networks.extractor.width, 3), numpy.uint8)])
+print(networks.provider)
 """
 
 

@@ -13,8 +13,8 @@ from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.scan import media_in
 from doorsight.edge.system.parallel import Progress, counted, in_threads, thread_count
-from doorsight.edge.vision.crops import Cutout, file_cutouts, photo_cutouts
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.crops import FaceCrop, file_crops, photo_crops
+from doorsight.edge.vision.models import Networks
 
 BATCH = 16  # files whose faces are embedded in a row, and classified in one call
 
@@ -35,7 +35,7 @@ class Identified(msgspec.Struct, frozen=True):
 
 class _Read(NamedTuple):
     path: Path
-    cutouts: list[Cutout]
+    crops: list[FaceCrop]
     error: str | None
 
 
@@ -45,7 +45,7 @@ class Recognizer:
     def __init__(self, bundle: Path | str, threads: int | None = None) -> None:
         self.threads = thread_count(threads)
         self.bundle = load_bundle(bundle)
-        self.vision = Vision(self.bundle.models, liveness=False)  # several photos at once beat threads within one
+        self.networks = Networks(self.bundle.models, liveness=False)  # several photos at once beat threads within one
 
     def __repr__(self) -> str:
         return f"<Recognizer of {len(self.people)} people, bundle {self.bundle.id}>"
@@ -57,15 +57,15 @@ class Recognizer:
     def identify(self, photo: Path | str | Image) -> list[Face]:
         """The faces in a photo, a video or a BGR array, the largest first."""
         if isinstance(photo, np.ndarray):
-            cutouts = photo_cutouts(self.vision, _checked(photo))
+            crops = photo_crops(self.networks, _checked(photo))
         else:
-            cutouts = _clearest(file_cutouts(self.vision, Path(photo)))
-        return _largest_first(self._name(cutouts))
+            crops = _clearest(file_crops(self.networks, Path(photo)))
+        return _largest_first(self._name(crops))
 
     def identify_subject(self, path: Path | str) -> Face | None:
         """Only the face that a photo or video is of, without bystanders."""
-        cutouts = _clearest(file_cutouts(self.vision, Path(path)))
-        return self._name([max(cutouts, key=lambda cutout: cutout.prominence)])[0] if cutouts else None
+        crops = _clearest(file_crops(self.networks, Path(path)))
+        return self._name([max(crops, key=lambda crop: crop.prominence)])[0] if crops else None
 
     def identify_all(
         self, paths: Path | str | Iterable[Path | str], progress: Progress | None = None
@@ -82,29 +82,29 @@ class Recognizer:
     def _embed(self, files: list[Path]) -> list[_Read]:
         """One stage at a time: the embedder would push the code that finds faces out of the processor's cache."""
         found = [self._read(path) for path in files]
-        for cutout in chain.from_iterable(read.cutouts for read in found):
-            _ = cutout.feature
+        for crop in chain.from_iterable(read.cutouts for read in found):
+            _ = crop.feature
         return found
 
     def _read(self, path: Path) -> _Read:
         try:
-            return _Read(path, _clearest(file_cutouts(self.vision, path)), None)
+            return _Read(path, _clearest(file_crops(self.networks, path)), None)
         except DoorsightError as error:
             return _Read(path, [], str(error))
 
     def _name_in_batches(self, files: Iterator[_Read]) -> Iterator[Identified]:
         while batch := list(islice(files, BATCH)):
-            faces = iter(self._name([cutout for read in batch for cutout in read.cutouts]))
-            for path, cutouts, error in batch:
-                yield Identified(path, _largest_first(islice(faces, len(cutouts))), error)
+            faces = iter(self._name([crop for read in batch for crop in read.cutouts]))
+            for path, crops, error in batch:
+                yield Identified(path, _largest_first(islice(faces, len(crops))), error)
 
-    def _name(self, cutouts: list[Cutout]) -> list[Face]:
-        if not cutouts:
+    def _name(self, crops: list[FaceCrop]) -> list[Face]:
+        if not crops:
             return []
-        matches = self.bundle.classifier.classify(np.stack([cutout.feature for cutout in cutouts]))
+        matches = self.bundle.classifier.classify(np.stack([crop.feature for crop in crops]))
         return [
-            Face(match.person, match.closest, match.score, cutout.pixel_box, cutout.frame)
-            for match, cutout in zip(matches, cutouts, strict=True)
+            Face(match.person, match.closest, match.score, crop.pixel_box, crop.frame)
+            for match, crop in zip(matches, crops, strict=True)
         ]
 
 
@@ -112,9 +112,9 @@ def _largest_first(faces: Iterable[Face]) -> list[Face]:
     return sorted(faces, key=lambda face: -face.box[2] * face.box[3])
 
 
-def _clearest(cutouts: list[Cutout]) -> list[Cutout]:
+def _clearest(crops: list[FaceCrop]) -> list[FaceCrop]:
     """One look per face. The best match of several would give a stranger several tries."""
-    return list({cutout.track: cutout for cutout in sorted(cutouts, key=lambda cutout: cutout.score)}.values())
+    return list({crop.track: crop for crop in sorted(crops, key=lambda crop: crop.score)}.values())
 
 
 def _checked(image: Image) -> Image:

@@ -31,7 +31,7 @@ def _described(face: Face) -> str:
     return f"{face.person} ({face.score:.2f})" if face.person else f"unknown ({face.score:.2f}, closest {face.closest})"
 
 
-class Album:
+class AnnotatedCopies:
     """Annotated copies in one folder. It never overwrites a file, since that might be the original."""
 
     def __init__(self, folder: Path) -> None:

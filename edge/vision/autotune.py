@@ -1,7 +1,7 @@
 """Running a network in the way that is fastest on this machine.
 
-The graph ROLE is a whole ONNX model in the reference form. It also holds the weights of every other form, each as a
-protobuf message of its own. Messages that follow one another merge, so a form's weights and its nodes make a model.
+The graph ROLE is a whole ONNX model in the reference variant. It also holds the weights of every other variant, each as a
+protobuf message of its own. Messages that follow one another merge, so a variant's weights and its nodes make a model.
 """
 
 import hashlib
@@ -24,84 +24,88 @@ log = logging.getLogger(__name__)
 
 REFERENCE = "prelu"
 MIN_AGREEMENT = 0.995  # cosine to the reference on a test pattern; broken kernels fall far below, rounding does not
-TRIAL = 0.04  # seconds of CPU for each form
+TIMING_SECONDS = 0.04  # seconds of CPU for each variant
 
 Graphs = Mapping[str, bytes]
 
 
-class Form(msgspec.Struct, frozen=True):
+class Variant(msgspec.Struct, frozen=True):
     """ROLE+FORM, in MessagePack."""
 
     weights: list[tuple[int, int]]  # where each that it uses starts and ends in ROLE
     nodes: bytes  # an ONNX model without weights
 
 
-def form_role(role: str, form: str) -> str:
-    return f"{role}+{form}"
+def variant_role(role: str, variant: str) -> str:
+    return f"{role}+{variant}"
 
 
-def forms_of(graphs: Graphs, role: str) -> list[str]:
-    prefix = form_role(role, "")
+def variants_of(graphs: Graphs, role: str) -> list[str]:
+    prefix = variant_role(role, "")
     return [name.removeprefix(prefix) for name in graphs if name.startswith(prefix)]
 
 
-def in_form(graphs: Graphs, role: str, form: str, threads: int = 1, *, brief: bool = False) -> Network:
+def load_variant(graphs: Graphs, role: str, variant: str, threads: int = 1, *, brief: bool = False) -> Network:
     try:
-        parts = msgspec.msgpack.decode(graphs[form_role(role, form)], type=Form)
+        parts = msgspec.msgpack.decode(graphs[variant_role(role, variant)], type=Variant)
     except msgspec.DecodeError as error:
-        raise ModelError(f"The {form} form of the {role} can't be read ({error}); train again.") from error
+        raise ModelError(f"The {variant} variant of the {role} can't be read ({error}); train again.") from error
     whole = memoryview(graphs[role])
     model = b"".join([*(whole[start:end] for start, end in parts.weights), parts.nodes])
-    return Network(model, threads, form=form, brief=brief)
+    return Network(model, threads, variant=variant, brief=brief)
 
 
 def fastest(graphs: Graphs, role: str, threads: int = 1) -> Network:
-    """On a GPU if one works, else in the form that this processor ran fastest when it first met the network."""
+    """On a GPU if one works, else in the variant that this processor ran fastest when it first met the network."""
     for provider in accelerators():
         if network := _on_accelerator(graphs[role], threads, provider):
             return network
-    forms = forms_of(graphs, role)
-    if not forms:
+    variants = variants_of(graphs, role)
+    if not variants:
         return Network(graphs[role], threads)
-    return in_form(graphs, role, _remembered(graphs, role) or next(iter(choose(graphs, role))), threads)
+    return load_variant(graphs, role, _remembered(graphs, role) or next(iter(choose(graphs, role))), threads)
 
 
 def choose(graphs: Graphs, role: str) -> dict[str, float]:
-    """Time the forms and remember the best. Returns the seconds a run of each that is right, the fastest first."""
+    """Time the variants and remember the best. Returns the seconds a run of each that is right, the fastest first."""
     expected, seconds = None, {}
-    for form in sorted(forms_of(graphs, role), key=lambda form: form != REFERENCE):
+    for variant in sorted(variants_of(graphs, role), key=lambda variant: variant != REFERENCE):
         try:
-            answer, taken = _trial(in_form(graphs, role, form, brief=True))
+            answer, taken = _time(load_variant(graphs, role, variant, brief=True))
         except Exception as error:  # onnxruntime's errors share no narrower base
-            if form == REFERENCE:
+            if variant == REFERENCE:
                 raise
-            log.warning("The %s form of the %s does not run here, and is passed over: %s", form, role, error)
+            log.warning("The %s variant of the %s does not run here, and is passed over: %s", variant, role, error)
             continue
         release_memory()
         expected = answer if expected is None else expected
-        if form == REFERENCE or answer @ expected >= MIN_AGREEMENT:
-            seconds[form] = taken
+        if variant == REFERENCE or answer @ expected >= MIN_AGREEMENT:
+            seconds[variant] = taken
     ranking = sorted(seconds, key=seconds.__getitem__)
     remember(graphs, role, ranking[0])
-    return {form: seconds[form] for form in ranking}
+    return {variant: seconds[variant] for variant in ranking}
 
 
-def remember(graphs: Graphs, role: str, form: str) -> None:
-    with suppress(OSError):  # then the next start times the forms again
-        write_private(private_folder(private_folder(cache_folder()) / "forms") / _key(graphs, role), form.encode())
+def remember(graphs: Graphs, role: str, variant: str) -> None:
+    with suppress(OSError):  # then the next start times the variants again
+        write_private(
+            private_folder(private_folder(cache_folder()) / "variants") / _key(graphs, role), variant.encode()
+        )
 
 
 def _remembered(graphs: Graphs, role: str) -> str | None:
     with suppress(OSError, UnicodeError):
-        if (form := (cache_folder() / "forms" / _key(graphs, role)).read_text("ascii")) in forms_of(graphs, role):
-            return form
+        if (variant := (cache_folder() / "variants" / _key(graphs, role)).read_text("ascii")) in variants_of(
+            graphs, role
+        ):
+            return variant
     return None
 
 
 def _key(graphs: Graphs, role: str) -> str:
-    """Changes with the processor, onnxruntime and the forms, whose nodes name their weights by hash."""
+    """Changes with the processor, onnxruntime and the variants, whose nodes name their weights by hash."""
     parts = [processor().encode(), onnxruntime.__version__.encode()]
-    parts += [graphs[form_role(role, form)] for form in sorted(forms_of(graphs, role))]
+    parts += [graphs[variant_role(role, variant)] for variant in sorted(variants_of(graphs, role))]
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
@@ -116,12 +120,12 @@ def _answer(network: Network) -> Floats:
     return unit_rows(network(_pattern(network))[0].ravel().astype(np.float32))
 
 
-def _trial(network: Network) -> tuple[Floats, float]:
+def _time(network: Network) -> tuple[Floats, float]:
     """A network's answer to the pattern, and its seconds a run. CPU time is fair even on a busy machine."""
     release_memory()
     answer, pattern = _answer(network), _pattern(network)
     runs, start = 0, time.thread_time()
-    while (taken := time.thread_time() - start) < TRIAL:
+    while (taken := time.thread_time() - start) < TIMING_SECONDS:
         network(pattern)
         runs += 1
     return answer, taken / runs

@@ -12,7 +12,7 @@ from doorsight.edge.media.scan import is_video
 from doorsight.edge.vision.detector import shrink
 from doorsight.edge.vision.embedder import Embedder
 from doorsight.edge.vision.faces import Faces
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.search import Found, find_faces, prominence
 
 Shares = tuple[float, float, float, float]  # x, y, width and height, as shares of a picture's width and height
@@ -21,14 +21,14 @@ READ_SIDE = 1000  # a larger JPEG is first decoded at a fraction of its size
 
 
 @dataclass(eq=False)
-class Cutout:
+class FaceCrop:
     embedder: Embedder = field(repr=False)
     image: Image  # upright, with a margin around the face
     landmarks: Floats | None  # in `image`; None if the picture was a crop already
     box: Shares  # in the upright picture
     size: tuple[int, int]  # the upright picture's width and height, in the file's pixels
     prominence: float  # comparable within one file
-    track: int  # one face of the file; a video has several cutouts of each
+    track: int  # one face of the file; a video has several crops of each
     turns: int = 0  # the k of `np.rot90` that sets the picture upright
     frame: int | None = None
     score: float = 1.0
@@ -50,28 +50,28 @@ class Cutout:
         return round(x * across), round(y * down), round(width * across), round(height * down)
 
 
-def file_cutouts(vision: Vision, path: Path, *, thorough: bool = False) -> list[Cutout]:
+def file_crops(networks: Networks, path: Path, *, thorough: bool = False) -> list[FaceCrop]:
     """The faces of a photo, the most prominent first, or a few looks at each face of a video."""
     if is_video(path):
-        from doorsight.edge.watch.video import video_cutouts
+        from doorsight.edge.watch.video import video_crops
 
-        return video_cutouts(vision, path)
+        return video_crops(networks, path)
     photo, reduction = read_reduced(path, READ_SIDE)
-    cutouts = photo_cutouts(vision, photo, thorough=thorough, reduction=reduction)
-    smallest = min((cutout.box[3] * cutout.size[1] for cutout in cutouts), default=0)
-    if reduction > 1 and smallest / reduction < 0.8 * vision.embedder.size[1]:
-        return photo_cutouts(vision, read_reduced(path)[0], thorough=thorough)
-    return cutouts
+    crops = photo_crops(networks, photo, thorough=thorough, reduction=reduction)
+    smallest = min((crop.box[3] * crop.size[1] for crop in crops), default=0)
+    if reduction > 1 and smallest / reduction < 0.8 * networks.embedder.size[1]:
+        return photo_crops(networks, read_reduced(path)[0], thorough=thorough)
+    return crops
 
 
-def photo_cutouts(vision: Vision, photo: Image, *, thorough: bool = False, reduction: int = 1) -> list[Cutout]:
-    if vision.detector is None:
+def photo_crops(networks: Networks, photo: Image, *, thorough: bool = False, reduction: int = 1) -> list[FaceCrop]:
+    if networks.detector is None:
         size = (photo.shape[1] * reduction, photo.shape[0] * reduction)
-        return [Cutout(vision.embedder, photo, None, (0, 0, 1, 1), size, 1.0, 0)]
-    return list(cut_out(vision.embedder, find_faces(vision.detector, photo, thorough=thorough), reduction))
+        return [FaceCrop(networks.embedder, photo, None, (0, 0, 1, 1), size, 1.0, 0)]
+    return list(cut_out(networks.embedder, find_faces(networks.detector, photo, thorough=thorough), reduction))
 
 
-def cut_out(embedder: Embedder, found: Found, reduction: int = 1) -> Iterator[Cutout]:
+def cut_out(embedder: Embedder, found: Found, reduction: int = 1) -> Iterator[FaceCrop]:
     height, width = found.image.shape[:2]
     size = (width * reduction, height * reduction)
     for row, weight in enumerate(prominence(found.faces, found.image.shape).tolist()):
@@ -80,7 +80,7 @@ def cut_out(embedder: Embedder, found: Found, reduction: int = 1) -> Iterator[Cu
         left, top = max(x, 0.0), max(y, 0.0)
         box = (left, top, min(x + across, 1.0) - left, min(y + down, 1.0) - top)
         image, landmarks = _close_up(found.image, face, embedder.size[1])
-        yield Cutout(embedder, image, landmarks, box, size, weight, row, found.turns, score=float(face.scores[0]))
+        yield FaceCrop(embedder, image, landmarks, box, size, weight, row, found.turns, score=float(face.scores[0]))
 
 
 def _close_up(image: Image, face: Faces, wanted: int) -> tuple[Image, Floats]:

@@ -1,4 +1,4 @@
-"""The networks in a bundle, and the running form of them."""
+"""The networks in a bundle, as graphs and ready to run."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class Extractor(msgspec.Struct, frozen=True):
 class Models:
     """ONNX graphs by role: "embedder", "detector" unless the images are crops, and "liveness-GROWTH".
 
-    A name with a "+" is another form of the role before it, as `doorsight.edge.vision.autotune` describes.
+    A name with a "+" is another variant of the role before it, as `doorsight.edge.vision.autotune` describes.
     """
 
     extractor: Extractor
@@ -41,7 +41,7 @@ class Models:
         return {float(role.removeprefix("liveness-")): role for role in roles}
 
 
-class Vision:
+class Networks:
     """`threads` is for each run of a network. Photos need no `liveness`, and start sooner without it."""
 
     def __init__(self, models: Models, threads: int = 1, *, liveness: bool = True) -> None:

@@ -17,13 +17,13 @@ from doorsight.edge.vision.faces import Faces
 CANDIDATE = 0.3
 PORTRAIT = 0.6  # enough for what is large, central and upright: a masked face may reach no more
 FACE = 0.81  # enough for anything else; things that resemble a face stay under it
-CLEAR = 0.87  # more looks would add little
+CLEAR = 0.87  # more detections would add little
 
 # Views, as the side of the window and the height of the face in it
 EXACT = (128, 72)
 LEVELING = (160, 124)
-STARE = (EXACT, (128, 88))
-PEER = ((96, 60), (128, 84), (160, 112), (192, 136), (224, 168))
+THOROUGH_VIEWS = (EXACT, (128, 88))
+ALL_VIEWS = ((96, 60), (128, 84), (160, 112), (192, 136), (224, 168))
 
 # Tilts
 HINT = np.radians(3)  # as reported for a small face
@@ -35,53 +35,55 @@ DARK = 60  # mean gray level
 
 
 @dataclass(frozen=True)
-class Scrutiny:
+class Refiner:
     """Each method takes one face of `image`, and returns one or none."""
 
     detector: Detector
     image: Image
     rescue: bool = False  # nothing was found the usual way: even out the light, and follow faint leads
 
-    def glance(self, face: Faces, *, exact: bool = False) -> Faces:
-        """As few looks as will do. `exact` says that `face` was detected at about the best size already."""
-        seen = face if exact else self._look(face, 0.0, EXACT)
+    def refine(self, face: Faces, *, exact: bool = False) -> Faces:
+        """As few detections as will do. `exact` says that `face` was detected at about the best size already."""
+        seen = face if exact else self._detect_in_view(face, 0.0, EXACT)
         if top_score(seen) >= CLEAR and _seems_level(seen):
             return seen
         if max(top_score(seen), top_score(face)) < PORTRAIT and not self.rescue:
             return Faces.none()
         face, tilt = self._level(seen or face)
-        seen = self._look(face, tilt, EXACT) if tilt else seen
-        return seen if top_score(seen) >= FACE else _agreed(self._looks(face, tilt, STARE))
+        seen = self._detect_in_view(face, tilt, EXACT) if tilt else seen
+        return seen if top_score(seen) >= FACE else _agreed(self._detect_in_views(face, tilt, THOROUGH_VIEWS))
 
-    def stare(self, face: Faces) -> Faces:
-        """What several looks agree on."""
+    def refine_thoroughly(self, face: Faces) -> Faces:
+        """What several detections agree on."""
         face, tilt = self._level(face)
-        looks = self._looks(face, tilt, STARE)
-        if len(looks) and (looks.scores >= FACE).sum() < 3:
-            looks = Faces.join([looks, self._looks(face, tilt, PEER)])
-        return _agreed(looks)
+        detections = self._detect_in_views(face, tilt, THOROUGH_VIEWS)
+        if len(detections) and (detections.scores >= FACE).sum() < 3:
+            detections = Faces.join([detections, self._detect_in_views(face, tilt, ALL_VIEWS)])
+        return _agreed(detections)
 
     def _level(self, face: Faces) -> tuple[Faces, float]:
         """The face, and its tilt. Even a large view sees only a part of a tilt, so it follows in steps."""
-        best, tilt = self._look(face, 0.0, LEVELING), 0.0
+        best, tilt = self._detect_in_view(face, 0.0, LEVELING), 0.0
         if max(top_score(best), top_score(face)) < CLEAR + 0.02:
             for steep in (-STEEP, STEEP):
-                if top_score(other := self._look(face, steep, LEVELING)) >= max(FACE, top_score(best) + 0.03):
+                if top_score(other := self._detect_in_view(face, steep, LEVELING)) >= max(FACE, top_score(best) + 0.03):
                     best, tilt = other, steep
         if top_score(best) < FACE:
             return face, 0.0
         for _ in range(4):
             if abs(rest := _tilt(best) - tilt) < LEVEL:
                 break
-            if top_score(other := self._look(best, tilt + 1.3 * rest, LEVELING)) < top_score(best) - 0.02:
+            if top_score(other := self._detect_in_view(best, tilt + 1.3 * rest, LEVELING)) < top_score(best) - 0.02:
                 break
             best, tilt = other, tilt + 1.3 * rest
         return best, tilt
 
-    def _looks(self, face: Faces, tilt: float, views: tuple[tuple[int, int], ...]) -> Faces:
-        return Faces.join([self._look(face, tilt, view, mirrored) for view in views for mirrored in (False, True)])
+    def _detect_in_views(self, face: Faces, tilt: float, views: tuple[tuple[int, int], ...]) -> Faces:
+        return Faces.join(
+            [self._detect_in_view(face, tilt, view, mirrored) for view in views for mirrored in (False, True)]
+        )
 
-    def _look(self, face: Faces, tilt: float, view: tuple[int, int], mirrored: bool = False) -> Faces:
+    def _detect_in_view(self, face: Faces, tilt: float, view: tuple[int, int], mirrored: bool = False) -> Faces:
         """Detect `face` again, in a tilted window around it."""
         (side, height), size = view, face.boxes[0, 2:]
         center, step = face.boxes[0, :2] + size / 2, float(size.max()) / height
@@ -122,12 +124,14 @@ def lit(image: Image, always: bool) -> Image:
     return cv2.convertScaleAbs(even)
 
 
-def _agreed(looks: Faces) -> Faces:
-    """The mean of the best looks. What only happens to resemble a face does so in one look."""
-    if len(looks) < 2 or (second := np.sort(looks.scores)[-2]) < PORTRAIT:
+def _agreed(detections: Faces) -> Faces:
+    """The mean of the best detections. What only happens to resemble a face does so in one look."""
+    if len(detections) < 2 or (second := np.sort(detections.scores)[-2]) < PORTRAIT:
         return Faces.none()
-    looks = looks[looks.scores >= second - 0.05]
-    return Faces(*(rows.mean(axis=0, keepdims=True) for rows in (looks.boxes, looks.landmarks, looks.scores)))
+    detections = detections[detections.scores >= second - 0.05]
+    return Faces(
+        *(rows.mean(axis=0, keepdims=True) for rows in (detections.boxes, detections.landmarks, detections.scores))
+    )
 
 
 def _tilt(face: Faces) -> float:

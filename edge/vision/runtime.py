@@ -22,7 +22,7 @@ class Network:
     """A graph with one input. It may be called from several threads at once."""
 
     def __init__(
-        self, graph: bytes, threads: int = 1, provider: str = CPU, form: str | None = None, *, brief: bool = False
+        self, graph: bytes, threads: int = 1, provider: str = CPU, variant: str | None = None, *, brief: bool = False
     ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(threads, cores())  # a thread too many would spin in another's way
@@ -46,7 +46,7 @@ class Network:
         self._input = source.name
         self.shape: list[int] = source.shape
         self.provider: str = self._session.get_providers()[0]  # one that can't start gives way without an error
-        self.form = form
+        self.variant = variant
 
     def __call__(self, tensor: Floats) -> list[Floats]:
         results: list[Floats] = self._session.run(None, {self._input: tensor})

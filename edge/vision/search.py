@@ -11,13 +11,13 @@ import numpy as np
 from doorsight.edge.arrays import Flags, Floats, Image
 from doorsight.edge.vision.detector import Detector, shrink
 from doorsight.edge.vision.faces import Faces
-from doorsight.edge.vision.refine import CANDIDATE, CLEAR, FACE, PORTRAIT, Scrutiny, lit, top_score
+from doorsight.edge.vision.refine import CANDIDATE, CLEAR, FACE, PORTRAIT, Refiner, lit, top_score
 
 # Detector scores
 FAINT = 0.15  # earns a closer look as a last resort
 SURE = 0.9  # a face that is upside down stays under it
 NOT_SIDEWAYS = 0.86
-DOUBT = 0.07  # under the best face's, from which a face can't be taken for the subject by its size
+SCORE_GAP = 0.07  # under the best face's, from which a face can't be taken for the subject by its size
 TURN_MARGIN = 0.1  # by which a turned picture must beat the upright one, short of being sure
 
 MAX_CANDIDATES = 200
@@ -48,8 +48,8 @@ def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> F
             image = cv2.rotate(photo, TURNS[turns]) if turns else photo
             least = FAINT if thorough and rescue else CANDIDATE
             if turns:
-                least = max(least, best.score - DOUBT)
-            faces = _search(Scrutiny(detector, image, rescue), least, thorough, turned=turns > 0)
+                least = max(least, best.score - SCORE_GAP)
+            faces = _search(Refiner(detector, image, rescue), least, thorough, turned=turns > 0)
             found = Found(image, turns, faces)
             if found.score >= SURE:
                 return found
@@ -68,27 +68,27 @@ def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
     area = _visible_areas(faces, shape)
     central, margin = _is_central(faces, shape), 0.1 * faces.boxes[:, 2:]
     peeking = ~central & ((low < margin) | (high > size - margin)).any(axis=1)
-    doubtful = (faces.scores < top_score(faces) - DOUBT) & ~_is_portrait(faces, shape)  # such as a print on a shirt
+    doubtful = (faces.scores < top_score(faces) - SCORE_GAP) & ~_is_portrait(faces, shape)  # such as a print on a shirt
     if len(plain := area[~peeking & ~doubtful]):
         area[peeking] = np.minimum(area[peeking], plain.max()) / (3 if central.any() else 1.5)
         area[doubtful] = np.minimum(area[doubtful], plain.max() / 1.5)
     return area
 
 
-def _search(scrutiny: Scrutiny, least: float, thorough: bool, *, turned: bool) -> Faces:
+def _search(refiner: Refiner, least: float, thorough: bool, *, turned: bool) -> Faces:
     """The faces that hold up to a closer look, of those that score `least` in a scan."""
-    faces, image = Faces.none(), scrutiny.image
-    for scale, padding in _scans(image.shape, thorough, rescue=scrutiny.rescue):
-        small = lit(shrink(image, scale), scrutiny.rescue)
+    faces, image = Faces.none(), refiner.image
+    for scale, padding in _scans(image.shape, thorough, rescue=refiner.rescue):
+        small = lit(shrink(image, scale), refiner.rescue)
         small = cv2.copyMakeBorder(small, padding, padding, padding, padding, cv2.BORDER_CONSTANT)
-        candidates = scrutiny.detector.detect(small, min_score=least)
+        candidates = refiner.detector.detect(small, min_score=least)
         candidates = candidates.placed(1 / scale, -padding / scale, -padding / scale)
         for row in range(min(len(candidates), MAX_CANDIDATES)):
             face = candidates[row : row + 1]
             if _is_among(face, faces) or (not thorough and _is_scenery(face, faces, image.shape)):
                 continue
             exact = EXACT_HEIGHTS[0] <= face.boxes[0, 3] * scale <= EXACT_HEIGHTS[1]
-            face = scrutiny.stare(face) if thorough else scrutiny.glance(face, exact=exact)
+            face = refiner.refine_thoroughly(face) if thorough else refiner.refine(face, exact=exact)
             if not len(face) or _is_among(face, faces):
                 continue
             if face.scores[0] >= FACE or (not turned and _is_portrait(face, image.shape)[0]):

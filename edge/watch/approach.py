@@ -7,11 +7,11 @@ import numpy as np
 
 from doorsight.edge.arrays import Floats
 from doorsight.edge.events import Decision, EventType, Liveness
-from doorsight.edge.liveness.fusion import Trial
+from doorsight.edge.liveness.fusion import LivenessTest
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.recognition.pooling import Evidence
-from doorsight.edge.watch.best_shots import Album
-from doorsight.edge.watch.sampler import SAME_FACE, Look
+from doorsight.edge.recognition.pooling import PooledTemplate
+from doorsight.edge.watch.best_shots import BestShots
+from doorsight.edge.watch.sampler import MIN_COSINE_SAME_TRACK, Observation
 
 KEPT_FACES = 12
 NEW_ANGLE = 0.85  # cosine under which a look adds to the kept ones
@@ -24,10 +24,10 @@ QUICK_PACE, SLOW_PACE, SETTLED_PACE = 0.09, 0.7, 1.2  # between looks
 
 
 class Approach:
-    def __init__(self, number: int, classifier: Classifier, look: Look) -> None:
+    def __init__(self, number: int, classifier: Classifier, look: Observation) -> None:
         self.number = number
-        self.evidence = Evidence(classifier)
-        self.album: Album | None = None
+        self.evidence = PooledTemplate(classifier)
+        self.shots: BestShots | None = None
         self.said: dict[tuple[EventType, str | None], Decision] = {}
         self.follows: Approach | None = None  # who had the track before, until this is sure to be someone else
         self.began = self.seen = self.looked = look.time
@@ -36,7 +36,7 @@ class Approach:
         self._faces: deque[Floats] = deque(maxlen=KEPT_FACES)
         self._pooled: list[Floats] = []  # the first and the latest of the looks in `evidence`
         self._claim: str | None = None  # whom the pooled looks matched last
-        self._trial = Trial()
+        self._test = LivenessTest()
 
     def likeness(self, appearance: Floats) -> float:
         """The best cosine between a look and the earlier ones."""
@@ -62,24 +62,24 @@ class Approach:
         """Seconds until the next look is worth its cost."""
         age = self.looked - self.began
         if self._claim and not self._misses and ("recognized", self._claim) not in self.said:
-            if self._trial.is_moving and not self._trial.is_dragging:
+            if self._test.is_moving and not self._test.is_dragging:
                 return QUICK_PACE
-            if self._trial.is_moving or (age < STILL_WAIT and not self._trial.verdict):
+            if self._test.is_moving or (age < STILL_WAIT and not self._test.verdict):
                 return 2 * QUICK_PACE
         if self.named("recognized") or self.named("spoof"):
             return SETTLED_PACE
         return min(max(0.7 * age, QUICK_PACE), SLOW_PACE)
 
-    def add(self, look: Look, distrusted: Container[str]) -> Decision | None:
+    def add(self, look: Observation, distrusted: Container[str]) -> Decision | None:
         """Take a look. `distrusted` are the people of whom a fake was shown lately."""
-        if any(look.appearance @ earlier < SAME_FACE for earlier in self._pooled):
+        if any(look.appearance @ earlier < MIN_COSINE_SAME_TRACK for earlier in self._pooled):
             self._drop_pool()
         self._pooled = [*self._pooled[:1], *self._pooled[1:][-2:], look.appearance]
         if all(look.appearance @ earlier < NEW_ANGLE for earlier in self._faces):
             self._faces.append(look.appearance)
-        if self.album:
-            self.album.offer(look)
-        with look.examiner.timed("classify"):
+        if self.shots:
+            self.shots.offer(look)
+        with look.scorer.timed("classify"):
             match = self.evidence.add(look.feature)
         self.looked, self._box, self._score = look.time, look.box, match.score
 
@@ -89,10 +89,10 @@ class Approach:
         self._misses = 0
         # Liveness is read only from looks that matched this person, so no other face can vouch for them.
         if match.person != self._claim:
-            self._claim, self._trial = match.person, Trial(wary=match.person in distrusted)
-        if self._trial.verdict or ("recognized", match.person) in self.said:
+            self._claim, self._test = match.person, LivenessTest(wary=match.person in distrusted)
+        if self._test.verdict or ("recognized", match.person) in self.said:
             return None
-        verdict = self._trial.add(look)
+        verdict = self._test.add(look)
         if verdict is None:
             return None
         return self._say("spoof" if verdict == "spoof" else "recognized", match.person, verdict)
@@ -100,7 +100,7 @@ class Approach:
     def lose(self, enough_looks: int) -> Decision | None:
         """The face is out of view, for now or for good: say what can be said, and start afresh if it returns."""
         claim = self._claim
-        is_fake = claim and not self._trial.verdict and self._trial.close()
+        is_fake = claim and not self._test.verdict and self._test.close()
         decision = self._say("spoof", claim, "spoof") if is_fake else self._give_up(enough_looks)
         self._restart()
         return decision
@@ -118,16 +118,16 @@ class Approach:
 
     def _restart(self) -> None:
         self._drop_pool()
-        self._claim, self._trial = None, Trial()
+        self._claim, self._test = None, LivenessTest()
 
     def use(self, classifier: Classifier, *, same_features: bool) -> None:
-        tries, self.evidence = self.evidence.tries, Evidence(classifier)
+        tries, self.evidence = self.evidence.tries, PooledTemplate(classifier)
         self.evidence.tries = tries
         self._restart()
         if not same_features:
             self._faces.clear()
         if not same_features or not self.named("recognized") <= set(classifier.people):
-            self.album = None
+            self.shots = None
 
     def _say(self, kind: EventType, person: str | None, liveness: Liveness) -> Decision | None:
         if (kind, person) in self.said:

@@ -3,40 +3,40 @@
 import cv2
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.liveness.fusion import LIKELY_FAKE, Trial
-from doorsight.edge.liveness.minifasnet import CROPPED, Reading
-from doorsight.edge.watch.sampler import Look
+from doorsight.edge.liveness.fusion import LIKELY_FAKE, LivenessTest
+from doorsight.edge.liveness.minifasnet import CROPPED, SpoofScore
+from doorsight.edge.watch.sampler import Observation
 
 MAX_CROPS = 4
-# Cosines. Training takes an album for one person, so it asks for more likeness than tracking does.
+# Cosines. Training takes the shots for one person, so it asks for more likeness than tracking does.
 SURELY_SAME_FACE, SAME_PICTURE = 0.6, 0.92
 MARGIN = 0.4  # of the face's height, on each side: enough for the detector to find it again
 MAX_SIDE = 320
 
 
-class Album:
+class BestShots:
     def __init__(self) -> None:
-        self.trial = Trial()
+        self.test = LivenessTest()
         self.jpegs: list[bytes] = []
         self._faces: list[Floats] = []
 
-    def offer(self, look: Look) -> None:
+    def offer(self, look: Observation) -> None:
         if self._faces and look.appearance @ self._faces[0] < SURELY_SAME_FACE:
-            if self.trial.verdict:
+            if self.test.verdict:
                 return
-            self.trial, self.jpegs, self._faces = Trial(), [], []
+            self.test, self.jpegs, self._faces = LivenessTest(), [], []
         wanted = len(self.jpegs) < MAX_CROPS and all(look.appearance @ kept < SAME_PICTURE for kept in self._faces)
-        if self.trial.verdict == "spoof" or (self.trial.verdict and not wanted):
+        if self.test.verdict == "spoof" or (self.test.verdict and not wanted):
             return
-        if not self.trial.verdict:
-            self.trial.add(look)
+        if not self.test.verdict:
+            self.test.add(look)
         finding = look.finding
-        if wanted and not (isinstance(finding, Reading) and (finding.cramped or finding.live < LIKELY_FAKE)):
+        if wanted and not (isinstance(finding, SpoofScore) and (finding.cramped or finding.live < LIKELY_FAKE)):
             self._faces.append(look.appearance)
             self.jpegs.append(_jpeg(look))
 
 
-def _jpeg(look: Look) -> bytes:
+def _jpeg(look: Observation) -> bytes:
     crop = look.image
     if look.finding != CROPPED:
         left, top, width, height = look.box

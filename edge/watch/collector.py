@@ -16,7 +16,7 @@ import msgspec
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import refuse_newer, version_of
-from doorsight.edge.watch.best_shots import Album
+from doorsight.edge.watch.best_shots import BestShots
 from doorsight.edge.watch.settings import CollectSettings
 
 log = logging.getLogger(__name__)
@@ -68,11 +68,11 @@ class Collector:
             raise DoorsightError(f"Cannot keep sightings in {folder} ({error.strerror}): check --state.") from None
         self._prune()
 
-    def keep(self, album: Album, person: str | None) -> None:
-        verdict = album.trial.verdict
-        if verdict in (None, "spoof") or not album.jpegs:
+    def keep(self, shots: BestShots, person: str | None) -> None:
+        verdict = shots.test.verdict
+        if verdict in (None, "spoof") or not shots.jpegs:
             return
-        files = {f"{number}.jpg": jpeg for number, jpeg in enumerate(album.jpegs, 1)}
+        files = {f"{number}.jpg": jpeg for number, jpeg in enumerate(shots.jpegs, 1)}
         files[NOTE_NAME] = msgspec.json.encode(Note(person=person, liveness=str(verdict)))
         now = datetime.now(timezone.utc)
         folder = self._folder / f"{now:{STAMP}}-{secrets.token_hex(4)}"

@@ -7,15 +7,15 @@ from typing import NamedTuple
 from doorsight.edge.arrays import Floats, Image
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.events import Box, Decision, EventType
-from doorsight.edge.liveness.minifasnet import Examiner
+from doorsight.edge.liveness.minifasnet import SpoofScorer
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
-from doorsight.edge.vision.models import Vision
-from doorsight.edge.vision.refine import Scrutiny
+from doorsight.edge.vision.models import Networks
+from doorsight.edge.vision.refine import Refiner
 from doorsight.edge.watch.approach import Approach
 from doorsight.edge.watch.collector import Collector
-from doorsight.edge.watch.reid import Roster
-from doorsight.edge.watch.sampler import Look, is_clear, sketch
+from doorsight.edge.watch.reid import Reidentifier
+from doorsight.edge.watch.sampler import Observation, is_clear, sketch
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.tracker import GLANCE, CropTracker, Track, Tracker
 
@@ -46,16 +46,16 @@ class Subject:
     has_changed: bool = False  # since that look, so it may be someone else by now
 
 
-class Watcher:
+class Pipeline:
     def __init__(
-        self, vision: Vision, classifier: Classifier, settings: WatchSettings, collector: Collector | None = None
+        self, networks: Networks, classifier: Classifier, settings: WatchSettings, collector: Collector | None = None
     ) -> None:
         self._settings = settings
         self._timed = Stopwatch()
         self.stage_seconds, self.stage_calls = self._timed.seconds, self._timed.calls
-        self._roster = Roster(classifier, settings.away, collector)
-        self._vision = vision
-        self._examiner = Examiner(vision, self._timed)
+        self._reid = Reidentifier(classifier, settings.away, collector)
+        self._networks = networks
+        self._scorer = SpoofScorer(networks, self._timed)
         self._tracker: Tracker | CropTracker | None = None
         self._shape: tuple[int, ...] = ()
         self._subjects: dict[Track, Subject] = {}
@@ -70,7 +70,7 @@ class Watcher:
         image = frame.image
         tracker = self._tracker_for(image, now)
         self._glanced, self._skipped = now, 0
-        self._roster.expire(now)
+        self._reid.expire(now)
 
         tracker.update(image, now)
         for track in [track for track in self._subjects if track not in tracker.tracks]:
@@ -81,7 +81,7 @@ class Watcher:
 
         if abs(now - self._color_checked) >= COLOR_CHECK:
             self._color_checked = now
-            self._examiner.check_camera(image)
+            self._scorer.check_camera(image)
         return self._take_decisions()
 
     def reset(self) -> list[Decision]:
@@ -92,20 +92,20 @@ class Watcher:
     def finish(self) -> list[Decision]:
         """The stream has ended, and every approach with it."""
         self._drop_tracks()
-        self._roster.expire(math.inf)
+        self._reid.expire(math.inf)
         return self._take_decisions()
 
-    def use(self, vision: Vision, classifier: Classifier) -> None:
+    def use(self, networks: Networks, classifier: Classifier) -> None:
         """Go on with a new bundle. No evidence carries over, so no one is named by the old one."""
-        if vision is not self._vision:
-            self._examiner, self._tracker, self._subjects = Examiner(vision, self._timed), None, {}
-        self._roster.use(classifier, same_features=vision is self._vision)
-        self._vision = vision
+        if networks is not self._networks:
+            self._scorer, self._tracker, self._subjects = SpoofScorer(networks, self._timed), None, {}
+        self._reid.use(classifier, same_features=networks is self._networks)
+        self._networks = networks
 
     @property
     def unchecked(self) -> str | None:
         """Why liveness can't be judged at present."""
-        return self._examiner.unchecked
+        return self._scorer.unchecked
 
     @property
     def frozen(self) -> bool:
@@ -128,24 +128,24 @@ class Watcher:
         return bool(self._tracker.tracks) or self._skipped < MAX_SKIPPED
 
     def _tracker_for(self, image: Image, now: float) -> Tracker | CropTracker:
-        detector = self._vision.detector
+        detector = self._networks.detector
         if (detector and image.shape != self._shape) or not 0 <= now - self._glanced <= self._settings.away:
             self._drop_tracks()
         if now < self._glanced:  # another stream, on its own clock
-            self._roster.expire(math.inf)
+            self._reid.expire(math.inf)
         if self._tracker is None:
             self._shape = image.shape
             self._tracker = Tracker(detector, self._settings, image.shape, self._timed) if detector else CropTracker()
         return self._tracker
 
     def _consider(self, track: Track, tracks: list[Track], image: Image, now: float) -> None:
-        """Look at a face, if this frame is likely to add something."""
+        """Observation at a face, if this frame is likely to add something."""
         subject = self._subjects.get(track)
         if subject:
             subject.approach.seen = now
             if subject.approach.follows:
                 subject.approach.follows.seen = now
-        detector, embedder = self._vision.detector, self._vision.embedder
+        detector, embedder = self._networks.detector, self._networks.embedder
         if detector and not is_clear(track.face):
             return
         crop = embedder.crop(image, track.face.landmarks[0]) if detector else image
@@ -157,24 +157,24 @@ class Watcher:
                 return
         if detector:
             with self._timed("follow"):  # following is blind to most of a head's tilt
-                level = Scrutiny(detector, image).glance(track.face, exact=True) or track.face
+                level = Refiner(detector, image).refine(track.face, exact=True) or track.face
             crop = embedder.crop(image, level.landmarks[0])
         with self._timed("embed"):
             feature = embedder.embed([crop])[0]
         company = [other.box for other in tracks if other is not track]
-        look = Look(
-            now, image, track.box, company, feature, self._roster.classifier.comparable(feature), self._examiner
+        look = Observation(
+            now, image, track.box, company, feature, self._reid.classifier.comparable(feature), self._scorer
         )
         others = {other.approach: elsewhere for elsewhere, other in self._subjects.items() if elsewhere is not track}
         taken = [approach for approach, elsewhere in others.items() if elsewhere.seen == now]
-        approach = self._roster.add(look, subject.approach if subject else None, taken)
+        approach = self._reid.add(look, subject.approach if subject else None, taken)
         approach.seen = now
         if approach in others:  # the face has outrun its old track
             del self._subjects[others[approach]]
         self._subjects[track] = Subject(approach, lines)
 
     def _lose(self, track: Track) -> None:
-        self._roster.lose(self._subjects.pop(track).approach, 1 if track.is_sure else DOUBTFUL_LOOKS)
+        self._reid.lose(self._subjects.pop(track).approach, 1 if track.is_sure else DOUBTFUL_LOOKS)
 
     def _drop_tracks(self) -> None:
         for track in list(self._subjects):
@@ -182,5 +182,5 @@ class Watcher:
         self._tracker = None
 
     def _take_decisions(self) -> list[Decision]:
-        decisions, self._roster.decisions = self._roster.decisions, []
+        decisions, self._reid.decisions = self._reid.decisions, []
         return decisions

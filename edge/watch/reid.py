@@ -8,16 +8,18 @@ import msgspec
 from doorsight.edge.events import Decision
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.watch.approach import SOLID_LOOKS, Approach
-from doorsight.edge.watch.best_shots import Album
+from doorsight.edge.watch.best_shots import BestShots
 from doorsight.edge.watch.collector import Collector
-from doorsight.edge.watch.sampler import SAME_FACE, Look
+from doorsight.edge.watch.sampler import MIN_COSINE_SAME_TRACK, Observation
 
-PERHAPS_SAME_FACE = 0.4  # cosine; lower than SAME_FACE, as erring this way only makes the door stricter
+MIN_COSINE_SAME_VISITOR = (
+    0.4  # cosine; lower than MIN_COSINE_SAME_TRACK, as erring this way only makes the door stricter
+)
 MEMORY = 60.0  # seconds for which failed tries and fakes count against a face
 MAX_APPROACHES = 64
 
 
-class Roster:
+class Reidentifier:
     """The approaches that are under way, and for a minute those that are over."""
 
     def __init__(self, classifier: Classifier, away: float, collector: Collector | None) -> None:
@@ -29,7 +31,7 @@ class Roster:
         self._past: list[Approach] = []
         self.decisions: list[Decision] = []  # for the caller to take
 
-    def add(self, look: Look, current: Approach | None, taken: Collection[Approach]) -> Approach:
+    def add(self, look: Observation, current: Approach | None, taken: Collection[Approach]) -> Approach:
         """Give a look to its approach. `current` had this track so far; `taken` are on other faces in view."""
         approach = self._owner(look, current, taken)
         distrusted = {person for other in self._present + self._past for person in other.named("spoof")}
@@ -50,9 +52,13 @@ class Roster:
         for approach in self._present + self._past:
             approach.use(classifier, same_features=same_features)
 
-    def _owner(self, look: Look, current: Approach | None, taken: Collection[Approach]) -> Approach:
+    def _owner(self, look: Observation, current: Approach | None, taken: Collection[Approach]) -> Approach:
         likeness = {approach: approach.likeness(look.appearance) for approach in self._present + self._past}
-        free = [approach for approach in self._present if approach not in taken and likeness[approach] >= SAME_FACE]
+        free = [
+            approach
+            for approach in self._present
+            if approach not in taken and likeness[approach] >= MIN_COSINE_SAME_TRACK
+        ]
         # Between a hand and the face behind it, or two halves of one approach, the one with a verdict goes on.
         owner = max(free, key=lambda approach: (bool(approach.said), likeness[approach]), default=None)
         if owner is None and current and not current.said and not current.is_solid:
@@ -62,11 +68,11 @@ class Roster:
         if owner is None:
             owner = Approach(next(self._numbers), self.classifier, look)
             owner.follows = current
-            owner.album = Album() if self._collector else None
+            owner.shots = BestShots() if self._collector else None
             self._present.append(owner)
         if owner is not current:
             # Stepping out of view, or pulling a face, earns no fresh tries.
-            earlier = [other for other, like in likeness.items() if like >= PERHAPS_SAME_FACE or other is current]
+            earlier = [other for other, like in likeness.items() if like >= MIN_COSINE_SAME_VISITOR or other is current]
             failed = [other.evidence.tries for other in earlier if not other.named("recognized")]
             owner.evidence.tries = max([owner.evidence.tries, *failed])
         return owner
@@ -79,13 +85,13 @@ class Roster:
             if any((decision.type, decision.person) in other.said for other in self._present if other is not approach):
                 return  # the same person, from an angle that did not look like them
             if approach.named("recognized") - {decision.person}:
-                approach.number, approach.album = next(self._numbers), None  # two people who look alike
+                approach.number, approach.shots = next(self._numbers), None  # two people who look alike
             elif before and list(before.said) == [("unknown", None)]:
                 approach.number = before.number  # a mask came off
         self.decisions.append(msgspec.structs.replace(decision, track=approach.number))
 
     def _close(self, approach: Approach) -> None:
-        if self._collector and approach.album and not approach.named("spoof"):
-            self._collector.keep(approach.album, min(approach.named("recognized"), default=None))
-        approach.album = approach.follows = None
+        if self._collector and approach.shots and not approach.named("spoof"):
+            self._collector.keep(approach.shots, min(approach.named("recognized"), default=None))
+        approach.shots = approach.follows = None
         self._past.append(approach)

@@ -8,16 +8,16 @@ import numpy as np
 
 from doorsight.edge.arrays import Floats, Image, unit_rows
 from doorsight.edge.events import Box
-from doorsight.edge.liveness.minifasnet import Examiner, Finding
+from doorsight.edge.liveness.minifasnet import Finding, SpoofScorer
 from doorsight.edge.vision.faces import Faces
 
 LOOK_SCORE = 0.75
 MAX_TURN = 1.0  # the nose's distance from the midline, in distances between the eyes: nearly a profile
-SAME_FACE = 0.5  # cosine; two people seldom reach it, and successive looks at one seldom fall under it
+MIN_COSINE_SAME_TRACK = 0.5  # cosine; two people seldom reach it, and successive looks at one seldom fall under it
 
 
 @dataclass(eq=False)
-class Look:
+class Observation:
     """Identity and liveness are both read from this one picture and box. Don't keep it: it holds the frame."""
 
     time: float
@@ -26,11 +26,11 @@ class Look:
     others: list[Box]  # the other faces in view
     feature: Floats
     appearance: Floats  # the feature, in a form whose cosine tells one face from another with any extractor
-    examiner: Examiner
+    scorer: SpoofScorer
 
     @cached_property
     def finding(self) -> Finding:
-        return self.examiner.examine(self.image, self.box)
+        return self.scorer.examine(self.image, self.box)
 
 
 def is_clear(face: Faces) -> bool:

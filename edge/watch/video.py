@@ -7,9 +7,9 @@ from pathlib import Path
 from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.system.timing import Stopwatch
-from doorsight.edge.vision.crops import Cutout, cut_out, photo_cutouts
-from doorsight.edge.vision.models import Vision
-from doorsight.edge.vision.refine import CLEAR, FACE, Scrutiny, top_score
+from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops
+from doorsight.edge.vision.models import Networks
+from doorsight.edge.vision.refine import CLEAR, FACE, Refiner, top_score
 from doorsight.edge.vision.search import Found
 from doorsight.edge.watch.sampler import is_clear
 from doorsight.edge.watch.settings import WatchSettings
@@ -23,28 +23,28 @@ SAME_FACE = 0.4  # cosine to a track's previous look; under it, the video may ha
 class _Looks:
     """Spread over a track of any length: when there are too many, every other one goes."""
 
-    kept: list[Cutout] = field(default_factory=list)
+    kept: list[FaceCrop] = field(default_factory=list)
     interval: float = 0.25
     latest: float = -math.inf
 
-    def add(self, cutout: Cutout, now: float) -> None:
-        self.kept.append(cutout)
+    def add(self, crop: FaceCrop, now: float) -> None:
+        self.kept.append(crop)
         self.latest = now
         if len(self.kept) > MAX_LOOKS:
             self.kept, self.interval = self.kept[::2], 2 * self.interval
 
 
-def video_cutouts(vision: Vision, path: Path) -> list[Cutout]:
-    cutouts: list[Cutout] = []
-    for looks in _follow(vision, path):
-        for number, cutout in enumerate(looks.kept):
-            goes_on = number > 0 and cutout.feature @ cutouts[-1].feature >= SAME_FACE
-            cutout.track = cutouts[-1].track if goes_on else len(cutouts)
-            cutouts.append(cutout)
-    return cutouts
+def video_crops(networks: Networks, path: Path) -> list[FaceCrop]:
+    crops: list[FaceCrop] = []
+    for looks in _follow(networks, path):
+        for number, crop in enumerate(looks.kept):
+            goes_on = number > 0 and crop.feature @ crops[-1].feature >= SAME_FACE
+            crop.track = crops[-1].track if goes_on else len(crops)
+            crops.append(crop)
+    return crops
 
 
-def _follow(vision: Vision, path: Path) -> list[_Looks]:
+def _follow(networks: Networks, path: Path) -> list[_Looks]:
     tracks: dict[Track, _Looks] = {}
     tracker: Tracker | CropTracker | None = None
     glanced = -math.inf
@@ -53,22 +53,22 @@ def _follow(vision: Vision, path: Path) -> list[_Looks]:
             continue
         image, glanced = frame.image, frame.time
         if tracker is None:
-            detector = vision.detector
+            detector = networks.detector
             tracker = Tracker(detector, WatchSettings(), image.shape, Stopwatch()) if detector else CropTracker()
         tracker.update(image, glanced)
         for track in tracker.tracks:
             looks = tracks.setdefault(track, _Looks())
             due = track.seen == glanced and glanced - looks.latest >= looks.interval
-            if due and (cutout := _cut(vision, image, track)):
-                cutout.frame = number
-                looks.add(cutout, glanced)
+            if due and (crop := _cut(networks, image, track)):
+                crop.frame = number
+                looks.add(crop, glanced)
     return list(tracks.values())
 
 
-def _cut(vision: Vision, image: Image, track: Track) -> Cutout | None:
-    if vision.detector is None:
-        return photo_cutouts(vision, image)[0]
-    face = Scrutiny(vision.detector, image).glance(track.face, exact=True)
+def _cut(networks: Networks, image: Image, track: Track) -> FaceCrop | None:
+    if networks.detector is None:
+        return photo_crops(networks, image)[0]
+    face = Refiner(networks.detector, image).refine(track.face, exact=True)
     if top_score(face) < (FACE if track.is_sure else CLEAR) or not is_clear(face):
         return None
-    return next(cut_out(vision.embedder, Found(image, 0, face)))
+    return next(cut_out(networks.embedder, Found(image, 0, face)))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from doorsight.edge.bus.keys import set_up_keys
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.trainer.data.orl import orl_faces
@@ -26,11 +26,11 @@ def pixel_models():
 @pytest.fixture(scope="session")
 def export(faces, pixel_models):
     """`export(path, *names, sign_key=None)` writes a bundle of these people, and returns its id."""
-    vision, classifiers = Vision(pixel_models), {}
+    networks, classifiers = Networks(pixel_models), {}
 
     def export(path, *names, sign_key=None):
         if names not in classifiers:
-            classifiers[names] = enroll(vision, {name: faces[name] for name in names})
+            classifiers[names] = enroll(networks, {name: faces[name] for name in names})
         return write_bundle(path, pixel_models, classifiers[names], sign_key=sign_key)
 
     return export

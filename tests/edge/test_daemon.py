@@ -38,9 +38,9 @@ def names(messages):
     return [message["person"] for message in messages if message["type"] == "recognized"]
 
 
-def test_a_real_clip_gives_one_live_event_to_a_plain_socket(daemon, data, models, vision, endpoint, tmp_path):
+def test_a_real_clip_gives_one_live_event_to_a_plain_socket(daemon, data, models, networks, endpoint, tmp_path):
     clips = clips_by_person(data)
-    write_bundle(tmp_path / "real.bundle", models, enroll(vision, {n: first_frame(c[0]) for n, c in clips.items()}))
+    write_bundle(tmp_path / "real.bundle", models, enroll(networks, {n: first_frame(c[0]) for n, c in clips.items()}))
     with zmq.Context() as context, context.socket(zmq.SUB) as plain:
         plain.subscribe("")
         plain.connect(endpoint)

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 
 from doorsight.edge.arrays import unit_rows
 from doorsight.edge.errors import ModelError
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
 from doorsight.trainer.data.orl import orl_faces
 from tests.support.photographs import doorsight
@@ -67,7 +67,7 @@ def test_the_model_is_given_what_was_declared(save, settings, expected):
     extractor = models.extractor
     assert (extractor.name, extractor.width, extractor.height) == ("mine.onnx", 12, 16)
     assert onnx.load_from_string(models.graphs["embedder"]).ir_version <= 11
-    np.testing.assert_allclose(Vision(models).embedder.embed([CROP])[0], unit_rows(expected.ravel()), atol=1e-5)
+    np.testing.assert_allclose(Networks(models).embedder.embed([CROP])[0], unit_rows(expected.ravel()), atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from doorsight.edge.errors import ModelError
-from doorsight.edge.vision.autotune import in_form
+from doorsight.edge.vision.autotune import load_variant
 from doorsight.export.builder import ACTIVATIONS
 from doorsight.export.downloads import MINIFASNETS
 from doorsight.export.models import prepare_models
@@ -18,7 +18,7 @@ LOGITS = {2.7: (-4.3579, -2.3129, 6.6727), 4.0: (-2.9331, 1.8307, 1.1019)}
 @pytest.mark.parametrize("form", ACTIVATIONS)
 @pytest.mark.parametrize("growth", LOGITS)
 def test_each_form_gives_the_known_logits(models, growth, form):
-    network = in_form(models.graphs, models.liveness[growth], form)
+    network = load_variant(models.graphs, models.liveness[growth], form)
     np.testing.assert_allclose(network(RAMP)[0][0], LOGITS[growth], atol=2e-4)
 
 

@@ -2,13 +2,13 @@ import cv2
 import numpy as np
 import pytest
 
-from doorsight.edge.vision.models import Models, Vision
+from doorsight.edge.vision.models import Models, Networks
 from doorsight.export.pixels import pixel_extractor, pixel_graph
 from doorsight.trainer.data.orl import orl_faces
 
 
 def embed(crops, side=48, normalize=True):
-    return Vision(Models(pixel_extractor(side), {"embedder": pixel_graph(side, normalize=normalize)})).embedder.embed(
+    return Networks(Models(pixel_extractor(side), {"embedder": pixel_graph(side, normalize=normalize)})).embedder.embed(
         crops
     )
 

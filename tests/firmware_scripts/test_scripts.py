@@ -13,7 +13,7 @@ import pytest
 
 from doorsight.edge.bus.keys import set_up_keys
 from doorsight.edge.settings import load_settings
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.trainer.data.orl import orl_faces
@@ -98,7 +98,7 @@ def wheels(tmp_path):
 @pytest.fixture
 def export(tmp_path):
     models = prepare_models("pixels", cropped=True, liveness=False, folder=None)
-    classifier = enroll(Vision(models), {"Ada": orl_faces()["s01"][0]})
+    classifier = enroll(Networks(models), {"Ada": orl_faces()["s01"][0]})
 
     def export(name, key):
         write_bundle(tmp_path / name, models, classifier, sign_key=key)

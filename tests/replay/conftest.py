@@ -1,11 +1,11 @@
-"""Real people on video, and a watcher that knows them."""
+"""Real people on video, and a pipeline that knows them."""
 
 from functools import lru_cache
 
 import pytest
 
-from doorsight.edge.vision.models import Vision
-from doorsight.edge.watch.pipeline import Watcher
+from doorsight.edge.vision.models import Networks
+from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.settings import WatchSettings
 from tests.support.footage import clips_by_person, enroll, first_frame, read_clip
 
@@ -22,19 +22,19 @@ def clip(data):
 
 
 @pytest.fixture(scope="package")
-def knowing(vision, clips):
+def knowing(networks, clips):
     """knowing("ab") is a classifier of people a and b."""
-    return lru_cache(lambda people: enroll(vision, {person: first_frame(clips[person][0]) for person in people}))
+    return lru_cache(lambda people: enroll(networks, {person: first_frame(clips[person][0]) for person in people}))
 
 
 @pytest.fixture(scope="package")
 def vision_without_liveness(models):
-    return Vision(models, liveness=False)
+    return Networks(models, liveness=False)
 
 
 @pytest.fixture
-def watcher(vision, knowing):
+def pipeline(networks, knowing):
     def make(people="abcde", collector=None, **settings):
-        return Watcher(vision, knowing(people), WatchSettings(**settings), collector)
+        return Pipeline(networks, knowing(people), WatchSettings(**settings), collector)
 
     return make

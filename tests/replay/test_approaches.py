@@ -9,10 +9,10 @@ import pytest
 
 from benchmarks.clips import hear, train
 from doorsight.edge.cameras.frame import Frame
-from doorsight.edge.recognition.pooling import Evidence
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.recognition.pooling import PooledTemplate
+from doorsight.edge.vision.models import Networks
 from doorsight.edge.watch.approach import Approach
-from doorsight.edge.watch.pipeline import Watcher
+from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.reid import MAX_APPROACHES
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.export.models import prepare_models
@@ -27,10 +27,10 @@ def said(decisions):
     return [(decision.type, decision.person) for _, decision in decisions]
 
 
-def step(watcher, images, first=0):
+def step(pipeline, images, first=0):
     """Like `play`, but the stream goes on."""
     frames = (Frame(index / 30, image) for index, image in enumerate(images, first))
-    return [(decision.type, decision.person) for frame in frames for decision in watcher.step(frame)]
+    return [(decision.type, decision.person) for frame in frames for decision in pipeline.step(frame)]
 
 
 def side_by_side(*clips):
@@ -38,17 +38,17 @@ def side_by_side(*clips):
 
 
 @pytest.mark.parametrize("person", "abcde")
-def test_each_clip_gives_one_live_event_and_none_for_a_person_left_out(watcher, clips, person):
+def test_each_clip_gives_one_live_event_and_none_for_a_person_left_out(pipeline, clips, person):
     for path in clips[person]:
         images = read_clip(path)
-        [(_, decision)] = play(watcher(), images)
+        [(_, decision)] = play(pipeline(), images)
         assert (decision.type, decision.person, decision.liveness) == ("recognized", person, "live")
-        assert said(play(watcher("abcde".replace(person, "")), images)) == [("unknown", None)]
+        assert said(play(pipeline("abcde".replace(person, "")), images)) == [("unknown", None)]
 
 
 @pytest.mark.parametrize("name", ["a/again", "a/no", "b/bird"])
-def test_a_door_with_one_person_keeps_out_strangers_who_share_its_room_and_camera(watcher, clip, name):
-    assert said(play(watcher("d"), clip(name))) == [("unknown", None)]
+def test_a_door_with_one_person_keeps_out_strangers_who_share_its_room_and_camera(pipeline, clip, name):
+    assert said(play(pipeline("d"), clip(name))) == [("unknown", None)]
 
 
 def test_the_real_commands_tell_a_plain_subscriber(clips, model_folder, tmp_path):
@@ -61,22 +61,22 @@ def test_the_real_commands_tell_a_plain_subscriber(clips, model_folder, tmp_path
     assert not list(tmp_path.glob("plain/**/*.jpg"))
 
 
-def test_several_faces_at_once(watcher, clip):
-    decisions = play(watcher("ab"), side_by_side(clip("a/help"), clip("c/learn"), clip("b/please")))
+def test_several_faces_at_once(pipeline, clip):
+    decisions = play(pipeline("ab"), side_by_side(clip("a/help"), clip("c/learn"), clip("b/please")))
     by_place = sorted(decisions, key=lambda pair: pair[1].box[0])
     assert said(by_place) == [("recognized", "a"), ("unknown", None), ("recognized", "b")]
     assert len({decision.track for _, decision in decisions}) == 3
 
 
-def test_people_shoulder_to_shoulder_are_not_taken_for_one_flat_picture(watcher, clip):
+def test_people_shoulder_to_shoulder_are_not_taken_for_one_flat_picture(pipeline, clip):
     images = lineup([clip(name) for name in ("a/no", "b/please", "c/learn")], [265, 317, 310], (384, 480))
-    assert sorted(said(play(watcher(), images))) == [("recognized", person) for person in "abc"]
+    assert sorted(said(play(pipeline(), images))) == [("recognized", person) for person in "abc"]
 
 
-def test_two_people_who_change_places_are_not_announced_again(watcher, clip):
+def test_two_people_who_change_places_are_not_announced_again(pipeline, clip):
     known, stranger = clip("a/help"), clip("b/please")
     images = side_by_side(known, stranger) + side_by_side(stranger, known)
-    assert said(play(watcher("ac"), images)) == [("recognized", "a"), ("unknown", None)]
+    assert said(play(pipeline("ac"), images)) == [("recognized", "a"), ("unknown", None)]
 
 
 @pytest.mark.parametrize(
@@ -88,47 +88,47 @@ def test_two_people_who_change_places_are_not_announced_again(watcher, clip):
         ("cd", [("unknown", None), ("unknown", None)]),
     ],
 )
-def test_a_track_that_changes_hands_gives_each_person_their_event(watcher, clip, people, expected):
-    assert said(play(watcher(people), clip("a/help")[:30] + clip("b/milk"))) == expected
+def test_a_track_that_changes_hands_gives_each_person_their_event(pipeline, clip, people, expected):
+    assert said(play(pipeline(people), clip("a/help")[:30] + clip("b/milk"))) == expected
 
 
-def test_a_name_does_not_stay_on_the_next_face(watcher, clip):
-    door = watcher("ac")
+def test_a_name_does_not_stay_on_the_next_face(pipeline, clip):
+    door = pipeline("ac")
     step(door, clip("a/help")[:9])
     assert [seen.person for seen in door.in_view] == ["a"]
     step(door, clip("b/milk")[:3], 9)
     assert [seen.person for seen in door.in_view] == [None]
 
 
-def test_taking_off_a_mask_follows_unknown_on_the_same_track(watcher, clip):
+def test_taking_off_a_mask_follows_unknown_on_the_same_track(pipeline, clip):
     images = clip("b/please")
     masked = [image.copy() for image in images[:55]]
     for image, other in zip(masked, clip("a/help"), strict=False):
         image[45:140, 280:355] = other[65:160, 283:358]
-    decisions = play(watcher("bc"), masked + images[55:])
+    decisions = play(pipeline("bc"), masked + images[55:])
     assert said(decisions) == [("unknown", None), ("recognized", "b")]
     assert decisions[0][1].track == decisions[1][1].track
 
 
 @pytest.mark.parametrize(("people", "event"), [("ab", ("recognized", "a")), ("bc", ("unknown", None))])
 @pytest.mark.parametrize(("gap", "approaches"), [(6, 1), (45, 1), (100, 2)])
-def test_only_a_long_absence_starts_another_approach(watcher, clip, people, event, gap, approaches):
+def test_only_a_long_absence_starts_another_approach(pipeline, clip, people, event, gap, approaches):
     images = clip("a/help")
-    assert said(play(watcher(people), images[:25] + [NOBODY] * gap + images[25:])) == [event] * approaches
+    assert said(play(pipeline(people), images[:25] + [NOBODY] * gap + images[25:])) == [event] * approaches
 
 
-def test_a_hand_that_crosses_the_face_adds_no_event(watcher, clip):
+def test_a_hand_that_crosses_the_face_adds_no_event(pipeline, clip):
     images = [image.copy() for image in clip("b/please")]
     for index, image in enumerate(images[15:60]):
         cv2.ellipse(image, (250 + 3 * index, 95), (24, 50), 10, 0, 360, (120, 135, 165), -1)
-    assert said(play(watcher(), images)) == [("recognized", "b")]
+    assert said(play(pipeline(), images)) == [("recognized", "b")]
 
 
-def test_a_stranger_who_steps_away_gets_no_fresh_tries(watcher, clip, monkeypatch):
-    tries, add = [], Evidence.add
-    monkeypatch.setattr(Evidence, "add", lambda self, feature: (tries.append(self.tries), add(self, feature))[1])
+def test_a_stranger_who_steps_away_gets_no_fresh_tries(pipeline, clip, monkeypatch):
+    tries, add = [], PooledTemplate.add
+    monkeypatch.setattr(PooledTemplate, "add", lambda self, feature: (tries.append(self.tries), add(self, feature))[1])
     visit = clip("a/help")[:20]
-    door = watcher("bc")
+    door = pipeline("bc")
     step(door, visit + [NOBODY] * 30 + visit + [NOBODY] * 150 + visit)
     assert len(tries) >= 9
     assert tries == list(range(len(tries)))
@@ -137,46 +137,46 @@ def test_a_stranger_who_steps_away_gets_no_fresh_tries(watcher, clip, monkeypatc
     assert tries[0] == 0
 
 
-def test_a_camera_gap_or_a_new_resolution_is_the_same_approach(watcher, clip):
-    door, images = watcher(), clip("a/help")
+def test_a_camera_gap_or_a_new_resolution_is_the_same_approach(pipeline, clip):
+    door, images = pipeline(), clip("a/help")
     assert step(door, images[:20]) == [("recognized", "a")]
     assert door.reset() == []
     assert step(door, images[20:40] + [cv2.resize(image, (960, 720)) for image in images[40:]], 40) == []
     assert [seen.track for seen in door.in_view] == [1]
 
 
-def test_a_new_bundle_takes_effect_in_the_middle_of_an_approach(watcher, vision, knowing, clip):
+def test_a_new_bundle_takes_effect_in_the_middle_of_an_approach(pipeline, networks, knowing, clip):
     images = side_by_side(clip("a/help"), clip("b/please"))
-    door = watcher("ac")
+    door = pipeline("ac")
     assert step(door, images[:5]) == []
-    door.use(vision, knowing("bc"))
+    door.use(networks, knowing("bc"))
     assert step(door, images[5:], 5) == [("recognized", "b"), ("unknown", None)]
 
 
 @pytest.mark.parametrize(("every", "scale"), [(6, 1), (15, 1), (1, 0.5), (1, 2.25)])
-def test_other_frame_rates_and_sizes(watcher, clip, every, scale):
+def test_other_frame_rates_and_sizes(pipeline, clip, every, scale):
     images = [cv2.resize(image, None, fx=scale, fy=scale) for image in clip("b/please")[::every]]
-    assert said(play(watcher(), images, fps=30 / every)) == [("recognized", "b")]
+    assert said(play(pipeline(), images, fps=30 / every)) == [("recognized", "b")]
 
 
-def test_a_tilted_head(watcher, clip):
+def test_a_tilted_head(pipeline, clip):
     tilt = cv2.getRotationMatrix2D((310, 120), 32, 1)
     images = [cv2.warpAffine(image, tilt, (640, 480), borderMode=cv2.BORDER_REFLECT) for image in clip("b/milk")]
-    assert said(play(watcher(), images)) == [("recognized", "b")]
+    assert said(play(pipeline(), images)) == [("recognized", "b")]
 
 
-def test_odd_frames_are_survived(watcher):
+def test_odd_frames_are_survived(pipeline):
     rng = np.random.default_rng(0)
     shapes = [(1, 1), (1, 700), (700, 1), (2, 3), (33, 31), (480, 640)]
     images = [rng.integers(0, 256, (*shape, 3), np.uint8) for shape in shapes]
-    assert play(watcher(region=(0.9, 0.9, 0.1, 0.1)), images, fps=2) == play(watcher(), images, fps=2) == []
+    assert play(pipeline(region=(0.9, 0.9, 0.1, 0.1)), images, fps=2) == play(pipeline(), images, fps=2) == []
 
 
-def test_region_and_minimum_face(watcher, clip):
+def test_region_and_minimum_face(pipeline, clip):
     images = side_by_side(clip("a/help"), clip("c/book"))[:20]  # faces of about 90 and 68 pixels
-    assert said(play(watcher(region=(0.5, 0, 0.5, 1)), images)) == [("recognized", "c")]
-    assert said(play(watcher(min_face=80), images)) == [("recognized", "a")]
-    assert said(play(watcher(region=(0, 0.6, 1, 0.4)), images)) == []
+    assert said(play(pipeline(region=(0.5, 0, 0.5, 1)), images)) == [("recognized", "c")]
+    assert said(play(pipeline(min_face=80), images)) == [("recognized", "a")]
+    assert said(play(pipeline(region=(0, 0.6, 1, 0.4)), images)) == []
 
 
 def test_a_region_outside_the_picture_is_refused():
@@ -187,16 +187,16 @@ def test_a_region_outside_the_picture_is_refused():
 @pytest.fixture(scope="module")
 def crops(model_folder):
     faces = orl_faces()
-    vision = Vision(prepare_models("sface", cropped=True, liveness=False, folder=model_folder))
-    return faces, vision, enroll(vision, {name: faces[name][0] for name in ("s02", "s03")})
+    networks = Networks(prepare_models("sface", cropped=True, liveness=False, folder=model_folder))
+    return faces, networks, enroll(networks, {name: faces[name][0] for name in ("s02", "s03")})
 
 
 @pytest.mark.parametrize("blanks", [0, 1, 10])
 def test_cropped_frames(crops, blanks):
-    faces, vision, classifier = crops
+    faces, networks, classifier = crops
     gap = [np.zeros_like(faces["s02"][0])] * blanks
     images = [image for name in ("s02", "s12", "s03") for image in [*np.repeat(faces[name][1:], 3, axis=0), *gap]]
-    door = Watcher(vision, classifier, WatchSettings())
+    door = Pipeline(networks, classifier, WatchSettings())
     decisions = play(door, images)
     assert said(decisions) == [("recognized", "s02"), ("unknown", None), ("recognized", "s03")]
     assert {decision.liveness for _, decision in decisions} == {"unchecked"}
@@ -204,8 +204,8 @@ def test_cropped_frames(crops, blanks):
 
 
 def test_what_is_remembered_stays_bounded_and_holds_no_frame(crops):
-    faces, vision, classifier = crops
-    door, frames = Watcher(vision, classifier, WatchSettings(away=0.5)), []
+    faces, networks, classifier = crops
+    door, frames = Pipeline(networks, classifier, WatchSettings(away=0.5)), []
     for index in range(2 * MAX_APPROACHES):
         image = faces[f"s{index % 40 + 1:02}"][index // 40].copy()
         frames.append(weakref.ref(image))

@@ -9,7 +9,7 @@ import pytest
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.images import read_image
-from doorsight.edge.watch.best_shots import MAX_CROPS, Album
+from doorsight.edge.watch.best_shots import MAX_CROPS, BestShots
 from doorsight.edge.watch.collector import NOTE_NAME, Collector, read_note
 from doorsight.edge.watch.settings import CollectSettings
 from tests.support.footage import play
@@ -22,48 +22,48 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def album():
-    album = Album()
-    album.trial.verdict, album.jpegs = "live", [bytes(100_000)]
-    return album
+def shots():
+    shots = BestShots()
+    shots.test.verdict, shots.jpegs = "live", [bytes(100_000)]
+    return shots
 
 
-def test_each_person_on_one_track_gets_a_private_folder_of_their_own_crops(watcher, vision, knowing, clip, folder):
-    play(watcher("ac", Collector(folder, CollectSettings())), clip("a/brother") + clip("b/please"))
+def test_each_person_on_one_track_gets_a_private_folder_of_their_own_crops(pipeline, networks, knowing, clip, folder):
+    play(pipeline("ac", Collector(folder, CollectSettings())), clip("a/brother") + clip("b/please"))
     found = {}
     for approach in folder.iterdir():
         crops = [read_image(path) for path in approach.glob("*.jpg")]
         assert 2 <= len(crops) <= MAX_CROPS
-        aligned = [vision.embedder.crop(c, vision.detector.detect(c, min_score=0.7).landmarks[0]) for c in crops]
-        matches = knowing("ab").classify(vision.embedder.embed(aligned))
+        aligned = [networks.embedder.crop(c, networks.detector.detect(c, min_score=0.7).landmarks[0]) for c in crops]
+        matches = knowing("ab").classify(networks.embedder.embed(aligned))
         found[read_note(approach).person] = {match.closest for match in matches}
     assert found == {"a": {"a"}, None: {"b"}}
     assert {stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.rglob("*"))} == {0o600, 0o700}
 
 
 @pytest.mark.parametrize("people", ["ab", "bd"], ids=["enrolled", "not enrolled"])
-def test_a_fake_is_never_kept(watcher, clip, folder, people):
+def test_a_fake_is_never_kept(pipeline, clip, folder, people):
     scene = [np.hstack([image[:, :200], image[:, 440:], image[:, 400:]]) for image in clip("c/book")[:50]]
     images = present(clip("a/help"), np.array([288, 69, 66, 91]), scene, MEDIA[1], np.random.default_rng(0))
-    assert play(watcher(people, Collector(folder, CollectSettings())), images)
+    assert play(pipeline(people, Collector(folder, CollectSettings())), images)
     assert not list(folder.iterdir())
 
 
-def test_the_oldest_go_first_and_the_limit_holds_over_restarts(folder, album):
+def test_the_oldest_go_first_and_the_limit_holds_over_restarts(folder, shots):
     settings = CollectSettings(max_megabytes=0.35)
     collector = Collector(folder, settings)
     for person in "abcde":
-        collector.keep(album, person)
+        collector.keep(shots, person)
     assert {read_note(approach).person for approach in folder.iterdir()} == set("cde")
-    Collector(folder, settings).keep(album, "f")
+    Collector(folder, settings).keep(shots, "f")
     assert len(list(folder.iterdir())) == 3
 
 
-def test_sightings_grow_old_while_no_one_comes_and_other_files_stay(folder, album, monkeypatch):
+def test_sightings_grow_old_while_no_one_comes_and_other_files_stay(folder, shots, monkeypatch):
     for name in ("mine", "20279999T000000Z-0123abcd", ".20270101T000000Z-0123abcd"):
         (folder / name).mkdir(parents=True)
     collector = Collector(folder, CollectSettings(max_days=2))
-    collector.keep(album, "a")
+    collector.keep(shots, "a")
     for days, left in ((1, 3), (3, 2)):
         with monkeypatch.context() as patch:
             for clock in ("time", "monotonic"):
@@ -73,14 +73,14 @@ def test_sightings_grow_old_while_no_one_comes_and_other_files_stay(folder, albu
         assert len(list(folder.iterdir())) == left
 
 
-def test_trouble_with_the_disk_is_reported_and_passes(folder, album):
+def test_trouble_with_the_disk_is_reported_and_passes(folder, shots):
     collector = Collector(folder, CollectSettings())
     shutil.rmtree(folder)
     folder.touch()
-    collector.keep(album, "a")
+    collector.keep(shots, "a")
     assert "Cannot keep sightings" in collector.problem
     folder.unlink()
-    collector.keep(album, "a")
+    collector.keep(shots, "a")
     assert collector.problem is None
     assert len(list(folder.iterdir())) == 1
 

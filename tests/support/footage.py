@@ -1,4 +1,4 @@
-"""What the video benchmarks share: the clips, enrolling from their frames, and playing frames to a watcher."""
+"""What the video benchmarks share: the clips, enrolling from their frames, and playing frames to a pipeline."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,8 +10,8 @@ from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.events import Decision
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.vision.models import Vision
-from doorsight.edge.watch.pipeline import Watcher
+from doorsight.edge.vision.models import Networks
+from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.enhance import describe
 from doorsight.trainer.fit import learn
@@ -34,19 +34,21 @@ def first_frame(path: Path) -> Image:
     return next(frames).image
 
 
-def enroll(vision: Vision, photos: Mapping[str, Image]) -> Classifier:
+def enroll(networks: Networks, photos: Mapping[str, Image]) -> Classifier:
     """A classifier with default settings, from one picture of each person."""
     descriptions = [
-        describe(vision, photo, vision.detector.detect(photo, min_score=0.7).landmarks[0] if vision.detector else None)
+        describe(
+            networks, photo, networks.detector.detect(photo, min_score=0.7).landmarks[0] if networks.detector else None
+        )
         for photo in photos.values()
     ]
     enrolled = Enrolled(list(photos), np.arange(len(photos)), np.stack(descriptions))
-    return learn(enrolled, None, prior_for(vision.extractor), LearningSettings()).classifier
+    return learn(enrolled, None, prior_for(networks.extractor), LearningSettings()).classifier
 
 
-def play(watcher: Watcher, images: Iterable[Image], fps: float = FPS) -> list[tuple[int, Decision]]:
+def play(pipeline: Pipeline, images: Iterable[Image], fps: float = FPS) -> list[tuple[int, Decision]]:
     """Each decision, with the number of frames that had been shown by then."""
     decisions, shown = [], 0
     for shown, image in enumerate(images, 1):
-        decisions += [(shown, decision) for decision in watcher.step(Frame((shown - 1) / fps, image))]
-    return decisions + [(shown, decision) for decision in watcher.finish()]
+        decisions += [(shown, decision) for decision in pipeline.step(Frame((shown - 1) / fps, image))]
+    return decisions + [(shown, decision) for decision in pipeline.finish()]

@@ -8,7 +8,7 @@ from doorsight.export.models import prepare_models
 from doorsight.trainer.calibration.prior import SHIPPED, prior_for
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.enrollment import read_generic
-from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.features import FeatureReader
 
 
 @click.command()
@@ -20,7 +20,7 @@ def main(generic: Path, features: str, folder: Path | None, threads: int) -> Non
     """Fit the prior on the people in GENERIC, who must be in no test."""
     models = prepare_models(features, cropped=False, liveness=False, folder=folder)
     with Cache() as cache:
-        people = read_generic(Reader(models, cache, threads), generic)
+        people = read_generic(FeatureReader(models, cache, threads), generic)
     prior_for(models.extractor, people).save(SHIPPED / f"{features}.npz")
 
 

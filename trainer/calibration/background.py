@@ -12,7 +12,7 @@ MOST_DIRECTIONS = 128
 RESTORING_RIDGE = 800  # in faces: with fewer than this many to learn from, a flaw is mostly left as it is
 
 
-class Population(NamedTuple):
+class BackgroundModel(NamedTuple):
     """Coordinates are along `basis`, from `mean`. There are r of them, and c conditions."""
 
     mean: Floats  # (d,) of plain faces
@@ -58,7 +58,7 @@ class Population(NamedTuple):
         return unit_rows(features)
 
 
-def fit_population(surveys: Floats) -> Population:
+def fit_background(surveys: Floats) -> BackgroundModel:
     """From generic faces: (n, conditions, 2, d), each as a door sees it and as enrollment does; zero if unseen."""
     seen = np.abs(surveys[:, :, 0]).sum(axis=2) > 0
     mean = surveys[:, 0, 0].mean(axis=0)
@@ -77,7 +77,7 @@ def fit_population(surveys: Floats) -> Population:
         remainder = surveys[rows, condition, 0].var(axis=0).sum() - at_door.var(axis=0).sum()
         restorer = _ridge_toward_identity(enrolled, coordinates[rows, 0, 1])
         parts.append((at_door.mean(axis=0), covariance, max(remainder, 0), restorer))
-    return Population(*(np.array(part, np.float32) for part in (mean, basis, *zip(*parts, strict=True))))
+    return BackgroundModel(*(np.array(part, np.float32) for part in (mean, basis, *zip(*parts, strict=True))))
 
 
 def _ridge_toward_identity(spoiled: Floats, clean: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.recognition.znorm import STEP
+from doorsight.edge.recognition.znorm import SIGMA
 from doorsight.trainer.data.degrade import CONDITIONS
 
 RATES = np.array([0.5, 0.16, *10 ** -np.arange(1.25, 6.1, 0.25)])  # at which the tail is measured
@@ -14,10 +14,10 @@ FEWEST_PAIRS = 25  # above a score, for its rate to count as measured
 POOLED = len(CONDITIONS)  # a further kind of face: the mean of several photos
 KINDS = POOLED + 1
 UNMEASURED_STRETCH = 1.2
-GRID = np.linspace(-2, 60, 3101) * STEP
+GRID = np.linspace(-2, 60, 3101) * SIGMA
 
 
-class Tails(NamedTuple):
+class ImpostorTails(NamedTuple):
     """By the kind of the enrolled face, then of the face at the door."""
 
     scores: Floats  # (KINDS, KINDS, RATES) that this share of pairs of different people exceed; NaN if not measured
@@ -59,7 +59,7 @@ def _curve(scores: Floats, plain: Floats) -> Floats:
     scores = np.fmax.accumulate(np.where(np.isfinite(scores), scores, stretch * plain))
     known = np.isfinite(plain)
     if known.sum() < 2:  # next to nothing was measured: assume a Gaussian, but wider
-        known, scores = RATES > 0.01, -UNMEASURED_STRETCH * STEP * ndtri(RATES)
+        known, scores = RATES > 0.01, -UNMEASURED_STRETCH * SIGMA * ndtri(RATES)
     scores, logs = scores[known], np.log(RATES[known])
     start = max(0, len(scores) - 5)
     slope = (logs[-1] - logs[start]) / max(scores[-1] - scores[start], 1e-3)

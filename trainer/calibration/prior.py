@@ -10,10 +10,10 @@ from sklearn.utils.extmath import randomized_svd
 from doorsight.edge.arrays import Floats, Ints, unit_rows
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.znorm import STEP
+from doorsight.edge.recognition.znorm import SIGMA
 from doorsight.edge.vision.models import Extractor
-from doorsight.trainer.calibration.background import Population, fit_population
-from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED, Tails, measured_tail
+from doorsight.trainer.calibration.background import BackgroundModel, fit_background
+from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED, ImpostorTails, measured_tail
 from doorsight.trainer.calibration.znorm import Scorer
 from doorsight.trainer.data.degrade import CONDITIONS
 from doorsight.trainer.groupby import sums_by
@@ -30,9 +30,9 @@ LONGEST_VARIATION = 1.4  # a longer atom is cheaper to use, and V would explain 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    population: Population
+    population: BackgroundModel
     variation: Floats  # V
-    tails: Tails
+    tails: ImpostorTails
     widening: float  # see `Scorer`
     people: int  # how many it was fitted on
     pixels: bool
@@ -43,13 +43,13 @@ class Prior:
 
     def likeness(self, first: Floats, second: Floats) -> Floats:
         """(n, m) how alike features are, in standard deviations above two strangers."""
-        return self._linear.table(first, self._linear.prototypes(second)) / STEP
+        return self._linear.table(first, self._linear.prototypes(second)) / SIGMA
 
     @property
     def self_score(self) -> float:
         """What a photo scores with itself."""
         features = self._linear.strangers[:20]
-        return float(self.likeness(features, features).diagonal().mean()) * STEP
+        return float(self.likeness(features, features).diagonal().mean()) * SIGMA
 
     @cached_property
     def _linear(self) -> Scorer:
@@ -62,7 +62,7 @@ class Prior:
 
 
 def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:
-    """The prior fitted on `generic` people, described by `portrait.survey`, or else the one that ships."""
+    """The prior fitted on `generic` people, described by `enhance.survey`, or else the one that ships."""
     pixels = extractor.name == "pixels"
     if generic is not None:
         return _fit(generic, pixels)
@@ -73,8 +73,8 @@ def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:
         )
     with np.load(SHIPPED / f"{extractor.name}.npz") as stored:
         arrays = {name: array.astype(np.float32) for name, array in stored.items()}
-    population = Population(*(arrays[name] for name in Population._fields))
-    tails = Tails(*(arrays[name] for name in Tails._fields))
+    population = BackgroundModel(*(arrays[name] for name in BackgroundModel._fields))
+    tails = ImpostorTails(*(arrays[name] for name in ImpostorTails._fields))
     return Prior(
         population, arrays["variation"], tails, float(arrays["widening"]), int(arrays["people"]), pixels, shipped=True
     )
@@ -106,14 +106,14 @@ def _fit(generic: Enrolled, pixels: bool) -> Prior:
     whole = _fit_scorer(surveys, labels, pixels)
     plain = np.concatenate([half.scores(0, 0)[0] for half in halves])
     # The halves give the tail's shape. Its width on the whole model's scale is taken to be no less than 1.
-    width = max(float(np.ptp(np.percentile(plain, (16, 84)))) / 2 / STEP, 1e-3)
-    tails, widening = Tails(np.array(scores) / width, np.array(genuine) / width), max(1, width)
+    width = max(float(np.ptp(np.percentile(plain, (16, 84)))) / 2 / SIGMA, 1e-3)
+    tails, widening = ImpostorTails(np.array(scores) / width, np.array(genuine) / width), max(1, width)
     return Prior(whole.population, whole.variation, tails, widening, people, pixels)
 
 
 def _fit_scorer(surveys: Floats, labels: Ints, pixels: bool) -> Scorer:
     """V is IDGL's, from each person's own photos and from each photo's spoiled copies, which count half as much."""
-    population = fit_population(surveys)
+    population = fit_background(surveys)
     faces = unit_rows(surveys[:, :, 0] - population.mean)
     seen = surveys[:, :, 0].any(axis=2)
     natural, flaws = learn_variation(faces[:, 0], labels), learn_variation(faces[seen], np.nonzero(seen)[0])

@@ -8,8 +8,8 @@ from doorsight.edge.arrays import Floats
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.znorm import STEP
-from doorsight.trainer.calibration.domain_shift import Site
+from doorsight.edge.recognition.znorm import SIGMA
+from doorsight.trainer.calibration.domain_shift import DomainShift
 from doorsight.trainer.calibration.prior import Prior
 from doorsight.trainer.calibration.znorm import STRANGERS, Scorer
 
@@ -33,15 +33,15 @@ class Calibration:
 
     prior: Prior
     scorer: Scorer
-    belief: Site  # before any of the site's faces are seen
-    site: Site
+    belief: DomainShift  # before any of the site's faces are seen
+    site: DomainShift
 
     @classmethod
     def begin(cls, prior: Prior, scorer: Scorer, cropped: bool) -> "Calibration":
-        belief = Site()
+        belief = DomainShift()
         if prior.shipped and (cropped or prior.pixels):
-            belief = Site(FOREIGN_SHIFT * prior.self_score, FOREIGN_SPREAD * prior.self_score / STEP)
-        return cls(prior, scorer, belief, Site(doubt=0))
+            belief = DomainShift(FOREIGN_SHIFT * prior.self_score, FOREIGN_SPREAD * prior.self_score / SIGMA)
+        return cls(prior, scorer, belief, DomainShift(headroom=0))
 
     def seeing(self, features: Floats, prototypes: Floats) -> "Calibration":
         """With what these people show of the site: a feature and the prototype of each."""
@@ -55,13 +55,13 @@ class Calibration:
     def learning_threshold(self, kinds: Floats, rate: float) -> float:
         """For a stranger whom the door's camera has seen once or often."""
         tail = self.prior.tails.threshold(kinds.sum(axis=0), rate, pooled=True)
-        return self.site.shift + self.site.doubt + self.site.stretch * tail
+        return self.site.shift + self.site.headroom + self.site.stretch * tail
 
     def settle(
         self, classifier: Classifier, kinds: Floats, rate: float, strangers: Floats | None
     ) -> tuple[float, float, str]:
         """The classifier's threshold, what an approach must add to it, and a sentence on what they rest on."""
-        threshold, doubt = self.threshold(kinds, AIM * rate), self.site.doubt
+        threshold, headroom = self.threshold(kinds, AIM * rate), self.site.headroom
         threshold += self._added_by_coding(classifier, threshold)
         source = f"{self.prior.people:,} generic people" + " in gray news photos" * self.prior.shipped
         measured = len(kinds) * self.prior.tails.least_measured
@@ -72,7 +72,7 @@ class Calibration:
             seen = float(np.quantile(classifier.rank(strangers)[1][:, 0], 1 - level, method="higher")) + 1e-6
             beyond = self.threshold(kinds, AIM * rate) - self.threshold(kinds, level)
             threshold = seen if rate >= measured else max(threshold, seen + beyond)
-            doubt = min(doubt, 2 * self.site.stretch * STEP / len(strangers) ** 0.5)
+            headroom = min(headroom, 2 * self.site.stretch * SIGMA / len(strangers) ** 0.5)
         if rate >= measured:
             sentence = f"The threshold is measured on {source}."
         else:
@@ -80,7 +80,7 @@ class Calibration:
             sentence = f"The threshold is extrapolated conservatively from {source}, which support {reach}."
         if self.belief.shift and strangers is None:
             sentence += " Your pictures may be framed otherwise, so it is strict: add --generic or --strangers."
-        return threshold, doubt, sentence
+        return threshold, headroom, sentence
 
     def _added_by_coding(self, classifier: Classifier, threshold: float) -> float:
         """The prior's tail is linear, and of one prototype at a time. How much higher do strangers get here?"""
@@ -91,5 +91,5 @@ class Calibration:
             best = classifier.rank(strangers)[1][:, 0], linear.table(strangers, prototypes, scale).max(axis=1)
             whole, alone = np.quantile(best, 1 - CHECKED_RATE, axis=1).tolist()
             # What a kernel's curve adds grows with the square of the score.
-            added.append((whole - alone) * (1 if is_linear else max(threshold / max(alone, STEP), 1) ** 2))
+            added.append((whole - alone) * (1 if is_linear else max(threshold / max(alone, SIGMA), 1) ** 2))
         return max(added)

@@ -9,9 +9,9 @@ from doorsight.edge.arrays import Floats, Ints, unit_rows
 from doorsight.edge.recognition.classifier import Classifier, Gallery
 from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.znorm import STEP, Scale, centered
+from doorsight.edge.recognition.znorm import SIGMA, ZNorm, centered
 from doorsight.export.dictionary import build_dictionary
-from doorsight.trainer.calibration.background import Population
+from doorsight.trainer.calibration.background import BackgroundModel
 from doorsight.trainer.kcsdl.atoms import learn_dictionary
 
 STRANGERS = 600  # made up, in each condition
@@ -23,7 +23,7 @@ BATCH = 2000  # people
 class Scorer:
     """`features` are as the embedder gives them. `faces` and `prototypes` are `centered`."""
 
-    population: Population
+    population: BackgroundModel
     variation: Floats  # V, learned on features
     pixels: bool  # pixel features want a dense code, and embeddings a sparse one
     kernel: Kernel
@@ -64,7 +64,7 @@ class Scorer:
             dictionary = learn_dictionary(faces, labels, prototypes, self.atoms, coding)
         return Classifier(Gallery(names, self.kernel, coding), dictionary, self.scale(prototypes))
 
-    def scale(self, prototypes: Floats) -> Scale:
+    def scale(self, prototypes: Floats) -> ZNorm:
         means, spreads = [], []
         for start in range(0, len(prototypes), BATCH):
             batch = prototypes[start : start + BATCH]
@@ -72,10 +72,10 @@ class Scorer:
             means.append(likeness.mean(axis=1))
             spreads.append(likeness.std(axis=1))
         spread = np.maximum(np.hstack(spreads).T, self._least_spreads)
-        gains = STEP / (self.widening * spread)
-        return Scale(self._center, self.population.gate(), gains, -gains * np.hstack(means).T)
+        gains = SIGMA / (self.widening * spread)
+        return ZNorm(self._center, self.population.gate(), gains, -gains * np.hstack(means).T)
 
-    def table(self, features: Floats, prototypes: Floats, scale: Scale | None = None) -> Floats:
+    def table(self, features: Floats, prototypes: Floats, scale: ZNorm | None = None) -> Floats:
         """(n, people) everyone's score by their prototype alone, with no shortlist."""
         scale = scale or self.scale(prototypes)
         conditions = scale.conditions(features)
@@ -83,7 +83,7 @@ class Scorer:
         scores: Floats = likeness * (conditions @ scale.gains.T) + conditions @ scale.shifts.T
         return scores
 
-    def paired(self, features: Floats, prototypes: Floats, scale: Scale, people: Ints) -> Floats:
+    def paired(self, features: Floats, prototypes: Floats, scale: ZNorm, people: Ints) -> Floats:
         """(n,) each face's score with the prototype in the same row, on the scale of the person in that row."""
         (faces, phi, lengths), kernel = self._coded(features), self.coding(1).kernel
         products = kernel((faces * prototypes).sum(axis=1)) - (phi * kernel.odd(prototypes @ self.atoms.T)).sum(axis=1)

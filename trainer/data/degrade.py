@@ -1,4 +1,4 @@
-"""Spoiling generic faces on purpose, to learn what each flaw does."""
+"""Synthetic degradations of a face, to learn what each does to its features."""
 
 from collections.abc import Callable
 
@@ -68,7 +68,7 @@ def _pixels(values: Floats) -> Image:
     return np.clip(values, 0, 255).astype(np.uint8)
 
 
-FLAWS: dict[str, Callable[[Image, Floats, Generator], Image]] = {
-    spoil.__name__: spoil for spoil in (masked, sunglasses, dark, tiny, blurred)
+DEGRADATIONS: dict[str, Callable[[Image, Floats, Generator], Image]] = {
+    degrade.__name__: degrade for degrade in (masked, sunglasses, dark, tiny, blurred)
 }
-CONDITIONS = ["plain", *FLAWS]
+CONDITIONS = ["plain", *DEGRADATIONS]

@@ -8,21 +8,21 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Image, unit_rows
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.embedder import TEMPLATE, TEMPLATE_SIZE
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.search import find_faces
-from doorsight.trainer.data.degrade import CONDITIONS, FLAWS, face_scale
+from doorsight.trainer.data.degrade import CONDITIONS, DEGRADATIONS, face_scale
 
 VERSION = 2  # descriptions cached under another version are stale
 DARK = 110  # a face with no highlights above this is underexposed, whatever its skin
 ZOOM = 1.05  # of a second look; a mask makes the detector take a face for larger than it is
 
 
-def describe(vision: Vision, image: Image, landmarks: Floats | None) -> Floats:
+def describe(networks: Networks, image: Image, landmarks: Floats | None) -> Floats:
     """(2, d) for the face at `landmarks`, or for all of a cropped `image`: its plain feature, and a better one.
 
     `image` is the photo as it was taken, however it had to be brightened to find the face.
     """
-    embedder = vision.embedder
+    embedder = networks.embedder
     if landmarks is None:
         return embedder.embed([image]).repeat(2, axis=0)
     lit, middle = _relit(image, landmarks), landmarks.mean(axis=0)
@@ -31,20 +31,24 @@ def describe(vision: Vision, image: Image, landmarks: Floats | None) -> Floats:
     return np.stack([features[0], unit_rows(features[0 if lit is image else 1 :].sum(axis=0))])
 
 
-def survey(vision: Vision, image: Image, landmarks: Floats | None) -> Floats:
+def survey(networks: Networks, image: Image, landmarks: Floats | None) -> Floats:
     """(2 * len(CONDITIONS), d): a generic face in each condition, as a door sees it and as enrollment does.
 
     Both rows are zero where the flaw hid the face from the detector.
     """
-    embedder = vision.embedder
+    embedder = networks.embedder
     rng = np.random.default_rng(zlib.crc32(image.tobytes()))
-    if landmarks is None or vision.detector is None:
+    if landmarks is None or networks.detector is None:
         marks = TEMPLATE * np.array(image.shape[1::-1]) / TEMPLATE_SIZE
-        return embedder.embed([image, *(spoil(image, marks, rng) for spoil in FLAWS.values())]).repeat(2, axis=0)
+        return embedder.embed([image, *(degrade(image, marks, rng) for degrade in DEGRADATIONS.values())]).repeat(
+            2, axis=0
+        )
     image, truth = _head(image, landmarks)
     rows = np.zeros((len(CONDITIONS), 2, embedder.dimensions), np.float32)
-    for row, seen in zip(rows, [image, *(spoil(image, truth, rng) for spoil in FLAWS.values())], strict=True):
-        found = truth if seen is image else _found_again(vision.detector, seen, truth)
+    for row, seen in zip(
+        rows, [image, *(degrade(image, truth, rng) for degrade in DEGRADATIONS.values())], strict=True
+    ):
+        found = truth if seen is image else _found_again(networks.detector, seen, truth)
         if found is not None:
             lit = _relit(seen, found)
             row[:] = embedder.embed([embedder.crop(view, found) for view in ([seen] if lit is seen else [seen, lit])])

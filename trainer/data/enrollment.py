@@ -9,7 +9,7 @@ import numpy as np
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import checked_name
 from doorsight.trainer.calibration.prior import Prior, prior_for
-from doorsight.trainer.data.features import Reader, Reading
+from doorsight.trainer.data.features import FeatureReader, FileFeatures
 from doorsight.trainer.data.folders import Listing, list_people, not_media
 from doorsight.trainer.data.subject import Candidate, candidates_in, choose
 from doorsight.trainer.record import Spot
@@ -31,12 +31,12 @@ def people_in(folder: Path) -> Listing:
     return listing
 
 
-def enroll(reader: Reader, listing: Listing, prior: Prior | None = None) -> Enrollment:
-    likeness = (prior or prior_for(reader.vision.extractor)).likeness
+def enroll(reader: FeatureReader, listing: Listing, prior: Prior | None = None) -> Enrollment:
+    likeness = (prior or prior_for(reader.networks.extractor)).likeness
     problems = [not_media(file) for file in listing.others]
     faces: dict[str, list[Candidate]] = {}
     left_out, causes = [], []
-    trust_likeness = reader.vision.extractor.name != "pixels"  # in pixels, light changes more than the person does
+    trust_likeness = reader.networks.extractor.name != "pixels"  # in pixels, light changes more than the person does
     for name, readings in _read(reader.portraits, listing, "People").items():
         own = [reading.problem or _no_face(reading.file) for reading in readings if not reading.shots]
         try:
@@ -62,7 +62,7 @@ def enroll(reader: Reader, listing: Listing, prior: Prior | None = None) -> Enro
     return Enrollment(_enrolled(faces), photos, problems, left_out)
 
 
-def read_generic(reader: Reader, folder: Path) -> Enrolled:
+def read_generic(reader: FeatureReader, folder: Path) -> Enrolled:
     """People to take statistics from. A wrong face among them harms no one, so each file gives its subject."""
     faces = {
         name: subjects
@@ -74,12 +74,14 @@ def read_generic(reader: Reader, folder: Path) -> Enrolled:
     return _enrolled(faces)
 
 
-def _read(read: Callable[[list[Path], str], list[Reading]], listing: Listing, stage: str) -> dict[str, list[Reading]]:
+def _read(
+    read: Callable[[list[Path], str], list[FileFeatures]], listing: Listing, stage: str
+) -> dict[str, list[FileFeatures]]:
     """Each person's files, without exact copies: a copy is no second opinion."""
     readings = iter(read([file for files in listing.people.values() for file in files], stage))
     people = {}
     for name, files in listing.people.items():
-        distinct: dict[object, Reading] = {}
+        distinct: dict[object, FileFeatures] = {}
         for _, reading in zip(files, readings, strict=False):
             distinct.setdefault(reading.digest or reading.file, reading)
         people[name] = list(distinct.values())

@@ -11,7 +11,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.scan import files_under, is_media
 from doorsight.edge.watch.collector import NOTE_NAME, read_note
 from doorsight.trainer.data.cache import file_digest
-from doorsight.trainer.data.features import Reader, Shot, is_central
+from doorsight.trainer.data.features import FaceFeatures, FeatureReader, is_central
 from doorsight.trainer.data.folders import not_media
 from doorsight.trainer.record import Spot
 
@@ -27,7 +27,7 @@ class Sightings:
     problems: list[str]  # a sentence for each skipped file
 
 
-def read_sightings(reader: Reader, sources: Sequence[Path], stage: str = "Sightings") -> Sightings:
+def read_sightings(reader: FeatureReader, sources: Sequence[Path], stage: str = "Sightings") -> Sightings:
     """Every face in these folders and files."""
     files, problems = [], []
     for source in sources:
@@ -61,7 +61,7 @@ def read_sightings(reader: Reader, sources: Sequence[Path], stage: str = "Sighti
         list(found),
         [spot for spot, _, _ in found.values()],
         np.array([track for _, track, _ in found.values()], int),
-        features.reshape(len(found), reader.vision.embedder.dimensions),
+        features.reshape(len(found), reader.networks.embedder.dimensions),
         problems,
     )
 
@@ -74,7 +74,7 @@ def still_in(sighting: str, file: Path) -> bool:
         return False
 
 
-def _identity(digest: str, shot: Shot) -> str:
+def _identity(digest: str, shot: FaceFeatures) -> str:
     """The file's content and the face's place in it. A face's rank could pass an answer on to its neighbor."""
     x, y, width, height = shot.box
     return f"{digest[:20]}-{shot.frame or 0}-{100 * (x + width / 2):.0f}-{100 * (y + height / 2):.0f}"

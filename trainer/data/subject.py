@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from doorsight.edge.arrays import Floats, unit_rows
-from doorsight.trainer.data.features import Reading, Shot
+from doorsight.trainer.data.features import FaceFeatures, FileFeatures
 
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 
@@ -24,7 +24,7 @@ class Candidate:
     """One face of one file."""
 
     file: Path
-    shots: list[Shot]
+    shots: list[FaceFeatures]
     feature: Floats
     prominence: float
 
@@ -35,9 +35,9 @@ class Choice:
     problems: list[str] = field(default_factory=list)
 
 
-def candidates_in(reading: Reading) -> list[Candidate]:
+def candidates_in(reading: FileFeatures) -> list[Candidate]:
     """The most prominent first."""
-    tracks: dict[int, list[Shot]] = {}
+    tracks: dict[int, list[FaceFeatures]] = {}
     for shot in reading.shots:
         tracks.setdefault(shot.track, []).append(shot)
     candidates = [
@@ -52,7 +52,7 @@ def candidates_in(reading: Reading) -> list[Candidate]:
     return sorted(candidates, key=lambda candidate: -candidate.prominence)
 
 
-def choose(name: str, readings: Sequence[Reading], likeness: Likeness, *, trust_likeness: bool = True) -> Choice:
+def choose(name: str, readings: Sequence[FileFeatures], likeness: Likeness, *, trust_likeness: bool = True) -> Choice:
     """At most one face from each file. Without `trust_likeness`, a face that seems foreign is only flagged."""
     files = [_without_repeats(candidates_in(reading), likeness) for reading in readings if reading.shots]
     chosen = [faces[0] for faces in files if len(faces) == 1]

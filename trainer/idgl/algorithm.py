@@ -12,7 +12,7 @@ from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
 from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
 from doorsight.export.dictionary import build_dictionary
 from doorsight.trainer.groupby import sums_by
-from doorsight.trainer.idgl.knn import District, find_districts
+from doorsight.trainer.idgl.knn import Block, find_blocks
 from doorsight.trainer.idgl.sslrr import sslrr
 
 LEAST_WEIGHT = 0.02  # of a face that helps to rebuild no other, so that a lone photo is its own prototype
@@ -64,14 +64,12 @@ def idgl(
     dictionary = build_dictionary(start, variation, coding)
     estimated = np.concatenate([labels, dictionary.code(queries).closest])
     recovery = Recovery(start, estimated, enrolled.astype(np.float32), True)
-    districts: list[District] = []
+    blocks: list[Block] = []
     rounds, settled = 0, settings.rounds == 0
     while rounds < settings.rounds and not settled:
-        districts = districts or find_districts(
-            features, estimated, variation, rho=coding.rho, size=settings.neighborhood
-        )
+        blocks = blocks or find_blocks(features, estimated, variation, rho=coding.rho, size=settings.neighborhood)
         now = settings if rounds else replace(settings, trust=FIRST_TRUST * len(start) / len(features))
-        recovery = recover_prototypes(features, estimated, enrolled, now, districts=districts, balance=not rounds)
+        recovery = recover_prototypes(features, estimated, enrolled, now, blocks=blocks, balance=not rounds)
         dictionary = build_dictionary(recovery.prototypes, variation, coding)
         previous, estimated = estimated, np.concatenate([labels, dictionary.code(queries).closest])
         rounds, settled = rounds + 1, np.array_equal(previous, estimated)
@@ -84,24 +82,24 @@ def recover_prototypes(
     enrolled: Flags,
     settings: IdglSettings = DEFAULTS,
     *,
-    districts: list[District] | None = None,
+    blocks: list[Block] | None = None,
     balance: bool = False,
 ) -> Recovery:
     """Algorithms 1 and 2: spread labels by SSLRR, and sum each person's faces by how much they rebuild the others.
 
     labels: (n,) from 0, with everyone present. Those of `enrolled` faces are certain, and the rest are estimates.
-    `districts` default to those of the features as they are. `balance` gives everyone the same total of F,
+    `blocks` default to those of the features as they are. `balance` gives everyone the same total of F,
     which keeps one well-placed photo from taking all the faces while the estimates are hardly trusted.
     """
-    if districts is None:
-        districts = find_districts(features, labels, features[:0], rho=1, size=settings.neighborhood)
+    if blocks is None:
+        blocks = find_blocks(features, labels, features[:0], rho=1, size=settings.neighborhood)
     found, weights, converged = labels.copy(), np.empty(len(labels), np.float32), True
-    for district in districts:
-        faces, members = district.faces, district.members
+    for block in blocks:
+        faces, members = block.faces, block.members
         people, local = np.unique(labels[faces], return_inverse=True)
         Y = local[:, None] == np.arange(len(people))
         U = np.where(enrolled[faces], settings.lam1, settings.trust)
-        solution = sslrr(district.gram, members, Y.astype(np.float32), U, alpha=settings.alpha, beta=settings.beta)
+        solution = sslrr(block.gram, members, Y.astype(np.float32), U, alpha=settings.alpha, beta=settings.beta)
         F = solution.F / solution.F.sum(axis=0) if balance else solution.F
         local = np.where(enrolled[faces], local, F.argmax(axis=1))
         found[faces], weights[faces] = people[local], _usefulness(solution.Z, members, local)

@@ -7,11 +7,11 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Ints, largest, unit_rows
 from doorsight.edge.recognition.lasso import ridge_inverse
 
-DISTRICT = 2000  # faces, at most
+BLOCK = 2000  # faces, at most
 
 
 @dataclass(frozen=True)
-class District:
+class Block:
     """Faces among which labels may spread, and a neighborhood around each of them."""
 
     faces: Ints  # (n,) rows of the whole set
@@ -19,16 +19,16 @@ class District:
     gram: Floats  # (n, m, m) the members' inner products
 
 
-def find_districts(features: Floats, labels: Ints, variation: Floats, *, rho: float, size: int) -> list[District]:
-    """Cut the faces into districts by their likely `labels`, and find neighborhoods of up to `size` faces in each.
+def find_blocks(features: Floats, labels: Ints, variation: Floats, *, rho: float, size: int) -> list[Block]:
+    """Cut the faces into blocks by their likely `labels`, and find neighborhoods of up to `size` faces in each.
 
     They are smaller where people have few faces, or each would take in someone else's.
     Faces are compared with V's share discounted, as in a ridge regression on V with penalty `rho`.
     Otherwise the nearest faces are those of anyone in the same light.
     """
     inverse = ridge_inverse(variation @ variation.T, rho)
-    districts = []
-    for faces in np.array_split(np.argsort(labels, kind="stable"), -(-len(labels) // DISTRICT)):
+    blocks = []
+    for faces in np.array_split(np.argsort(labels, kind="stable"), -(-len(labels) // BLOCK)):
         rows = unit_rows(features[faces])
         shares = rows @ variation.T
         gram = rows @ rows.T
@@ -38,8 +38,8 @@ def find_districts(features: Floats, labels: Ints, variation: Floats, *, rho: fl
         gram /= lengths[:, None]
         per_person = len(faces) / len(np.unique(labels[faces]))
         members = _nearest(gram, min(size, max(3, round(per_person / 2)), len(faces)))
-        districts.append(District(faces, members, gram[members[:, :, None], members[:, None]]))
-    return districts
+        blocks.append(Block(faces, members, gram[members[:, :, None], members[:, None]]))
+    return blocks
 
 
 def _nearest(gram: Floats, size: int) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
 from doorsight.edge.recognition.classifier import CLEAR_LEAD
-from doorsight.edge.recognition.znorm import STEP
+from doorsight.edge.recognition.znorm import SIGMA
 from doorsight.trainer.calibration.domain_shift import SAME_CAMERA
 from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED
 from doorsight.trainer.calibration.threshold import Calibration
@@ -25,7 +25,7 @@ FALSE_SHARE = 0.005  # of the groups learned from. It is also the chance that st
 MEMBER_SHARE = 0.2  # of the risk, for a stranger's face in an enrolled person's group
 WAITING_SHARE = 0.8  # of the rest, for people who have learned nothing yet: the fewer they are, the lower their bar
 # A regular who is learned gets in at every visit, and relatives are alike in the mean of many photos.
-FEW_VISITS, VISIT_PRICE = 3, 0.3 * STEP  # off a group's score, times the logarithm of its visits over a few
+FEW_VISITS, VISIT_PRICE = 3, 0.3 * SIGMA  # off a group's score, times the logarithm of its visits over a few
 JOINED_STRANGERS = 0.1  # the chance that a face joins a group of someone else; `_fitting` then leaves it out
 
 
@@ -49,15 +49,15 @@ class Tracks:
 
 
 @dataclass(frozen=True)
-class Feedback:
+class PseudoLabels:
     owners: Ints  # (tracks,) or NO_ONE
     groups: Ints  # (tracks,)
     linked: Ints  # (groups,) or NO_ONE
 
 
-def feed_back(
+def pseudolabel(
     names: list[str], known: Known, tracks: Tracks, scorer: Scorer, calibration: Calibration, risk: float
-) -> Feedback:
+) -> PseudoLabels:
     """Give tracks to people, so that a stranger among them is learned with a chance of at most `risk`."""
     sums, kinds = sums_by(known.labels, known.faces), known.kinds.copy()
     groups = _groups(tracks, unit_rows(sums), scorer, calibration)
@@ -88,9 +88,9 @@ def feed_back(
         np.add.at(sums, linked[new], faces[new])
         at_door[linked[new]] = features[new]
     owners = linked[groups]
-    strict = on_camera.threshold(kinds, MEMBER_SHARE * risk) + on_camera.site.doubt
+    strict = on_camera.threshold(kinds, MEMBER_SHARE * risk) + on_camera.site.headroom
     owners[~_fitting(tracks, owners, sums, scorer, strict)] = NO_ONE
-    return Feedback(owners, groups, linked)
+    return PseudoLabels(owners, groups, linked)
 
 
 def label_all(known: Known, tracks: Tracks, scorer: Scorer) -> Ints:
@@ -105,11 +105,11 @@ def label_all(known: Known, tracks: Tracks, scorer: Scorer) -> Ints:
 def _groups(tracks: Tracks, photos: Floats, scorer: Scorer, calibration: Calibration) -> Ints:
     faces = scorer.without_variation(tracks.faces)
     strangers = scorer.without_variation(scorer.faces(scorer.strangers[:400]))
-    per_score = float((strangers[::2] @ strangers[1::2].T).std()) / STEP
+    per_score = float((strangers[::2] @ strangers[1::2].T).std()) / SIGMA
     # Most pairs of tracks are two people, and show what sharing a camera adds. In a small household they are not.
     some, site = faces[:: -(-len(faces) // 400)], calibration.site
-    shared = np.percentile(some @ some.T, 25) / per_score + 0.67 * STEP * site.stretch
-    shared = np.clip(shared, 0, max(site.shift + site.doubt, SAME_CAMERA) + 0.5 * STEP)
+    shared = np.percentile(some @ some.T, 25) / per_score + 0.67 * SIGMA * site.stretch
+    shared = np.clip(shared, 0, max(site.shift + site.headroom, SAME_CAMERA) + 0.5 * SIGMA)
     others = np.eye(KINDS)[:1] * max(len(faces), 1000)
     least = (calibration.threshold(others, JOINED_STRANGERS) - site.shift + shared) * per_score
     hints = [(faces[start : start + 500] @ photos.T).argmax(axis=1) for start in range(0, len(faces), 500)]

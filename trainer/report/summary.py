@@ -24,7 +24,7 @@ def headlines(training: Training) -> list[str]:
 def summarize(training: Training) -> str:
     record, lines = training.record, headlines(training)
     alike = [f"{pair.first} and {pair.second}" for pair in record.look_alikes if not pair.same_face]
-    lines += _section("Look-alikes, who may have to wait longer at the door:", _shortened(alike))
+    lines += _section("Observation-alikes, who may have to wait longer at the door:", _shortened(alike))
     poor = [f"{p.name}: {photo.spot.file} ({photo.flaw})" for p in record.people for photo in p.photos if photo.flaw]
     lines += _section("Poor photos, enrolled all the same; a clear one would be missed less:", _shortened(poor))
     twice = [pair for pair in record.look_alikes if pair.same_face]

@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.report.wording import FILTERS
-from doorsight.trainer.review.session import Desk
+from doorsight.trainer.review.session import Session
 
 Item = TypeVar("Item")
 
@@ -30,52 +30,54 @@ class Page(Generic[Item]):
     total: int
 
 
-def create_app(desk: Desk) -> Flask:
+def create_app(session: Session) -> Flask:
     """The page, open to whoever reaches it: `doorsight.trainer.review.server` decides who that is."""
     app = Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=MAX_MEGABYTES * 10**6, MAX_FORM_MEMORY_SIZE=10**7)
-    app.jinja_env.filters.update(FILTERS, address=lambda spot: url_for("picture", key=desk.pictures.key(spot)))
+    app.jinja_env.filters.update(FILTERS, address=lambda spot: url_for("picture", key=session.pictures.key(spot)))
     lock = threading.Lock()
 
     @app.get("/", defaults={"template": "review.html"}, endpoint="page")
     @app.get("/content", defaults={"template": "content.html"})
     def content(template: str) -> bytes:
         with lock:
-            return _render(desk, template).encode(errors="replace")
+            return _render(session, template).encode(errors="replace")
 
     @app.get("/picture/<key>")
     def picture(key: str) -> Response:
-        return Response(desk.pictures.picture(key) or abort(404), mimetype="image/jpeg")
+        return Response(session.pictures.picture(key) or abort(404), mimetype="image/jpeg")
 
     @app.get("/progress")
     def progress() -> Response:
-        return jsonify(msgspec.structs.asdict(desk.retraining.outlook))
+        return jsonify(msgspec.structs.asdict(session.retraining.status))
 
     @app.post("/answer")
     def answer() -> Response:
         with lock:
-            return _text(desk.answer(request.form["person"] or None, _ids("yes"), _ids("no")))
+            return _text(session.answer(request.form["person"] or None, _ids("yes"), _ids("no")))
 
     @app.post("/name")
     def name() -> Response:
         with lock:
-            return _text(desk.name(request.form["person"], _ids("yes")))
+            return _text(session.name(request.form["person"], _ids("yes")))
 
     @app.post("/photo")
     def photo() -> Response:
         upload = request.files["photo"]
         with lock:
-            return _text(desk.add_photo(request.form["person"], upload.read(), PurePath(upload.filename or "").suffix))
+            return _text(
+                session.add_photo(request.form["person"], upload.read(), PurePath(upload.filename or "").suffix)
+            )
 
     @app.post("/undo")
     def undo() -> Response:
         with lock:
-            return _text(desk.undo())
+            return _text(session.undo())
 
     @app.post("/retrain")
     def retrain() -> Response:
         with lock:
-            desk.retraining.start(desk.record.recipe)
+            session.retraining.start(session.record.recipe)
         return _text("Retraining.")
 
     @app.errorhandler(DoorsightError)
@@ -93,26 +95,26 @@ def create_app(desk: Desk) -> Flask:
     return app
 
 
-def _render(desk: Desk, template: str) -> str:
-    outlook = desk.retraining.outlook  # read first, so that "done" never comes with the record from before
-    overview, search = desk.overview(), request.args.get("search", "")
+def _render(session: Session, template: str) -> str:
+    status = session.retraining.status  # read first, so that "done" never comes with the record from before
+    overview, search = session.overview(), request.args.get("search", "")
     sought = unicodedata.normalize("NFC", search.strip()).casefold()
-    waiting, dismissed = overview.agenda.unknown()
+    waiting, dismissed = overview.queue.unknown()
     show_dismissed = bool(request.args.get("dismissed"))
     galleries = [gallery for gallery in overview.galleries if sought in gallery.person.name.casefold()]
     newcomers = [newcomer for newcomer in overview.newcomers.items() if sought in newcomer[0].casefold()]
     by_name = {person.name: person for person in overview.record.people}
     return render_template(
         template,
-        bundle=desk.bundle,
+        bundle=session.bundle,
         record=overview.record,
         changed=overview.changed,
-        progress=outlook,
-        can_undo=bool(desk.changes),
+        progress=status,
+        can_undo=bool(session.changes),
         by_name=by_name,
         names=[*by_name, *overview.newcomers],
         search=search,
-        questions=_page("question", overview.agenda.questions(), 1),
+        questions=_page("question", overview.queue.questions(), 1),
         newcomers=dict(newcomers[:PEOPLE_SHOWN]),
         galleries=_page("people", galleries, PEOPLE_SHOWN),
         unknown=_page("unknown", dismissed if show_dismissed else waiting, UNKNOWN_SHOWN),

@@ -18,7 +18,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Gallery:
+class PersonSightings:
     """A person's sightings, one for each visit."""
 
     person: Person
@@ -27,7 +27,7 @@ class Gallery:
     rejected: list[str]
 
 
-class Agenda:
+class ReviewQueue:
     def __init__(self, record: Record, verdicts: Verdicts) -> None:
         self._record = record
         self._verdicts = verdicts
@@ -41,7 +41,7 @@ class Agenda:
                 waiting.append((question, self._group(rest)))
         return waiting
 
-    def galleries(self) -> list[Gallery]:
+    def galleries(self) -> list[PersonSightings]:
         record, verdicts = self._record, self._verdicts
         confirmed: dict[str, list[str]] = {}
         rejected: dict[str, list[str]] = {}
@@ -61,7 +61,7 @@ class Agenda:
                 if record.tracks[sighting] not in checked and not verdicts.rule_out(sighting, person.name)
             ]
             kinds = (unsure, sure, rejected.get(person.name, []))
-            galleries.append(Gallery(person, *map(record.one_per_track, kinds)))
+            galleries.append(PersonSightings(person, *map(record.one_per_track, kinds)))
         return galleries
 
     def unknown(self) -> tuple[list[Group], list[Group]]:

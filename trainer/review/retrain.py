@@ -19,7 +19,7 @@ def retrain(bundle: Path, recipe: Recipe, progress: Progress | None = None) -> N
     train(output=bundle, progress=progress, **msgspec.structs.asdict(recipe))
 
 
-class Outlook(msgspec.Struct, frozen=True):
+class JobStatus(msgspec.Struct, frozen=True):
     state: Literal["idle", "running", "done", "failed"] = "idle"
     text: str = ""
     share: float | None = None  # of the present stage, where that is known
@@ -30,11 +30,11 @@ class Retraining:
 
     def __init__(self, bundle: Path) -> None:
         self._bundle = bundle
-        self.outlook = Outlook()
+        self.status = JobStatus()
 
     def start(self, recipe: Recipe) -> None:
-        if self.outlook.state != "running":
-            self.outlook = Outlook("running", "Starting")
+        if self.status.state != "running":
+            self.status = JobStatus("running", "Starting")
             # Files are replaced whole, so leaving in the middle does no harm.
             threading.Thread(target=self._run, args=(recipe,), daemon=True).start()
 
@@ -42,14 +42,16 @@ class Retraining:
         try:
             retrain(self._bundle, recipe, self._advance)
         except (DoorsightError, OSError) as error:
-            self.outlook = Outlook("failed", str(error))
+            self.status = JobStatus("failed", str(error))
         except Exception:
             log.exception("Training failed.")
-            self.outlook = Outlook("failed", "Something unexpected went wrong; the terminal shows the details.")
+            self.status = JobStatus("failed", "Something unexpected went wrong; the terminal shows the details.")
         else:
-            self.outlook = Outlook("done")
+            self.status = JobStatus("done")
 
     def _advance(self, stage: str, done: int, total: int) -> None:
-        self.outlook = (
-            Outlook("running", f"{stage}, {done} of {total}", done / total) if total > 1 else Outlook("running", stage)
+        self.status = (
+            JobStatus("running", f"{stage}, {done} of {total}", done / total)
+            if total > 1
+            else JobStatus("running", stage)
         )

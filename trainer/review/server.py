@@ -17,7 +17,7 @@ from werkzeug.serving import make_server
 from werkzeug.utils import redirect
 
 from doorsight.trainer.review.app import create_app
-from doorsight.trainer.review.session import Desk
+from doorsight.trainer.review.session import Session
 
 if TYPE_CHECKING:
     from _typeshed.wsgi import StartResponse, WSGIApplication, WSGIEnvironment
@@ -67,7 +67,7 @@ class Gate:
 
 def serve(bundle: Path, port: int, *, browser: bool, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. `announce` gets the page's address."""
-    gate = Gate(create_app(Desk(bundle)))
+    gate = Gate(create_app(Session(bundle)))
     logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its line for each request would hold the secret
     server = make_server(LOOPBACK, port, gate, threaded=True)
     origin = f"http://{LOOPBACK}:{server.port}"

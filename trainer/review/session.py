@@ -11,7 +11,7 @@ from doorsight.trainer.record import Record, Spot, read_record, record_path
 from doorsight.trainer.report.thumbnails import cut_out, jpeg
 from doorsight.trainer.report.wording import count
 from doorsight.trainer.review.images import Pictures
-from doorsight.trainer.review.queue import Agenda, Gallery
+from doorsight.trainer.review.queue import PersonSightings, ReviewQueue
 from doorsight.trainer.review.retrain import Retraining
 from doorsight.trainer.review.upload import add_photo, name_for, remove_photo
 
@@ -30,13 +30,13 @@ class Overview:
     """How things stand at one moment."""
 
     record: Record
-    agenda: Agenda
-    galleries: list[Gallery]
+    queue: ReviewQueue
+    galleries: list[PersonSightings]
     newcomers: dict[str, Spot]  # people who were added since training
     changed: bool  # whether training again would make a difference
 
 
-class Desk:
+class Session:
     """Not for several threads at once."""
 
     def __init__(self, bundle: Path) -> None:
@@ -65,8 +65,8 @@ class Desk:
 
     def overview(self) -> Overview:
         record, answers = self.record, read_answers(self._people)
-        agenda = Agenda(record, Verdicts.of(answers))
-        galleries = agenda.galleries()
+        queue = ReviewQueue(record, Verdicts.of(answers))
+        galleries = queue.galleries()
         # Those with the most to check come first. They keep their place until the next training.
         self._order = self._order or {gallery.person.name: -len(gallery.unchecked) for gallery in galleries}
         galleries.sort(key=lambda gallery: (self._order[gallery.person.name], gallery.person.name.casefold()))
@@ -78,7 +78,7 @@ class Desk:
         present = {file for files in listing.values() for file in files}
         lost = any(photo.spot.file not in present for person in record.people for photo in person.photos)
         changed = bool(fresh) or lost or fingerprint(answers) != record.answers
-        return Overview(record, agenda, galleries, newcomers, changed)
+        return Overview(record, queue, galleries, newcomers, changed)
 
     def answer(self, person: str | None, yes: list[str], no: list[str]) -> str:
         """Sightings that are and are not `person`; with None, those in `no` are nobody who is enrolled."""
@@ -136,7 +136,7 @@ class Desk:
         return count(len(self.record.one_per_track(sightings)), "sighting")
 
     def _add(self, name: str, photo: bytes, suffix: str) -> Spot:
-        if self.retraining.outlook.state == "running":  # it would miss the photo, and seem to have used it
+        if self.retraining.status.state == "running":  # it would miss the photo, and seem to have used it
             raise DoorsightError("Retraining is under way; add this person when it has finished.")
         return add_photo(self.record.recipe, name, photo, suffix, load_bundle(self.bundle).models)
 

@@ -16,7 +16,7 @@ from doorsight.edge.vision.models import Models
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data import cache
 from doorsight.trainer.data.enrollment import enroll, read_generic
-from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.folders import Listing, list_people, name_of
 from doorsight.trainer.record import Recipe, Spot
 
@@ -63,7 +63,7 @@ def remove_photo(path: Path) -> None:
 def _enrolled_spot(path: Path, listing: Listing, models: Models, generic: Path | None) -> Spot:
     (name,) = listing.people
     with cache.Cache() as features:
-        reader = Reader(models, features)
+        reader = FeatureReader(models, features)
         (reading,) = reader.portraits([path], "People")
         if not reading.shots:
             raise DoorsightError("No face can be found in this photo; use a clear one, taken from the front.")

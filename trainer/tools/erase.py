@@ -10,7 +10,7 @@ from doorsight.edge.tools.forget import Erasure, remove
 from doorsight.edge.watch.collector import NOTE_NAME, read_note
 from doorsight.trainer.data import cache
 from doorsight.trainer.data.answers import FILE_NAME, Answer, Verdicts, read_answers, write_answers
-from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.folders import list_people, name_of
 from doorsight.trainer.data.sightings import read_sightings
 from doorsight.trainer.record import Record, read_record, record_path
@@ -91,7 +91,7 @@ def _sighting_files(
     sources = [source for source in record.recipe.sightings if source.exists()]
     files = [file for source in sources for file in ([source] if source.is_file() else media_under(source))]
     with cache.Cache() as features:
-        reader = Reader(bundle.models, features, thread_count(None), progress)
+        reader = FeatureReader(bundle.models, features, thread_count(None), progress)
         seen = read_sightings(reader, sources)
         digests = {reading.file: reading.digest for reading in reader.faces(files, "Copies") if reading.digest}
 

@@ -28,7 +28,7 @@ def test_new_people_come_with_the_same_running_models(bundles, bundle, export):
     new_id = export(bundle, "Cy")
     wait_for(bundles.refresh, "the bundle is taken up")
     assert (bundles.current.id, bundles.current.classifier.people) == (new_id, ["Cy"])
-    assert bundles.current.vision is before.vision
+    assert bundles.current.networks is before.networks
 
 
 def test_models_that_are_running_already_are_still_checked(bundles, bundle):
@@ -44,7 +44,7 @@ def test_models_that_are_running_already_are_still_checked(bundles, bundle):
 def test_new_models_are_loaded(bundles, bundle, models):
     write_bundle(bundle, models, load_bundle(bundle).classifier)
     assert bundles.refresh(wait=True)
-    assert bundles.current.vision.detector
+    assert bundles.current.networks.detector
 
 
 @pytest.mark.parametrize("spoil", [os.remove, lambda path: os.truncate(path, 500), lambda path: path.write_text("x")])

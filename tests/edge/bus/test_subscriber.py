@@ -10,14 +10,13 @@ import zmq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doorsight.edge.bus import connection as link
-from doorsight.edge.bus import publisher
+from doorsight.edge.bus import connection, publisher
 from doorsight.edge.bus.protocol import PAGE, Reply
-from doorsight.edge.bus.sequencer import Order
+from doorsight.edge.bus.sequencer import Sequencer
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, Status, to_frames, to_json
-from doorsight.edge.journal import writer as journal
+from doorsight.edge.journal import writer
 from doorsight.edge.journal.reader import erase_person
 from tests.support.bus import ANY_PORT, Door, door_process, doorsight, event, joined, plain, take, wait_for
 
@@ -29,7 +28,7 @@ def status(seq, **fields):
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 2), st.booleans(), st.booleans()), max_size=30), st.integers(1, 4))
 def test_any_losses_repeats_and_erasures_come_out_in_order_once(fates, page):
-    order, out = Order(since=0), []
+    order, out = Sequencer(since=0), []
     kept = [event(seq) for seq, (_, erased, _) in enumerate(fates, 1) if not erased]
 
     def fetch():
@@ -65,7 +64,7 @@ def test_since_replays_many_pages_and_then_follows():
 
 def test_a_stalled_subscriber_catches_up(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(journal, "MEMORY_EVENTS", 5000)
+    monkeypatch.setattr(writer, "MEMORY_EVENTS", 5000)
     with Door("ipc://door") as door, Subscriber(door.endpoint) as subscriber:
         joined(subscriber)
         for _ in range(4000):
@@ -130,7 +129,7 @@ def test_a_named_door_is_compared_exactly(caplog):
 
 
 def test_after_junk_and_an_oversized_frame_the_feed_comes_back(monkeypatch, caplog):
-    monkeypatch.setattr(link, "SILENCE", 1.0)
+    monkeypatch.setattr(connection, "SILENCE", 1.0)
     with plain(zmq.XPUB) as feed:
         feed.bind(ANY_PORT)
         with Subscriber(feed.last_endpoint.decode()) as subscriber:
@@ -146,7 +145,7 @@ def test_after_junk_and_an_oversized_frame_the_feed_comes_back(monkeypatch, capl
 
 
 def test_a_catchup_socket_out_of_reach_is_reported_and_live_events_go_on(monkeypatch, caplog):
-    monkeypatch.setattr(link, "REPLY_TIME", 0.1)
+    monkeypatch.setattr(connection, "REPLY_TIME", 0.1)
     with plain(zmq.XPUB) as feed, plain(zmq.ROUTER) as deaf:
         feed.bind(ANY_PORT)
         port = deaf.bind_to_random_port("tcp://127.0.0.1")

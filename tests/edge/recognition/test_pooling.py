@@ -1,11 +1,11 @@
 import numpy as np
 
-from doorsight.edge.recognition.pooling import Evidence
+from doorsight.edge.recognition.pooling import PooledTemplate
 from tests.support.galleries import faces, learned
 
 
 def gets_in(classifier, looks):
-    evidence = Evidence(classifier)
+    evidence = PooledTemplate(classifier)
     return any(evidence.add(look).person for look in looks)
 
 
@@ -24,7 +24,7 @@ def test_a_single_person_is_safe_from_strangers_on_their_camera():
 
 def test_a_restart_forgets_the_face_but_not_the_tries():
     person, stranger = faces(2, 6)
-    evidence = Evidence(learned(person[None, :1]).classifier)
+    evidence = PooledTemplate(learned(person[None, :1]).classifier)
     assert all(evidence.add(look).person == "p0" for look in person[1:])
     evidence.restart()
     assert evidence.add(stranger[0]).person is None

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.trainer.data.orl import orl_faces
@@ -16,10 +16,10 @@ def own_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def bundle(data, models, vision, tmp_path_factory):
+def bundle(data, models, networks, tmp_path_factory):
     path = tmp_path_factory.mktemp("bench") / "door.bundle"
     photos = {person: first_frame(clips[0]) for person, clips in clips_by_person(data).items()}
-    write_bundle(path, models, enroll(vision, photos))
+    write_bundle(path, models, enroll(networks, photos))
     return path
 
 
@@ -27,7 +27,7 @@ def bundle(data, models, vision, tmp_path_factory):
 def pixel_bundle(tmp_path_factory):
     path = tmp_path_factory.mktemp("bench") / "pixels.bundle"
     models = prepare_models("pixels", cropped=True, liveness=False, folder=None)
-    write_bundle(path, models, enroll(Vision(models), {"Ada": orl_faces()["s01"][0]}))
+    write_bundle(path, models, enroll(Networks(models), {"Ada": orl_faces()["s01"][0]}))
     return path
 
 

@@ -1,4 +1,4 @@
-"""Choosing among a network's forms and providers. The networks here are small ones, written for the purpose."""
+"""Choosing among a network's variants and providers. The networks here are small ones, written for the purpose."""
 
 import time
 
@@ -8,15 +8,14 @@ import onnxruntime
 import pytest
 
 from doorsight.edge.errors import ModelError
-from doorsight.edge.vision import autotune as forms
-from doorsight.edge.vision import runtime
-from doorsight.edge.vision.autotune import choose, fastest, in_form, remember
-from doorsight.export.builder import ACTIVATIONS, Layer, Writer, written_forms
+from doorsight.edge.vision import autotune, runtime
+from doorsight.edge.vision.autotune import choose, fastest, load_variant, remember
+from doorsight.export.builder import ACTIVATIONS, Layer, Writer, written_variants
 
 PICTURE = np.random.default_rng(1).uniform(-255, 255, (1, 3, 8, 8)).astype(np.float32)
 
 
-def small_form(activation, *, sign=1, steepest=0.9):
+def small_variant(activation, *, sign=1, steepest=0.9):
     rng, writer = np.random.default_rng(0), Writer(activation)
     layer = Layer(sign * rng.normal(size=(16, 3, 3, 3)), rng.normal(size=16), np.linspace(-0.5, steepest, 16))
     writer.node("Flatten", writer.layer("image", layer))
@@ -24,28 +23,28 @@ def small_form(activation, *, sign=1, steepest=0.9):
 
 
 def graphs_of(**writers):
-    return written_forms("net", writers, 8, 16 * 8 * 8)
+    return written_variants("net", writers, 8, 16 * 8 * 8)
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.setattr(forms, "TRIAL", 0.002)
+    monkeypatch.setattr(autotune, "TIMING_SECONDS", 0.002)
     return tmp_path / "doorsight"
 
 
 @pytest.fixture
 def graphs():
-    return graphs_of(**{activation: small_form(activation) for activation in ACTIVATIONS})
+    return graphs_of(**{activation: small_variant(activation) for activation in ACTIVATIONS})
 
 
 @pytest.mark.parametrize("steepest", [0.9, 1.0, 2.5])
 def test_the_spellings_of_prelu_are_exact_for_any_slope(steepest):
-    graphs = graphs_of(**{form: small_form(form, steepest=steepest) for form in ACTIVATIONS})
+    graphs = graphs_of(**{variant: small_variant(variant, steepest=steepest) for variant in ACTIVATIONS})
     expected = runtime.Network(graphs["net"])(PICTURE)[0]
     assert (expected < 0).any()
-    for form in ACTIVATIONS:
-        np.testing.assert_allclose(in_form(graphs, "net", form)(PICTURE)[0], expected, rtol=1e-3, atol=1e-2)
+    for variant in ACTIVATIONS:
+        np.testing.assert_allclose(load_variant(graphs, "net", variant)(PICTURE)[0], expected, rtol=1e-3, atol=1e-2)
 
 
 def test_every_network_is_a_whole_standard_model_that_jetpacks_onnxruntime_accepts(models):
@@ -56,27 +55,27 @@ def test_every_network_is_a_whole_standard_model_that_jetpacks_onnxruntime_accep
         assert {(entry.domain, entry.version) for entry in model.opset_import} == {("", 17)}
 
 
-def test_the_fastest_form_is_chosen(graphs, monkeypatch):
+def test_the_fastest_variant_is_chosen(graphs, monkeypatch):
     call = runtime.Network.__call__
 
     def burdened(network, tensor):
         start = time.thread_time()
-        while network.form != "max" and time.thread_time() - start < 0.02:
+        while network.variant != "max" and time.thread_time() - start < 0.02:
             pass
         return call(network, tensor)
 
     monkeypatch.setattr(runtime.Network, "__call__", burdened)
-    assert fastest(graphs, "net").form == "max"
+    assert fastest(graphs, "net").variant == "max"
 
 
 def test_the_choice_is_made_once_for_each_processor_and_network(graphs, monkeypatch, cache):
-    trials, trial = [], forms._trial
-    monkeypatch.setattr(forms, "_trial", lambda network: trials.append(network.form) or trial(network))
-    assert fastest(graphs, "net").form == fastest(graphs, "net").form
+    trials, trial = [], autotune._time
+    monkeypatch.setattr(autotune, "_time", lambda network: trials.append(network.variant) or trial(network))
+    assert fastest(graphs, "net").variant == fastest(graphs, "net").variant
     assert len(trials) == 3
-    fastest(graphs_of(**{form: small_form(form, sign=-1) for form in ACTIVATIONS}), "net")
+    fastest(graphs_of(**{variant: small_variant(variant, sign=-1) for variant in ACTIVATIONS}), "net")
     assert len(trials) == 6
-    monkeypatch.setattr(forms, "processor", lambda: "the card is now in another board")
+    monkeypatch.setattr(autotune, "processor", lambda: "the card is now in another board")
     fastest(graphs, "net")
     assert len(trials) == 9
     assert all(path.stat().st_mode & 0o077 == 0 for path in [cache, *cache.rglob("*")])
@@ -85,20 +84,20 @@ def test_the_choice_is_made_once_for_each_processor_and_network(graphs, monkeypa
 @pytest.mark.parametrize("junk", [b"", b"\xff\xfe", b"../elsewhere"])
 def test_a_damaged_choice_is_made_again(graphs, cache, junk):
     remember(graphs, "net", "max")
-    (file,) = (cache / "forms").iterdir()
+    (file,) = (cache / "variants").iterdir()
     file.write_bytes(junk)
-    assert fastest(graphs, "net").form == file.read_text()
+    assert fastest(graphs, "net").variant == file.read_text()
 
 
 def test_a_cache_that_cant_be_written_does_not_stop_the_door(graphs, cache):
     cache.write_text("a file is in the way")
-    assert fastest(graphs, "net").form in ACTIVATIONS
+    assert fastest(graphs, "net").variant in ACTIVATIONS
 
 
-def test_a_form_that_is_wrong_or_does_not_load_is_never_chosen():
-    broken = small_form("max")
+def test_a_variant_that_is_wrong_or_does_not_load_is_never_chosen():
+    broken = small_variant("max")
     broken.node("NoSuchOperator", broken.nodes[-1].output[0])
-    graphs = graphs_of(prelu=small_form("prelu"), wrong=small_form("split", sign=-1), broken=broken)
+    graphs = graphs_of(prelu=small_variant("prelu"), wrong=small_variant("split", sign=-1), broken=broken)
     assert list(choose(graphs, "net")) == ["prelu"]
 
 
@@ -107,15 +106,15 @@ def test_a_graph_that_cant_be_loaded_is_explained():
         fastest({"net": b"not a graph"}, "net")
 
 
-def test_a_form_that_cant_be_read_is_explained(graphs):
+def test_a_variant_that_cant_be_read_is_explained(graphs):
     with pytest.raises(ModelError, match="train again"):
-        fastest(graphs | {"net+prelu": b"not a form"}, "net")
+        fastest(graphs | {"net+prelu": b"not a variant"}, "net")
 
 
-def test_a_form_is_loaded_without_the_weights_of_the_others(graphs, monkeypatch):
-    monkeypatch.setattr(forms, "Network", lambda model, *_, **__: onnx.load_from_string(model).graph)
-    for form in ACTIVATIONS:
-        graph = in_form(graphs, "net", form)
+def test_a_variant_is_loaded_without_the_weights_of_the_others(graphs, monkeypatch):
+    monkeypatch.setattr(autotune, "Network", lambda model, *_, **__: onnx.load_from_string(model).graph)
+    for variant in ACTIVATIONS:
+        graph = load_variant(graphs, "net", variant)
         assert {tensor.name for tensor in graph.initializer} < {name for node in graph.node for name in node.input}
 
 
@@ -161,7 +160,7 @@ def test_the_best_provider_that_works_runs_and_is_named(graphs, jetson, caplog, 
 def test_tensorrt_keeps_the_engines_of_different_weights_apart(graphs, jetson):
     health, asked = jetson
     health[runtime.TENSORRT] = "works"
-    for each in (graphs, graphs, graphs_of(prelu=small_form("prelu", sign=-1))):
+    for each in (graphs, graphs, graphs_of(prelu=small_variant("prelu", sign=-1))):
         fastest(each, "net")
     first, again, other = (providers[0][1]["trt_engine_cache_path"] for providers in asked if len(providers) > 1)
     assert first == again != other

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from doorsight.edge.tools.bench import drawn_visitor
-from doorsight.edge.vision.autotune import forms_of, in_form
+from doorsight.edge.vision.autotune import load_variant, variants_of
 from doorsight.edge.vision.detector import shrink
 from doorsight.edge.vision.embedder import TEMPLATE, Embedder, similarity
 from tests.support.footage import first_frame
@@ -32,10 +32,10 @@ def embedded(opencv, pictures):
     return faces, np.array([opencv.embed(*face) for face in faces])
 
 
-def test_the_detector_finds_opencvs_faces_and_landmarks(vision, opencv, pictures):
+def test_the_detector_finds_opencvs_faces_and_landmarks(networks, opencv, pictures):
     count = 0
     for picture in pictures:
-        ours, theirs = vision.detector.detect(picture, min_score=0.6), opencv.detect(picture)
+        ours, theirs = networks.detector.detect(picture, min_score=0.6), opencv.detect(picture)
         assert len(ours) == len(theirs)
         np.testing.assert_allclose(ours.boxes, theirs[:, :4], atol=0.05)
         np.testing.assert_allclose(ours.landmarks.reshape(-1, 10), theirs[:, 4:14], atol=0.05)
@@ -46,8 +46,8 @@ def test_the_detector_finds_opencvs_faces_and_landmarks(vision, opencv, pictures
 
 @pytest.mark.parametrize("form", ["prelu", "max", "split", "max-int8", "split-int8"])
 def test_each_form_gives_opencvs_features(models, embedded, form):
-    assert form in forms_of(models.graphs, "embedder")
-    embedder = Embedder(in_form(models.graphs, "embedder", form), (112, 112), 128)
+    assert form in variants_of(models.graphs, "embedder")
+    embedder = Embedder(load_variant(models.graphs, "embedder", form), (112, 112), 128)
     faces, expected = embedded
     features = embedder.embed([embedder.crop(picture, face[4:14].reshape(5, 2)) for picture, face in faces])
     cosines = (features * expected).sum(axis=1)
@@ -56,18 +56,18 @@ def test_each_form_gives_opencvs_features(models, embedded, form):
 
 
 @pytest.mark.parametrize("scale", [0.2, 0.37, 0.5, 0.8, 1.5])
-def test_a_scaled_search_answers_in_the_pictures_own_pixels(vision, scale):
+def test_a_scaled_search_answers_in_the_pictures_own_pixels(networks, scale):
     picture = drawn_visitor()
-    whole, scaled = (vision.detector.detect(picture, scale=factor, min_score=0.6) for factor in (1, scale))
+    whole, scaled = (networks.detector.detect(picture, scale=factor, min_score=0.6) for factor in (1, scale))
     assert len(whole) == len(scaled) == 1
     assert whole.overlaps(scaled)[0, 0] > 0.75
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 700), (31, 33), (480, 640)])
 @pytest.mark.parametrize("shade", [0, 255])
-def test_a_blank_picture_of_any_size_has_no_face(vision, shape, shade):
+def test_a_blank_picture_of_any_size_has_no_face(networks, shape, shade):
     for scale in (1, 0.1):
-        assert not len(vision.detector.detect(np.full((*shape, 3), shade, np.uint8), scale=scale))
+        assert not len(networks.detector.detect(np.full((*shape, 3), shade, np.uint8), scale=scale))
 
 
 def test_shrinking_averages_fine_stripes_away():

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_sample_images
 
-from doorsight.edge.vision.crops import file_cutouts, photo_cutouts
+from doorsight.edge.vision.crops import file_crops, photo_crops
 from doorsight.edge.vision.faces import Faces
 from doorsight.edge.vision.search import find_faces, prominence
 from tests.support.photographs import face, film, no_face, portrait, save, scene
@@ -48,43 +48,43 @@ PHOTOS = {
 
 @pytest.mark.parametrize("thorough", [False, True])
 @pytest.mark.parametrize("kind", PHOTOS)
-def test_an_awkward_photo_gives_the_face_of_a_clean_one(vision, kind, thorough):
+def test_an_awkward_photo_gives_the_face_of_a_clean_one(networks, kind, thorough):
     make, least = PHOTOS[kind]
-    (clean,) = photo_cutouts(vision, portrait(0), thorough=thorough)
-    (awkward,) = photo_cutouts(vision, make(), thorough=thorough)
+    (clean,) = photo_crops(networks, portrait(0), thorough=thorough)
+    (awkward,) = photo_crops(networks, make(), thorough=thorough)
     assert awkward.feature @ clean.feature > least
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
-def test_a_box_is_given_in_the_photo_as_it_is_stored(vision, turns):
+def test_a_box_is_given_in_the_photo_as_it_is_stored(networks, turns):
     upright = scene((face(0), 20, 10, 1.2))
-    left, top, width, height = photo_cutouts(vision, upright)[0].pixel_box
+    left, top, width, height = photo_crops(networks, upright)[0].pixel_box
     inside = np.zeros(upright.shape[:2], np.uint8)
     inside[top : top + height, left : left + width] = 1
     expected = cv2.boundingRect(np.ascontiguousarray(np.rot90(inside, turns)))
-    assert photo_cutouts(vision, np.rot90(upright, turns))[0].pixel_box == pytest.approx(expected, abs=2)
+    assert photo_crops(networks, np.rot90(upright, turns))[0].pixel_box == pytest.approx(expected, abs=2)
 
 
 @pytest.mark.parametrize("scale", [1.3, 30])
-def test_fifty_megapixels_give_the_same_face_in_the_files_own_pixels(vision, tmp_path, scale):
+def test_fifty_megapixels_give_the_same_face_in_the_files_own_pixels(networks, tmp_path, scale):
     path = save(tmp_path / "huge.jpg", scene((face(0), 3000, 2000, scale), size=(8160, 6120)))
-    (cutout,) = file_cutouts(vision, path, thorough=True)
-    left, top, width, height = cutout.pixel_box
+    (crop,) = file_crops(networks, path, thorough=True)
+    left, top, width, height = crop.pixel_box
     assert (left + width / 2, top + height / 2) == pytest.approx((3000 + 46 * scale, 2000 + 60 * scale), abs=12 * scale)
-    assert cutout.feature @ photo_cutouts(vision, portrait(0), thorough=True)[0].feature > 0.9
+    assert crop.feature @ photo_crops(networks, portrait(0), thorough=True)[0].feature > 0.9
 
 
-def test_a_group_gives_every_face_near_and_far(vision):
+def test_a_group_gives_every_face_near_and_far(networks):
     far = [(face(person), 60 + 200 * person, 60, 0.7) for person in range(8)]
-    found = find_faces(vision.detector, scene(*far, (face(9), 500, 300, 8), size=(1920, 1280)))
+    found = find_faces(networks.detector, scene(*far, (face(9), 500, 300, 8), size=(1920, 1280)))
     assert len(found.faces) == 9
     assert found.faces.boxes[0, 3] > 500
 
 
-def test_pictures_without_a_face_give_none_however_hard_one_is_sought(vision):
+def test_pictures_without_a_face_give_none_however_hard_one_is_sought(networks):
     plain = [np.full((*shape, 3), shade, np.uint8) for shape, shade in (((1, 1), 0), ((2, 3000), 9), ((99, 99), 255))]
     for image in (*plain, no_face(), *(rgb[..., ::-1] for rgb in load_sample_images().images)):
-        assert not len(find_faces(vision.detector, image, thorough=True).faces)
+        assert not len(find_faces(networks.detector, image, thorough=True).faces)
 
 
 def test_a_face_that_peeks_in_is_never_the_subject_however_large():
@@ -93,9 +93,9 @@ def test_a_face_that_peeks_in_is_never_the_subject_however_large():
     assert whole > peeking
 
 
-def test_a_video_gives_a_few_looks_at_each_face_and_parts_them_at_a_cut(vision, tmp_path):
-    cutouts = file_cutouts(vision, film(tmp_path / "door.avi", [portrait(0)] * 40 + [portrait(5)] * 40))
-    assert 4 <= len(cutouts) <= 12
-    tracks = [{cutout.track for cutout in cutouts if (cutout.frame < 40) == early} for early in (True, False)]
+def test_a_video_gives_a_few_looks_at_each_face_and_parts_them_at_a_cut(networks, tmp_path):
+    crops = file_crops(networks, film(tmp_path / "door.avi", [portrait(0)] * 40 + [portrait(5)] * 40))
+    assert 4 <= len(crops) <= 12
+    tracks = [{crop.track for crop in crops if (crop.frame < 40) == early} for early in (True, False)]
     assert [len(own) for own in tracks] == [1, 1]
     assert tracks[0] != tracks[1]

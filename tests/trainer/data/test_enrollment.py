@@ -9,7 +9,7 @@ import pytest
 from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.enrollment import enroll, people_in
-from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.folders import list_people
 from tests.support.photographs import face, film, no_face, pair, portrait, save, scene
 
@@ -19,7 +19,7 @@ ADA, BOB, CY = 0, 5, 9
 @pytest.fixture(scope="module")
 def reader(models):
     with Cache() as cache:
-        yield Reader(models, cache)
+        yield FeatureReader(models, cache)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from doorsight.trainer.data.cache import Cache
-from doorsight.trainer.data.features import Reader
+from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.sightings import read_sightings, still_in
 from tests.support.photographs import face, film, no_face, pair, portrait, save, scene
 
@@ -11,7 +11,7 @@ from tests.support.photographs import face, film, no_face, pair, portrait, save,
 @pytest.fixture(scope="module")
 def reader(models):
     with Cache() as cache:
-        yield Reader(models, cache)
+        yield FeatureReader(models, cache)
 
 
 def collected(folder, note='{"v":1,"person":null,"liveness":"live"}'):

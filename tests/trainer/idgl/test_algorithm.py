@@ -6,11 +6,11 @@ import pytest
 from benchmarks.papers.picture import LANDMARKS
 from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.dictionary import CodingSettings
-from doorsight.edge.vision.models import Vision
+from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
-from doorsight.trainer.data.degrade import FLAWS
+from doorsight.trainer.data.degrade import DEGRADATIONS
 from doorsight.trainer.data.orl import orl_faces
-from doorsight.trainer.idgl import knn as neighborhoods
+from doorsight.trainer.idgl import knn
 from doorsight.trainer.idgl.algorithm import IdglSettings, idgl, recover_prototypes
 from doorsight.trainer.idgl.variation import learn_variation
 
@@ -24,10 +24,10 @@ def crowd(people, each):
 
 def test_feedback_repairs_spoiled_enrollment_photos():
     people = list(orl_faces().values())
-    embed = Vision(prepare_models("pixels", cropped=True, liveness=False, folder=None)).embedder.embed
+    embed = Networks(prepare_models("pixels", cropped=True, liveness=False, folder=None)).embedder.embed
     labels = np.repeat(np.arange(40), [len(crops) - 1 for crops in people])
     features = embed([crop for crops in people for crop in crops[1:]])
-    rng, flaws = np.random.default_rng(0), cycle(FLAWS.values())
+    rng, flaws = np.random.default_rng(0), cycle(DEGRADATIONS.values())
     gallery = embed([next(flaws)(crops[0], LANDMARKS, rng) for crops in people[:20]])
     variation = learn_variation(features[labels >= 20], labels[labels >= 20])
 
@@ -57,11 +57,11 @@ def test_a_face_like_no_other_hardly_counts():
 
 
 def test_a_large_set_is_solved_in_districts_of_bounded_size(monkeypatch):
-    monkeypatch.setattr(neighborhoods, "DISTRICT", 100)
+    monkeypatch.setattr(knn, "BLOCK", 100)
     centers, faces, labels, enrolled = crowd(70, 9)
-    districts = neighborhoods.find_districts(faces, labels, faces[:0], rho=1, size=6)
-    assert max(len(district.faces) for district in districts) <= 100
-    assert sorted(np.concatenate([district.faces for district in districts])) == list(range(len(faces)))
+    blocks = knn.find_blocks(faces, labels, faces[:0], rho=1, size=6)
+    assert max(len(block.faces) for block in blocks) <= 100
+    assert sorted(np.concatenate([block.faces for block in blocks])) == list(range(len(faces)))
     assert (recover_prototypes(faces, labels, enrolled).prototypes * centers).sum(axis=1).min() > 0.95
 
 

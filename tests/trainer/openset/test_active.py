@@ -1,7 +1,7 @@
 import numpy as np
 
-from doorsight.trainer.openset.active import Prospects, loose_ends
-from doorsight.trainer.openset.pseudolabel import NO_ONE, Feedback, Tracks
+from doorsight.trainer.openset.active import Standings, select_questions
+from doorsight.trainer.openset.pseudolabel import NO_ONE, PseudoLabels, Tracks
 
 
 def asked(refused):
@@ -9,14 +9,16 @@ def asked(refused):
     groups = np.array([0, 0, 1, 1, 2, 2, 3, 3, 3])
     faces = np.eye(4, dtype=np.float32)[groups]
     scores = np.array([[0.5, 0, 0], [0, 0.5, 0], [0, 0, 0.35], [0, 0, 0]])
-    feedback = Feedback(np.full(9, NO_ONE), groups, np.full(4, NO_ONE))
-    prospects = Prospects(
+    feedback = PseudoLabels(np.full(9, NO_ONE), groups, np.full(4, NO_ONE))
+    standings = Standings(
         lambda features: features @ scores,
         expected=np.array([0.8, 0.5, 0.4]),
         misses=np.array([0.01, 0.3, 0.9]),
         seen=np.array([True, False, False]),
     )
-    questions, unknown = loose_ends(feedback, Tracks(faces, faces, refused), list(np.arange(9)[:, None]), prospects)
+    questions, unknown = select_questions(
+        feedback, Tracks(faces, faces, refused), list(np.arange(9)[:, None]), standings
+    )
     assert sorted(unknown[0]) == [6, 7, 8]
     return [(question.person, sorted(question.sightings)) for question in questions]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from doorsight.trainer.openset import clustering as grouping
+from doorsight.trainer.openset import clustering
 from tests.support.galleries import faces
 
 
@@ -11,15 +11,15 @@ def together(groups):
 
 
 def test_it_is_average_linkage(monkeypatch):
-    monkeypatch.setattr(grouping, "BETWEEN_GROUPS", 1)
+    monkeypatch.setattr(clustering, "BETWEEN_GROUPS", 1)
     rows = np.concatenate(faces(40, 4))
     expected = fcluster(linkage(rows, "average", "cosine"), 1 - 0.2, "distance")
     assert 1 < expected.max() < 40
-    np.testing.assert_array_equal(together(grouping.group_faces(rows, 0.2, np.zeros(160, int))), together(expected))
+    np.testing.assert_array_equal(together(clustering.group_faces(rows, 0.2, np.zeros(160, int))), together(expected))
 
 
 @pytest.mark.parametrize("block", [50, 2000])
 def test_people_are_found_however_the_blocks_cut_them(monkeypatch, block):
-    monkeypatch.setattr(grouping, "BLOCK", block)
-    groups = grouping.group_faces(np.concatenate(faces(60, 5)), 0.45, np.random.default_rng(0).permutation(300))
+    monkeypatch.setattr(clustering, "BLOCK", block)
+    groups = clustering.group_faces(np.concatenate(faces(60, 5)), 0.45, np.random.default_rng(0).permutation(300))
     np.testing.assert_array_equal(together(groups), together(np.repeat(np.arange(60), 5)))

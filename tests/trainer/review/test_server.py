@@ -13,13 +13,13 @@ from doorsight.edge.bundle.format import load_bundle
 from doorsight.trainer.data.answers import Answer, read_answers
 from doorsight.trainer.review.app import create_app
 from doorsight.trainer.review.server import Gate
-from doorsight.trainer.review.session import Desk
+from doorsight.trainer.review.session import Session
 from doorsight.trainer.train import train
 
 
 class Operator:
     def __init__(self, bundle):
-        self.gate = Gate(create_app(Desk(bundle)))
+        self.gate = Gate(create_app(Session(bundle)))
         self.client = Client(self.gate)
 
     def get(self, path="", **more):
