@@ -16,6 +16,7 @@ lint: .venv/.dev $(LINKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # mypy and import-linter can't follow the mapping of folders to packages in pyproject.toml.
 $(LINKS):

@@ -15,11 +15,11 @@ from typing import Any
 import click
 import numpy as np
 
-from benchmarks.clips import train
 from benchmarks.common import KEPT, data_option, models_option
 from doorsight.edge.arrays import Image
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.vision.models import Networks
+from tests.support.commands import train
 from tests.support.footage import clips_by_person, first_frame
 from tests.support.programs import Json, decisions
 

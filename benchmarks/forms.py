@@ -18,8 +18,8 @@ from doorsight.edge.arrays import Floats
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.vision.autotune import remember
-from doorsight.edge.vision.crops import file_crops
 from doorsight.edge.vision.models import Models, Networks
+from doorsight.edge.watch.video import file_crops
 from doorsight.export.models import prepare_models
 from doorsight.trainer.train import train
 
@@ -39,9 +39,9 @@ def embed(visions: dict[str, Networks], photos: list[Path]) -> tuple[list[Path],
     for photo in photos:
         for crop in file_crops(visions[FLOAT], photo)[:1]:
             assert crop.landmarks is not None
-            crop = crop.embedder.crop(crop.image, crop.landmarks)
+            aligned = crop.embedder.crop(crop.image, crop.landmarks)
             kept.append(photo)
-            rows.append([visions[form].embedder.embed([crop])[0] for form in FORMS])
+            rows.append([visions[form].embedder.embed([aligned])[0] for form in FORMS])
     return kept, dict(zip(FORMS, np.swapaxes(rows, 0, 1), strict=True))
 
 

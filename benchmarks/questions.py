@@ -22,9 +22,8 @@ from doorsight.trainer.data.cache import Cache, file_digest
 from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.record import Spot
 from doorsight.trainer.review.app import FACES_SHOWN
-from doorsight.trainer.review.retrain import retrain
 from doorsight.trainer.review.session import Session
-from doorsight.trainer.train import train
+from doorsight.trainer.train import retrain, train
 
 CONTAMINATION = 0.5
 ADMITTED = 0.01
@@ -55,7 +54,7 @@ def answer(session: Session, subject_of: dict[str, str], count: int) -> tuple[in
         return subject_of.get(file_digest(spot.file)) if in_the_middle else None
 
     yeses = taken_out = 0
-    for question, group in session.overview().agenda.questions()[:count]:
+    for question, group in session.overview().queue.questions()[:count]:
         shown = group.sightings[:FACES_SHOWN]
         right = [sighting for sighting in shown if who(session.record.sightings[sighting]) == question.person]
         if right:

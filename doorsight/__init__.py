@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from doorsight.edge.tools.identify import Recognizer as Recognizer
     from doorsight.edge.tools.inspect import Inspection as Inspection
     from doorsight.edge.tools.inspect import inspect as inspect
+    from doorsight.trainer.record import Training as Training
     from doorsight.trainer.tools.evaluate import Evaluation as Evaluation
     from doorsight.trainer.tools.evaluate import evaluate as evaluate
-    from doorsight.trainer.train import Training as Training
     from doorsight.trainer.train import train as train
 
 _HOMES = {
@@ -32,7 +32,7 @@ _HOMES = {
     "Recognizer": "doorsight.edge.tools.identify",
     "Status": "doorsight.edge.events",
     "Subscriber": "doorsight.edge.bus.subscriber",
-    "Training": "doorsight.trainer.train",
+    "Training": "doorsight.trainer.record",
     "evaluate": "doorsight.trainer.tools.evaluate",
     "inspect": "doorsight.edge.tools.inspect",
     "read_journal": "doorsight.edge.journal.reader",

@@ -14,6 +14,7 @@ from doorsight.edge.cameras.sources import open_camera
 from doorsight.edge.events import Event, Status
 from doorsight.edge.loop import FrameLoop
 from doorsight.edge.settings import MAX_THREADS, SettingsError, load_settings, overridden
+from doorsight.edge.system.files import optional_path
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.pipeline import Pipeline
 
@@ -48,17 +49,17 @@ def run(
     """
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise SettingsError(f"{threads} threads can't be used: ask for 1 to {MAX_THREADS}.")
-    file = load_settings(_path(config))
+    file = load_settings(optional_path(config))
     settings = overridden(
         file,
         bind=bind,
         door=door,
-        state=_path(state),
+        state=optional_path(state),
         threads=threads,
-        trusted_key=_path(trusted_key),
+        trusted_key=optional_path(trusted_key),
         metrics=metrics,
         camera=overridden(file.camera, source=None if camera is None else str(camera)),
-        bus=overridden(file.bus, keys=_path(keys)),
+        bus=overridden(file.bus, keys=optional_path(keys)),
         collect=overridden(file.collect, enabled=collect),
     )
     folder = settings.state_folder
@@ -80,7 +81,7 @@ def run(
         if record is not None:
             from doorsight.edge.watch.recorder import Recorder
 
-            recorder = stack.enter_context(closing(Recorder(Path(record), settings)))
+            recorder = stack.enter_context(closing(Recorder(Path(record), settings.camera.fps, settings.watch)))
         loop = FrameLoop(source, bundles, pipeline, publisher, collector, recorder, on_event, on_status)
         if settings.metrics:
             from doorsight.edge.metrics import serving_metrics
@@ -96,7 +97,3 @@ def run(
             f"state in {folder}" if folder else "keeping nothing",
         )
         loop.run(stop or threading.Event())
-
-
-def _path(name: Path | str | None) -> Path | None:
-    return None if name is None else Path(name)

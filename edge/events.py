@@ -1,19 +1,17 @@
 """Every message that a door publishes, and its form on the wire: the topic `DOOR/TYPE`, then UTF-8 JSON."""
 
-import unicodedata
 from datetime import datetime, timezone
 from typing import Annotated, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from doorsight.edge.errors import DoorsightError
-from doorsight.edge.system.versioned import version_of
+from doorsight.edge.system.versioned import Versioned
+from doorsight.edge.text import printable
 
 VERSION = 1
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 DEFAULT_DOOR = "front"
-MAX_NAME_LENGTH = 100
 
 EventType = Literal["recognized", "unknown", "spoof"]
 Liveness = Literal["live", "unchecked", "spoof"]
@@ -87,13 +85,6 @@ def timestamp() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def checked_name(name: str) -> str:
-    """Return the name of a door or client in its composed form, if it can be one."""
-    if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
-        raise DoorsightError(f"{name[:40]!r} can't be a name: use 1 to {MAX_NAME_LENGTH} printable characters.")
-    return unicodedata.normalize("NFC", name)
-
-
 def topic(message: Message) -> bytes:
     """The slash is the delimiter, so one in a door's name is escaped: no door's topics begin like another's."""
     return f"{message.door.replace('/', '%2F')}/{message.type}".encode()
@@ -113,7 +104,7 @@ def from_frames(frames: list[bytes]) -> Message:
         raise ValueError(f"it has {len(frames)} frames in place of 2")
     subject, body = frames
     try:
-        if (version := version_of(body)) > VERSION:
+        if (version := msgspec.json.decode(body, type=Versioned).v) > VERSION:
             raise ValueError(f"it is of version {version}, so upgrade doorsight here")
         message: Message = msgspec.json.decode(body, type=Status if subject.endswith(b"/status") else Event)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -121,11 +112,6 @@ def from_frames(frames: list[bytes]) -> Message:
     if topic(message) != subject:
         raise ValueError("its topic and its body disagree")
     return message
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that would steer a terminal or start a new line in a log."""
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
 
 
 def describe(message: Message) -> str:

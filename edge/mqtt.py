@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, get_args
 import msgspec
 
 from doorsight.edge.bus.protocol import SILENCE, is_loopback
-from doorsight.edge.bus.service import serving
 from doorsight.edge.bus.settings import MqttSettings
-from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.bus.subscriber import Subscriber, serving
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import DEFAULT_ENDPOINT, Event, EventType, Status, printable, to_json
+from doorsight.edge.events import DEFAULT_ENDPOINT, Event, EventType, Status, to_json
+from doorsight.edge.text import printable
 
 if TYPE_CHECKING:
     from paho.mqtt.reasoncodes import ReasonCode

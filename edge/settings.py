@@ -12,8 +12,9 @@ from msgspec import Meta, Struct, field
 from doorsight.edge.bus.settings import BusSettings, MqttSettings
 from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, printable
+from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT
 from doorsight.edge.relay.settings import RelaySettings
+from doorsight.edge.text import printable
 from doorsight.edge.watch.settings import CollectSettings, WatchSettings
 
 MAX_BYTES = 4 << 20

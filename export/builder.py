@@ -142,7 +142,7 @@ class Writer:
 
 
 def written_variants(role: str, variants: dict[str, Writer], side: int, outputs: int) -> dict[str, bytes]:
-    """A network's graphs, as `doorsight.edge.vision.autotune` reads them. Each variant goes from "image" to its last node's output."""
+    """A network's graphs, as `autotune` reads them. Each variant goes from "image" to its last node's output."""
     constants = {name: value for writer in variants.values() for name, value in writer.constants.items()}
     weights = [
         onnx.ModelProto(graph=onnx.GraphProto(initializer=[numpy_helper.from_array(value, name)])).SerializeToString()

@@ -5,12 +5,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, compose, helper
 
 from doorsight.edge.errors import ModelError
 from doorsight.edge.vision.models import Extractor
 from doorsight.edge.vision.runtime import Network
-from doorsight.export.onnx_io import IR_VERSION
+from doorsight.export.onnx_io import IR_VERSION, assemble
 from doorsight.export.pixels import LUMA
 
 MAX_BYTES = 900 << 20  # a bundle holds 1 GB
@@ -117,16 +117,20 @@ def _prepend_preprocessing(model: onnx.ModelProto, declared: Declaration, width:
     mean, std = (np.broadcast_to(value, len(mixing)) for value in (declared.mean, declared.std))
     values = {f"{PREFIX}mixing": (mixing / std[:, None])[..., None, None], f"{PREFIX}offset": -mean / std}
     image, scaled, ordered = f"{PREFIX}image", f"{PREFIX}scaled", f"{PREFIX}ordered"
-    graph, original = model.graph, model.graph.input.pop()
+    (original,) = model.graph.input
+    kind, typed = original.type.tensor_type.elem_type, f"{PREFIX}typed"
     nodes = [
         helper.make_node("Conv", [image, *values], [scaled]),
         helper.make_node("Transpose", [scaled], [ordered], perm=["nchw".index(axis) for axis in declared.layout]),
-        helper.make_node("Cast", [ordered], [original.name], to=original.type.tensor_type.elem_type),
+        helper.make_node("Cast", [ordered], [typed], to=kind),
     ]
-    for position, node in enumerate(nodes):
-        graph.node.insert(position, node)
-    graph.initializer.extend(numpy_helper.from_array(value.astype(np.float32), name) for name, value in values.items())
-    graph.input.append(helper.make_tensor_value_info(image, TensorProto.FLOAT, [1, 3, height, width]))
+    preprocessing = assemble(
+        nodes,
+        {name: value.astype(np.float32) for name, value in values.items()},
+        [helper.make_tensor_value_info(image, TensorProto.FLOAT, [1, 3, height, width])],
+        [helper.make_tensor_value_info(typed, kind, None)],
+    )
+    model.graph.CopyFrom(compose.merge_graphs(preprocessing.graph, model.graph, [(typed, original.name)]))
 
 
 def _try_out(graph: bytes, width: int, height: int, path: Path) -> int:

@@ -41,7 +41,7 @@ def learn(
     members, tracks, owners = _tracks(sighted, scorer)
     known = _known(photos, enrolled.labels, conditions, tracks, owners)
     unlabeled = np.flatnonzero(owners == NO_ONE)
-    free, feedback = _subset(tracks, unlabeled), None
+    free, feedback = tracks[unlabeled], None
     if len(unlabeled) and settings.closed_set:
         owners[unlabeled] = label_all(known, free, scorer)
     elif len(unlabeled):
@@ -63,7 +63,7 @@ def learn(
     gallery = msgspec.structs.replace(classifier.gallery, threshold=threshold, fpir=settings.fpir, doubt=doubt)
     classifier = replace(classifier, gallery=gallery)
 
-    table = partial(scorer.table, prototypes=prototypes, scale=classifier.scale)
+    table = partial(scorer.table, prototypes=prototypes, scale=classifier.znorm)
     expected, misses = expectations(prior, kinds, labels, threshold)
     standings = Standings(table, expected, misses, np.bincount(owners[seen], minlength=len(names)) > 0)
     loose = [members[track] for track in unlabeled]
@@ -111,11 +111,6 @@ def _tracks(sighted: Sighted, scorer: Scorer) -> tuple[list[Ints], Tracks, Ints]
         if not any(person in people for people in refused.get(int(track_of[sighting]), ())):
             owners[track_of[sighting]] = person
     return members, Tracks(features, faces, refused), owners
-
-
-def _subset(tracks: Tracks, rows: Ints) -> Tracks:
-    refused = {place: tracks.refused[row] for place, row in enumerate(rows.tolist()) if row in tracks.refused}
-    return Tracks(tracks.features[rows], tracks.faces[rows], refused)
 
 
 def _kinds(labels: Ints, conditions: Floats, photo_labels: Ints) -> Floats:

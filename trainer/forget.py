@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import checked_name
 from doorsight.edge.system.parallel import Progress
+from doorsight.edge.text import checked_name, folded, normalized
 from doorsight.edge.tools.forget import Erasure, default_states, door_erasure
 from doorsight.trainer.record import SUFFIX, read_record
 
@@ -15,7 +15,7 @@ def plan_forgetting(
     name: str, *, bundles: Sequence[Path] = (), states: Sequence[Path] = (), progress: Progress | None = None
 ) -> list[Erasure]:
     """What would go, place by place. With no place given: the bundles trained here, and default state folders."""
-    name = checked_name(name.strip())
+    name = checked_name(normalized(name))
     if not bundles and not states:
         bundles = [Path(record.name.removesuffix(SUFFIX)) for record in sorted(Path().glob(f"*{SUFFIX}"))]
         states = default_states()
@@ -28,8 +28,8 @@ def plan_forgetting(
 
         erasures += [workstation_erasure(bundle, name, progress) for bundle in bundles]
     if not any(erasures):
-        known = {person.name.casefold(): person.name for bundle in bundles for person in read_record(bundle).people}
-        close = get_close_matches(name.casefold(), known, 1)
+        known = {folded(person.name): person.name for bundle in bundles for person in read_record(bundle).people}
+        close = get_close_matches(folded(name), known, 1)
         remedy = f"did you mean {known[close[0]]!r}?" if close else "check the spelling."
         raise DoorsightError(f"Nothing is kept about {name!r} in {', '.join(map(str, [*states, *bundles]))}; {remedy}")
     return [erasure for erasure in erasures if erasure]

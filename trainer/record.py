@@ -2,17 +2,18 @@
 
 import json
 import os
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import cache
 from pathlib import Path, PurePath
 
 import msgspec
 
-from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.system.files import write_private
-from doorsight.edge.system.versioned import refuse_newer
-from doorsight.trainer.types import Learned
+from doorsight.edge.system.versioned import read_versioned
+from doorsight.edge.vision.faces import FileFace
+from doorsight.trainer.types import Learned, LookAlike, Question
 
 VERSION = 1
 SUFFIX = ".record.json"
@@ -36,12 +37,17 @@ class Recipe(msgspec.Struct, frozen=True):
 
 
 class Spot(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Where a face is, so that it can be shown without keeping a copy of it."""
+    """A `FileFace` as it is stored, so that it can be shown at any size without keeping a copy of it."""
 
     file: Path
     box: tuple[float, float, float, float] = (0, 0, 1, 1)  # x, y, width, height, as shares of the turned picture
     turns: int = 0  # the k of `np.rot90` that sets the picture upright
     frame: int | None = None  # in a video
+
+    @classmethod
+    def of(cls, file: Path, face: FileFace) -> "Spot":
+        (x, y, width, height), (across, down) = face.box, face.size
+        return cls(file, (x / across, y / down, width / across, height / down), face.turns, face.frame)
 
 
 class Photo(msgspec.Struct, frozen=True):
@@ -57,18 +63,6 @@ class Person(msgspec.Struct, frozen=True):
     expected_misses: float
 
 
-class Question(msgspec.Struct, frozen=True):
-    person: str
-    sightings: list[str]
-    chance: float
-
-
-class LookAlike(msgspec.Struct, frozen=True):
-    first: str
-    second: str
-    same_face: bool
-
-
 class Record(msgspec.Struct, frozen=True):
     v: int
     bundle: str
@@ -77,9 +71,9 @@ class Record(msgspec.Struct, frozen=True):
     calibration: str
     answers: str  # the fingerprint of the answers that were obeyed
     people: list[Person]
-    questions: list[Question]  # the most useful first
+    questions: list[Question[str]]  # the most useful first
     unknown: list[list[str]]  # groups of one face each, the most often seen first
-    look_alikes: list[LookAlike]
+    look_alikes: list[LookAlike[str]]
     problems: list[str]  # a sentence for each skipped file and each person left out
     sightings: dict[str, Spot]  # by id
     tracks: dict[str, int]  # by id; equal for the frames of one approach
@@ -94,6 +88,26 @@ class Record(msgspec.Struct, frozen=True):
         """These sightings and the other frames of their approaches, which are learned from together or not at all."""
         tracks = {self.tracks[sighting] for sighting in sightings}
         return tuple(sighting for sighting, track in self.tracks.items() if track in tracks)
+
+
+@dataclass(frozen=True)
+class Training:
+    bundle: Path
+    threshold: float
+    left_out: list[str]  # people with no usable photo
+    record: Record  # all that was given and learned, as it is stored beside the bundle
+
+    def __repr__(self) -> str:
+        return f"<Training of {len(self.people)} people, {len(self.left_out)} left out, in {self.bundle}>"
+
+    @property
+    def people(self) -> list[str]:
+        return [person.name for person in self.record.people]
+
+    @property
+    def problems(self) -> list[str]:
+        """A sentence, with the remedy, for each skipped or doubtful file and each person left out."""
+        return self.record.problems
 
 
 def make_record(
@@ -155,13 +169,7 @@ def write_record(bundle: Path, record: Record) -> None:
 
 
 def read_record(bundle: Path) -> Record:
-    path, folder = record_path(bundle), bundle.parent.resolve()
-    remedy = "run `doorsight train` to make it"
-    try:
-        plain = json.loads(path.read_bytes())
-        refuse_newer(path, plain["v"], VERSION)
-        return msgspec.convert(plain, Record, dec_hook=lambda _, text: Path(os.path.normpath(folder / text)))
-    except OSError as error:
-        raise DoorsightError(f"Can't read {path}, the record of training ({error.strerror}); {remedy}.") from error
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
-        raise DoorsightError(f"{path} is damaged ({error}); {remedy} again.") from error
+    folder, remedy = bundle.parent.resolve(), "run `doorsight train` to make this record of training"
+    return read_versioned(
+        record_path(bundle), Record, VERSION, remedy, lambda _, text: Path(os.path.normpath(folder / text))
+    )

@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -15,6 +14,7 @@ from doorsight.edge.arrays import Floats
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.scan import MEDIA_SUFFIXES
 from doorsight.edge.recognition.kernels import Kernel
+from doorsight.edge.system.files import optional_path
 from doorsight.edge.system.parallel import Progress, thread_count
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
@@ -26,30 +26,10 @@ from doorsight.trainer.data.enrollment import enroll, people_in, read_generic
 from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.sightings import read_sightings
 from doorsight.trainer.fit import learn
-from doorsight.trainer.record import Recipe, Record, make_record, write_record
+from doorsight.trainer.record import Recipe, Training, make_record, write_record
 from doorsight.trainer.types import LearningSettings
 
 AnyPath: TypeAlias = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Training:
-    bundle: Path
-    threshold: float
-    left_out: list[str]  # people with no usable photo
-    record: Record  # all that was given and learned, as it is stored beside the bundle
-
-    def __repr__(self) -> str:
-        return f"<Training of {len(self.people)} people, {len(self.left_out)} left out, in {self.bundle}>"
-
-    @property
-    def people(self) -> list[str]:
-        return [person.name for person in self.record.people]
-
-    @property
-    def problems(self) -> list[str]:
-        """A sentence, with the remedy, for each skipped or doubtful file and each person left out."""
-        return self.record.problems
 
 
 def train(
@@ -79,20 +59,24 @@ def train(
     recipe = Recipe(
         people=Path(people),
         sightings=[Path(source) for source in sources],
-        generic=_path(generic),
-        strangers=_path(strangers),
+        generic=optional_path(generic),
+        strangers=optional_path(strangers),
         fpir=fpir,
         features=features if features in ("sface", "pixels") else str(Path(features).absolute()),
         cropped=cropped,
         liveness=liveness,
         kernel=kernel if isinstance(kernel, Kernel) else _kernel_named(kernel),
-        models=_path(models or os.environ.get("DOORSIGHT_MODELS") or None),
-        report=_path(report),
-        sign=_path(sign),
+        models=optional_path(models or os.environ.get("DOORSIGHT_MODELS") or None),
+        report=optional_path(report),
+        sign=optional_path(sign),
     )
     # The recipe omits `closed_set`: it vouches for today's sightings, not for those that a retraining will find.
     settings = LearningSettings(fpir, recipe.kernel, cropped=cropped, closed_set=closed_set)
     return _follow(recipe, settings, Path(output), thread_count(threads), progress)
+
+
+def retrain(bundle: Path, recipe: Recipe, progress: Progress | None = None) -> None:
+    train(output=bundle, progress=progress, **msgspec.structs.asdict(recipe))
 
 
 def _follow(
@@ -107,7 +91,8 @@ def _follow(
     with Cache() as cache, threadpool_limits(1):
         reader = FeatureReader(models, cache, threads, progress)
         prior = prior_for(models.extractor, read_generic(reader, recipe.generic) if recipe.generic else None)
-        enrollment = enroll(reader, listing, prior)
+        reader.centered = prior.centered
+        enrollment = enroll(reader, listing, prior.likeness)
         seen = read_sightings(reader, recipe.sightings)
         strangers, skipped = _read_strangers(reader, recipe.strangers) if recipe.strangers else (None, [])
         sighted = apply_answers(answers, enrollment.enrolled.names, seen.ids, seen.features, seen.tracks)
@@ -167,7 +152,3 @@ def _kernel_named(name: str) -> Kernel:
         return msgspec.convert({"name": name}, Kernel)
     except msgspec.ValidationError:
         raise DoorsightError(f"There is no kernel {name!r}; use linear, hellinger, polynomial or rbf.") from None
-
-
-def _path(path: AnyPath | None) -> Path | None:
-    return None if path is None else Path(path)

@@ -1,10 +1,15 @@
 """What learning takes and what it gives, as plain arrays. People and sightings are referred to by index."""
 
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import msgspec
 
 from doorsight.edge.arrays import Floats, Ints
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.kernels import Kernel
+
+Key = TypeVar("Key", int, str)  # an index while learning, and a name or an id in the record
 
 
 @dataclass(frozen=True)
@@ -36,20 +41,17 @@ class LearningSettings:
     closed_set: bool = False  # the operator vouches that every sighting shows someone enrolled
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(msgspec.Struct, Generic[Key], frozen=True):
     """Are these sightings, of one face, this person?"""
 
-    person: int
-    sightings: list[int]  # the most typical first
+    person: Key
+    sightings: list[Key]  # the most typical first
     chance: float  # that the answer is yes
 
 
-@dataclass(frozen=True)
-class LookAlike:
-    first: int
-    second: int
-    score: float
+class LookAlike(msgspec.Struct, Generic[Key], frozen=True):
+    first: Key
+    second: Key
     same_face: bool  # so alike that it is probably one face under two names
 
 
@@ -59,7 +61,7 @@ class Learned:
     calibration: str  # a sentence on what the threshold rests on, and whether it is extrapolated
     flaws: list[str | None]  # per photo: "masked", "sunglasses", "dark", "tiny", "blurred", or None
     expected_misses: list[float]  # per person: a model's estimate of the share of their photos that will be missed
-    look_alikes: list[LookAlike]  # the closest first
+    look_alikes: list[LookAlike[int]]  # the closest first
     assigned: list[int | None]  # per sighting: the person who learned from it
-    questions: list[Question]  # the most useful first
+    questions: list[Question[int]]  # the most useful first
     unknown: list[list[int]]  # sightings of one face each that went to no one, the most often seen first

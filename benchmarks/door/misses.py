@@ -15,7 +15,7 @@ from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen
 from doorsight.edge.arrays import Floats
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.export.dictionary import build_dictionary
+from doorsight.edge.recognition.dictionary import Dictionary
 from doorsight.trainer.train import train
 from tests.support.programs import doorsight
 
@@ -83,7 +83,7 @@ class Door:
 
 def without_atoms(classifier: Classifier) -> Classifier:
     whole = classifier.dictionary
-    return replace(classifier, dictionary=build_dictionary(whole.prototypes, whole.variation, whole.settings))
+    return replace(classifier, dictionary=Dictionary.build(whole.prototypes, whole.variation, whole.settings))
 
 
 def misses(rig: Rig) -> None:

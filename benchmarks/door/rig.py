@@ -62,7 +62,7 @@ class Rig:
         features = np.zeros((len(photos), 128), np.float32)
         for row, reading in zip(features, self._reader.faces(photos, "Photos"), strict=True):
             if reading.shots:
-                row[:] = max(reading.shots, key=lambda shot: shot.box[2] * shot.box[3]).rows[0]
+                row[:] = max(reading.shots, key=lambda shot: shot.face.box[2] * shot.face.box[3]).rows[0]
         return features
 
     def descriptions(self, photos: Sequence[Path]) -> Floats:

@@ -8,8 +8,9 @@ from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
 from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.recognition.lasso import ridge_inverse
-from doorsight.export.dictionary import build_dictionary
+from doorsight.trainer.groupby import same_sized
 from doorsight.trainer.idgl.algorithm import weighted_means
+from doorsight.trainer.idgl.variation import directions
 
 
 def nearest_neighbor(train: Floats, labels: Ints, queries: Floats) -> Ints:
@@ -39,9 +40,15 @@ def esrc_variation(features: Floats, labels: Ints, standard: Flags) -> Floats:
     return unit_rows(features[~standard] - references)
 
 
+def centered_variation(features: Floats, labels: Ints) -> Floats:
+    """SSRC's dictionary: each face less its person's mean (IDGL, Eq. 2)."""
+    groups = (features[rows] for _, rows in same_sized(labels))
+    return directions(np.concatenate([np.concatenate(faces - faces.mean(axis=1, keepdims=True)) for faces in groups]))
+
+
 def averaging_feedback(gallery: Floats, queries: Floats, variation: Floats, coding: CodingSettings) -> Dictionary:
     """Label feedback without SSLRR: average each person's surest queries, a fifth more in each of five rounds."""
-    dictionary = build_dictionary(gallery, variation, coding)
+    dictionary = Dictionary.build(gallery, variation, coding)
     features, people = np.concatenate([gallery, queries]), np.arange(len(gallery))
     for share in np.linspace(0.2, 1, 5):
         coded = dictionary.code(queries)
@@ -52,7 +59,7 @@ def averaging_feedback(gallery: Floats, queries: Floats, variation: Floats, codi
             bars[person] = np.quantile(margins[labels == person], 1 - share)
         weights = np.concatenate([np.ones(len(gallery)), margins >= bars[labels]])
         prototypes = weighted_means(features, np.concatenate([people, labels]), weights)
-        dictionary = build_dictionary(prototypes, variation, coding)
+        dictionary = Dictionary.build(prototypes, variation, coding)
     return dictionary
 
 

@@ -10,13 +10,13 @@ from tqdm import tqdm
 
 from benchmarks.common import print_table
 from benchmarks.papers import baselines
+from benchmarks.papers.baselines import centered_variation
 from benchmarks.papers.faces import Crops, Faces
 from benchmarks.papers.scoring import on_the_board, percent, spread
 from doorsight.edge.arrays import Flags, Floats, Ints
 from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
-from doorsight.export.dictionary import build_dictionary
 from doorsight.trainer.idgl.algorithm import idgl
-from doorsight.trainer.idgl.variation import centered_variation, compress, learn_variation
+from doorsight.trainer.idgl.variation import compress, learn_variation
 from doorsight.trainer.kcsdl.atoms import learn_dictionary
 
 RATIOS, REPEATS = (10, 30, 50, 70, 90), 5
@@ -70,7 +70,7 @@ class Study:
 
     def right_by_photos(self, gallery: Ints, variation: Floats, queries: Ints) -> Flags:
         """With the enrollment photos as the prototypes."""
-        return self.right(build_dictionary(self.faces.features[gallery], variation, self.coding), queries)
+        return self.right(Dictionary.build(self.faces.features[gallery], variation, self.coding), queries)
 
     def queries(self, gallery: Ints) -> Ints:
         return np.setdiff1d(np.flatnonzero(~self.faces.generic), gallery)

@@ -10,10 +10,9 @@ from benchmarks.papers import baselines
 from benchmarks.papers.faces import Crops, Faces
 from benchmarks.papers.scoring import on_the_board, percent, spread
 from doorsight.edge.arrays import Ints
-from doorsight.edge.recognition.dictionary import CodingSettings
+from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.export.dictionary import build_dictionary
-from doorsight.trainer.kcsdl.atoms import KcsdlSettings, learn_dictionary
+from doorsight.trainer.kcsdl.atoms import KcsdlSettings, learn_atoms
 
 TRAIN, TEST, SPLITS = 5, 10, 10
 LINEAR, HELLINGER, POLYNOMIAL, RBF = Kernel("linear"), Kernel("hellinger"), Kernel("polynomial"), Kernel("rbf")
@@ -50,7 +49,7 @@ def _methods(
         yield "NN", baselines.nearest_neighbor(features, labels, queries)
     yield "SVM", baselines.svm(features, labels, queries, kernel)
     yield "CRC", baselines.crc(features, labels, queries, kernel, coding.lam)
-    photos = build_dictionary(features.reshape(-1, TRAIN, features.shape[1]), features[:0], coding)
+    photos = Dictionary.build(features.reshape(-1, TRAIN, features.shape[1]), features[:0], coding)
     yield "SRC", on_the_board(raw.models, photos, queries)
     for method, faces, weight in (
         ("CSDL", raw, 0),
@@ -59,7 +58,8 @@ def _methods(
     ):
         settings = KcsdlSettings(beta=weight, atoms=2 * TRAIN, iterations=100)
         features, coding = faces.features[train], _coding(faces, kernel, alpha)
-        dictionary = learn_dictionary(features, labels, None, features[:0], coding, settings)
+        atoms = learn_atoms(features, labels, kernel, coding.lam / 2, settings)
+        dictionary = Dictionary.build(atoms, features[:0], coding)
         yield method, on_the_board(faces.models, dictionary, faces.features[test])
 
 

@@ -11,9 +11,9 @@ from doorsight.edge.arrays import Image
 from doorsight.edge.vision.models import Networks
 from doorsight.trainer.data.degrade import DEGRADATIONS
 from doorsight.trainer.idgl.algorithm import idgl
+from tests.support.footage import ORL_LANDMARKS
 
 SHOWN = 10
-LANDMARKS = np.array([[28.0, 52], [62, 52], [45, 70], [32, 88], [58, 88]])  # roughly, in any ORL crop
 
 
 def draw_prototypes(orl: Crops, path: Path) -> None:
@@ -21,7 +21,7 @@ def draw_prototypes(orl: Crops, path: Path) -> None:
     study, random = Study.of(orl, normalize=True), np.random.default_rng(0)
     gallery = np.flatnonzero((orl.subsets == 0) & ~study.faces.generic)
     queries, flaws = study.queries(gallery), list(DEGRADATIONS.values())
-    spoiled = [flaws[person % len(flaws)](orl.images[row], LANDMARKS, random) for person, row in enumerate(gallery)]
+    spoiled = [flaws[person % len(flaws)](orl.images[row], ORL_LANDMARKS, random) for person, row in enumerate(gallery)]
     photos = Networks(study.faces.models).embedder.embed(spoiled)
     found = idgl(photos, orl.labels[gallery], study.faces.features[queries], study.learned, study.coding).recovery
 

@@ -12,8 +12,7 @@ from benchmarks.papers.faces import Crops
 from benchmarks.papers.idgl import PAPERS_LAMBDA3, Study
 from benchmarks.papers.scoring import percent
 from doorsight.edge.arrays import Floats
-from doorsight.edge.recognition.dictionary import CodingSettings
-from doorsight.export.dictionary import build_dictionary
+from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
 from doorsight.trainer.idgl.algorithm import DEFAULTS
 from doorsight.trainer.idgl.knn import find_blocks
 from doorsight.trainer.idgl.lrr import svd_factors
@@ -31,7 +30,7 @@ def query_table(ar: Crops, others: list[Crops]) -> None:
     gallery = np.flatnonzero((ar.subsets == 0) & ~study.faces.generic)
     fillers = [crops.pixels(normalize=False).features[crops.subsets == 0] for crops in others]
     P, V = np.concatenate([study.faces.features[gallery], *fillers])[:PEOPLE], study.whole
-    dictionary = build_dictionary(P, V, CodingSettings(lam=PAPERS_LAMBDA3, shortlist=PEOPLE))
+    dictionary = Dictionary.build(P, V, CodingSettings(lam=PAPERS_LAMBDA3, shortlist=PEOPLE))
     atoms = np.concatenate([P, V]).astype(np.float64)
     gram = atoms @ atoms.T
 

@@ -20,7 +20,7 @@ def command(
 ) -> None:
     """Time a bundle on this machine: each stage, the frame rate and the time to a decision.
 
-    It also times the networks' forms afresh, and remembers the fastest. It publishes nothing and opens no lock.
+    It also times the networks' variants afresh, and remembers the fastest. It publishes nothing and opens no lock.
     """
     import msgspec
 

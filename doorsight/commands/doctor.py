@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from doorsight.edge.events import printable
+from doorsight.edge.text import printable
 from doorsight.options import PATH
 
 CHECKS = ("runtime", "settings", "bundle", "camera", "keys", "clock", "disk")

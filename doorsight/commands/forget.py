@@ -19,8 +19,8 @@ def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_
     With neither --bundle nor --state, it takes the bundles that were trained in this folder, and the state folders of
     doors that ran on this computer without --state.
     """
-    from doorsight.edge.events import printable
     from doorsight.edge.system.parallel import batch_job
+    from doorsight.edge.text import printable
     from doorsight.trainer.forget import plan_forgetting
 
     with batch_job() as progress:

@@ -21,8 +21,7 @@ def command(bundle: Path, paths: tuple[Path, ...], as_json: bool, draw: Path | N
     It does not judge liveness. The exit status is 1 if no file could be read.
     """
     from doorsight.edge.system.parallel import batch_job
-    from doorsight.edge.tools.identify import Recognizer
-    from doorsight.edge.tools.identify_output import AnnotatedCopies, as_json_line, as_text
+    from doorsight.edge.tools.identify import AnnotatedCopies, Recognizer, as_json_line, as_text
 
     recognizer = Recognizer(bundle, threads)
     copies = AnnotatedCopies(draw) if draw else None

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from doorsight.edge.events import printable
+from doorsight.edge.text import printable
 
 USES = {
     ".door": "copy to that door's board, for `run --keys`",

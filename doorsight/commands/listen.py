@@ -15,8 +15,7 @@ def command(endpoints: tuple[str, ...], as_json: bool, since: int | None, keys: 
 
     ENDPOINT is tcp://127.0.0.1:5556 unless given. With keys for several doors, write DOOR=ENDPOINT.
     """
-    from doorsight.edge.bus.service import serving
-    from doorsight.edge.bus.subscriber import Subscriber
+    from doorsight.edge.bus.subscriber import Subscriber, serving
 
     shown: dict[str, object] = {}
     with Subscriber(endpoints or DEFAULT_ENDPOINT, keys=keys, since=since) as doors, serving(doors) as messages:

@@ -17,7 +17,7 @@ import numpy as np
 
 from doorsight.edge.errors import BundleError
 from doorsight.edge.recognition.classifier import Classifier, Gallery
-from doorsight.edge.system.versioned import Versioned, refuse_newer, version_of
+from doorsight.edge.system.versioned import Versioned, decode_versioned
 from doorsight.edge.vision.models import Extractor, Models
 
 VERSION = 1
@@ -77,7 +77,7 @@ def _read(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None, runnin
     if sum(sizes.values()) > MAX_BYTES:
         raise ValueError(f"it holds more than {MAX_BYTES >> 20} MB")
     text = archive.read(MANIFEST)
-    refuse_newer(path, version_of(text), VERSION)
+    decode_versioned(text, Versioned, VERSION, path)  # a newer format may be hashed or signed otherwise
     if archive.read(DIGEST) != sha256(text).encode():
         raise ValueError("the manifest does not match its hash")
     if trusted_key is not None:

@@ -10,10 +10,10 @@ from typing import Annotated
 import msgspec
 
 from doorsight.edge.bundle.format import Manifest, load_bundle
-from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.errors import BundleError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.files import write_private
-from doorsight.edge.system.versioned import Versioned, refuse_newer, version_of
+from doorsight.edge.system.versioned import Versioned, read_versioned
 from doorsight.edge.vision.models import Networks
 
 log = logging.getLogger(__name__)
@@ -109,15 +109,8 @@ def refuse_older(path: Path, manifest: Manifest, state: Path) -> None:
 
 
 def _newest(state: Path) -> datetime | None:
-    file = state / NEWEST_FILE
-    try:
-        text = file.read_bytes()
-        refuse_newer(file, version_of(text), VERSION)
-        return msgspec.json.decode(text, type=Newest).created
-    except FileNotFoundError:
-        return None
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise DoorsightError(f"{file} is damaged: make sure that the bundle is the latest, then delete it.") from error
+    file, remedy = state / NEWEST_FILE, "make sure that the bundle is the latest, then delete it"
+    return read_versioned(file, Newest, VERSION, remedy).created if file.exists() else None
 
 
 def _remember(manifest: Manifest, state: Path) -> None:

@@ -1,29 +1,33 @@
 """Ed25519 signatures for bundles. Keys are PEM files, as OpenSSL writes them.
 
-`cryptography` is imported on use, because most commands load a bundle and few check a signature.
+Import this module on use: `cryptography` is slow to load, and few commands check a signature.
 """
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_pem_private_key,
+    load_pem_public_key,
+)
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import write_private
 
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 
 def create_key(path: Path) -> None:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
     write_private(path, Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
 
 
 def public_half(key: Path) -> bytes:
     """The content of the file that doors trust, for a signing key."""
-    from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
     return _secret(key).public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
 
@@ -34,9 +38,6 @@ def sign(data: bytes, key: Path) -> bytes:
 
 def verify(data: bytes, signature: bytes, trusted_key: Path) -> bool:
     """Whether the trusted key's owner signed the data. A key file that is missing or unusable is an error."""
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-    from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
     public = _parsed(trusted_key, load_pem_public_key)
     if not isinstance(public, Ed25519PublicKey):
@@ -48,9 +49,7 @@ def verify(data: bytes, signature: bytes, trusted_key: Path) -> bool:
     return True
 
 
-def _secret(path: Path) -> "Ed25519PrivateKey":
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+def _secret(path: Path) -> Ed25519PrivateKey:
 
     secret = _parsed(path, lambda pem: load_pem_private_key(pem, password=None))
     if not isinstance(secret, Ed25519PrivateKey):
@@ -59,7 +58,6 @@ def _secret(path: Path) -> "Ed25519PrivateKey":
 
 
 def _parsed(path: Path, parse: Callable[[bytes], object]) -> object:
-    from cryptography.exceptions import UnsupportedAlgorithm
 
     try:
         return parse(path.read_bytes())

@@ -24,7 +24,8 @@ from doorsight.edge.bus.protocol import (
 )
 from doorsight.edge.bus.sequencer import Sequencer
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import Event, Message, Status, checked_name, from_frames, printable
+from doorsight.edge.events import Event, Message, Status, from_frames
+from doorsight.edge.text import checked_name, printable
 
 log = logging.getLogger(__name__)
 

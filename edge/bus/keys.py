@@ -1,6 +1,7 @@
 """CURVE keys. Each door and each client has one file: its own key pair, and the public keys of those it talks to."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,11 +9,11 @@ import msgspec
 import zmq
 from msgspec import Meta, Struct
 
-from doorsight.edge.bundle import signing
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import DEFAULT_DOOR, checked_name
+from doorsight.edge.events import DEFAULT_DOOR
 from doorsight.edge.system.files import private_folder, write_private
-from doorsight.edge.system.versioned import refuse_newer, version_of
+from doorsight.edge.system.versioned import read_versioned
+from doorsight.edge.text import checked_name
 
 VERSION = 1
 DEFAULT_CLIENTS = ("relay", "mqtt", "listen")
@@ -29,19 +30,16 @@ class Keys(Struct, kw_only=True):
     secret: Z85Key
     peers: dict[str, Z85Key] = {}  # a door's allow-list of clients, or the doors that a client knows
 
+    def __post_init__(self) -> None:
+        with suppress(zmq.ZMQError):
+            if zmq.curve_public(self.secret.encode()).decode() == self.public:
+                return
+        raise ValueError("the halves of its key do not match")
+
 
 def load_keys(path: Path, role: Role) -> Keys:
     remedy = f"use a .{role} file that `doorsight keys` made"
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        refuse_newer(path, version_of(text), VERSION)
-        keys = msgspec.json.decode(text, type=Keys)
-        if zmq.curve_public(keys.secret.encode()).decode() != keys.public:
-            raise ValueError("its halves do not match")
-    except OSError as error:
-        raise DoorsightError(f"Can't read the key file {path} ({error.strerror}): {remedy}.") from error
-    except (msgspec.DecodeError, ValueError, zmq.ZMQError) as error:
-        raise DoorsightError(f"{path} is not a whole key file: {remedy}.") from error
+    keys = read_versioned(path, Keys, VERSION, remedy)
     if keys.role != role:
         raise DoorsightError(f"{path} holds the keys of a {keys.role}: {remedy}.")
     return keys
@@ -54,6 +52,8 @@ def set_up_keys(
 
     No key is ever replaced. Returns the files that are new or changed, which have to be copied to their machines.
     """
+    from doorsight.edge.bundle import signing
+
     is_new = not any(folder.glob("*.door"))
     all_doors = _gather(folder, "door", list(doors) or ([DEFAULT_DOOR] if is_new else []))
     all_clients = _gather(folder, "client", list(clients) or (DEFAULT_CLIENTS if is_new else []))

@@ -12,17 +12,9 @@ from doorsight.edge.bus.protocol import PAGE, STATUS_INTERVAL, Age, Endpoint, Re
 from doorsight.edge.bus.server import Server
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import (
-    DEFAULT_DOOR,
-    DEFAULT_ENDPOINT,
-    Decision,
-    Event,
-    Status,
-    checked_name,
-    timestamp,
-    to_frames,
-)
+from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Decision, Event, Status, timestamp, to_frames
 from doorsight.edge.journal.writer import Journal, JournalError
+from doorsight.edge.text import checked_name
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,8 @@ import logging
 from collections import deque
 
 from doorsight.edge.bus.protocol import Replay, Reply
-from doorsight.edge.events import Event, Message, Status, printable
+from doorsight.edge.events import Event, Message, Status
+from doorsight.edge.text import printable
 
 log = logging.getLogger(__name__)
 

@@ -27,8 +27,7 @@ from doorsight.edge.bus.protocol import (
     Socket,
 )
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.system.files import private_folder
-from doorsight.edge.system.locks import holding
+from doorsight.edge.system.files import holding, private_folder
 
 log = logging.getLogger(__name__)
 

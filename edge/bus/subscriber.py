@@ -2,9 +2,11 @@
 
 import math
 import os
+import signal
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import zmq
@@ -13,10 +15,12 @@ from doorsight.edge.bus.connection import Connection
 from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.bus.protocol import Context
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import DEFAULT_ENDPOINT, Event, Status
+from doorsight.edge.events import DEFAULT_ENDPOINT, Event, Message, Status
+from doorsight.edge.system.systemd import Notifier
 
-TICK = 0.25  # how often the links look at their deadlines
+TICK = 0.25  # how often the connections look at their deadlines
 READ_AHEAD = 2000
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
 
 
 class Subscriber:
@@ -94,3 +98,27 @@ class Subscriber:
             for socket in link.sockets:
                 poller.register(socket, zmq.POLLIN)
         return bool(poller.poll(math.ceil(max(seconds, 0) * 1000)))
+
+
+@contextmanager
+def serving(subscriber: Subscriber) -> Iterator[Iterator[Message | None]]:
+    """Give each message, and None several times a second while there is none, until a signal asks to stop.
+
+    Inside the block those signals only end the loop, so none can skip or interrupt the clean-up that follows it.
+    """
+    stops: list[int] = []
+    wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
+    previous = {number: signal.signal(number, lambda number, _: stops.append(number)) for number in wanted}
+
+    def messages() -> Iterator[Message | None]:
+        notifier = Notifier()
+        notifier.ready()
+        while not stops:
+            notifier.alive()
+            yield subscriber.receive(TICK)
+
+    try:
+        yield messages()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -4,18 +4,18 @@ import codecs
 import csv
 import os
 import sqlite3
-import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
-from doorsight.edge.bus.protocol import PAGE
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event
 from doorsight.edge.journal.writer import DAMAGED_COPIES, FILE_NAME, JournalError, connect, decode_rows, read_rows
 from doorsight.edge.system.files import replacing
+from doorsight.edge.text import spellings
 
+PAGE = 500  # events read at a time
 COLUMNS = ("seq", "time", "door", "type", "person", "score", "liveness", "track", "bundle")
 BOX_COLUMNS = ("left", "top", "width", "height")
 
@@ -55,7 +55,7 @@ def save_csv(events: Iterable[Event], path: Path) -> None:
 
 def count_person(state: Path, person: str) -> int:
     with _opened(_journal_in(state)) as db:
-        return int(db.execute("SELECT count(*) FROM events WHERE person IN (?, ?)", _spellings(person)).fetchone()[0])
+        return int(db.execute("SELECT count(*) FROM events WHERE person IN (?, ?)", spellings(person)).fetchone()[0])
 
 
 def damaged_copies(state: Path) -> list[Path]:
@@ -67,7 +67,7 @@ def erase_person(state: Path, person: str) -> int:
     """Erase a person's events, down to the bytes in the journal's files, and return how many there were."""
     with _opened(_journal_in(state)) as db:
         with db:
-            erased = db.execute("DELETE FROM events WHERE person IN (?, ?)", _spellings(person)).rowcount
+            erased = db.execute("DELETE FROM events WHERE person IN (?, ?)", spellings(person)).rowcount
         db.execute("VACUUM")  # pages that were once rearranged may hold old rows in their unused space
         if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise JournalError(f"Another program is reading the journal in {state}: close it, and erase once more.")
@@ -92,10 +92,6 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
             f"Can't use the journal {path} ({error}): check the permissions and the disk, "
             "or let `doorsight run` replace it if it is damaged."
         ) from error
-
-
-def _spellings(person: str) -> tuple[str, str]:
-    return unicodedata.normalize("NFC", person), unicodedata.normalize("NFD", person)
 
 
 def _cell(value: object) -> object:

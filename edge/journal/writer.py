@@ -13,8 +13,7 @@ import msgspec
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import CaughtUp, Event, to_json
-from doorsight.edge.system.files import private_folder
-from doorsight.edge.system.locks import holding
+from doorsight.edge.system.files import holding, private_folder
 
 log = logging.getLogger(__name__)
 

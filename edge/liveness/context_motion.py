@@ -12,6 +12,7 @@ import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Image, middle
 from doorsight.edge.events import Box
+from doorsight.edge.media.pixels import crop
 
 FACE_PIXELS = 32  # the face's height in the pictures that are compared
 REACH = 3.0
@@ -73,10 +74,9 @@ class _View:
         self.shape = image.shape
         corner, size = np.reshape(box, (2, 2))
         center, scale = corner + size / 2, FACE_PIXELS / box[3]
-        low = np.maximum(center - REACH * box[3], 0).astype(int)
-        high = np.minimum(center + REACH * box[3], image.shape[1::-1]).astype(int)
-        self._window = slice(low[1], high[1]), slice(low[0], high[0])
-        self._size = tuple(int(side) for side in np.ceil((high - low) * scale))
+        self._corners = center - REACH * box[3], center + REACH * box[3]
+        region, low = crop(image, *self._corners)
+        self._size = tuple(int(np.ceil(side * scale)) for side in region.shape[1::-1])
         self._center = (center - low) * scale
         self.picture = self.cut(image)
 
@@ -95,7 +95,7 @@ class _View:
         self._sides = [around & (x < -HEAD_WIDTH), around & (x > HEAD_WIDTH), around & (abs(x) <= HEAD_WIDTH)]
 
     def cut(self, image: Image) -> Image:
-        gray = cv2.cvtColor(image[self._window], cv2.COLOR_BGR2GRAY)
+        gray = cv2.cvtColor(crop(image, *self._corners)[0], cv2.COLOR_BGR2GRAY)
         while gray.shape[1] >= 2 * self._size[0]:
             gray = cv2.pyrDown(gray)
         return cv2.GaussianBlur(cv2.resize(gray, self._size), (5, 5), 0.8)

@@ -10,7 +10,7 @@ import numpy as np
 
 from doorsight.edge.arrays import Flags, Image
 from doorsight.edge.events import Box
-from doorsight.edge.vision.detector import shrink
+from doorsight.edge.media.pixels import shrink
 
 FACE_PIXELS = 48  # the face's height, in the middle of a picture twice that size
 LEFT, TOP, RIGHT, BOTTOM = 28, 26, 67, 72  # the part of it that is compared

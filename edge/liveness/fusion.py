@@ -4,11 +4,12 @@ from statistics import fmean
 
 import numpy as np
 
-from doorsight.edge.events import Liveness
+from doorsight.edge.arrays import Image
+from doorsight.edge.events import Box, Liveness
 from doorsight.edge.liveness.context_motion import ContextMotion, Motion
 from doorsight.edge.liveness.deformation import Deformation
-from doorsight.edge.liveness.minifasnet import SpoofScore
-from doorsight.edge.watch.sampler import Observation
+from doorsight.edge.liveness.minifasnet import Finding, SpoofScore
+from doorsight.edge.system.timing import Stopwatch
 
 MIN_LOOKS, MAX_LOOKS = 3, 12
 FREE_MOVES = 2  # against the surroundings, which no sheet or screen makes
@@ -37,14 +38,14 @@ class LivenessTest:
         self.verdict: Liveness | None = None
         self.is_moving = True  # whether the latest look brought a verdict nearer
 
-    def add(self, look: Observation) -> Liveness | None:
+    def add(self, finding: Finding, image: Image, box: Box, others: list[Box], timed: Stopwatch) -> Liveness | None:
         self.is_moving = False
-        if not isinstance(look.finding, SpoofScore):
+        if not isinstance(finding, SpoofScore):
             return self._settle(None if self._wary or self._leans_fake else "unchecked")
-        with look.scorer.timed("flatness"):
-            motion = self._flatness.add(look.image, look.box, look.others)
+        with timed("flatness"):
+            motion = self._flatness.add(image, box, others)
             if motion is not Motion.REPEAT and self._rigidity.change < CHANGE_IF_DOUBTED:
-                self._rigidity.add(look.image, look.box)
+                self._rigidity.add(image, box)
         if motion is Motion.REPEAT:  # a frozen stream proves nothing
             return None
         self._has_stirred |= motion is not Motion.STILL
@@ -54,7 +55,7 @@ class LivenessTest:
         self._flat_points = max(0, self._flat_points + FLAT_POINTS.get(motion, 0))
         self._carried += motion in (Motion.FLAT, Motion.HOODED)
         self._free += motion is Motion.FREE
-        self._readings.append(look.finding)
+        self._readings.append(finding)
         self.is_moving = True
         return self._settle(self._weigh() if len(self._readings) >= MIN_LOOKS else None)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from doorsight.edge.arrays import Image, middle
 from doorsight.edge.events import Box
+from doorsight.edge.media.pixels import crop_inside
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.motion import is_blank
@@ -71,10 +72,7 @@ def room(image: Image, box: Box) -> float:
 def grown(image: Image, box: Box, growth: float) -> Image:
     """The box grown about its center, by less if the picture is too small, and slid to lie inside it."""
     growth = min(growth, room(image, box))
-    width, height = int(box[2] * growth), int(box[3] * growth)
-    left = min(max(box[0] + (box[2] - width) // 2, 0), image.shape[1] - width)
-    top = min(max(box[1] + (box[3] - height) // 2, 0), image.shape[0] - height)
-    return image[top : top + height, left : left + width]
+    return crop_inside(image, box, int(box[2] * growth), int(box[3] * growth))
 
 
 def has_color(image: Image) -> bool:

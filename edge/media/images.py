@@ -28,7 +28,6 @@ class ImageError(DoorsightError):
 
     def __init__(self, name: object, reason: str) -> None:
         super().__init__(f"{name} {reason}")
-        self.reason = reason
 
 
 def read_image(path: Path | str) -> Image:

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from doorsight.edge.arrays import Image
-from doorsight.edge.events import Box, printable
+from doorsight.edge.events import Box
+from doorsight.edge.text import printable
 
 Color = tuple[int, int, int]
 GREEN, AMBER, RED, GRAY = (70, 150, 30), (0, 120, 210), (40, 40, 200), (110, 110, 110)

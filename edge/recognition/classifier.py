@@ -39,20 +39,15 @@ class Gallery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Classifier:
     gallery: Gallery
     dictionary: Dictionary
-    scale: ZNorm | None  # None for the papers' closed set
-
-    @classmethod
-    def closed_set(cls, people: list[str], dictionary: Dictionary) -> "Classifier":
-        """The papers' classifier: `closest` is the person with the smallest residual, and no one is admitted."""
-        return cls(Gallery(people, dictionary.settings.kernel, dictionary.settings), dictionary, None)
+    znorm: ZNorm
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Floats], gallery: Gallery) -> "Classifier":
-        scale = ZNorm(*(arrays[name] for name in ZNorm._fields)) if "gains" in arrays else None
-        return cls(gallery, Dictionary.from_arrays(arrays, gallery.coding), scale)
+        znorm = ZNorm(*(arrays[name] for name in ZNorm._fields))
+        return cls(gallery, Dictionary.from_arrays(arrays, gallery.coding), znorm)
 
     def to_arrays(self) -> dict[str, Floats]:
-        return self.dictionary.to_arrays() | (self.scale._asdict() if self.scale else {})
+        return self.dictionary.to_arrays() | self.znorm._asdict()
 
     @property
     def people(self) -> list[str]:
@@ -68,8 +63,7 @@ class Classifier:
 
     def comparable(self, features: Floats) -> Floats:
         """Features as unit vectors whose cosine is near 0 for different people, whatever the extractor."""
-        lifted = self.gallery.kernel.lift(features)
-        return lifted if self.scale is None else centered(lifted, self.scale.center)
+        return centered(self.gallery.kernel.lift(features), self.znorm.center)
 
     def classify(self, features: Floats) -> list[Match]:
         """One match for each row of `features`, judged as a single photo."""
@@ -86,13 +80,10 @@ class Classifier:
 
     def rank(self, features: Floats) -> tuple[Ints, Floats]:
         """(n, k) each face's shortlist of people and their scores, the best first."""
-        if self.scale is None:
-            coding = self.dictionary.code(features)
-            return coding.closest[:, None], coding.drop.max(axis=1, keepdims=True)
         usable = np.isfinite(features).all(axis=1, keepdims=True) & features.any(axis=1, keepdims=True)
         features = np.where(usable, features, 0)
         coding = self.dictionary.code(self.comparable(features))
-        scores = np.where(usable, self.scale.scores(features, coding.people, _likeness(coding)), NO_LIKENESS)
+        scores = np.where(usable, self.znorm.scores(features, _likeness(coding), coding.people), NO_LIKENESS)
         merit = coding.drop if self.gallery.coding.lam < DENSE else scores
         rows, order = np.arange(len(scores))[:, None], np.argsort(-merit, axis=1)
         return coding.people[rows, order], scores[rows, order]
@@ -110,5 +101,4 @@ def _likeness(coding: Coding) -> Floats:
     best = np.where(
         with_prototype > 0, np.maximum(with_prototype, ATOMS_WORTH * with_part / part_length), with_prototype
     )
-    cosines: Floats = best / np.sqrt(np.maximum(coding.rest, 1e-6))[:, None]
-    return cosines
+    return coding.cosines(best)

@@ -10,7 +10,7 @@ import numpy as np
 
 from doorsight.edge.arrays import Floats, Ints, largest, unit_rows
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.lasso import extend_inverse, lasso
+from doorsight.edge.recognition.lasso import extend_inverse, lasso, ridge_inverse
 
 BATCH_VALUES = 2_000_000  # bounds the scratch arrays of one batch of queries
 
@@ -46,6 +46,11 @@ class Coding(NamedTuple):
         people: Ints = self.people[np.arange(len(merit)), merit.argmax(axis=1)]
         return people
 
+    def cosines(self, products: Floats) -> Floats:
+        """(n, m) from the inner products of each query's rest with m unit vectors."""
+        cosines: Floats = products / np.sqrt(np.maximum(self.rest, 1e-6))[:, None]
+        return cosines
+
 
 @dataclass(frozen=True, eq=False)
 class Atoms:
@@ -79,18 +84,41 @@ class Atoms:
     def gram(self, kernel: Kernel) -> Floats:
         return self.weigh(self.weigh(kernel(self.rows @ self.rows.mT)).mT)
 
+    def products(self, queries: Floats, kernel: Kernel) -> Floats:
+        """(..., queries, people * a) the inner products of lifted queries with the atoms."""
+        return self.weigh(kernel(self.rows @ queries.mT)).mT
+
     def cross(self, variation: Floats, kernel: Kernel) -> Floats:
         return self.weigh(kernel.odd(self.rows @ variation.T))
 
 
 @dataclass(frozen=True, eq=False)
 class Dictionary:
-    """Made by `doorsight.export.dictionary.build_dictionary`. It may be used from several threads at once."""
+    """It may be used from several threads at once."""
 
     settings: CodingSettings
     atoms: Atoms
     variation: Floats  # (v, d); a longer row is cheaper to use
     inverse: Floats  # the ridge inverse of the Gram matrix of [atoms | V], or of V alone if people are shortlisted
+
+    @classmethod
+    def build(cls, atoms: Atoms | Floats, variation: Floats, settings: CodingSettings) -> "Dictionary":
+        """The dictionary [atoms | V].
+
+        atoms: learned `Atoms`, or features to be used as they are: (people, d), or (people, a, d) padded with zeros.
+        variation: (v, d), learned on features lifted by the same kernel. It may have no rows.
+        """
+        kernel = settings.kernel
+        if not isinstance(atoms, Atoms):
+            vectors = kernel.lift(atoms.reshape(len(atoms), -1, atoms.shape[-1]))
+            identity = np.eye(vectors.shape[1], dtype=np.float32) * np.any(vectors, axis=2, keepdims=True)
+            atoms = Atoms(vectors, None if kernel.explicit else identity)
+        variation = variation.astype(np.float32)
+        gram = kernel.odd(variation @ variation.T)
+        if len(atoms.vectors) <= settings.shortlist:
+            cross = atoms.cross(variation, kernel)
+            gram = np.block([[atoms.gram(kernel), cross], [cross.T, gram]])
+        return cls(settings, atoms, variation, ridge_inverse(gram, settings.rho))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Floats], settings: CodingSettings) -> "Dictionary":
@@ -137,7 +165,7 @@ class Dictionary:
         self, queries: Floats, people: Ints, atoms: Atoms, blocks: Floats, cross: Floats, inverse: Floats
     ) -> Coding:
         settings, kernel = self.settings, self.settings.kernel
-        with_atoms = atoms.weigh(kernel(atoms.rows @ queries.mT)).mT
+        with_atoms = atoms.products(queries, kernel)
         with_variation = kernel.odd(queries @ self.variation.T)
         both = np.concatenate([with_atoms, with_variation], axis=-1)
         code = lasso(both, inverse, lam=settings.lam, rho=settings.rho, iterations=settings.iterations)

@@ -24,10 +24,14 @@ class ZNorm(NamedTuple):
         chances: Floats = odds / odds.sum(axis=1, keepdims=True)
         return chances
 
-    def scores(self, features: Floats, people: Ints, likeness: Floats) -> Floats:
-        """(n, k) from the `likeness` (n, k) of each of n faces to k `people`."""
-        by_condition = self.gains[people] * likeness[..., None] + self.shifts[people]
-        scores: Floats = (by_condition @ self.conditions(features)[..., None])[..., 0]
+    def scores(self, features: Floats, likeness: Floats, people: Ints | None = None) -> Floats:
+        """(n, k) from the `likeness` (n, k) of each of n faces to k `people`, or to everyone."""
+        chances = self.conditions(features)
+        gain, shift = (
+            chances @ table.T if people is None else (table[people] @ chances[..., None])[..., 0]
+            for table in (self.gains, self.shifts)
+        )
+        scores: Floats = gain * likeness + shift
         return scores
 
 

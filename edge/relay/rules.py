@@ -1,11 +1,12 @@
 """Who may come in, at which doors and when."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from datetime import date, datetime
 
 from msgspec import Struct
+
+from doorsight.edge.text import composed
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 DAY_MINUTES = 24 * 60
@@ -30,11 +31,11 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
             weekly_spans(text)
 
     def covers(self, person: str) -> bool:
-        return self.everyone or _is_among(person, self.people)
+        return self.everyone or composed(person) in map(composed, self.people)
 
     def objection(self, door: str, now: datetime | None) -> str | None:
         """Why this rule does not let its people in at this door. `now` is local time, or None if that is not known."""
-        if self.doors is not None and not _is_among(door, self.doors):
+        if self.doors is not None and composed(door) not in map(composed, self.doors):
             return "not allowed at this door"
         if self.hours is None and self.until is None:
             return None
@@ -77,7 +78,3 @@ def weekly_spans(text: str) -> list[tuple[int, int]]:
         for offset in range((numbers[-1] - numbers[0]) % 7 + 1):
             spans.append(((numbers[0] + offset) % 7 * DAY_MINUTES + start, length))
     return spans
-
-
-def _is_among(name: str, names: Iterable[str]) -> bool:
-    return unicodedata.normalize("NFC", name) in (unicodedata.normalize("NFC", other) for other in names)

@@ -6,15 +6,15 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 
-from doorsight.edge.bus.service import serving
-from doorsight.edge.bus.subscriber import Subscriber
+from doorsight.edge.bus.subscriber import Subscriber, serving
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import DEFAULT_ENDPOINT, Event, printable, timestamp
+from doorsight.edge.events import DEFAULT_ENDPOINT, Event, timestamp
 from doorsight.edge.relay.clock import WallClock
 from doorsight.edge.relay.lock import Lock
 from doorsight.edge.relay.rules import Rule, refusal
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.relay.switches import open_switch
+from doorsight.edge.text import printable
 
 log = logging.getLogger(__name__)
 

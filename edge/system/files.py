@@ -1,11 +1,14 @@
-"""Writing files that are private to their owner and survive a power cut."""
+"""Writing files that are private to their owner and survive a power cut, and holding a lock file."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+from doorsight.edge.errors import DoorsightError
 
 
 def private_folder(path: Path) -> Path:
@@ -37,3 +40,32 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def write_private(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+@contextmanager
+def holding(path: Path, complaint: str) -> Iterator[None]:
+    """Hold a lock file, which the system releases however the process ends."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        try:
+            _lock(descriptor)
+        except (BlockingIOError, PermissionError) as error:
+            raise DoorsightError(complaint) from error
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def optional_path(path: str | os.PathLike[str] | None) -> Path | None:
+    return None if path is None else Path(path)

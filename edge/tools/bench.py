@@ -1,4 +1,4 @@
-"""How fast a bundle runs on this machine: its networks' forms, each stage, the frame rate and the time to decide."""
+"""How fast a bundle runs on this machine: its networks' variants, each stage, the frame rate and the time to decide."""
 
 import platform
 import time
@@ -14,11 +14,11 @@ from doorsight.edge.arrays import Image
 from doorsight.edge.bundle.format import Bundle
 from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame, Frames
 from doorsight.edge.cameras.sources import Camera, RecordedCamera, open_camera
-from doorsight.edge.events import printable
 from doorsight.edge.liveness.fusion import MIN_LOOKS
 from doorsight.edge.liveness.minifasnet import SpoofScorer
 from doorsight.edge.settings import Settings
 from doorsight.edge.system.timing import Stopwatch
+from doorsight.edge.text import printable
 from doorsight.edge.vision.autotune import choose, variants_of
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.watch.pipeline import Pipeline
@@ -68,7 +68,7 @@ def measure(bundle: Bundle, settings: Settings, seconds: float) -> Measurement:
     else:
         camera = open_camera(settings.camera, threads=settings.threads)
     graphs = bundle.models.graphs
-    forms = {role: choose(graphs, role) for role in graphs if variants_of(graphs, role)}
+    variants = {role: choose(graphs, role) for role in graphs if variants_of(graphs, role)}
     networks = Networks(bundle.models, settings.threads)
     pipeline = Pipeline(networks, bundle.classifier, settings.watch)
     with closing(camera):
@@ -85,7 +85,7 @@ def measure(bundle: Bundle, settings: Settings, seconds: float) -> Measurement:
         f"{platform.machine()}, onnxruntime {onnxruntime.__version__}, OpenCV {cv2.__version__}",
         networks.provider,
         settings.threads,
-        {role: {form: _ms(taken) for form, taken in times.items()} for role, times in forms.items()},
+        {role: {variant: _ms(taken) for variant, taken in times.items()} for role, times in variants.items()},
         {stage: _ms(taken) for stage, taken in stages.items()},
         size,
         len(costs),
@@ -99,7 +99,7 @@ def measure(bundle: Bundle, settings: Settings, seconds: float) -> Measurement:
 def describe(result: Measurement) -> Iterator[str]:
     yield f"Machine     {result.machine}; {result.provider}; threads: {result.threads}"
     for role, times in result.forms_ms.items():
-        yield f"Forms       {role}: " + ", ".join(f"{form} {taken:.1f} ms" for form, taken in times.items())
+        yield f"Forms       {role}: " + ", ".join(f"{variant} {taken:.1f} ms" for variant, taken in times.items())
     for stage, taken in result.stages_ms.items():
         yield f"Stage       {stage:<9}{taken:8.2f} ms a call"
     yield (

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from doorsight.edge.daemon import SIGHTINGS
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import printable
 from doorsight.edge.journal.reader import count_person, damaged_copies, erase_person, has_journal
 from doorsight.edge.settings import state_home
 from doorsight.edge.system.parallel import Progress
+from doorsight.edge.text import printable
 from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
 
 

@@ -1,7 +1,8 @@
 """Naming the faces in photos. Liveness is not judged here, so nothing here should open a door."""
 
+import json
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +11,18 @@ import numpy as np
 
 from doorsight.edge.arrays import Image
 from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.cameras.recorded import numbered_pictures
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.media.scan import media_in
+from doorsight.edge.events import Box
+from doorsight.edge.media.overlay import AMBER, GREEN, Mark, annotate
+from doorsight.edge.media.pixels import jpeg
+from doorsight.edge.media.scan import is_video, media_in
+from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.parallel import Progress, counted, in_threads, thread_count
-from doorsight.edge.vision.crops import FaceCrop, file_crops, photo_crops
+from doorsight.edge.text import printable
+from doorsight.edge.vision.crops import FaceCrop, photo_crops
 from doorsight.edge.vision.models import Networks
+from doorsight.edge.watch.video import file_crops, split_at_cuts
 
 BATCH = 16  # files whose faces are embedded in a row, and classified in one call
 
@@ -23,7 +31,7 @@ class Face(msgspec.Struct, frozen=True, omit_defaults=True):
     person: str | None  # None below the bundle's threshold
     closest: str
     score: float
-    box: tuple[int, int, int, int]  # left, top, width, height
+    box: Box
     frame: int | None = None  # in a video
 
 
@@ -59,13 +67,13 @@ class Recognizer:
         if isinstance(photo, np.ndarray):
             crops = photo_crops(self.networks, _checked(photo))
         else:
-            crops = _clearest(file_crops(self.networks, Path(photo)))
+            crops = self._clearest(Path(photo))
         return _largest_first(self._name(crops))
 
     def identify_subject(self, path: Path | str) -> Face | None:
         """Only the face that a photo or video is of, without bystanders."""
-        crops = _clearest(file_crops(self.networks, Path(path)))
-        return self._name([max(crops, key=lambda crop: crop.prominence)])[0] if crops else None
+        crops = self._clearest(Path(path))
+        return self._name([max(crops, key=lambda crop: crop.face.prominence)])[0] if crops else None
 
     def identify_all(
         self, paths: Path | str | Iterable[Path | str], progress: Progress | None = None
@@ -82,19 +90,26 @@ class Recognizer:
     def _embed(self, files: list[Path]) -> list[_Read]:
         """One stage at a time: the embedder would push the code that finds faces out of the processor's cache."""
         found = [self._read(path) for path in files]
-        for crop in chain.from_iterable(read.cutouts for read in found):
+        for crop in chain.from_iterable(read.crops for read in found):
             _ = crop.feature
         return found
 
     def _read(self, path: Path) -> _Read:
         try:
-            return _Read(path, _clearest(file_crops(self.networks, path)), None)
+            return _Read(path, self._clearest(path), None)
         except DoorsightError as error:
             return _Read(path, [], str(error))
 
+    def _clearest(self, path: Path) -> list[FaceCrop]:
+        """One view of each face. The best match of several would give a stranger several tries."""
+        crops, comparable = file_crops(self.networks, path), self.bundle.classifier.comparable
+        faces = split_at_cuts([crop.face for crop in crops], lambda row: comparable(crops[row].feature))
+        ranked = sorted(zip(faces, crops, strict=True), key=lambda pair: pair[0].score)
+        return list({face.track: crop for face, crop in ranked}.values())
+
     def _name_in_batches(self, files: Iterator[_Read]) -> Iterator[Identified]:
         while batch := list(islice(files, BATCH)):
-            faces = iter(self._name([crop for read in batch for crop in read.cutouts]))
+            faces = iter(self._name([crop for read in batch for crop in read.crops]))
             for path, crops, error in batch:
                 yield Identified(path, _largest_first(islice(faces, len(crops))), error)
 
@@ -103,7 +118,7 @@ class Recognizer:
             return []
         matches = self.bundle.classifier.classify(np.stack([crop.feature for crop in crops]))
         return [
-            Face(match.person, match.closest, match.score, crop.pixel_box, crop.frame)
+            Face(match.person, match.closest, match.score, crop.face.shown_box, crop.face.frame)
             for match, crop in zip(matches, crops, strict=True)
         ]
 
@@ -112,12 +127,47 @@ def _largest_first(faces: Iterable[Face]) -> list[Face]:
     return sorted(faces, key=lambda face: -face.box[2] * face.box[3])
 
 
-def _clearest(crops: list[FaceCrop]) -> list[FaceCrop]:
-    """One look per face. The best match of several would give a stranger several tries."""
-    return list({crop.track: crop for crop in sorted(crops, key=lambda crop: crop.score)}.values())
-
-
 def _checked(image: Image) -> Image:
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
         raise DoorsightError(f"An image is (height, width, 3) uint8 in BGR order, not {image.shape} {image.dtype}.")
     return image
+
+
+def as_json_line(result: Identified) -> str:
+    outcome = {"error": result.error} if result.error else {"faces": msgspec.to_builtins(result.faces)}
+    return json.dumps({"file": str(result.file), **outcome})  # ASCII, which also spells names that are not UTF-8
+
+
+def as_text(result: Identified) -> str:
+    faces = ", ".join(map(_described, result.faces)) or "no face"
+    return printable(result.error or f"{result.file}: {faces}")
+
+
+def _described(face: Face) -> str:
+    return f"{face.person} ({face.score:.2f})" if face.person else f"unknown ({face.score:.2f}, closest {face.closest})"
+
+
+class AnnotatedCopies:
+    """Annotated copies in one folder. It never overwrites a file, since that might be the original."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = private_folder(folder)
+        self._numbers: dict[str, Iterator[int]] = {}
+
+    def add(self, result: Identified) -> None:
+        if result.error:
+            return
+        frames = {face.frame for face in result.faces} if is_video(result.file) else {None}
+        for frame, image in numbered_pictures(result.file, frames):
+            marks = [
+                Mark(face.box, f"{face.person or 'unknown'} {face.score:.2f}", GREEN if face.person else AMBER)
+                for face in result.faces
+                if face.frame == frame
+            ]
+            stem = result.file.stem if frame is None else f"{result.file.stem}-frame{frame}"
+            write_private(self._free_path(stem), jpeg(annotate(image, marks)))
+
+    def _free_path(self, stem: str) -> Path:
+        numbers = self._numbers.setdefault(stem, count(1))
+        paths = (self._folder / (f"{stem}.jpg" if number == 1 else f"{stem}-{number}.jpg") for number in numbers)
+        return next(path for path in paths if not path.exists())

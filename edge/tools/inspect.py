@@ -8,7 +8,8 @@ from typing import Literal
 import msgspec
 
 from doorsight.edge.bundle.format import load_bundle
-from doorsight.edge.events import printable
+from doorsight.edge.system.files import optional_path
+from doorsight.edge.text import printable
 from doorsight.edge.vision.models import Extractor
 
 
@@ -55,11 +56,11 @@ class Inspection(msgspec.Struct, frozen=True):
 
 def inspect(bundle: Path | str, *, trusted_key: Path | str | None = None) -> Inspection:
     """Check a bundle and describe it. With `trusted_key`, one that this key did not sign is refused."""
-    loaded = load_bundle(bundle, trusted_key=None if trusted_key is None else Path(trusted_key))
+    loaded = load_bundle(bundle, trusted_key=optional_path(trusted_key))
     manifest, classifier = loaded.manifest, loaded.classifier
     sizes: Counter[str] = Counter()
     for file, size in loaded.sizes.items():
-        sizes[file.removesuffix(".onnx").partition("+")[0]] += size  # a model with all its forms
+        sizes[file.removesuffix(".onnx").partition("+")[0]] += size  # a model with all its variants
     return Inspection(
         id=loaded.id,
         format=manifest.v,

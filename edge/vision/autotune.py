@@ -1,7 +1,9 @@
 """Running a network in the way that is fastest on this machine.
 
-The graph ROLE is a whole ONNX model in the reference variant. It also holds the weights of every other variant, each as a
-protobuf message of its own. Messages that follow one another merge, so a variant's weights and its nodes make a model.
+The graph ROLE is a whole ONNX model in the reference variant. It also holds the weights of every other variant, each
+as a protobuf message of its own. Protobuf defines that messages which follow one another merge, so a variant's weights
+and its nodes make a model. A whole model for each variant would make a bundle of 68 MB in place of 21, and joining the
+parts with `onnx` would put that package on the board.
 """
 
 import hashlib
@@ -30,7 +32,7 @@ Graphs = Mapping[str, bytes]
 
 
 class Variant(msgspec.Struct, frozen=True):
-    """ROLE+FORM, in MessagePack."""
+    """ROLE+VARIANT, in MessagePack."""
 
     weights: list[tuple[int, int]]  # where each that it uses starts and ends in ROLE
     nodes: bytes  # an ONNX model without weights

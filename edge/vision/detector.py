@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.media.pixels import shrink
 from doorsight.edge.vision.faces import Faces
 from doorsight.edge.vision.runtime import Network
 
@@ -37,14 +38,6 @@ class Detector:
         kept = list(cv2.dnn.NMSBoxes(boxes.astype(int).tolist(), scores[found].tolist(), 0, MAX_OVERLAP))
         landmarks = (cells[kept, 6:].reshape(-1, 5, 2) + corners[kept, None]) * strides[kept, None]
         return Faces(boxes[kept] / scale, landmarks / scale, scores[found[kept]])
-
-
-def shrink(image: Image, scale: float) -> Image:
-    """Resize without aliasing. Exact halvings are many times faster than averaging over any other ratio."""
-    size = (max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale)))
-    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, size)
 
 
 def _padded_planes(image: Image) -> Floats:

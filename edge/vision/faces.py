@@ -1,10 +1,16 @@
-"""The one value type that detector, tracker, embedder and overlay pass around."""
+"""The two values for a face: `Faces` in a picture, and a `FileFace` in a photo or video.
 
+A box is always left, top, width and height in pixels.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints
+from doorsight.edge.events import Box
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,10 @@ class Faces:
     def areas(self) -> Floats:
         return self.boxes[:, 2] * self.boxes[:, 3]
 
+    @property
+    def top_score(self) -> float:
+        return float(self.scores.max(initial=0))
+
     def largest_first(self) -> "Faces":
         return self[np.argsort(-self.areas, kind="stable")]
 
@@ -59,3 +69,39 @@ class Faces:
         shared = np.maximum(high - low, 0).prod(axis=-1)
         ratio: Floats = shared / np.maximum(self.areas[:, None] + other.areas - shared, 1e-9)
         return ratio
+
+
+class FileFace(msgspec.Struct, frozen=True, array_like=True):
+    """Where one face is in a photo, or in one frame of a video."""
+
+    box: tuple[float, float, float, float]  # in the upright picture
+    size: tuple[int, int]  # that picture's width and height
+    prominence: float = 1.0  # comparable within one file
+    score: float = 1.0  # the detector's
+    track: int = 0  # one face of the file; a video has several views of each
+    turns: int = 0  # the k of `np.rot90` that sets the picture upright
+    frame: int | None = None
+
+    @property
+    def shown_box(self) -> Box:
+        """The box in the picture as a viewer shows it, before any turn."""
+        (x, y, width, height), (across, down) = self.box, self.size
+        for _ in range(self.turns):
+            x, y, width, height, across, down = down - y - height, x, height, width, down, across
+        return whole_pixels((x, y, width, height))
+
+    @property
+    def is_central(self) -> bool:
+        return bool(covers_center(np.array([self.box]), self.size)[0])
+
+
+def covers_center(boxes: Floats, size: tuple[int, ...]) -> Flags:
+    """Whether each box covers the center of a picture of this width and height."""
+    center = np.array(size) / 2
+    central: Flags = ((boxes[:, :2] < center) & (boxes[:, :2] + boxes[:, 2:] > center)).all(axis=1)
+    return central
+
+
+def whole_pixels(box: Iterable[float]) -> Box:
+    left, top, width, height = (round(float(value)) for value in box)
+    return left, top, width, height

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from doorsight.edge.arrays import Image
-from doorsight.edge.vision.detector import Detector, shrink
+from doorsight.edge.media.pixels import crop, shrink
+from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import Faces
 
 # Detector scores
@@ -45,13 +46,13 @@ class Refiner:
     def refine(self, face: Faces, *, exact: bool = False) -> Faces:
         """As few detections as will do. `exact` says that `face` was detected at about the best size already."""
         seen = face if exact else self._detect_in_view(face, 0.0, EXACT)
-        if top_score(seen) >= CLEAR and _seems_level(seen):
+        if seen.top_score >= CLEAR and _seems_level(seen):
             return seen
-        if max(top_score(seen), top_score(face)) < PORTRAIT and not self.rescue:
+        if max(seen.top_score, face.top_score) < PORTRAIT and not self.rescue:
             return Faces.none()
         face, tilt = self._level(seen or face)
         seen = self._detect_in_view(face, tilt, EXACT) if tilt else seen
-        return seen if top_score(seen) >= FACE else _agreed(self._detect_in_views(face, tilt, THOROUGH_VIEWS))
+        return seen if seen.top_score >= FACE else _agreed(self._detect_in_views(face, tilt, THOROUGH_VIEWS))
 
     def refine_thoroughly(self, face: Faces) -> Faces:
         """What several detections agree on."""
@@ -64,16 +65,16 @@ class Refiner:
     def _level(self, face: Faces) -> tuple[Faces, float]:
         """The face, and its tilt. Even a large view sees only a part of a tilt, so it follows in steps."""
         best, tilt = self._detect_in_view(face, 0.0, LEVELING), 0.0
-        if max(top_score(best), top_score(face)) < CLEAR + 0.02:
+        if max(best.top_score, face.top_score) < CLEAR + 0.02:
             for steep in (-STEEP, STEEP):
-                if top_score(other := self._detect_in_view(face, steep, LEVELING)) >= max(FACE, top_score(best) + 0.03):
+                if (other := self._detect_in_view(face, steep, LEVELING)).top_score >= max(FACE, best.top_score + 0.03):
                     best, tilt = other, steep
-        if top_score(best) < FACE:
+        if best.top_score < FACE:
             return face, 0.0
         for _ in range(4):
             if abs(rest := _tilt(best) - tilt) < LEVEL:
                 break
-            if top_score(other := self._detect_in_view(best, tilt + 1.3 * rest, LEVELING)) < top_score(best) - 0.02:
+            if (other := self._detect_in_view(best, tilt + 1.3 * rest, LEVELING)).top_score < best.top_score - 0.02:
                 break
             best, tilt = other, tilt + 1.3 * rest
         return best, tilt
@@ -88,8 +89,7 @@ class Refiner:
         (side, height), size = view, face.boxes[0, 2:]
         center, step = face.boxes[0, :2] + size / 2, float(size.max()) / height
         reach = side * step * (0.7 if tilt else 0.5)
-        left, top, right, bottom = np.maximum([*(center - reach), *(center + reach + 1)], 0).astype(int)
-        region = self.image[top:bottom, left:right]
+        region, corner = crop(self.image, center - reach, center + reach + 1)
         if not region.size:
             return Faces.none()
         small = lit(shrink(region, 1 / step), self.rescue)
@@ -99,7 +99,7 @@ class Refiner:
         origin = center - axes @ (side / 2, side / 2)
         # From the window's pixels to those of `small`. Ours count from a pixel's corner, OpenCV's from its center.
         ratio = np.divide(small.shape[1::-1], region.shape[1::-1])[:, None]
-        to_small = np.column_stack([axes, origin + axes @ (0.5, 0.5) - (left, top)]) * ratio - (0, 0, 0.5)
+        to_small = np.column_stack([axes, origin + axes @ (0.5, 0.5) - corner]) * ratio - (0, 0, 0.5)
         sampling = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         found = self.detector.detect(cv2.warpAffine(small, to_small, (side, side), flags=sampling), min_score=CANDIDATE)
 
@@ -108,10 +108,6 @@ class Refiner:
         landmarks = (found.landmarks[:, MIRRORED] if mirrored else found.landmarks) @ axes.T + origin
         found = Faces(np.hstack([centers - sizes / 2, sizes]), landmarks, found.scores)
         return found[np.flatnonzero(found.overlaps(face)[:, 0] > 0.25)[:1]]
-
-
-def top_score(faces: Faces) -> float:
-    return float(faces.scores.max(initial=0))
 
 
 def lit(image: Image, always: bool) -> Image:

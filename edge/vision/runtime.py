@@ -41,7 +41,9 @@ class Network:
         except Exception as error:  # onnxruntime's errors share no narrower base
             cause = " ".join(str(error).split())
             raise ModelError(f"onnxruntime can't load a model ({cause}); update it, or train again.") from error
-        self._session._model_bytes = None  # kept only for changing providers, and as large as the weights
+        # The session keeps the graph's bytes, 13 to 16 MB in all, only for changing providers. The supported way not to
+        # is to load from a file, and writing one would keep a door with a full disk from starting.
+        self._session._model_bytes = None
         (source,) = self._session.get_inputs()
         self._input = source.name
         self.shape: list[int] = source.shape

@@ -3,15 +3,14 @@
 Scans of small copies propose faces. `doorsight.edge.vision.refine` then looks at each closely.
 """
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Image
-from doorsight.edge.vision.detector import Detector, shrink
-from doorsight.edge.vision.faces import Faces
-from doorsight.edge.vision.refine import CANDIDATE, CLEAR, FACE, PORTRAIT, Refiner, lit, top_score
+from doorsight.edge.media.pixels import shrink
+from doorsight.edge.vision.detector import Detector
+from doorsight.edge.vision.faces import Faces, covers_center
+from doorsight.edge.vision.refine import CANDIDATE, CLEAR, FACE, PORTRAIT, Refiner, lit
 
 # Detector scores
 FAINT = 0.15  # earns a closer look as a last resort
@@ -26,39 +25,34 @@ PAGE = 2000  # pixels; a larger picture may be a scanned page, on which a face i
 TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
-@dataclass(frozen=True)
-class Found:
-    image: Image  # upright: the photo after `np.rot90(photo, turns)`
-    turns: int
-    faces: Faces  # in `image`, the most prominent first
+def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> tuple[Faces, int]:
+    """The faces in `upright(photo, turns)`, the photo's subject first, and `turns`.
 
-    @property
-    def score(self) -> float:
-        return top_score(self.faces)
-
-
-def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> Found:
-    """The faces in a photo; the first is its subject. `thorough` spends a few times longer, as enrollment can."""
+    `thorough` spends a few times longer, as enrollment can.
+    """
     photo = np.ascontiguousarray(photo)
-    best = Found(photo, 0, Faces.none())
+    best, best_turns = Faces.none(), 0
     for rescue in (False, True):
         for turns in (0, 2, 1, 3) if thorough or not rescue or max(photo.shape) > PAGE else (0,):
-            if turns % 2 and best.score >= NOT_SIDEWAYS and not best.turns:
+            if turns % 2 and best.top_score >= NOT_SIDEWAYS and not best_turns:
                 break
-            image = cv2.rotate(photo, TURNS[turns]) if turns else photo
             least = FAINT if thorough and rescue else CANDIDATE
             if turns:
-                least = max(least, best.score - SCORE_GAP)
-            faces = _search(Refiner(detector, image, rescue), least, thorough, turned=turns > 0)
-            found = Found(image, turns, faces)
-            if found.score >= SURE:
-                return found
-            against_upright = turns and not best.turns and len(best.faces)
-            if found.score > (max(best.score + TURN_MARGIN, CLEAR) if against_upright else best.score):
-                best = found
-        if best.score >= FACE:
+                least = max(least, best.top_score - SCORE_GAP)
+            faces = _search(Refiner(detector, upright(photo, turns), rescue), least, thorough, turned=turns > 0)
+            if faces.top_score >= SURE:
+                return faces, turns
+            against_upright = turns and not best_turns and len(best)
+            if faces.top_score > (max(best.top_score + TURN_MARGIN, CLEAR) if against_upright else best.top_score):
+                best, best_turns = faces, turns
+        if best.top_score >= FACE:
             break
-    return best
+    return best, best_turns
+
+
+def upright(photo: Image, turns: int) -> Image:
+    """`np.rot90(photo, turns)`, laid out as OpenCV wants it."""
+    return cv2.rotate(photo, TURNS[turns]) if turns else photo
 
 
 def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
@@ -66,9 +60,9 @@ def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
     size = np.array(shape[1::-1])
     low, high = faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]
     area = _visible_areas(faces, shape)
-    central, margin = _is_central(faces, shape), 0.1 * faces.boxes[:, 2:]
+    central, margin = covers_center(faces.boxes, shape[1::-1]), 0.1 * faces.boxes[:, 2:]
     peeking = ~central & ((low < margin) | (high > size - margin)).any(axis=1)
-    doubtful = (faces.scores < top_score(faces) - SCORE_GAP) & ~_is_portrait(faces, shape)  # such as a print on a shirt
+    doubtful = (faces.scores < faces.top_score - SCORE_GAP) & ~_is_portrait(faces, shape)  # such as a print on a shirt
     if len(plain := area[~peeking & ~doubtful]):
         area[peeking] = np.minimum(area[peeking], plain.max()) / (3 if central.any() else 1.5)
         area[doubtful] = np.minimum(area[doubtful], plain.max() / 1.5)
@@ -104,19 +98,13 @@ def _visible_areas(faces: Faces, shape: tuple[int, ...]) -> Floats:
 
 def _is_scenery(face: Faces, found: Faces, shape: tuple[int, ...]) -> bool:
     """Beside a sure face, one that is faint, or unclear and cut by the frame, is too poor to be named."""
-    if top_score(found) < SURE or face.scores[0] >= SURE or _is_portrait(face, shape)[0]:
+    if found.top_score < SURE or face.scores[0] >= SURE or _is_portrait(face, shape)[0]:
         return False
     return bool(face.scores[0] < PORTRAIT or _visible_areas(face, shape)[0] < 0.95 * face.areas[0])
 
 
-def _is_central(faces: Faces, shape: tuple[int, ...]) -> Flags:
-    low, size = faces.boxes[:, :2], np.array(shape[1::-1])
-    central: Flags = ((low < 0.5 * size) & (low + faces.boxes[:, 2:] > 0.5 * size)).all(axis=1)
-    return central
-
-
 def _is_portrait(faces: Faces, shape: tuple[int, ...]) -> Flags:
-    portrait: Flags = _is_central(faces, shape) & (faces.areas >= 0.12 * shape[0] * shape[1])
+    portrait: Flags = covers_center(faces.boxes, shape[1::-1]) & (faces.areas >= 0.12 * shape[0] * shape[1])
     return portrait
 
 

@@ -10,7 +10,7 @@ from doorsight.edge.events import Decision, EventType, Liveness
 from doorsight.edge.liveness.fusion import LivenessTest
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.pooling import PooledTemplate
-from doorsight.edge.watch.best_shots import BestShots
+from doorsight.edge.watch.collector import BestShots
 from doorsight.edge.watch.sampler import MIN_COSINE_SAME_TRACK, Observation
 
 KEPT_FACES = 12
@@ -92,7 +92,7 @@ class Approach:
             self._claim, self._test = match.person, LivenessTest(wary=match.person in distrusted)
         if self._test.verdict or ("recognized", match.person) in self.said:
             return None
-        verdict = self._test.add(look)
+        verdict = self._test.add(look.finding, look.image, look.box, look.others, look.scorer.timed)
         if verdict is None:
             return None
         return self._say("spoof" if verdict == "spoof" else "recognized", match.person, verdict)

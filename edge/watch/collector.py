@@ -1,4 +1,4 @@
-"""Keeping sightings on disk, a folder to an approach, under a limit on size and age."""
+"""Keeping the best shots of each approach in a folder of its own, under a limit on size and age."""
 
 import logging
 import re
@@ -11,12 +11,17 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import msgspec
 
+from doorsight.edge.arrays import Floats
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.liveness.fusion import LIKELY_FAKE, LivenessTest
+from doorsight.edge.liveness.minifasnet import CROPPED, SpoofScore
+from doorsight.edge.media.pixels import jpeg
 from doorsight.edge.system.files import private_folder, write_private
-from doorsight.edge.system.versioned import refuse_newer, version_of
-from doorsight.edge.watch.best_shots import BestShots
+from doorsight.edge.system.versioned import read_versioned
+from doorsight.edge.watch.sampler import Observation
 from doorsight.edge.watch.settings import CollectSettings
 
 log = logging.getLogger(__name__)
@@ -26,6 +31,37 @@ NOTE_NAME = "approach.json"
 STAMP = "%Y%m%dT%H%M%SZ"
 OUR_FOLDER = re.compile(r"\.?(\d{8}T\d{6}Z)-[0-9a-f]{8}")  # nothing else is ever deleted
 PRUNE_EVERY = 600.0  # seconds
+MAX_CROPS = 4
+# Cosines. Training takes the shots for one person, so it asks for more likeness than tracking does.
+SURELY_SAME_FACE, SAME_PICTURE = 0.6, 0.92
+MARGIN = 0.4  # of the face's height, on each side: enough for the detector to find it again
+MAX_SIDE = 320
+
+
+class BestShots:
+    def __init__(self) -> None:
+        self.test = LivenessTest()
+        self.jpegs: list[bytes] = []
+        self._faces: list[Floats] = []
+
+    def offer(self, look: Observation) -> None:
+        if self._faces and look.appearance @ self._faces[0] < SURELY_SAME_FACE:
+            if self.test.verdict:
+                return
+            self.test, self.jpegs, self._faces = LivenessTest(), [], []
+        wanted = len(self.jpegs) < MAX_CROPS and all(look.appearance @ kept < SAME_PICTURE for kept in self._faces)
+        if self.test.verdict == "spoof" or (self.test.verdict and not wanted):
+            return
+        if not self.test.verdict:
+            self.test.add(look.finding, look.image, look.box, look.others, look.scorer.timed)
+        finding = look.finding
+        if wanted and not (isinstance(finding, SpoofScore) and (finding.cramped or finding.live < LIKELY_FAKE)):
+            self._faces.append(look.appearance)
+            face, (left, top, width, height) = look.image, look.box
+            if finding != CROPPED:  # past the frame's edge pixels repeat, so that the face stays in the middle
+                margin = round(2 * MARGIN * height)
+                face = cv2.getRectSubPix(face, (width + margin, height + margin), (left + width / 2, top + height / 2))
+            self.jpegs.append(jpeg(face, max_side=MAX_SIDE))
 
 
 class Note(msgspec.Struct, frozen=True, kw_only=True):
@@ -37,13 +73,7 @@ class Note(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def read_note(folder: Path) -> Note:
-    path = folder / NOTE_NAME
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        refuse_newer(path, version_of(text), VERSION)
-        return msgspec.json.decode(text, type=Note)
-    except (OSError, UnicodeError, msgspec.DecodeError) as error:
-        raise DoorsightError(f"Cannot read {path} ({error}): copy its folder again, or delete it.") from None
+    return read_versioned(folder / NOTE_NAME, Note, VERSION, "copy its folder again, or delete it")
 
 
 class Kept(NamedTuple):

@@ -11,13 +11,12 @@ from doorsight.edge.liveness.minifasnet import SpoofScorer
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
-from doorsight.edge.vision.refine import Refiner
 from doorsight.edge.watch.approach import Approach
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.reid import Reidentifier
-from doorsight.edge.watch.sampler import Observation, is_clear, sketch
+from doorsight.edge.watch.sampler import Observation, is_clear, leveled, sketch
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import GLANCE, CropTracker, Track, Tracker
+from doorsight.edge.watch.tracker import GLANCE, CropTracker, Track, Tracker, tracker_for
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
 SAME_SKETCH = 0.65  # cosine under which a face has changed, and its next look comes sooner
@@ -135,11 +134,11 @@ class Pipeline:
             self._reid.expire(math.inf)
         if self._tracker is None:
             self._shape = image.shape
-            self._tracker = Tracker(detector, self._settings, image.shape, self._timed) if detector else CropTracker()
+            self._tracker = tracker_for(detector, self._settings, image.shape, self._timed)
         return self._tracker
 
     def _consider(self, track: Track, tracks: list[Track], image: Image, now: float) -> None:
-        """Observation at a face, if this frame is likely to add something."""
+        """Observe a face, if this frame is likely to add something."""
         subject = self._subjects.get(track)
         if subject:
             subject.approach.seen = now
@@ -156,8 +155,8 @@ class Pipeline:
             if (now - subject.approach.looked) * hurry < subject.approach.pace:
                 return
         if detector:
-            with self._timed("follow"):  # following is blind to most of a head's tilt
-                level = Refiner(detector, image).refine(track.face, exact=True) or track.face
+            with self._timed("follow"):
+                level = leveled(detector, image, track.face) or track.face
             crop = embedder.crop(image, level.landmarks[0])
         with self._timed("embed"):
             feature = embedder.embed([crop])[0]

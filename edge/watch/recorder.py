@@ -9,8 +9,8 @@ from doorsight.edge.cameras.capture import silence_decoders
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.overlay import AMBER, GRAY, GREEN, RED, Mark, annotate
-from doorsight.edge.settings import Settings
 from doorsight.edge.watch.pipeline import Seen
+from doorsight.edge.watch.settings import WatchSettings
 
 CODECS = {".avi": "MJPG", ".mkv": "mp4v", ".mp4": "mp4v"}
 COLORS = {None: GRAY, "recognized": GREEN, "unknown": AMBER, "spoof": RED}
@@ -20,15 +20,15 @@ MAX_GAP_SECONDS = 1  # a longer loss of the camera is cut out
 class Recorder:
     """Repeats or skips frames so that the video plays at life's speed. It keeps the size of the first frame."""
 
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path, fps: int, watch: WatchSettings) -> None:
         if path.suffix.lower() not in CODECS or not str(path).isprintable():
             raise DoorsightError(f"Can't record to {str(path)!r}: use a plain name that ends in .mp4, .mkv or .avi.")
         if path.exists():
             raise DoorsightError(f"{path} exists already: delete it, or record to another name.")
         path.touch(mode=0o600)  # the encoder keeps the mode
         self._path = path
-        self._fps = settings.camera.fps
-        self._watch = settings.watch
+        self._fps = fps
+        self._watch = watch
         self._writer: cv2.VideoWriter | None = None
         self._size = (0, 0)
         self._due: float | None = None

@@ -8,13 +8,9 @@ import msgspec
 from doorsight.edge.events import Decision
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.watch.approach import SOLID_LOOKS, Approach
-from doorsight.edge.watch.best_shots import BestShots
-from doorsight.edge.watch.collector import Collector
-from doorsight.edge.watch.sampler import MIN_COSINE_SAME_TRACK, Observation
+from doorsight.edge.watch.collector import BestShots, Collector
+from doorsight.edge.watch.sampler import MIN_COSINE_SAME_TRACK, MIN_COSINE_SAME_VISITOR, Observation
 
-MIN_COSINE_SAME_VISITOR = (
-    0.4  # cosine; lower than MIN_COSINE_SAME_TRACK, as erring this way only makes the door stricter
-)
 MEMORY = 60.0  # seconds for which failed tries and fakes count against a face
 MAX_APPROACHES = 64
 

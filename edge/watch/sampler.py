@@ -1,4 +1,4 @@
-"""A look: one face in one frame. It costs an embedding, so only some frames get one."""
+"""Which frames of a tracked face are observed. Each observation costs an embedding."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +9,15 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Image, unit_rows
 from doorsight.edge.events import Box
 from doorsight.edge.liveness.minifasnet import Finding, SpoofScorer
+from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import Faces
+from doorsight.edge.vision.refine import Refiner
 
 LOOK_SCORE = 0.75
 MAX_TURN = 1.0  # the nose's distance from the midline, in distances between the eyes: nearly a profile
-MIN_COSINE_SAME_TRACK = 0.5  # cosine; two people seldom reach it, and successive looks at one seldom fall under it
+# Cosines between centered features, which are near 0 for two people whatever the extractor
+MIN_COSINE_SAME_TRACK = 0.5  # two people seldom reach it, and successive observations of one seldom fall under it
+MIN_COSINE_SAME_VISITOR = 0.4  # for observations that are seconds apart
 
 
 @dataclass(eq=False)
@@ -39,6 +43,11 @@ def is_clear(face: Faces) -> bool:
     across = right_eye - left_eye
     off_center = nose - (left_eye + right_eye + left_corner + right_corner) / 4
     return bool(face.scores[0] >= LOOK_SCORE and abs(off_center @ across) <= MAX_TURN * (across @ across))
+
+
+def leveled(detector: Detector, image: Image, face: Faces) -> Faces:
+    """A tracked face with exact landmarks, or none. Tracking is blind to most of a head's tilt."""
+    return Refiner(detector, image).refine(face, exact=True)
 
 
 def sketch(crop: Image) -> Floats:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from doorsight.edge.arrays import Flags, Floats, Image
+from doorsight.edge.arrays import Flags, Image
 from doorsight.edge.events import Box
+from doorsight.edge.media.pixels import crop
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.detector import Detector
-from doorsight.edge.vision.faces import Faces
+from doorsight.edge.vision.faces import Faces, whole_pixels
 from doorsight.edge.vision.motion import Stillness, has_moved, is_blank, thumbnail
 from doorsight.edge.watch.settings import WatchSettings
 
@@ -35,8 +36,7 @@ class Track:
 
     @property
     def box(self) -> Box:
-        left, top, width, height = (round(float(value)) for value in self.face.boxes[0])
-        return left, top, width, height
+        return whole_pixels(self.face.boxes[0])
 
 
 class Tracker:
@@ -50,7 +50,7 @@ class Tracker:
         region = np.reshape(settings.region, (2, 2)) * (width, height)
         self._low, self._high = region[0], region[0] + region[1]
         overhang = min(height, width) / 5  # of a face whose center is just inside
-        self._scanned = _window(self._low - overhang, self._high + overhang)
+        self._scanned = self._low - overhang, self._high + overhang
         self._scan_picture: Image | None = None
         self._scan_time = 0.0
         self.stillness = Stillness()
@@ -59,7 +59,7 @@ class Tracker:
     def update(self, image: Image, now: float) -> None:
         self._follow(image, now)
         with self._timed("motion"):
-            small = thumbnail(image[self._scanned], self._min_face)
+            small = thumbnail(crop(image, *self._scanned)[0], self._min_face)
             self.stillness.update(small, now, has_face=bool(self.tracks))
             due = self._scan_is_due(small, now)
         if due:
@@ -82,10 +82,10 @@ class Tracker:
         self.tracks = [track for track in self.tracks if now - track.seen < LOST]
 
     def _scan(self, image: Image, now: float) -> None:
-        rows, columns = self._scanned
+        region, corner = crop(image, *self._scanned)
         with self._timed("detect"):
-            found = self._detector.detect(image[rows, columns], scale=SCAN_FACE / self._min_face, min_score=SCAN_SCORE)
-        found = self._unclaimed(found.placed(1, columns.start, rows.start), now)
+            found = self._detector.detect(region, scale=SCAN_FACE / self._min_face, min_score=SCAN_SCORE)
+        found = self._unclaimed(found.placed(1, *corner), now)
         found = found[self._counts(found, 0.7 * self._min_face)].largest_first()  # a scan's sizes are rough
         for row in range(min(len(found), MAX_TRACKS)):
             if face := self._find_near(found[[row]], image, now):
@@ -97,11 +97,11 @@ class Tracker:
         """The face that no track has yet in this frame and that best overlaps `face`, or none."""
         corner, size = face.boxes[0].reshape(2, 2)
         center, reach = corner + size / 2, float(size.max())
-        rows, columns = _window(center - reach, center + reach)
+        region, corner = crop(image, center - reach, center + reach)
         with self._timed("follow"):
             scale = FOLLOW_WINDOW / (2 * reach + 1)
-            found = self._detector.detect(image[rows, columns], scale=scale, min_score=FOLLOW_SCORE)
-        found = self._unclaimed(found.placed(1, columns.start, rows.start), now)
+            found = self._detector.detect(region, scale=scale, min_score=FOLLOW_SCORE)
+        found = self._unclaimed(found.placed(1, *corner), now)
         overlaps = found.overlaps(face)[:, 0] * self._counts(found, self._min_face)
         return found[[int(overlaps.argmax())]] if overlaps.max(initial=0) > 0.1 else Faces.none()
 
@@ -113,6 +113,12 @@ class Tracker:
         centers = faces.boxes[:, :2] + faces.boxes[:, 2:] / 2
         inside: Flags = ((centers >= self._low) & (centers < self._high)).all(axis=1)
         return inside & (faces.boxes[:, 3] >= min_face)
+
+
+def tracker_for(
+    detector: Detector | None, settings: WatchSettings, shape: tuple[int, ...], timed: Stopwatch
+) -> "Tracker | CropTracker":
+    return Tracker(detector, settings, shape, timed) if detector else CropTracker()
 
 
 class CropTracker:
@@ -132,8 +138,3 @@ class CropTracker:
         face = Faces(box, np.zeros((1, 5, 2), np.float32), np.ones(1, np.float32))
         self.tracks = self.tracks or [Track(face, now, is_sure=True)]
         self.tracks[0].face, self.tracks[0].seen = face, now
-
-
-def _window(low: Floats, high: Floats) -> tuple[slice, slice]:
-    """The rows and columns between two (x, y) corners, as far as they lie in the picture."""
-    return slice(max(0, int(low[1])), int(high[1])), slice(max(0, int(low[0])), int(high[0]))

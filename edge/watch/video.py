@@ -1,28 +1,32 @@
-"""A few looks at each face in a video file, followed as the daemon follows them."""
+"""The faces in a file. Those of a video are tracked and sampled as at the door."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from doorsight.edge.arrays import Image
-from doorsight.edge.cameras.recorded import video_frames
-from doorsight.edge.system.timing import Stopwatch
-from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops
-from doorsight.edge.vision.models import Networks
-from doorsight.edge.vision.refine import CLEAR, FACE, Refiner, top_score
-from doorsight.edge.vision.search import Found
-from doorsight.edge.watch.sampler import is_clear
-from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import GLANCE, CropTracker, Track, Tracker
+from msgspec.structs import replace
 
-MAX_LOOKS = 6  # per track
-SAME_FACE = 0.4  # cosine to a track's previous look; under it, the video may have cut to someone else
+from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.cameras.recorded import video_frames
+from doorsight.edge.media.scan import is_video
+from doorsight.edge.system.timing import Stopwatch
+from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops, photo_file_crops
+from doorsight.edge.vision.faces import FileFace
+from doorsight.edge.vision.models import Networks
+from doorsight.edge.vision.refine import CLEAR, FACE
+from doorsight.edge.watch.sampler import MIN_COSINE_SAME_VISITOR, is_clear, leveled
+from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.tracker import GLANCE, Track, tracker_for
+
+MAX_SAMPLES = 6  # per track
 
 
 @dataclass
-class _Looks:
+class _Samples:
     """Spread over a track of any length: when there are too many, every other one goes."""
 
+    track: int
     kept: list[FaceCrop] = field(default_factory=list)
     interval: float = 0.25
     latest: float = -math.inf
@@ -30,45 +34,47 @@ class _Looks:
     def add(self, crop: FaceCrop, now: float) -> None:
         self.kept.append(crop)
         self.latest = now
-        if len(self.kept) > MAX_LOOKS:
+        if len(self.kept) > MAX_SAMPLES:
             self.kept, self.interval = self.kept[::2], 2 * self.interval
 
 
-def video_crops(networks: Networks, path: Path) -> list[FaceCrop]:
-    crops: list[FaceCrop] = []
-    for looks in _follow(networks, path):
-        for number, crop in enumerate(looks.kept):
-            goes_on = number > 0 and crop.feature @ crops[-1].feature >= SAME_FACE
-            crop.track = crops[-1].track if goes_on else len(crops)
-            crops.append(crop)
-    return crops
+def file_crops(networks: Networks, path: Path, *, thorough: bool = False) -> list[FaceCrop]:
+    """The faces of a photo, the most prominent first, or a few samples of each track of a video, in order."""
+    return _video_crops(networks, path) if is_video(path) else photo_file_crops(networks, path, thorough=thorough)
 
 
-def _follow(networks: Networks, path: Path) -> list[_Looks]:
-    tracks: dict[Track, _Looks] = {}
-    tracker: Tracker | CropTracker | None = None
-    glanced = -math.inf
+def split_at_cuts(faces: Sequence[FileFace], centered: Callable[[int], Floats]) -> Iterator[FileFace]:
+    """The faces, on a new track wherever a video may have cut to someone else. `centered(row)` is a row's feature."""
+    track = 0
+    for row, face in enumerate(faces):
+        goes_on = row > 0 and face.track == faces[row - 1].track
+        if not (goes_on and centered(row) @ centered(row - 1) >= MIN_COSINE_SAME_VISITOR):
+            track = row
+        yield replace(face, track=track)
+
+
+def _video_crops(networks: Networks, path: Path) -> list[FaceCrop]:
+    tracks: dict[Track, _Samples] = {}
+    tracker, glanced = None, -math.inf
     for number, frame in enumerate(video_frames(path)):
         if frame.time - glanced < GLANCE:
             continue
         image, glanced = frame.image, frame.time
-        if tracker is None:
-            detector = networks.detector
-            tracker = Tracker(detector, WatchSettings(), image.shape, Stopwatch()) if detector else CropTracker()
+        tracker = tracker or tracker_for(networks.detector, WatchSettings(), image.shape, Stopwatch())
         tracker.update(image, glanced)
         for track in tracker.tracks:
-            looks = tracks.setdefault(track, _Looks())
-            due = track.seen == glanced and glanced - looks.latest >= looks.interval
+            samples = tracks.setdefault(track, _Samples(len(tracks)))
+            due = track.seen == glanced and glanced - samples.latest >= samples.interval
             if due and (crop := _cut(networks, image, track)):
-                crop.frame = number
-                looks.add(crop, glanced)
-    return list(tracks.values())
+                crop.face = replace(crop.face, frame=number, track=samples.track)
+                samples.add(crop, glanced)
+    return [crop for samples in tracks.values() for crop in samples.kept]
 
 
 def _cut(networks: Networks, image: Image, track: Track) -> FaceCrop | None:
     if networks.detector is None:
         return photo_crops(networks, image)[0]
-    face = Refiner(networks.detector, image).refine(track.face, exact=True)
-    if top_score(face) < (FACE if track.is_sure else CLEAR) or not is_clear(face):
+    face = leveled(networks.detector, image, track.face)
+    if face.top_score < (FACE if track.is_sure else CLEAR) or not is_clear(face):
         return None
-    return next(cut_out(networks.embedder, Found(image, 0, face)))
+    return next(cut_out(networks.embedder, image, face))

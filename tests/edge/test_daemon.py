@@ -187,7 +187,8 @@ def hook(event, arguments):
         print(os.getenv("ORT_DISABLE_TELEMETRY"))
 sys.addaudithook(hook)
 import doorsight.edge.daemon
-print(*{"scipy", "sklearn", "onnx", "PIL", "doorsight.trainer", "doorsight.export", "prometheus_client", "paho"} & set(sys.modules))
+unwanted = {"scipy", "sklearn", "onnx", "PIL", "doorsight.trainer", "doorsight.export", "prometheus_client", "paho"}
+print(*unwanted & set(sys.modules))
 """
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == ["1"]

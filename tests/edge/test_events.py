@@ -9,17 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import (
-    Decision,
-    Event,
-    Status,
-    checked_name,
-    describe,
-    from_frames,
-    to_frames,
-    to_json,
-    topic,
-)
+from doorsight.edge.events import Decision, Event, Status, describe, from_frames, to_frames, to_json, topic
+from doorsight.edge.text import checked_name
 from tests.support.bus import Door, Program, event, wait_for
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -115,7 +115,7 @@ def test_home_assistant_finds_a_door_its_events_and_its_end(tmp_path, port, endi
 @needs_broker
 def test_nothing_is_queued_while_the_broker_is_away_and_a_silent_door_goes_offline(tmp_path, port, monkeypatch, caplog):
     monkeypatch.setattr(mqtt, "SILENCE", 600)
-    with closing(mqtt.Door("front", MqttSettings(port=port))) as door:
+    with closing(mqtt.BridgedDoor("front", MqttSettings(port=port))) as door:
         door.update_availability()
         door.send_event(event(person="Early"), is_fresh=True)
         with broker(tmp_path, port), watching(port) as seen:
@@ -150,7 +150,7 @@ def test_tls_and_password(tmp_path, port):
 
         secret.write_bytes("pä ss\r\n".encode("utf-8-sig"))
         settings = MqttSettings(port=port, ca_file=certificate, username="door", password_file=secret)
-        with closing(mqtt.Connection(settings, None, {})) as connection:
+        with closing(mqtt.BrokerConnection(settings, None, {})) as connection:
             assert wait_for(lambda: connection.send("probe", ""))
 
 

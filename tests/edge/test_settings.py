@@ -78,7 +78,7 @@ def test_a_live_door_keeps_a_journal_unasked_and_a_trial_does_not():
 
 def test_reading_settings_loads_no_vision_library():
     """The relay must be able to lock when onnxruntime crashes on import, and quickly."""
-    code = "import sys, doorsight.edge.settings; sys.exit(', '.join({'cv2', 'numpy', 'onnxruntime'} & set(sys.modules)) or 0)"
+    code = "import sys, doorsight.edge.settings; sys.exit({'cv2', 'numpy', 'onnxruntime'} & set(sys.modules) or 0)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

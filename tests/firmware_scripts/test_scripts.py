@@ -16,7 +16,7 @@ from doorsight.edge.settings import load_settings
 from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
-from doorsight.trainer.data.orl import orl_faces
+from doorsight.trainer.tools.demo import orl_faces
 from tests.support.footage import enroll
 from tests.support.programs import Program, free_port
 

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.clips import hear, train
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.recognition.pooling import PooledTemplate
 from doorsight.edge.vision.models import Networks
@@ -16,7 +15,8 @@ from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.reid import MAX_APPROACHES
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.export.models import prepare_models
-from doorsight.trainer.data.orl import orl_faces
+from doorsight.trainer.tools.demo import orl_faces
+from tests.support.commands import hear, train
 from tests.support.footage import enroll, play, read_clip
 from tests.support.video_scenes import lineup
 

@@ -9,8 +9,7 @@ import pytest
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.images import read_image
-from doorsight.edge.watch.best_shots import MAX_CROPS, BestShots
-from doorsight.edge.watch.collector import NOTE_NAME, Collector, read_note
+from doorsight.edge.watch.collector import MAX_CROPS, NOTE_NAME, BestShots, Collector, read_note
 from doorsight.edge.watch.settings import CollectSettings
 from tests.support.footage import play
 from tests.support.spoof_scenes import MEDIA, present
@@ -85,7 +84,7 @@ def test_trouble_with_the_disk_is_reported_and_passes(folder, shots):
     assert len(list(folder.iterdir())) == 1
 
 
-@pytest.mark.parametrize(("text", "complaint"), [('{"v": 2}', "newer"), ("{", "Cannot read")])
+@pytest.mark.parametrize(("text", "complaint"), [('{"v": 2}', "newer"), ("{", "is damaged")])
 def test_a_newer_or_broken_note_is_refused(tmp_path, text, complaint):
     (tmp_path / NOTE_NAME).write_text(text)
     with pytest.raises(DoorsightError, match=complaint):

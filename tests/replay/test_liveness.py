@@ -93,8 +93,9 @@ def test_a_gray_print_in_a_colored_scene_is_judged(pipeline, clip):
 
 
 @pytest.mark.parametrize("frames", [70, 200], ids=["taken away", "kept there"])
-def test_a_color_photo_that_fools_the_networks_and_is_cut_close_is_too_rigid(pipeline, clip, monkeypatch, frames):
-    monkeypatch.setattr(minifasnet, "_live_chance", lambda *_: 1.0)
+def test_a_color_photo_that_fools_the_networks_and_is_cut_close_is_too_rigid(
+    pipeline, clip, fooled, monkeypatch, frames
+):
     scene = [*clip("b/please"), *clip("b/please")[::-1]] * 2
     images = holding(clip("a/help")[0][58:168, 282:360], scene[:frames], trembling(60, 200, frames))
     assert [event for event in said(play(pipeline("ac"), images)) if event[1]] == [("spoof", "a", "spoof")]
@@ -146,8 +147,7 @@ def test_blur_and_a_loose_box_do_not_change_a_pictures_shape(clip):
 
 
 @pytest.mark.parametrize("light", [(1, 1, 1), (0.95, 1, 1.04), (1, 0.95, 0.9)], ids=["white", "warm", "cool"])
-def test_a_gray_photo_is_refused_even_if_it_fools_the_networks_and_is_cut_close(pipeline, clip, monkeypatch, light):
-    monkeypatch.setattr(minifasnet, "_live_chance", lambda *_: 1.0)
+def test_a_gray_photo_is_refused_even_if_it_fools_the_networks_and_is_cut_close(pipeline, clip, fooled, light):
     photo = (gray(clip("a/help")[0][55:170, 278:364]) * light).astype(np.uint8)
     images = holding(photo, clip("b/please"), trembling(60, 200, 80))
     assert [event for event in said(play(pipeline("ac"), images)) if event[1]] == [("spoof", "a", "spoof")]

@@ -18,6 +18,7 @@ from doorsight.trainer.fit import learn
 from doorsight.trainer.types import Enrolled, LearningSettings
 
 FPS = 30
+ORL_LANDMARKS = np.array([[28.0, 52], [62, 52], [45, 70], [32, 88], [58, 88]])  # roughly, in any ORL crop
 
 
 def clips_by_person(data: Path) -> dict[str, list[Path]]:

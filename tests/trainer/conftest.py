@@ -8,9 +8,10 @@ import cv2
 import msgspec
 import pytest
 
-from doorsight.trainer.data.orl import orl_faces
-from doorsight.trainer.record import Question, read_record, write_record
+from doorsight.trainer.record import read_record, write_record
+from doorsight.trainer.tools.demo import orl_faces
 from doorsight.trainer.train import train
+from doorsight.trainer.types import Question
 
 PEOPLE = {"Ada": "s01", "Zoë": "s02", 'O\'Neil, "<b>Bo" & co': "s03"}
 

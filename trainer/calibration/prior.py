@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from doorsight.edge.arrays import Floats, Ints, unit_rows
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.znorm import SIGMA
+from doorsight.edge.recognition.znorm import SIGMA, centered
 from doorsight.edge.vision.models import Extractor
 from doorsight.trainer.calibration.background import BackgroundModel, fit_background
 from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED, ImpostorTails, measured_tail
@@ -24,7 +24,6 @@ SHIPPED = Path(__file__).parent
 FEWEST_PEOPLE = 6
 MOST_COMPARED = 2500  # faces of each half, which bounds the tables of scores
 VARIATIONS, PIXEL_VARIATIONS, SKETCH = 32, 128, 256
-SHIPPED_VARIATIONS = 32  # more of one set's pixel variations only harm on another
 LONGEST_VARIATION = 1.4  # a longer atom is cheaper to use, and V would explain identity too
 
 
@@ -45,6 +44,9 @@ class Prior:
         """(n, m) how alike features are, in standard deviations above two strangers."""
         return self._linear.table(first, self._linear.prototypes(second)) / SIGMA
 
+    def centered(self, features: Floats) -> Floats:
+        return centered(features, self.population.mean)
+
     @property
     def self_score(self) -> float:
         """What a photo scores with itself."""
@@ -54,11 +56,6 @@ class Prior:
     @cached_property
     def _linear(self) -> Scorer:
         return self.scorer(Kernel())
-
-    def save(self, path: Path) -> None:
-        arrays = self.population._asdict() | self.tails._asdict() | {"variation": self.variation[:SHIPPED_VARIATIONS]}
-        halved = {name: array.astype(np.float16) for name, array in arrays.items() if name in ("basis", "variation")}
-        np.savez_compressed(path, allow_pickle=False, people=self.people, widening=self.widening, **(arrays | halved))
 
 
 def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:

@@ -86,7 +86,7 @@ class Calibration:
         """The prior's tail is linear, and of one prototype at a time. How much higher do strangers get here?"""
         is_linear, prototypes = self.scorer.kernel.explicit, classifier.dictionary.prototypes
         linear = self.scorer if is_linear else replace(self.scorer, kernel=Kernel())
-        scale, added = classifier.scale if is_linear else linear.scale(prototypes), [0.0]
+        scale, added = classifier.znorm if is_linear else linear.scale(prototypes), [0.0]
         for strangers in self.scorer.strangers.reshape(-1, STRANGERS, self.scorer.strangers.shape[1]):
             best = classifier.rank(strangers)[1][:, 0], linear.table(strangers, prototypes, scale).max(axis=1)
             whole, alone = np.quantile(best, 1 - CHECKED_RATE, axis=1).tolist()

@@ -7,10 +7,9 @@ import numpy as np
 
 from doorsight.edge.arrays import Floats, Ints, unit_rows
 from doorsight.edge.recognition.classifier import Classifier, Gallery
-from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
+from doorsight.edge.recognition.dictionary import Atoms, Coding, CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.recognition.znorm import SIGMA, ZNorm, centered
-from doorsight.export.dictionary import build_dictionary
 from doorsight.trainer.calibration.background import BackgroundModel
 from doorsight.trainer.kcsdl.atoms import learn_dictionary
 
@@ -59,7 +58,7 @@ class Scorer:
         """Over the prototypes, and the atoms that KCSDL-LDA learns from any labelled `faces`. It admits no one yet."""
         coding = self.coding(len(names))
         if faces is None or labels is None:
-            dictionary = build_dictionary(prototypes, self.atoms, coding)
+            dictionary = Dictionary.build(prototypes, self.atoms, coding)
         else:
             dictionary = learn_dictionary(faces, labels, prototypes, self.atoms, coding)
         return Classifier(Gallery(names, self.kernel, coding), dictionary, self.scale(prototypes))
@@ -78,16 +77,13 @@ class Scorer:
     def table(self, features: Floats, prototypes: Floats, scale: ZNorm | None = None) -> Floats:
         """(n, people) everyone's score by their prototype alone, with no shortlist."""
         scale = scale or self.scale(prototypes)
-        conditions = scale.conditions(features)
-        likeness = self._likeness(*self._coded(features), prototypes)
-        scores: Floats = likeness * (conditions @ scale.gains.T) + conditions @ scale.shifts.T
-        return scores
+        return scale.scores(features, self._likeness(*self._coded(features), prototypes))
 
     def paired(self, features: Floats, prototypes: Floats, scale: ZNorm, people: Ints) -> Floats:
         """(n,) each face's score with the prototype in the same row, on the scale of the person in that row."""
-        (faces, phi, lengths), kernel = self._coded(features), self.coding(1).kernel
-        products = kernel((faces * prototypes).sum(axis=1)) - (phi * kernel.odd(prototypes @ self.atoms.T)).sum(axis=1)
-        return scale.scores(features, people[:, None], products[:, None] / lengths)[:, 0]
+        return scale.scores(features, self._likeness(*self._coded(features), prototypes[:, None]), people[:, None])[
+            :, 0
+        ]
 
     def without_variation(self, faces: Floats) -> Floats:
         return unit_rows(unit_rows(faces) - self._variation_alone.code(faces).phi @ self.atoms)
@@ -114,7 +110,7 @@ class Scorer:
 
     @cached_property
     def _variation_alone(self) -> Dictionary:
-        return build_dictionary(np.zeros_like(self.population.mean)[None], self.atoms, self.coding(1))
+        return Dictionary.build(np.zeros_like(self.population.mean)[None], self.atoms, self.coding(1))
 
     @cached_property
     def _least_spreads(self) -> Floats:
@@ -125,14 +121,16 @@ class Scorer:
         return least
 
     @cached_property
-    def _coded_strangers(self) -> tuple[Floats, Floats, Floats]:
+    def _coded_strangers(self) -> tuple[Floats, Coding]:
         return self._coded(self.strangers)
 
-    def _coded(self, features: Floats) -> tuple[Floats, Floats, Floats]:
+    def _coded(self, features: Floats) -> tuple[Floats, Coding]:
         faces = self.faces(features)
-        coding = self._variation_alone.code(faces)
-        return faces, coding.phi, np.sqrt(np.maximum(coding.rest, 1e-6))[:, None]
+        return faces, self._variation_alone.code(faces)
 
-    def _likeness(self, faces: Floats, phi: Floats, lengths: Floats, prototypes: Floats) -> Floats:
-        kernel = self.coding(1).kernel
-        return (kernel(faces @ prototypes.T) - phi @ kernel.odd(self.atoms @ prototypes.T)) / lengths
+    def _likeness(self, faces: Floats, coding: Coding, prototypes: Floats) -> Floats:
+        """(n, k) with the same k prototypes for every face, (k, d), or with k for each, (n, k, d)."""
+        atoms, kernel = Atoms(prototypes[..., None, :]), self.coding(1).kernel
+        queries, phi = (faces, coding.phi) if prototypes.ndim == 2 else (faces[:, None], coding.phi[:, None])
+        products = atoms.products(queries, kernel) - phi @ atoms.cross(self.atoms, kernel).mT
+        return coding.cosines(products.reshape(len(faces), prototypes.shape[-2]))

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +9,9 @@ from pathlib import Path
 import msgspec
 
 from doorsight.edge.arrays import Floats, Ints
-from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import write_private
-from doorsight.edge.system.versioned import Versioned, refuse_newer, version_of
+from doorsight.edge.system.versioned import Versioned, read_versioned
+from doorsight.edge.text import normalized
 from doorsight.trainer.types import Sighted
 
 log = logging.getLogger(__name__)
@@ -30,7 +29,7 @@ class Answer(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
     def __post_init__(self) -> None:
         if self.person:  # as folders' names are read
-            msgspec.structs.force_setattr(self, "person", unicodedata.normalize("NFC", self.person.strip()))
+            msgspec.structs.force_setattr(self, "person", normalized(self.person))
 
 
 class AnswersFile(Versioned, frozen=True, forbid_unknown_fields=True):
@@ -76,15 +75,8 @@ class Verdicts:
 
 
 def read_answers(people: Path) -> list[Answer]:
-    path = people / FILE_NAME
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        refuse_newer(path, version_of(text), VERSION)
-        return msgspec.json.decode(text, type=AnswersFile).answers
-    except FileNotFoundError:
-        return []
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise DoorsightError(f"{path} is damaged ({error}); correct it, or delete it to drop all answers.") from error
+    path, remedy = people / FILE_NAME, "correct it, or delete it to drop all answers"
+    return read_versioned(path, AnswersFile, VERSION, remedy).answers if path.exists() else []
 
 
 def write_answers(people: Path, answers: list[Answer]) -> None:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from doorsight.edge.arrays import Floats, Image, unit_rows
+from doorsight.edge.media.pixels import crop
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.embedder import TEMPLATE, TEMPLATE_SIZE
 from doorsight.edge.vision.models import Networks
@@ -71,14 +72,13 @@ def _relit(image: Image, marks: Floats) -> Image:
 def _head(image: Image, marks: Floats) -> tuple[Image, Floats]:
     """The head as a portrait frames it, and the landmarks in that picture."""
     reach = np.array([64, 80]) * face_scale(marks)
-    left, top = np.maximum(marks.mean(axis=0) - reach, 0).astype(int)
-    right, bottom = np.maximum(marks.mean(axis=0) + reach, 1).astype(int)
-    return image[top:bottom, left:right], marks - (left, top)
+    head, corner = crop(image, marks.mean(axis=0) - reach, marks.mean(axis=0) + reach)
+    return head, marks - corner
 
 
 def _found_again(detector: Detector, image: Image, truth: Floats) -> Floats | None:
     """The detector's landmarks for the face that is known to be at `truth`."""
-    found = find_faces(detector, image)
-    marks = found.faces.landmarks
+    faces, turns = find_faces(detector, image)
+    marks = faces.landmarks
     near = np.linalg.norm(marks.mean(axis=1) - truth.mean(axis=0), axis=1) < 30 * face_scale(truth)
-    return marks[near][0] if near.any() and not found.turns else None
+    return marks[near][0] if near.any() and not turns else None

@@ -7,13 +7,47 @@ from pathlib import Path
 import numpy as np
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import checked_name
-from doorsight.trainer.calibration.prior import Prior, prior_for
+from doorsight.edge.media.scan import MEDIA_SUFFIXES, files_under, is_clutter, is_media
+from doorsight.edge.text import checked_name, normalized
 from doorsight.trainer.data.features import FeatureReader, FileFeatures
-from doorsight.trainer.data.folders import Listing, list_people, not_media
-from doorsight.trainer.data.subject import Candidate, candidates_in, choose
+from doorsight.trainer.data.subject import Candidate, Likeness, candidates_in, choose
 from doorsight.trainer.record import Spot
 from doorsight.trainer.types import Enrolled
+
+
+@dataclass(frozen=True)
+class Listing:
+    people: dict[str, list[Path]]  # photos and videos by name; a person's folder may hold none
+    others: list[Path]  # files that are neither
+
+
+def list_people(folder: Path) -> Listing:
+    """All that lies in a person's folder, at any depth, is theirs. Names are composed (NFC) and sorted."""
+    people: dict[str, list[Path]] = {}
+    others = []
+    for path in files_under(folder):
+        if is_media(path):
+            people.setdefault(name_of(folder / path.relative_to(folder).parts[0]), []).append(path)
+        else:
+            others.append(path)
+    for path in folder.iterdir():
+        if path.is_dir() and not is_clutter(path.name):
+            people.setdefault(name_of(path), [])
+    return Listing(dict(sorted(people.items())), others)
+
+
+def name_of(entry: Path) -> str:
+    """The person that a file or folder directly in PEOPLE stands for."""
+    name = entry.name
+    if not entry.is_dir():
+        name = entry.stem
+        if Path(name).suffix.lower() in MEDIA_SUFFIXES:  # Ada.jpg.jpg, as Windows hides the extension
+            name = Path(name).stem
+    return normalized(name)
+
+
+def not_media(file: Path) -> str:
+    return f"{file} is not a photo or a video; if it shows a face, save that as JPEG or PNG."
 
 
 @dataclass(frozen=True)
@@ -31,8 +65,7 @@ def people_in(folder: Path) -> Listing:
     return listing
 
 
-def enroll(reader: FeatureReader, listing: Listing, prior: Prior | None = None) -> Enrollment:
-    likeness = (prior or prior_for(reader.networks.extractor)).likeness
+def enroll(reader: FeatureReader, listing: Listing, likeness: Likeness) -> Enrollment:
     problems = [not_media(file) for file in listing.others]
     faces: dict[str, list[Candidate]] = {}
     left_out, causes = [], []
@@ -57,7 +90,10 @@ def enroll(reader: FeatureReader, listing: Listing, prior: Prior | None = None) 
         more = f" (and {len(causes) - 1} more like it)" if len(causes) > 1 else ""
         raise DoorsightError(f"No one could be enrolled: {causes[0].rstrip('.')}{more}.")
     photos = [
-        (name, shot.spot(face.file), shot.pixels) for name in faces for face in faces[name] for shot in face.shots
+        (name, Spot.of(face.file, shot.face), round(shot.face.box[2]))
+        for name in faces
+        for face in faces[name]
+        for shot in face.shots
     ]
     return Enrollment(_enrolled(faces), photos, problems, left_out)
 

@@ -1,35 +1,33 @@
 """From files to the features of their faces, through the cache."""
 
+import heapq
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from doorsight.edge.arrays import Floats
+from doorsight.edge.arrays import Floats, unit_rows
 from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress, work_through
-from doorsight.edge.vision.crops import FaceCrop, Shares, file_crops
+from doorsight.edge.vision.crops import FaceCrop
+from doorsight.edge.vision.faces import FileFace
 from doorsight.edge.vision.models import Models, Networks
+from doorsight.edge.watch.video import file_crops, split_at_cuts
 from doorsight.trainer.data import enhance
 from doorsight.trainer.data.cache import Cache
-from doorsight.trainer.record import Spot
 
-VERSION = 4  # raise it when faces are found or cut out differently
+VERSION = 5  # raise it when faces are found or cut out differently
 MAX_DESCRIBED = 24  # faces in one enrollment photo or video, the most prominent
 
 
 class FaceFeatures(msgspec.Struct, frozen=True, array_like=True):
-    """One face in one picture; see `FaceCrop`."""
+    """The features of a `FileFace`."""
 
-    box: Shares
-    turns: int
-    frame: int | None
-    track: int
-    pixels: int  # across the face
-    prominence: float
+    face: FileFace
     dimensions: int
     values: bytes
 
@@ -37,9 +35,6 @@ class FaceFeatures(msgspec.Struct, frozen=True, array_like=True):
     def rows(self) -> Floats:
         """Row 0 is the plain feature. An enrollment photo has the others of `enhance.describe`."""
         return np.frombuffer(self.values, np.float32).reshape(-1, self.dimensions)
-
-    def spot(self, file: Path) -> Spot:
-        return Spot(file, self.box, self.turns, self.frame)
 
 
 @dataclass(frozen=True)
@@ -51,8 +46,11 @@ class FileFeatures:
 
 
 class FeatureReader:
+    """Set `centered` once the mean stranger is known: it tells better where a video cuts to someone else."""
+
     def __init__(self, models: Models, cache: Cache, threads: int = 1, progress: Progress | None = None) -> None:
         self.networks = Networks(models, liveness=False)
+        self.centered: Callable[[Floats], Floats] = unit_rows
         self._cache, self._threads, self._progress = cache, threads, progress
         hashes = [sha256(models.graphs.get(role, b"")) for role in ("detector", "embedder")]
         self._identity = sha256(f"{VERSION} {hashes}".encode())[:16]
@@ -70,11 +68,12 @@ class FeatureReader:
         return self._read_all(files, "faces", self._face_shots, stage)
 
     def _portrait_shots(self, file: Path) -> list[FaceFeatures]:
-        crops = sorted(file_crops(self.networks, file, thorough=True), key=lambda crop: -crop.prominence)
-        return [_shot(cut, enhance.describe(self.networks, cut.image, cut.landmarks)) for cut in crops[:MAX_DESCRIBED]]
+        crops = file_crops(self.networks, file, thorough=True)
+        kept = heapq.nlargest(MAX_DESCRIBED, crops, key=lambda crop: crop.face.prominence)
+        return [_shot(cut, enhance.describe(self.networks, cut.image, cut.landmarks)) for cut in crops if cut in kept]
 
     def _survey_shots(self, file: Path) -> list[FaceFeatures]:
-        crops = sorted(file_crops(self.networks, file), key=lambda cut: (not is_central(cut.box), -cut.prominence))
+        crops = sorted(file_crops(self.networks, file), key=lambda cut: (not cut.face.is_central, -cut.face.prominence))
         return [_shot(cut, enhance.survey(self.networks, cut.image, cut.landmarks)) for cut in crops[:1]]
 
     def _face_shots(self, file: Path) -> list[FaceFeatures]:
@@ -91,16 +90,14 @@ class FeatureReader:
                 return FileFeatures(file, "", [], f"{file} can't be read ({error.strerror}); check its permissions.")
             except DoorsightError as error:
                 return FileFeatures(file, "", [], str(error))
-            return FileFeatures(file, digest, msgspec.msgpack.decode(data, type=list[FaceFeatures]))
+            shots = msgspec.msgpack.decode(data, type=list[FaceFeatures])
+            faces = split_at_cuts([shot.face for shot in shots], lambda row: self.centered(shots[row].rows[0]))
+            return FileFeatures(
+                file, digest, [replace(shot, face=face) for shot, face in zip(shots, faces, strict=True)]
+            )
 
         return list(work_through(read, files, self._threads, stage, self._progress))
 
 
-def is_central(box: Shares) -> bool:
-    x, y, width, height = box
-    return x < 0.5 < x + width and y < 0.5 < y + height
-
-
 def _shot(crop: FaceCrop, rows: Floats) -> FaceFeatures:
-    pixels, values = round(crop.box[2] * crop.size[0]), rows.astype(np.float32).tobytes()
-    return FaceFeatures(crop.box, crop.turns, crop.frame, crop.track, pixels, crop.prominence, rows.shape[1], values)
+    return FaceFeatures(crop.face, rows.shape[1], rows.astype(np.float32).tobytes())

@@ -11,8 +11,8 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.scan import files_under, is_media
 from doorsight.edge.watch.collector import NOTE_NAME, read_note
 from doorsight.trainer.data.cache import file_digest
-from doorsight.trainer.data.features import FaceFeatures, FeatureReader, is_central
-from doorsight.trainer.data.folders import not_media
+from doorsight.trainer.data.enrollment import not_media
+from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.record import Spot
 
 
@@ -50,12 +50,13 @@ def read_sightings(reader: FeatureReader, sources: Sequence[Path], stage: str = 
     tracks: dict[object, int] = {}
     for reading in reader.faces([file for file in files if file.parent not in unreadable], stage):
         file, collected = reading.file, reading.file.parent in approaches
-        shots = [shot for shot in reading.shots if is_central(shot.box)][:1] if collected else reading.shots
+        shots = [shot for shot in reading.shots if shot.face.is_central][:1] if collected else reading.shots
         if not shots:
             problems.append(reading.problem or f"{file} shows no face, so nothing is learned from it.")
         for shot in shots:
-            track = tracks.setdefault(file.parent if collected else (reading.digest, shot.track), len(tracks))
-            found.setdefault(_identity(reading.digest, shot), (shot.spot(file), track, shot.rows[0]))
+            track = tracks.setdefault(file.parent if collected else (reading.digest, shot.face.track), len(tracks))
+            spot = Spot.of(file, shot.face)
+            found.setdefault(_identity(reading.digest, spot), (spot, track, shot.rows[0]))
     features = np.array([feature for _, _, feature in found.values()], np.float32)
     return Sightings(
         list(found),
@@ -74,7 +75,7 @@ def still_in(sighting: str, file: Path) -> bool:
         return False
 
 
-def _identity(digest: str, shot: FaceFeatures) -> str:
+def _identity(digest: str, spot: Spot) -> str:
     """The file's content and the face's place in it. A face's rank could pass an answer on to its neighbor."""
-    x, y, width, height = shot.box
-    return f"{digest[:20]}-{shot.frame or 0}-{100 * (x + width / 2):.0f}-{100 * (y + height / 2):.0f}"
+    x, y, width, height = spot.box
+    return f"{digest[:20]}-{spot.frame or 0}-{100 * (x + width / 2):.0f}-{100 * (y + height / 2):.0f}"

@@ -39,13 +39,13 @@ def candidates_in(reading: FileFeatures) -> list[Candidate]:
     """The most prominent first."""
     tracks: dict[int, list[FaceFeatures]] = {}
     for shot in reading.shots:
-        tracks.setdefault(shot.track, []).append(shot)
+        tracks.setdefault(shot.face.track, []).append(shot)
     candidates = [
         Candidate(
             reading.file,
             shots,
             unit_rows(np.mean([shot.rows[0] for shot in shots], axis=0)),
-            sum(shot.prominence for shot in shots),  # in a video, time counts too
+            sum(shot.face.prominence for shot in shots),  # in a video, time counts too
         )
         for shots in tracks.values()
     ]

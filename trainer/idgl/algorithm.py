@@ -1,7 +1,7 @@
 """IDGL: recovering each person's prototype from a poor enrollment photo and unlabeled faces (Algorithms 2 and 3).
 
 The paper's other methods are settings: Dict-IDGL has no rounds of feedback, and Proto-IDGL takes
-`doorsight.trainer.idgl.variation.centered_variation` for V.
+SSRC's centered faces for V.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,6 @@ import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
 from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
-from doorsight.export.dictionary import build_dictionary
 from doorsight.trainer.groupby import sums_by
 from doorsight.trainer.idgl.knn import Block, find_blocks
 from doorsight.trainer.idgl.sslrr import sslrr
@@ -61,7 +60,7 @@ def idgl(
     features = unit_rows(np.concatenate([gallery, queries]))
     enrolled = np.arange(len(features)) < len(gallery)
     start = weighted_means(features[enrolled], labels, np.ones(len(labels)))
-    dictionary = build_dictionary(start, variation, coding)
+    dictionary = Dictionary.build(start, variation, coding)
     estimated = np.concatenate([labels, dictionary.code(queries).closest])
     recovery = Recovery(start, estimated, enrolled.astype(np.float32), True)
     blocks: list[Block] = []
@@ -70,7 +69,7 @@ def idgl(
         blocks = blocks or find_blocks(features, estimated, variation, rho=coding.rho, size=settings.neighborhood)
         now = settings if rounds else replace(settings, trust=FIRST_TRUST * len(start) / len(features))
         recovery = recover_prototypes(features, estimated, enrolled, now, blocks=blocks, balance=not rounds)
-        dictionary = build_dictionary(recovery.prototypes, variation, coding)
+        dictionary = Dictionary.build(recovery.prototypes, variation, coding)
         previous, estimated = estimated, np.concatenate([labels, dictionary.code(queries).closest])
         rounds, settled = rounds + 1, np.array_equal(previous, estimated)
     return Feedback(dictionary, estimated[~enrolled], recovery, rounds, settled and recovery.converged)

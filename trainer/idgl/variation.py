@@ -26,13 +26,7 @@ def learn_variation(features: Floats, labels: Ints, lam: float | None = None) ->
             if not solution.converged:
                 log.debug("The variations of people with %d faces have not fully converged.", rows.shape[1])
             parts.append(np.concatenate(faces - solution.L.mT @ faces))
-    return _directions(np.concatenate(parts))
-
-
-def centered_variation(features: Floats, labels: Ints) -> Floats:
-    """SSRC's dictionary: each face less its person's mean (IDGL, Eq. 2)."""
-    groups = (features[rows] for _, rows in same_sized(labels))
-    return _directions(np.concatenate([np.concatenate(faces - faces.mean(axis=1, keepdims=True)) for faces in groups]))
+    return directions(np.concatenate(parts))
 
 
 def compress(variation: Floats, atoms: int) -> Floats:
@@ -42,8 +36,8 @@ def compress(variation: Floats, atoms: int) -> Floats:
     """
     if len(variation) <= atoms:
         return variation
-    _, strengths, directions = np.linalg.svd(variation, full_matrices=False)
-    compact: Floats = (strengths[:atoms, None] * directions[:atoms]).astype(np.float32)
+    _, strengths, axes = np.linalg.svd(variation, full_matrices=False)
+    compact: Floats = (strengths[:atoms, None] * axes[:atoms]).astype(np.float32)
     return compact
 
 
@@ -55,6 +49,6 @@ def _rank_one_weight(gram: Floats) -> Floats:
     return weight
 
 
-def _directions(differences: Floats) -> Floats:
+def directions(differences: Floats) -> Floats:
     """Unit rows, without those that are only rounding error, as from duplicate photos."""
     return unit_rows(differences[np.linalg.norm(differences, axis=1) > 0.01]).astype(np.float32)

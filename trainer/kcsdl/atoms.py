@@ -8,7 +8,6 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Ints, unit_rows
 from doorsight.edge.recognition.dictionary import Atoms, CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.export.dictionary import build_dictionary
 from doorsight.trainer.groupby import same_sized
 from doorsight.trainer.kcsdl.solver import kcsdl
 
@@ -33,28 +32,25 @@ DEFAULTS = KcsdlSettings()
 def learn_dictionary(
     features: Floats,
     labels: Ints,
-    prototypes: Floats | None,
+    prototypes: Floats,
     variation: Floats,
     coding: CodingSettings,
     settings: KcsdlSettings = DEFAULTS,
 ) -> Dictionary:
     """[each person's prototype and learned atoms | V].
 
-    labels: (n,) from 0, with everyone present. Someone with one face has one atom. Without `prototypes`,
-    (people, d), this is the paper's dictionary, and `coding` should shortlist everyone.
+    labels: (n,) from 0, with everyone present. Someone with one face has one atom. prototypes: (people, d).
     """
     kernel = coding.kernel
     atoms = learn_atoms(features, labels, kernel, coding.lam / 2, settings)
-    if prototypes is not None:
-        several = (np.bincount(labels) > 1)[:, None, None]
-        kept = slice(None if several.any() else 0)
-        vectors = np.concatenate([kernel.lift(prototypes)[:, None], (atoms.vectors * several)[:, kept]], axis=1)
-        weights = None
-        if atoms.weights is not None:
-            weights = np.pad((atoms.weights * several)[:, kept, kept], ((0, 0), (1, 0), (1, 0)))
-            weights[:, 0, 0] = 1
-        atoms = Atoms(vectors, weights)
-    return build_dictionary(atoms, variation, coding)
+    several = (np.bincount(labels) > 1)[:, None, None]
+    kept = slice(None if several.any() else 0)
+    vectors = np.concatenate([kernel.lift(prototypes)[:, None], (atoms.vectors * several)[:, kept]], axis=1)
+    weights = None
+    if atoms.weights is not None:
+        weights = np.pad((atoms.weights * several)[:, kept, kept], ((0, 0), (1, 0), (1, 0)))
+        weights[:, 0, 0] = 1
+    return Dictionary.build(Atoms(vectors, weights), variation, coding)
 
 
 def learn_atoms(features: Floats, labels: Ints, kernel: Kernel, alpha: float, settings: KcsdlSettings) -> Atoms:
@@ -80,7 +76,10 @@ def learn_atoms(features: Floats, labels: Ints, kernel: Kernel, alpha: float, se
 
 
 def _merged(faces: Floats, labels: Ints, limit: int) -> tuple[Floats, Ints]:
-    """The faces, with those of anyone who has more than `limit` replaced by that many k-means centers."""
+    """The faces, with those of anyone who has more than `limit` replaced by that many k-means centers.
+
+    All people are clustered at once. scikit-learn takes one at a time, which for 1,000 of them is 28 times slower.
+    """
     parts, owners = [], []
     for names, rows in same_sized(labels):
         batch = centers = faces[rows]

@@ -31,7 +31,7 @@ class Standings:
 
 def select_questions(
     feedback: PseudoLabels, tracks: Tracks, members: list[Ints], standings: Standings
-) -> tuple[list[Question], list[list[int]]]:
+) -> tuple[list[Question[int]], list[list[int]]]:
     """Questions, the most useful first, and the groups that went to no one, the most often seen first.
 
     `members` are each track's sightings. A question is worth the chance of a yes times the misses that it would end.

@@ -47,6 +47,10 @@ class Tracks:
     faces: Floats  # restored
     refused: dict[int, list[set[int]]]  # a track is none of these people
 
+    def __getitem__(self, rows: Ints) -> "Tracks":
+        refused = {place: self.refused[row] for place, row in enumerate(rows.tolist()) if row in self.refused}
+        return Tracks(self.features[rows], self.faces[rows], refused)
+
 
 @dataclass(frozen=True)
 class PseudoLabels:

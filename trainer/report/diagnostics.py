@@ -29,7 +29,7 @@ def expectations(prior: Prior, kinds: Floats, labels: Ints, threshold: float) ->
     return mean, ndtr((threshold - mean) / np.maximum(spread, 0.5 * SIGMA))
 
 
-def look_alikes(classifier: Classifier, features: Floats) -> list[LookAlike]:
+def look_alikes(classifier: Classifier, features: Floats) -> list[LookAlike[int]]:
     """Pairs in which one person's photos come close to opening the door as the other."""
     people, scores = classifier.rank(features)
     pairs: dict[tuple[int, int], float] = {}
@@ -38,4 +38,4 @@ def look_alikes(classifier: Classifier, features: Floats) -> list[LookAlike]:
             pair = (min(int(first), second), max(int(first), second))
             pairs[pair] = max(pairs.get(pair, -np.inf), float(scores[first, place]))
     ranked = sorted(pairs.items(), key=lambda item: -item[1])
-    return [LookAlike(*pair, score, score >= classifier.threshold + DUPLICATE_MARGIN) for pair, score in ranked]
+    return [LookAlike(*pair, score >= classifier.threshold + DUPLICATE_MARGIN) for pair, score in ranked]

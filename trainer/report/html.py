@@ -8,9 +8,10 @@ import jinja2
 from markupsafe import escape
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.media.pixels import jpeg
 from doorsight.edge.system.files import write_private
 from doorsight.trainer.record import Person, Record, Spot
-from doorsight.trainer.report.thumbnails import cut_out, jpeg
+from doorsight.trainer.report.thumbnails import cut_out
 from doorsight.trainer.report.wording import FILTERS, FOLDERS, advice
 
 PHOTOS_SHOWN = 4
@@ -23,7 +24,7 @@ def write_report(path: Path, record: Record) -> None:
     learned = {person.name: _learned(record, person) for person in people}
     sizes = {spot: SIGHTING_SIZE for spots in learned.values() for spot in spots}
     sizes |= {photo.spot: PHOTO_SIZE for person in people for photo in person.photos[:PHOTOS_SHOWN]}
-    pictures = {spot: b64encode(jpeg(face, sizes[spot], 80)).decode() for spot, face in cut_out(sizes)}
+    pictures = {spot: b64encode(jpeg(face, max_side=sizes[spot], quality=80)).decode() for spot, face in cut_out(sizes)}
 
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(FOLDERS), autoescape=True, trim_blocks=True)
     pages.filters.update(FILTERS)

@@ -1,8 +1,8 @@
 """What `train` tells the operator."""
 
-from doorsight.edge.events import printable
+from doorsight.edge.text import printable
+from doorsight.trainer.record import Training
 from doorsight.trainer.report.wording import count
-from doorsight.trainer.train import Training
 
 MOST_LISTED = 10  # of poor photos and look-alikes; the report has them all
 
@@ -24,7 +24,7 @@ def headlines(training: Training) -> list[str]:
 def summarize(training: Training) -> str:
     record, lines = training.record, headlines(training)
     alike = [f"{pair.first} and {pair.second}" for pair in record.look_alikes if not pair.same_face]
-    lines += _section("Observation-alikes, who may have to wait longer at the door:", _shortened(alike))
+    lines += _section("Look-alikes, who may have to wait longer at the door:", _shortened(alike))
     poor = [f"{p.name}: {photo.spot.file} ({photo.flaw})" for p in record.people for photo in p.photos if photo.flaw]
     lines += _section("Poor photos, enrolled all the same; a clear one would be missed less:", _shortened(poor))
     twice = [pair for pair in record.look_alikes if pair.same_face]

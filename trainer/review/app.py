@@ -1,7 +1,6 @@
 """The page's routes."""
 
 import threading
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -12,6 +11,7 @@ from flask import Flask, Response, abort, jsonify, render_template, request, url
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.text import folded
 from doorsight.trainer.report.wording import FILTERS
 from doorsight.trainer.review.session import Session
 
@@ -98,11 +98,11 @@ def create_app(session: Session) -> Flask:
 def _render(session: Session, template: str) -> str:
     status = session.retraining.status  # read first, so that "done" never comes with the record from before
     overview, search = session.overview(), request.args.get("search", "")
-    sought = unicodedata.normalize("NFC", search.strip()).casefold()
+    sought = folded(search)
     waiting, dismissed = overview.queue.unknown()
     show_dismissed = bool(request.args.get("dismissed"))
-    galleries = [gallery for gallery in overview.galleries if sought in gallery.person.name.casefold()]
-    newcomers = [newcomer for newcomer in overview.newcomers.items() if sought in newcomer[0].casefold()]
+    galleries = [gallery for gallery in overview.galleries if sought in folded(gallery.person.name)]
+    newcomers = [newcomer for newcomer in overview.newcomers.items() if sought in folded(newcomer[0])]
     by_name = {person.name: person for person in overview.record.people}
     return render_template(
         template,

@@ -7,9 +7,10 @@ import cv2
 
 from doorsight.edge.arrays import Image
 from doorsight.edge.bundle.format import sha256
+from doorsight.edge.media.pixels import jpeg
 from doorsight.trainer.data.sightings import still_in
 from doorsight.trainer.record import Record, Spot
-from doorsight.trainer.report.thumbnails import cut_out, jpeg
+from doorsight.trainer.report.thumbnails import cut_out
 
 SIZE = 440
 FILES_KEPT = 512
@@ -51,4 +52,4 @@ class Pictures:
 
 
 def _clear(face: Image) -> bytes:
-    return jpeg(cv2.convertScaleAbs(face, alpha=max(1.0, BRIGHT / (float(face.mean()) + 1))), SIZE)
+    return jpeg(cv2.convertScaleAbs(face, alpha=max(1.0, BRIGHT / (float(face.mean()) + 1))), max_side=SIZE, quality=85)

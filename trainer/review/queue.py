@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from doorsight.trainer.data.answers import Verdicts
-from doorsight.trainer.record import Person, Question, Record
+from doorsight.trainer.record import Person, Record
+from doorsight.trainer.types import Question
 
 MIN_VISITS = 2  # for an unknown face to count as frequent
 
@@ -32,7 +33,7 @@ class ReviewQueue:
         self._record = record
         self._verdicts = verdicts
 
-    def questions(self) -> list[tuple[Question, Group]]:
+    def questions(self) -> list[tuple[Question[str], Group]]:
         waiting = []
         for question in self._record.questions:
             if any(self._verdicts.confirmed.get(sighting) == question.person for sighting in question.sightings):

@@ -8,15 +8,10 @@ from typing import Literal
 import msgspec
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.system.parallel import Progress
 from doorsight.trainer.record import Recipe
-from doorsight.trainer.train import train
+from doorsight.trainer.train import retrain
 
 log = logging.getLogger(__name__)
-
-
-def retrain(bundle: Path, recipe: Recipe, progress: Progress | None = None) -> None:
-    train(output=bundle, progress=progress, **msgspec.structs.asdict(recipe))
 
 
 class JobStatus(msgspec.Struct, frozen=True):

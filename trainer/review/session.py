@@ -5,10 +5,11 @@ from pathlib import Path
 
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.media.pixels import jpeg
 from doorsight.trainer.data.answers import Answer, Verdicts, fingerprint, read_answers, write_answers
-from doorsight.trainer.data.folders import list_people
+from doorsight.trainer.data.enrollment import list_people
 from doorsight.trainer.record import Record, Spot, read_record, record_path
-from doorsight.trainer.report.thumbnails import cut_out, jpeg
+from doorsight.trainer.report.thumbnails import cut_out
 from doorsight.trainer.report.wording import count
 from doorsight.trainer.review.images import Pictures
 from doorsight.trainer.review.queue import PersonSightings, ReviewQueue
@@ -103,7 +104,7 @@ class Session:
         problem = DoorsightError("These files have moved or changed; retrain to find them again.")
         for _, face in cut_out(self.record.sightings[sighting] for sighting in sightings):
             try:
-                photo = self._add(name, jpeg(face, ENROLLED_SIZE, 95), ".jpg")
+                photo = self._add(name, jpeg(face, max_side=ENROLLED_SIZE), ".jpg")
             except DoorsightError as error:
                 problem = error
             else:

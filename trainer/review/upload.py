@@ -1,23 +1,21 @@
 """Putting a photo into the people folder, if `train` would take it."""
 
 import io
-import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import checked_name
 from doorsight.edge.media.images import decode_image
 from doorsight.edge.media.scan import PHOTO_SUFFIXES, is_clutter
 from doorsight.edge.system.files import private_folder, write_private
+from doorsight.edge.text import checked_name, folded, normalized
 from doorsight.edge.vision.models import Models
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data import cache
-from doorsight.trainer.data.enrollment import enroll, read_generic
+from doorsight.trainer.data.enrollment import Listing, enroll, list_people, name_of, read_generic
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.data.folders import Listing, list_people, name_of
 from doorsight.trainer.record import Recipe, Spot
 
 MAX_NAME_BYTES = 255  # of a folder's name
@@ -25,8 +23,8 @@ MAX_NAME_BYTES = 255  # of a folder's name
 
 def name_for(typed: str, known: Iterable[str]) -> str:
     """The spelling of someone who is known already, or else a name that a folder can have."""
-    name = unicodedata.normalize("NFC", typed.strip())
-    if same := [other for other in known if other.casefold() == name.casefold()]:
+    name = normalized(typed)
+    if same := [other for other in known if folded(other) == folded(name)]:
         return name if name in same else same[0]
     if not name:
         raise DoorsightError("Type the person's name.")
@@ -69,7 +67,7 @@ def _enrolled_spot(path: Path, listing: Listing, models: Models, generic: Path |
             raise DoorsightError("No face can be found in this photo; use a clear one, taken from the front.")
         prior = prior_for(models.extractor, read_generic(reader, generic) if generic else None)
         with suppress(DoorsightError):  # nothing could be enrolled
-            for _, spot, _ in enroll(reader, listing, prior).photos:
+            for _, spot, _ in enroll(reader, listing, prior.likeness).photos:
                 if spot.file == path:
                     return spot
     if len(reading.shots) > 1:

@@ -10,12 +10,12 @@ from doorsight.edge.tools.forget import Erasure, remove
 from doorsight.edge.watch.collector import NOTE_NAME, read_note
 from doorsight.trainer.data import cache
 from doorsight.trainer.data.answers import FILE_NAME, Answer, Verdicts, read_answers, write_answers
+from doorsight.trainer.data.enrollment import list_people, name_of
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.data.folders import list_people, name_of
 from doorsight.trainer.data.sightings import read_sightings
 from doorsight.trainer.record import Record, read_record, record_path
 from doorsight.trainer.report.html import reports_on
-from doorsight.trainer.review.retrain import retrain
+from doorsight.trainer.train import retrain
 
 LIKELY = 0.95  # the chance from which the faces in an open question count as theirs
 
@@ -92,6 +92,7 @@ def _sighting_files(
     files = [file for source in sources for file in ([source] if source.is_file() else media_under(source))]
     with cache.Cache() as features:
         reader = FeatureReader(bundle.models, features, thread_count(None), progress)
+        reader.centered = bundle.classifier.comparable
         seen = read_sightings(reader, sources)
         digests = {reading.file: reading.digest for reading in reader.faces(files, "Copies") if reading.digest}
 

@@ -6,7 +6,6 @@ from click.testing import CliRunner
 
 from doorsight.cli import main
 from doorsight.edge.bus.keys import load_keys, set_up_keys
-from doorsight.edge.bus.server import Server
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import to_frames
@@ -82,14 +81,8 @@ def test_an_empty_list_admits_nobody(tmp_path):
 
 def test_without_its_authenticator_a_door_admits_nobody(tmp_path, monkeypatch):
     set_up_keys(tmp_path)
-    real_bind = Server._bind
-
-    def bind_with_the_gate_gone(self, socket, *details):
-        if socket.type == zmq.XPUB:
-            self._gate.unbind("inproc://zeromq.zap.01")
-        return real_bind(self, socket, *details)
-
-    monkeypatch.setattr(Server, "_bind", bind_with_the_gate_gone)
+    bind = zmq.Socket.bind
+    monkeypatch.setattr(zmq.Socket, "bind", lambda socket, address: bind(socket, address.replace("zap", "elsewhere")))
     with Door(keys=tmp_path / "front.door") as door:
         assert not gets_in(zmq.SUB, door.endpoint, curve(tmp_path))
         assert not gets_in(zmq.REQ, door.catchup, curve(tmp_path))
@@ -146,8 +139,8 @@ def test_key_files_as_editors_save_them_load_and_wrong_ones_get_a_sentence(tmp_p
     with pytest.raises(DoorsightError, match="is for the door 'front', not 'back'"):
         Door(door="back", keys=path)
     for content, sentence in [
-        (text[:50], "not a whole key file"),
-        (text.replace(keys.secret, keys.public), "not a whole key file"),
+        (text[:50], "is damaged"),
+        (text.replace(keys.secret, keys.public), "halves of its key do not match"),
         (text.replace('"v": 1', '"v": 2'), "newer doorsight"),
         ((tmp_path / "relay.client").read_text(), "keys of a client"),
     ]:

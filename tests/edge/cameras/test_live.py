@@ -1,5 +1,6 @@
 import shutil
 import threading
+import time
 from contextlib import closing
 
 import cv2
@@ -166,14 +167,18 @@ def test_a_slow_reader_gets_the_newest_frame_with_its_own_picture(until):
 
 def test_frames_that_an_idle_reader_hands_back_are_never_converted(monkeypatch):
     monkeypatch.setattr(live, "LEND_SECONDS", 60)
-    converted = []
+    converted, taken = [], []
 
     def connect():
-        wait_for(lambda: camera._wanted, "the reader waits")
+        yield Frame(-1, np.zeros((1, 1, 3)))
+        wait_for(lambda: taken, "the reader is ready")
+        time.sleep(0.2)  # for it to ask for the next one
         yield from (Frame(number, lambda: converted.append(1)) for number in range(20))
 
     with closing(camera := LiveCamera(connect, 60, reconnect=False)):
-        assert len([frame for frame in camera if frame]) == 20
+        for frame in filter(None, camera):
+            taken.append(frame.time)
+    assert taken == list(range(-1, 20))
     assert not converted
 
 

@@ -8,7 +8,6 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition import dictionary as module
 from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.export.dictionary import build_dictionary
 
 KERNELS = [Kernel(name) for name in ("linear", "hellinger", "polynomial", "rbf")]
 every_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
@@ -42,12 +41,12 @@ def test_code_and_residuals_are_those_of_an_independent_lasso(lam):
     residuals = ((rest[:, None] - np.einsum("nka,kad->nkd", theta, photos)) ** 2).sum(axis=2)
     assert np.abs(theta).max() > 0.3 and np.abs(phi).max() > 0.05
 
-    coding = build_dictionary(photos, variation, CodingSettings(lam=lam, iterations=3000, shortlist=12)).code(queries)
+    coding = Dictionary.build(photos, variation, CodingSettings(lam=lam, iterations=3000, shortlist=12)).code(queries)
     np.testing.assert_allclose(whole_code(coding), expected, atol=2e-3)
     np.testing.assert_allclose(coding.rest[:, None] - coding.drop, residuals, atol=2e-3)
     np.testing.assert_allclose(coding.products, np.einsum("nd,kad->nka", rest, photos), atol=2e-3)
 
-    quick = build_dictionary(photos, variation, CodingSettings(lam=lam, shortlist=12)).code(queries)
+    quick = Dictionary.build(photos, variation, CodingSettings(lam=lam, shortlist=12)).code(queries)
     assert quick.closest.tolist() == residuals.argmin(axis=1).tolist()
     np.testing.assert_allclose(quick.drop, coding.drop, atol=0.1)
 
@@ -61,7 +60,7 @@ def test_the_polynomial_kernel_is_a_lasso_in_its_feature_space():
 
     atoms = np.vstack([phi(np.vstack(photos)), (phi(variation) - phi(-variation)) / 2])
     settings = CodingSettings(Kernel("polynomial"), lam=0.01, iterations=10_000)
-    coding = build_dictionary(photos, variation, settings).code(queries)
+    coding = Dictionary.build(photos, variation, settings).code(queries)
     np.testing.assert_allclose(whole_code(coding), converged_lasso(atoms, phi(queries), 0.01), atol=5e-3)
 
 
@@ -70,11 +69,11 @@ def test_a_shortlist_is_coded_as_a_gallery_of_those_people(kernel):
     photos, variation, queries = gallery(people=40)
     photos[::2, 1:] = 0
     settings = CodingSettings(kernel, lam=0.05, shortlist=5)
-    dictionary = build_dictionary(photos, variation, settings)
+    dictionary = Dictionary.build(photos, variation, settings)
     coding = dictionary.code(queries)
     assert coding.closest.tolist() == list(range(40))
     for row in (0, 7):
-        alone = build_dictionary(photos[coding.people[row]], variation, settings).code(queries[[row]])
+        alone = Dictionary.build(photos[coding.people[row]], variation, settings).code(queries[[row]])
         np.testing.assert_allclose(coding.drop[row], alone.drop[0], atol=1e-3)
 
 
@@ -82,13 +81,13 @@ def test_the_shortlist_sees_past_a_variation_that_a_face_shares_with_others():
     rng = np.random.default_rng(0)
     people, (scarf,) = np.split(unit_rows(rng.normal(size=(31, 128))), [30])
     photos = np.vstack([people[:1], people[1:] + 2 * scarf])
-    dictionary = build_dictionary(photos, 4 * scarf[None], CodingSettings(shortlist=3))
+    dictionary = Dictionary.build(photos, 4 * scarf[None], CodingSettings(shortlist=3))
     assert dictionary.code(people[:1] + 2 * scarf).closest == [0]
 
 
 def test_batches_change_nothing(monkeypatch):
     photos, variation, queries = gallery()
-    dictionary = build_dictionary(photos, variation, CodingSettings())
+    dictionary = Dictionary.build(photos, variation, CodingSettings())
     whole = np.sort(dictionary.code(queries).drop)
     monkeypatch.setattr(module, "BATCH_VALUES", 8000)
     np.testing.assert_allclose(np.sort(dictionary.code(queries).drop), whole, atol=1e-5)
@@ -98,7 +97,7 @@ def test_batches_change_nothing(monkeypatch):
 @pytest.mark.parametrize("shortlist", [3, 12])
 def test_arrays_and_settings_restore_the_dictionary(kernel, shortlist):
     photos, variation, queries = gallery()
-    dictionary = build_dictionary(photos, variation, CodingSettings(kernel, shortlist=shortlist))
+    dictionary = Dictionary.build(photos, variation, CodingSettings(kernel, shortlist=shortlist))
     settings = msgspec.json.decode(msgspec.json.encode(dictionary.settings), type=CodingSettings)
     restored = Dictionary.from_arrays(dictionary.to_arrays(), settings)
     np.testing.assert_array_equal(restored.code(queries).drop, dictionary.code(queries).drop)
@@ -110,7 +109,7 @@ def test_arrays_and_settings_restore_the_dictionary(kernel, shortlist):
 def test_duplicates_and_black_pictures_give_numbers(kernel, people):
     photos, variation, queries = gallery(people)
     photos[:, 1], photos[0], queries[0] = photos[:, 0], 0, 0
-    coding = build_dictionary(photos, variation[:0], CodingSettings(kernel)).code(queries)
+    coding = Dictionary.build(photos, variation[:0], CodingSettings(kernel)).code(queries)
     assert all(np.isfinite(part).all() for part in coding)
 
 

@@ -69,8 +69,8 @@ def test_the_fastest_variant_is_chosen(graphs, monkeypatch):
 
 
 def test_the_choice_is_made_once_for_each_processor_and_network(graphs, monkeypatch, cache):
-    trials, trial = [], autotune._time
-    monkeypatch.setattr(autotune, "_time", lambda network: trials.append(network.variant) or trial(network))
+    trials, call = set(), runtime.Network.__call__
+    monkeypatch.setattr(runtime.Network, "__call__", lambda network, x: trials.add(network) or call(network, x))
     assert fastest(graphs, "net").variant == fastest(graphs, "net").variant
     assert len(trials) == 3
     fastest(graphs_of(**{variant: small_variant(variant, sign=-1) for variant in ACTIVATIONS}), "net")

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
+from doorsight.edge.media.pixels import shrink
 from doorsight.edge.tools.bench import drawn_visitor
 from doorsight.edge.vision.autotune import load_variant, variants_of
-from doorsight.edge.vision.detector import shrink
 from doorsight.edge.vision.embedder import TEMPLATE, Embedder, similarity
 from tests.support.footage import first_frame
 from tests.support.peers import OpenCVRecipe, float_models

@@ -8,9 +8,9 @@ import pytest
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.data.cache import Cache
-from doorsight.trainer.data.enrollment import enroll, people_in
+from doorsight.trainer.data.enrollment import enroll, list_people, people_in
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.data.folders import list_people
+from tests.support.galleries import prior
 from tests.support.photographs import face, film, no_face, pair, portrait, save, scene
 
 ADA, BOB, CY = 0, 5, 9
@@ -27,7 +27,7 @@ def enrolling(reader, tmp_path):
     def enroll_photos(photos):
         for name, image in {**photos, "Zed.png": portrait(30)}.items():
             save(tmp_path / name, image)
-        return enroll(reader, people_in(tmp_path))
+        return enroll(reader, people_in(tmp_path), prior().likeness)
 
     return enroll_photos
 
@@ -80,7 +80,7 @@ def test_a_file_name_that_is_not_unicode_is_read(enrolling):
 def test_with_no_usable_photo_the_cause_is_given(reader, tmp_path):
     save(tmp_path / "Ada.png", no_face())
     with pytest.raises(DoorsightError, match=r"Ada\.png shows no face"):
-        enroll(reader, people_in(tmp_path))
+        enroll(reader, people_in(tmp_path), prior().likeness)
 
 
 @pytest.mark.parametrize(

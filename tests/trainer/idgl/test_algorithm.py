@@ -3,16 +3,16 @@ from itertools import cycle
 import numpy as np
 import pytest
 
-from benchmarks.papers.picture import LANDMARKS
 from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.dictionary import CodingSettings
 from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
 from doorsight.trainer.data.degrade import DEGRADATIONS
-from doorsight.trainer.data.orl import orl_faces
 from doorsight.trainer.idgl import knn
 from doorsight.trainer.idgl.algorithm import IdglSettings, idgl, recover_prototypes
 from doorsight.trainer.idgl.variation import learn_variation
+from doorsight.trainer.tools.demo import orl_faces
+from tests.support.footage import ORL_LANDMARKS
 
 
 def crowd(people, each):
@@ -28,7 +28,7 @@ def test_feedback_repairs_spoiled_enrollment_photos():
     labels = np.repeat(np.arange(40), [len(crops) - 1 for crops in people])
     features = embed([crop for crops in people for crop in crops[1:]])
     rng, flaws = np.random.default_rng(0), cycle(DEGRADATIONS.values())
-    gallery = embed([next(flaws)(crops[0], LANDMARKS, rng) for crops in people[:20]])
+    gallery = embed([next(flaws)(crops[0], ORL_LANDMARKS, rng) for crops in people[:20]])
     variation = learn_variation(features[labels >= 20], labels[labels >= 20])
 
     def accuracy(settings):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from doorsight.edge.arrays import unit_rows
-from doorsight.trainer.idgl.variation import centered_variation, compress, learn_variation
+from doorsight.trainer.idgl.variation import compress, learn_variation
 
 
 def generic(each):
@@ -15,10 +15,9 @@ def generic(each):
 
 
 @pytest.mark.parametrize("each", [2, 5, 30])
-@pytest.mark.parametrize("learn", [learn_variation, centered_variation])
-def test_v_holds_the_variations_and_not_the_people(learn, each):
+def test_v_holds_the_variations_and_not_the_people(each):
     features, labels, directions = generic(each)
-    variation = learn(features, labels)
+    variation = learn_variation(features, labels)
     assert len(variation) > 0.45 * len(features)
     assert ((variation @ directions.T) ** 2).sum(axis=1).mean() > 0.75
     assert np.linalg.norm(unit_rows(compress(variation, 4)) @ directions.T, axis=1).min() > 0.97

@@ -2,8 +2,7 @@ import re
 
 import numpy as np
 
-from doorsight.trainer.data.orl import orl_faces
-from doorsight.trainer.tools.demo import demo
+from doorsight.trainer.tools.demo import demo, orl_faces
 from tests.support.photographs import doorsight
 
 

@@ -1,14 +1,23 @@
-"""Rebuild a shipped prior: `python -m doorsight.trainer.calibration ../shared/data/lfw/generic --features sface`."""
+"""Rebuild a shipped prior: `python -m benchmarks.prior ../shared/data/lfw/generic --features sface`."""
 
 from pathlib import Path
 
 import click
+import numpy as np
 
 from doorsight.export.models import prepare_models
-from doorsight.trainer.calibration.prior import SHIPPED, prior_for
+from doorsight.trainer.calibration.prior import SHIPPED, Prior, prior_for
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.enrollment import read_generic
 from doorsight.trainer.data.features import FeatureReader
+
+SHIPPED_VARIATIONS = 32  # more of one set's pixel variations only harm on another
+
+
+def save(prior: Prior, path: Path) -> None:
+    arrays = prior.population._asdict() | prior.tails._asdict() | {"variation": prior.variation[:SHIPPED_VARIATIONS]}
+    halved = {name: array.astype(np.float16) for name, array in arrays.items() if name in ("basis", "variation")}
+    np.savez_compressed(path, allow_pickle=False, people=prior.people, widening=prior.widening, **(arrays | halved))
 
 
 @click.command()
@@ -21,7 +30,8 @@ def main(generic: Path, features: str, folder: Path | None, threads: int) -> Non
     models = prepare_models(features, cropped=False, liveness=False, folder=folder)
     with Cache() as cache:
         people = read_generic(FeatureReader(models, cache, threads), generic)
-    prior_for(models.extractor, people).save(SHIPPED / f"{features}.npz")
+    save(prior_for(models.extractor, people), SHIPPED / f"{features}.npz")
 
 
-main()
+if __name__ == "__main__":
+    main()
