@@ -29,7 +29,7 @@ class Manifest(Versioned, frozen=True, forbid_unknown_fields=True):
     created: datetime
     extractor: Extractor
     gallery: Gallery
-    files: dict[str, str]  # ROLE.onnx, ROLE+FORM.form and NAME.npy, with their SHA-256
+    files: dict[str, str]  # ROLE.onnx, ROLE+VARIANT.form and NAME.npy, with their SHA-256
 
     def same_models(self, other: "Manifest | None") -> bool:
         def graphs(manifest: Manifest) -> dict[str, str]:

@@ -15,11 +15,12 @@ from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops, photo_fi
 from doorsight.edge.vision.faces import FileFace
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.refine import CLEAR, FACE
-from doorsight.edge.watch.sampler import MIN_COSINE_SAME_VISITOR, is_clear, leveled
+from doorsight.edge.watch.sampler import is_clear, leveled
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.tracker import GLANCE, Track, tracker_for
 
 MAX_SAMPLES = 6  # per track
+MIN_COSINE_UNCUT = 0.33  # centered, between samples that may be seconds apart; for SFace it is 0.4 uncentered
 
 
 @dataclass
@@ -48,7 +49,7 @@ def split_at_cuts(faces: Sequence[FileFace], centered: Callable[[int], Floats]) 
     track = 0
     for row, face in enumerate(faces):
         goes_on = row > 0 and face.track == faces[row - 1].track
-        if not (goes_on and centered(row) @ centered(row - 1) >= MIN_COSINE_SAME_VISITOR):
+        if not (goes_on and centered(row) @ centered(row - 1) >= MIN_COSINE_UNCUT):
             track = row
         yield replace(face, track=track)
 

@@ -38,7 +38,7 @@ class Choice:
 def candidates_in(reading: FileFeatures) -> list[Candidate]:
     """The most prominent first."""
     tracks: dict[int, list[FaceFeatures]] = {}
-    for shot in reading.shots:
+    for shot in sorted(reading.shots, key=lambda shot: -shot.face.prominence):
         tracks.setdefault(shot.face.track, []).append(shot)
     candidates = [
         Candidate(
