@@ -22,23 +22,19 @@ if TYPE_CHECKING:
     from doorsight.trainer.tools.evaluate import evaluate as evaluate
     from doorsight.trainer.train import train as train
 
-_HOMES = {
-    "Evaluation": "doorsight.trainer.tools.evaluate",
-    "Event": "doorsight.edge.events",
-    "Face": "doorsight.edge.tools.identify",
-    "Identified": "doorsight.edge.tools.identify",
-    "Inspection": "doorsight.edge.tools.inspect",
-    "Kernel": "doorsight.edge.recognition.kernels",
-    "Recognizer": "doorsight.edge.tools.identify",
-    "Status": "doorsight.edge.events",
-    "Subscriber": "doorsight.edge.bus.subscriber",
-    "Training": "doorsight.trainer.record",
-    "evaluate": "doorsight.trainer.tools.evaluate",
-    "inspect": "doorsight.edge.tools.inspect",
-    "read_journal": "doorsight.edge.journal.reader",
-    "run": "doorsight.edge.daemon",
-    "train": "doorsight.trainer.train",
+_NAMES = {
+    "doorsight.edge.bus.subscriber": ["Subscriber"],
+    "doorsight.edge.daemon": ["run"],
+    "doorsight.edge.events": ["Event", "Status"],
+    "doorsight.edge.journal.reader": ["read_journal"],
+    "doorsight.edge.recognition.kernels": ["Kernel"],
+    "doorsight.edge.tools.identify": ["Face", "Identified", "Recognizer"],
+    "doorsight.edge.tools.inspect": ["Inspection", "inspect"],
+    "doorsight.trainer.record": ["Training"],
+    "doorsight.trainer.tools.evaluate": ["Evaluation", "evaluate"],
+    "doorsight.trainer.train": ["train"],
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 
 __all__ = ["DoorsightError"]
 __all__ += _HOMES

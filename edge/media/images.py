@@ -24,10 +24,7 @@ warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImage
 
 
 class ImageError(DoorsightError):
-    """A file can't be read as a photo. `reason` completes a sentence that starts with the file's name."""
-
-    def __init__(self, name: object, reason: str) -> None:
-        super().__init__(f"{name} {reason}")
+    """A file can't be read as a photo."""
 
 
 def read_image(path: Path | str) -> Image:
@@ -41,7 +38,7 @@ def read_reduced(path: Path, side: int | None = None) -> tuple[Image, int]:
         with path.open("rb") as file:
             return decode_image(file, path, side)
     except OSError as error:
-        raise ImageError(path, f"can't be opened ({error.strerror}); check the path and its permissions.") from error
+        raise ImageError(f"{path} can't be opened ({error.strerror}); check the path and its permissions.") from error
 
 
 def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tuple[Image, int]:
@@ -50,7 +47,7 @@ def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tupl
     from PIL import ImageOps, UnidentifiedImageError
 
     formats = FORMATS + _heif_format(file.read(12), name)
-    too_large = f"has more than {MAX_PIXELS // 10**6} megapixels; save a smaller copy."
+    too_large = f"{name} has more than {MAX_PIXELS // 10**6} megapixels; save a smaller copy."
     try:
         picture = Pillow.open(file, formats=formats)
         width, height = picture.size
@@ -62,11 +59,11 @@ def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tupl
         ImageOps.exif_transpose(picture, in_place=True)
         return _to_bgr(picture), reduction
     except Pillow.DecompressionBombError:
-        raise ImageError(name, too_large) from None
+        raise ImageError(too_large) from None
     except UnidentifiedImageError:
-        raise ImageError(name, "is not a photo, or is damaged; save it again as JPEG or PNG.") from None
+        raise ImageError(f"{name} is not a photo, or is damaged; save it again as JPEG or PNG.") from None
     except Exception as error:  # decoders raise all kinds
-        raise ImageError(name, f"is damaged or cut short ({str(error).strip()}); copy or save it again.") from error
+        raise ImageError(f"{name} is damaged or cut short ({str(error).strip()}); copy or save it again.") from error
 
 
 def looks_like_image(head: bytes) -> bool:
@@ -81,7 +78,7 @@ def _heif_format(head: bytes, name: object) -> tuple[str, ...]:
         from pillow_heif import register_heif_opener
     except ModuleNotFoundError:
         remedy = 'run pip install ".[trainer]" in the doorsight folder, or save it as JPEG.'
-        raise ImageError(name, f"is a HEIC photo, which needs the trainer extra; {remedy}") from None
+        raise ImageError(f"{name} is a HEIC photo, which needs the trainer extra; {remedy}") from None
     register_heif_opener()
     return ("HEIF",)
 

@@ -11,10 +11,11 @@ from doorsight.edge.liveness.minifasnet import SpoofScorer
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
+from doorsight.edge.vision.refine import Refiner
 from doorsight.edge.watch.approach import Approach
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.reid import Reidentifier
-from doorsight.edge.watch.sampler import Observation, is_clear, leveled, sketch
+from doorsight.edge.watch.sampler import Observation, is_clear, sketch
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.tracker import GLANCE, CropTracker, Track, Tracker, tracker_for
 
@@ -155,8 +156,8 @@ class Pipeline:
             if (now - subject.approach.looked) * hurry < subject.approach.pace:
                 return
         if detector:
-            with self._timed("follow"):
-                level = leveled(detector, image, track.face) or track.face
+            with self._timed("follow"):  # tracking is blind to most of a head's tilt
+                level = Refiner(detector, image).refine(track.face, exact=True) or track.face
             crop = embedder.crop(image, level.landmarks[0])
         with self._timed("embed"):
             feature = embedder.embed([crop])[0]

@@ -9,9 +9,7 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Image, unit_rows
 from doorsight.edge.events import Box
 from doorsight.edge.liveness.minifasnet import Finding, SpoofScorer
-from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import Faces
-from doorsight.edge.vision.refine import Refiner
 
 LOOK_SCORE = 0.75
 MAX_TURN = 1.0  # the nose's distance from the midline, in distances between the eyes: nearly a profile
@@ -43,11 +41,6 @@ def is_clear(face: Faces) -> bool:
     across = right_eye - left_eye
     off_center = nose - (left_eye + right_eye + left_corner + right_corner) / 4
     return bool(face.scores[0] >= LOOK_SCORE and abs(off_center @ across) <= MAX_TURN * (across @ across))
-
-
-def leveled(detector: Detector, image: Image, face: Faces) -> Faces:
-    """A tracked face with exact landmarks, or none. Tracking is blind to most of a head's tilt."""
-    return Refiner(detector, image).refine(face, exact=True)
 
 
 def sketch(crop: Image) -> Floats:

@@ -14,13 +14,13 @@ from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops, photo_file_crops
 from doorsight.edge.vision.faces import FileFace
 from doorsight.edge.vision.models import Networks
-from doorsight.edge.vision.refine import CLEAR, FACE
-from doorsight.edge.watch.sampler import is_clear, leveled
+from doorsight.edge.vision.refine import CLEAR, FACE, Refiner
+from doorsight.edge.watch.sampler import is_clear
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.tracker import GLANCE, Track, tracker_for
 
 MAX_SAMPLES = 6  # per track
-MIN_COSINE_UNCUT = 0.33  # centered, between samples that may be seconds apart; for SFace it is 0.4 uncentered
+MIN_COSINE_UNCUT = 0.34  # centered, between samples that may be seconds apart; for SFace it is 0.4 uncentered
 
 
 @dataclass
@@ -75,7 +75,7 @@ def _video_crops(networks: Networks, path: Path) -> list[FaceCrop]:
 def _cut(networks: Networks, image: Image, track: Track) -> FaceCrop | None:
     if networks.detector is None:
         return photo_crops(networks, image)[0]
-    face = leveled(networks.detector, image, track.face)
+    face = Refiner(networks.detector, image).refine(track.face, exact=True)
     if face.top_score < (FACE if track.is_sure else CLEAR) or not is_clear(face):
         return None
     return next(cut_out(networks.embedder, image, face))

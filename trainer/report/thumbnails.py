@@ -26,16 +26,12 @@ def cut_out(spots: Iterable[Spot]) -> Iterator[tuple[Spot, Image]]:
     for spot in spots:
         places[spot.file][spot.frame].append(spot)
     for file, frames in places.items():
+        smallest = min(max(spot.box[2:]) for spots in frames.values() for spot in spots)
         try:
-            for number, picture in _pictures(file, frames):
+            for number, picture in numbered_pictures(file, frames, round(FACE_PIXELS / smallest)):
                 yield from ((spot, _around(spot, picture)) for spot in frames[number])
         except DoorsightError as error:
             log.debug("%s", error)
-
-
-def _pictures(file: Path, frames: dict[int | None, list[Spot]]) -> Iterator[tuple[int | None, Image]]:
-    smallest = min(max(spot.box[2:]) for spots in frames.values() for spot in spots)
-    return numbered_pictures(file, frames.keys(), round(FACE_PIXELS / smallest))
 
 
 def _around(spot: Spot, picture: Image) -> Image:
