@@ -18,6 +18,11 @@ def unit_rows(rows: Floats) -> Floats:
     return scaled
 
 
+def transposed(stack: Floats) -> Floats:
+    """Each matrix of a stack, transposed. A Jetson's GPU wheel needs numpy 1, which has no attribute for it."""
+    return stack.swapaxes(-1, -2)
+
+
 def middle(rows: Floats) -> Floats:
     """The median of each column. numpy's own is several times slower, and its first call imports `numpy.ma`."""
     ordered = np.sort(rows, axis=0)

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from doorsight.edge.arrays import Floats, Ints, largest, unit_rows
+from doorsight.edge.arrays import Floats, Ints, largest, transposed, unit_rows
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.recognition.lasso import extend_inverse, lasso, ridge_inverse
 
@@ -82,11 +82,11 @@ class Atoms:
         return weighed.reshape(*batch, people * atoms, columns)
 
     def gram(self, kernel: Kernel) -> Floats:
-        return self.weigh(self.weigh(kernel(self.rows @ self.rows.mT)).mT)
+        return self.weigh(transposed(self.weigh(kernel(self.rows @ transposed(self.rows)))))
 
     def products(self, queries: Floats, kernel: Kernel) -> Floats:
         """(..., queries, people * a) the inner products of lifted queries with the atoms."""
-        return self.weigh(kernel(self.rows @ queries.mT)).mT
+        return transposed(self.weigh(kernel(self.rows @ transposed(queries))))
 
     def cross(self, variation: Floats, kernel: Kernel) -> Floats:
         return self.weigh(kernel.odd(self.rows @ variation.T))
@@ -172,7 +172,7 @@ class Dictionary:
 
         split, shape = with_atoms.shape[-1], (*people.shape, blocks.shape[-1])
         theta, phi = code[..., :split].reshape(shape), code[..., split:]
-        products = (with_atoms - phi @ cross.mT).reshape(shape)
+        products = (with_atoms - phi @ transposed(cross)).reshape(shape)
         drop = (theta * (2 * products - (blocks @ theta[..., None])[..., 0])).sum(axis=-1)
         rest = 1 + (phi * (phi @ self._variation_gram - 2 * with_variation)).sum(axis=-1)
         return Coding(people, drop, theta, phi.reshape(len(people), len(self.variation)), products, rest.ravel())

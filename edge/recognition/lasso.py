@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from doorsight.edge.arrays import Floats
+from doorsight.edge.arrays import Floats, transposed
 
 RELAXATION = 1.8
 
@@ -15,10 +15,10 @@ def ridge_inverse(gram: Floats, rho: float) -> Floats:
 def extend_inverse(gram: Floats, cross: Floats, inverse: Floats, rho: float) -> Floats:
     """The ridge inverse of [[gram, cross], [cross', C]] from C's, for stacks of `gram` and `cross`."""
     solved = cross @ inverse
-    corner = ridge_inverse(gram - solved @ cross.mT, rho)
+    corner = ridge_inverse(gram - solved @ transposed(cross), rho)
     side = -corner @ solved
     top = np.concatenate([corner, side], axis=-1)
-    bottom = np.concatenate([side.mT, inverse - solved.mT @ side], axis=-1)
+    bottom = np.concatenate([transposed(side), inverse - transposed(solved) @ side], axis=-1)
     return np.concatenate([top, bottom], axis=-2)
 
 
