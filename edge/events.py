@@ -1,7 +1,7 @@
 """Every message that a door publishes, and its form on the wire: the topic `DOOR/TYPE`, then UTF-8 JSON."""
 
 from datetime import datetime, timezone
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,8 +13,9 @@ VERSION = 1
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 DEFAULT_DOOR = "front"
 
-EventType = Literal["recognized", "unknown", "spoof"]
+EventType = Literal["recognized", "unknown", "spoof", "unverified"]
 Liveness = Literal["live", "unchecked", "spoof"]
+Hint = Literal["step_back", "come_closer", "move", "more_light"]
 Box = tuple[int, int, int, int]  # left, top, width, height, in pixels
 Seq = Annotated[int, Meta(ge=0, lt=2**53)]
 
@@ -55,6 +56,15 @@ class CaughtUp(Event, frozen=True):
     caught_up: ClassVar[bool] = True
 
 
+class Unfamiliar(Struct, frozen=True):
+    """An event of a type that a later version added. It has its place in the numbering, and is passed over."""
+
+    door: str
+    seq: Seq
+    type: str
+    journal: str = ""
+
+
 class Status(Struct, frozen=True, kw_only=True):
     """The heartbeat of a door's frame loop. Its `seq` is that of the latest event."""
 
@@ -68,6 +78,7 @@ class Status(Struct, frozen=True, kw_only=True):
     bundle: str
     provider: str = ""
     liveness_note: str | None = None  # why events say "unchecked"
+    hint: str | None = None  # what would help the person in view: a `Hint`, or one that a later version added
     problems: tuple[str, ...] = ()
     journal: str = ""
     catchup_port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # none on ipc
@@ -75,7 +86,7 @@ class Status(Struct, frozen=True, kw_only=True):
     @property
     def health(self) -> tuple[object, ...]:
         """The part whose change is news."""
-        return self.camera, self.bundle, self.provider, self.liveness_note, self.problems
+        return self.camera, self.bundle, self.provider, self.liveness_note, self.hint, self.problems
 
 
 Message = Event | Status
@@ -85,7 +96,7 @@ def timestamp() -> str:
     return datetime.now(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def topic(message: Message) -> bytes:
+def topic(message: Message | Unfamiliar) -> bytes:
     """The slash is the delimiter, so one in a door's name is escaped: no door's topics begin like another's."""
     return f"{message.door.replace('/', '%2F')}/{message.type}".encode()
 
@@ -98,7 +109,23 @@ def to_frames(message: Message) -> list[bytes]:
     return [topic(message), msgspec.json.encode(message)]
 
 
-def from_frames(frames: list[bytes]) -> Message:
+def unfamiliar(body: bytes | msgspec.Raw) -> Unfamiliar | None:
+    """The event in `body`, if this version does not know its type."""
+    event = msgspec.json.decode(body, type=Unfamiliar)
+    return None if event.type in (*get_args(EventType), "status") else event
+
+
+def read_caught_up(body: bytes | msgspec.Raw) -> CaughtUp | None:
+    """An event from a journal, or None if it is of an unfamiliar type."""
+    try:
+        return msgspec.json.decode(body, type=CaughtUp)
+    except msgspec.ValidationError:
+        if unfamiliar(body):
+            return None
+        raise
+
+
+def from_frames(frames: list[bytes]) -> Message | Unfamiliar:
     """Read a message from the wire. Raises ValueError, with the reason, for anything else."""
     if len(frames) != 2:
         raise ValueError(f"it has {len(frames)} frames in place of 2")
@@ -106,7 +133,8 @@ def from_frames(frames: list[bytes]) -> Message:
     try:
         if (version := msgspec.json.decode(body, type=Versioned).v) > VERSION:
             raise ValueError(f"it is of version {version}, so upgrade doorsight here")
-        message: Message = msgspec.json.decode(body, type=Status if subject.endswith(b"/status") else Event)
+        kind = Unfamiliar if unfamiliar(body) else Status if subject.endswith(b"/status") else Event
+        message: Message | Unfamiliar = msgspec.json.decode(body, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from error
     if topic(message) != subject:
@@ -119,7 +147,8 @@ def describe(message: Message) -> str:
     if isinstance(message, Status):
         health = f"camera {message.camera}, {message.fps:.0f} fps, bundle {message.bundle}"
         unchecked = [f"liveness unchecked: {message.liveness_note}"] if message.liveness_note else []
-        detail = "; ".join([health, *unchecked, *message.problems])
+        hint = [f"hint: {message.hint}"] if message.hint else []
+        detail = "; ".join([health, *unchecked, *hint, *message.problems])
     else:
         score = "" if message.score is None else f"score {message.score:.2f}, "
         facts = f"({score}{message.liveness}, seq {message.seq}{', caught up' if message.caught_up else ''})"

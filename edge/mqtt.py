@@ -180,6 +180,11 @@ def discovery(door: str, settings: MqttSettings) -> dict[str, str]:
     entities: dict[tuple[str, str], dict[str, Any]] = {
         ("event", "face"): {"name": "Face", "state_topic": f"{topic}/event", "event_types": get_args(EventType)},
         ("sensor", "camera"): status | {"name": "Camera", "value_template": "{{ value_json.camera }}"},
+        ("sensor", "hint"): {
+            "name": "Hint",
+            "state_topic": f"{topic}/status",
+            "value_template": "{{ value_json.hint or 'none' }}",
+        },
         ("sensor", "fps"): {
             **status,
             "name": "Frame rate",

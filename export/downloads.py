@@ -23,10 +23,15 @@ class Pinned:
     url: str
     size: int
     sha256: str
+    renamed: str = ""  # where the makers' name for it says too little
 
     @property
     def name(self) -> str:
-        return self.url.rpartition("/")[2]
+        return self.renamed or self.url.rpartition("/")[2]
+
+    @property
+    def source(self) -> str:
+        return f"{self.url} (as {self.renamed})" if self.renamed else self.url
 
     def matches(self, data: bytes) -> bool:
         return hashlib.sha256(data).hexdigest() == self.sha256
@@ -59,6 +64,13 @@ MINIFASNETS = {  # by how much each wants the face box grown
         "84ee1d37d96894d5e82de5a57df044ef80a58be2b218b5ed7cdfd875ec2f5990",
     ),
 }
+CELEBA_SPOOF = Pinned(
+    "https://raw.githubusercontent.com/johnraivenolazo/face-antispoof-onnx/"
+    "2b9830bb0eccafddcf0abcedf5c6ad506f0a1142/models/best/98.20/best_model.onnx",
+    1_912_594,
+    "af2381b88f38769222ed93379e12444e2a50814575de1c46170de570c55a42b6",
+    "face_antispoof_celeba_128.onnx",
+)
 
 
 def fetch(files: Sequence[Pinned], folder: Path | None) -> dict[Pinned, bytes]:
@@ -103,7 +115,7 @@ def _download(file: Pinned) -> bytes:
 
 def _remedy(files: Sequence[Pinned], found: dict[Pinned, bytes], place: str) -> str:
     missing = [file for file in files if file not in found]
-    remedy = f"save {' and '.join(file.url for file in missing)} in {place}"
-    if set(missing) <= set(MINIFASNETS.values()):
+    remedy = f"save {' and '.join(file.source for file in missing)} in {place}"
+    if set(missing) <= {*MINIFASNETS.values(), CELEBA_SPOOF}:
         remedy += ", or train with --no-liveness if a photo held up to the camera may be recognized"
     return remedy

@@ -24,7 +24,7 @@ from doorsight.edge.bus.protocol import (
 )
 from doorsight.edge.bus.sequencer import Sequencer
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import Event, Message, Status, from_frames
+from doorsight.edge.events import Event, Message, Status, from_frames, read_caught_up
 from doorsight.edge.text import checked_name, printable
 
 log = logging.getLogger(__name__)
@@ -161,9 +161,17 @@ class Connection:
         return socket
 
 
+class _RawReply(Reply, kw_only=True):
+    """Its events are read one by one, so that one of an unfamiliar type does not spoil the page."""
+
+    events: list[msgspec.Raw] = []  # type: ignore[assignment]  # noqa: RUF012
+
+
 def _reply(socket: Socket) -> Reply | None:
     try:
-        return msgspec.json.decode(socket.recv_multipart(zmq.DONTWAIT)[-1], type=Reply)
+        reply = msgspec.json.decode(socket.recv_multipart(zmq.DONTWAIT)[-1], type=_RawReply)
+        events = list(filter(None, map(read_caught_up, reply.events)))
+        return Reply(journal=reply.journal, events=events, until=reply.until, age=reply.age, error=reply.error)
     except (zmq.Again, msgspec.DecodeError, UnicodeError, RecursionError):
         return None
 

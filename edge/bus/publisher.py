@@ -12,7 +12,7 @@ from doorsight.edge.bus.protocol import PAGE, STATUS_INTERVAL, Age, Endpoint, Re
 from doorsight.edge.bus.server import Server
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Decision, Event, Status, timestamp, to_frames
+from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Decision, Event, Hint, Status, timestamp, to_frames
 from doorsight.edge.journal.writer import Journal, JournalError
 from doorsight.edge.text import checked_name
 
@@ -98,6 +98,7 @@ class Publisher:
         bundle: str,
         provider: str = "",
         liveness_note: str | None = None,
+        hint: Hint | None = None,
         problems: Iterable[str] = (),
     ) -> Status | None:
         """Call this on every turn of the frame loop. It returns the status if one was due, and so was sent.
@@ -105,7 +106,7 @@ class Publisher:
         One is due every two seconds, when anything but the frame rate changed, and when a subscriber has joined.
         """
         now, joins, problems = time.monotonic(), self._server.joins, tuple(problems)
-        health = (camera, bundle, provider, liveness_note, problems)
+        health = (camera, bundle, provider, liveness_note, hint, problems)
         interval = STATUS_INTERVAL if joins == self._joins else MIN_STATUS_GAP
         if (*health, self.problems) == self._reported and now < self._reported_at + interval:
             return None
@@ -121,6 +122,7 @@ class Publisher:
             bundle=bundle,
             provider=provider,
             liveness_note=liveness_note,
+            hint=hint,
             problems=problems + self.problems,
             journal=self._journal.id,
             catchup_port=self._server.catchup.port or None,

@@ -4,7 +4,7 @@ import logging
 from collections import deque
 
 from doorsight.edge.bus.protocol import Replay, Reply
-from doorsight.edge.events import Event, Message, Status
+from doorsight.edge.events import Event, Message, Status, Unfamiliar
 from doorsight.edge.text import printable
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,7 @@ class Sequencer:
         self._door = self._journal = ""
         self._done = 0  # all up to here has been handed on, or is known to be gone
         self._latest = 0
-        self._held: deque[Event] = deque()  # live events behind a hole
+        self._held: deque[Event | Unfamiliar] = deque()  # live events behind a hole
 
     @property
     def missing(self) -> Replay | None:
@@ -26,9 +26,9 @@ class Sequencer:
         until = self._held[0].seq - 1 if self._held else self._latest
         return Replay(self._done, until) if until > self._done else None
 
-    def take(self, message: Message) -> list[Message]:
+    def take(self, message: Message | Unfamiliar) -> list[Message]:
         if not message.journal:  # its number means nothing without one
-            return [message]
+            return [] if isinstance(message, Unfamiliar) else [message]
         ready = self._change_journal(message) if message.journal != self._journal else []
         if isinstance(message, Status):
             if message.seq < self._latest:
@@ -49,7 +49,7 @@ class Sequencer:
         until = min(reply.until, hole.until)
         found: list[Message] = [event for event in reply.events if hole.since < event.seq <= until]
         if gone := until - hole.since - len(found):
-            log.info("%d events of %s have expired or were erased.", gone, self._door)
+            log.info("%d events of %s have expired or were erased, or need a later doorsight.", gone, self._door)
         self._done = until
         return found + self._release()
 
@@ -57,18 +57,18 @@ class Sequencer:
         """Go on without the events that are missing."""
         if lost := self._latest - self._done - len(self._held):
             log.warning("Missed %d events of %s after number %d, and can't fetch them.", lost, self._door, self._done)
-        ready: list[Message] = list(self._held)
+        ready: list[Message] = [event for event in self._held if isinstance(event, Event)]
         self._held.clear()
         self._done = self._latest
         return ready
 
-    def _change_journal(self, message: Message) -> list[Message]:
+    def _change_journal(self, message: Message | Unfamiliar) -> list[Message]:
         ready = self.give_up()
         if self._journal:
             log.info("%s has begun a new journal.", printable(message.door))
             start = 0
         else:
-            start = message.seq - isinstance(message, Event) if self._since is None else self._since
+            start = message.seq - (not isinstance(message, Status)) if self._since is None else self._since
         self._door, self._journal = printable(message.door), message.journal
         self._done = self._latest = max(start, 0)
         return ready
@@ -76,6 +76,7 @@ class Sequencer:
     def _release(self) -> list[Message]:
         ready: list[Message] = []
         while self._held and self._held[0].seq == self._done + 1:
-            ready.append(self._held.popleft())
+            if isinstance(event := self._held.popleft(), Event):
+                ready.append(event)
             self._done += 1
         return ready

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import CaughtUp, Event, to_json
+from doorsight.edge.events import CaughtUp, Event, read_caught_up, to_json
 from doorsight.edge.system.files import holding, private_folder
 
 log = logging.getLogger(__name__)
@@ -195,7 +195,8 @@ def decode_rows(rows: list[tuple[int, bytes]]) -> list[CaughtUp]:
     events = []
     for seq, body in rows:
         try:
-            events.append(msgspec.json.decode(body, type=CaughtUp))
+            if event := read_caught_up(body):
+                events.append(event)
         except (msgspec.DecodeError, UnicodeError):
             log.warning("Event %d in the journal is damaged, so it is left out.", seq)
     return events

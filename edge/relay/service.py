@@ -18,6 +18,8 @@ from doorsight.edge.text import printable
 
 log = logging.getLogger(__name__)
 
+REFUSALS = {"spoof": "the face is a print or a screen", "unverified": "they left before the door could verify them"}
+
 
 class Relay:
     """With no lock, it is a dry run. `rules` is called for every person, so a change of rules counts at once."""
@@ -46,7 +48,7 @@ class Relay:
 
     def _objection(self, event: Event) -> str | None:
         if event.type != "recognized" or not event.person:
-            return "the face is a print or a screen" if event.type == "spoof" else "the face is unknown"
+            return REFUSALS.get(event.type, "the face is unknown")
         if event.caught_up:
             return "the event is old, as it was caught up from the journal"
         if (identity := (event.door, event.journal, event.seq)) in self._seen:

@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Decision, Event, Status, describe, from_frames, to_frames, to_json, topic
+from doorsight.edge.journal.reader import read_journal
 from doorsight.edge.text import checked_name
-from tests.support.bus import Door, Program, event, wait_for
+from tests.support.bus import Door, Program, event, joined, take, wait_for
 
 DOCS = Path(__file__).parents[2] / "docs"
 SCHEMA = json.loads((DOCS / "events.schema.json").read_text())
@@ -61,12 +63,35 @@ def test_a_name_cannot_steer_the_terminal():
     assert r"Zoë 李\x1b[2J\nGranted" in line
 
 
+def test_events_of_a_later_version_are_passed_over_live_and_when_catching_up(tmp_path, caplog):
+    with Door(state=tmp_path) as door, Subscriber(door.endpoint) as live:
+        joined(live)
+        for kind in ("recognized", "waved", "recognized"):
+            door.see(type=kind)
+        assert [(each.seq, each.caught_up) for each in take(live, 2)] == [(1, False), (3, False)]
+        with Subscriber(door.endpoint, since=0) as late:
+            assert [each.seq for each in take(late, 2)] == [1, 3]
+    assert [each.seq for each in read_journal(tmp_path)] == [1, 3]
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
+def test_an_event_of_a_later_version_needs_only_its_number():
+    assert from_frames([b"front/waved", b'{"v": 1, "door": "front", "seq": 4, "type": "waved"}']).seq == 4
+
+
+def test_a_hint_is_sent_at_once_and_shown():
+    with Door() as door, door.turn:
+        status = door.publisher.status(camera="ok", fps=30, bundle="3f2a9c1e", hint="more_light")
+    assert status.health != door.status.health
+    assert "hint: more_light" in describe(from_frames(to_frames(status)))
+
+
 def test_published_messages_fit_the_documented_schema():
     with Door() as door:
         from_numpy = Decision("unknown", None, np.float32(0.25), "unchecked", np.int64(3), np.arange(4.0))
         with door.turn:
             messages = [door.status, door.publisher.publish(from_numpy, "b")]
-        messages += [door.see(), door.see(None, "spoof", "spoof")]
+        messages += [door.see(), door.see(None, "spoof", "spoof"), door.see("Ada", "unverified", "unchecked")]
     for message in messages:
         jsonschema.validate(json.loads(to_json(message)), SCHEMA)
     for name, kind in (("event", Event), ("status", Status)):

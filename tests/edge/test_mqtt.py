@@ -94,7 +94,7 @@ def test_home_assistant_finds_a_door_its_events_and_its_end(tmp_path, port, endi
 
         configs = {topic: json.loads(text) for topic, text, _ in seen if topic.endswith("/config")}
         assert all(re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII) for topic in configs)
-        assert len({config["unique_id"] for config in configs.values()}) == 4
+        assert len({config["unique_id"] for config in configs.values()}) == 5
         states = {}
         for config in configs.values():
             payload = json.loads(wait_for(lambda config=config: on(seen, config["state_topic"]))[-1])
@@ -103,12 +103,12 @@ def test_home_assistant_finds_a_door_its_events_and_its_end(tmp_path, port, endi
                 assert payload["event_type"] in config["event_types"]
             else:
                 states[config["name"]] = Template(config["value_template"]).render(value_json=payload)
-        assert states == {"Camera": "ok", "Frame rate": "30.0", "Problem": "OFF"}
+        assert states == {"Camera": "ok", "Hint": "none", "Frame rate": "30.0", "Problem": "OFF"}
 
         bridge.stop(ending)
         wait_for(lambda: on(seen, f"{base}/availability")[-1] == "offline")
         with watching(port) as later:
-            wait_for(lambda: len(later) >= 5)
+            wait_for(lambda: len(later) >= 6)
         assert {topic for topic, _, _ in later} == {*configs, f"{base}/availability"}  # no grant is retained
 
 
@@ -126,7 +126,7 @@ def test_nothing_is_queued_while_the_broker_is_away_and_a_silent_door_goes_offli
             door.update_availability()
             wait_for(lambda: on(seen, "doorsight/front/availability")[-1] == "offline")
     assert [json.loads(text)["person"] for text in on(seen, "doorsight/front/event")] == ["Prompt"]
-    assert sum(topic.endswith("/config") for topic, _, _ in seen) == 4
+    assert sum(topic.endswith("/config") for topic, _, _ in seen) == 5
     assert "Can't reach the broker" in caplog.text
     assert "was not passed on" in caplog.text
 
