@@ -38,7 +38,7 @@ def learn(
     calibration = _seeing(calibration, plain, enrolled.labels, unit_rows(sums_by(enrolled.labels, photos)))
 
     sighted = sighted or Sighted(plain[:0], enrolled.labels[:0])
-    members, tracks, owners = _tracks(sighted, scorer)
+    members, tracks, owners = _tracks(sighted, scorer, len(names))
     known = _known(photos, enrolled.labels, conditions, tracks, owners)
     unlabeled = np.flatnonzero(owners == NO_ONE)
     free, feedback = tracks[unlabeled], None
@@ -97,7 +97,7 @@ def _assigned(members: list[Ints], owners: Ints) -> list[int | None]:
     return assigned
 
 
-def _tracks(sighted: Sighted, scorer: Scorer) -> tuple[list[Ints], Tracks, Ints]:
+def _tracks(sighted: Sighted, scorer: Scorer, people_count: int) -> tuple[list[Ints], Tracks, Ints]:
     """Each track's sightings, its face, and whose the operator says it is."""
     track_of = np.unique(sighted.tracks, return_inverse=True)[1]
     members: list[Ints] = [*np.split(np.argsort(track_of, kind="stable"), np.cumsum(np.bincount(track_of)))[:-1]]
@@ -106,6 +106,8 @@ def _tracks(sighted: Sighted, scorer: Scorer) -> tuple[list[Ints], Tracks, Ints]
     refused: dict[int, list[set[int]]] = {}
     for sighting, people in sighted.rejected.items():
         refused.setdefault(int(track_of[sighting]), []).append(people)
+    for sighting in sighted.ignored:
+        refused.setdefault(int(track_of[sighting]), []).append(set(range(people_count)))
     owners = np.full(len(members), NO_ONE)
     for sighting, person in sighted.confirmed.items():
         if not any(person in people for people in refused.get(int(track_of[sighting]), ())):

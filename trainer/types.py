@@ -31,6 +31,7 @@ class Sighted:
     tracks: Ints  # (n,) equal for the frames of one track; a loose photo has a number of its own
     confirmed: dict[int, int] = field(default_factory=dict)  # this sighting is that person
     rejected: dict[int, set[int]] = field(default_factory=dict)  # this sighting is none of those people
+    ignored: set[int] = field(default_factory=set)  # sightings that teach nothing, and leave no trace in the bundle
 
 
 @dataclass(frozen=True)
