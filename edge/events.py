@@ -133,8 +133,10 @@ def from_frames(frames: list[bytes]) -> Message | Unfamiliar:
     try:
         if (version := msgspec.json.decode(body, type=Versioned).v) > VERSION:
             raise ValueError(f"it is of version {version}, so upgrade doorsight here")
-        kind = Unfamiliar if unfamiliar(body) else Status if subject.endswith(b"/status") else Event
-        message: Message | Unfamiliar = msgspec.json.decode(body, type=kind)
+        message: Message | Unfamiliar | None = unfamiliar(body)
+        if message is None:
+            is_status = subject.endswith(b"/status")
+            message = msgspec.json.decode(body, type=Status) if is_status else msgspec.json.decode(body, type=Event)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from error
     if topic(message) != subject:
