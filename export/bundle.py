@@ -9,32 +9,51 @@ import msgspec
 import numpy as np
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.bundle.format import DIGEST, MANIFEST, SIGNATURE, VERSION, Manifest, sha256
+from doorsight.edge.bundle.format import DIGEST, MANIFEST, SIGNATURE, VERSION, Manifest, bundle_id, check_sizes, sha256
 from doorsight.edge.errors import BundleError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.files import replacing
 from doorsight.edge.vision.models import Models
+from doorsight.export.revisions import Issued, next_revision, note_issued
 
 
-def write_bundle(path: Path, models: Models, classifier: Classifier, *, sign_key: Path | None = None) -> str:
-    """Put a new bundle at `path`, whole or not at all, and return its id."""
+def write_bundle(
+    path: Path, models: Models, classifier: Classifier, *, sign_key: Path | None = None, revision: int | None = None
+) -> str:
+    """Put a new bundle at `path`, whole or not at all, and return its id. Its revision is at least `revision`."""
     files = {f"{role}.{'form' if '+' in role else 'onnx'}": graph for role, graph in models.graphs.items()}
     files |= {f"{name}.npy": _npy(array) for name, array in classifier.to_arrays().items()}
     hashes = {name: sha256(data) for name, data in files.items()}
     manifest = Manifest(VERSION, datetime.now(timezone.utc), models.extractor, classifier.gallery, hashes)
-    text = msgspec.json.encode(manifest)
+    return issue_bundle(path, manifest, files, sign_key=sign_key, revision=revision)
+
+
+def issue_bundle(
+    path: Path, manifest: Manifest, files: dict[str, bytes], *, sign_key: Path | None, revision: int | None = None
+) -> str:
+    """Give a manifest the next revision, sign it, and write it with the graphs and arrays that it lists."""
+    revision, parent = next_revision(path, sign_key, at_least=revision or 1)
+    now = datetime.now(timezone.utc)
+    text = msgspec.json.encode(
+        msgspec.structs.replace(manifest, v=VERSION, created=now, revision=revision, parent=parent)
+    )
     files = {MANIFEST: text, DIGEST: sha256(text).encode(), **files}
+    try:
+        check_sizes({name: len(data) for name, data in files.items()})
+    except ValueError as error:
+        raise BundleError(f"No door would read {path} ({error}): use a smaller model, or fewer people.") from error
     if sign_key is not None:
         from doorsight.edge.bundle.signing import sign
 
         files[SIGNATURE] = sign(text, sign_key)
+        note_issued(sign_key, Issued(revision, bundle_id(text)))  # first, so that no number is ever used twice
     try:
         with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
             for name, data in files.items():
                 archive.writestr(name, data)
     except OSError as error:
         raise BundleError(f"Can't write {path} ({error.strerror}); any bundle that was there is unchanged.") from error
-    return sha256(text)[:8]
+    return bundle_id(text)
 
 
 def _npy(array: Floats) -> bytes:

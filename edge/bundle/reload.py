@@ -1,31 +1,21 @@
 """The bundle in use, and taking up a new one while frames keep coming."""
 
 import logging
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated
-
-import msgspec
 
 from doorsight.edge.bundle.format import Manifest, load_bundle
-from doorsight.edge.errors import BundleError
+from doorsight.edge.bundle.store import Accepted, BundleStore
+from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.system.files import write_private
-from doorsight.edge.system.versioned import Versioned, read_versioned
 from doorsight.edge.vision.models import Networks
 
 log = logging.getLogger(__name__)
 
-VERSION = 1
-NEWEST_FILE = "newest-bundle.json"
-
-
-class Newest(Versioned, frozen=True):
-    """When the newest bundle was made that this door has run. An older one could bring a removed person back."""
-
-    created: Annotated[datetime, msgspec.Meta(tz=True)]
+RETRY_SECONDS = 10.0  # between attempts to keep a bundle on a disk that failed
 
 
 @dataclass(frozen=True)
@@ -39,21 +29,34 @@ class Loaded:
 
 
 class Reloader:
-    """`current` is the last good bundle at `path`, and `problem` is why the file there now was refused.
+    """`current` is the last good bundle: the one at `path`, or else the copy in the state folder.
 
-    With a trusted key, a bundle must be signed by it, and no older than any that ran with this state folder.
+    With a trusted key, a bundle must be signed by it, and no older than any that was accepted with this state folder.
     """
 
     def __init__(self, path: Path, threads: int, trusted_key: Path | None, state: Path | None) -> None:
-        self.problem: str | None = None
         self._path = path
         self._threads = threads
         self._trusted_key = trusted_key
-        self._state = state if trusted_key else None
+        self._store = BundleStore(state, trusted_key)
         self._stamp = _stamp(path)
+        self._refusal: str | None = None
+        self._unkept: str | None = None
+        self._retry_at = 0.0
         self._loading: Future[Loaded] | None = None
         self._worker = ThreadPoolExecutor(1, "reload")
-        self.current = self._load(None)
+        try:
+            self.current = self._take(None)
+        except DoorsightError as error:
+            if not (kept := self._last_good()):
+                raise
+            self.current = kept
+            self._refuse(error)
+
+    @property
+    def problem(self) -> str | None:
+        """Why the file at `path` was refused, or why the bundle in use is not safe on the disk."""
+        return " ".join(filter(None, [self._refusal, self._unkept])) or None
 
     def refresh(self, *, wait: bool = False) -> bool:
         """Whether `current` has just changed. Unless told to wait, it costs one `stat` and loads in the background."""
@@ -61,7 +64,10 @@ class Reloader:
         while True:
             if not self._loading and (stamp := _stamp(self._path)) != self._stamp:
                 self._stamp = stamp
-                self._loading = self._worker.submit(self._load, self.current)
+                self._loading = self._worker.submit(self._take, self.current)
+            elif not self._loading and self._unkept and time.monotonic() >= self._retry_at:
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+                self._worker.submit(self._keep, self.current)
             if not self._loading or not (wait or self._loading.done()):
                 return self.current is not before
             loading, self._loading = self._loading, None
@@ -73,53 +79,47 @@ class Reloader:
 
     def _adopt(self, loading: Future[Loaded]) -> bool:
         try:
-            self.current, self.problem = loading.result(), None
+            self.current, self._refusal = loading.result(), None
         except Exception as error:  # whatever is wrong with the new file, the door keeps working
-            problem = f"The new bundle was refused, and {self.current.id} goes on. {error}"
-            if problem != self.problem:
-                log.error("%s", problem)
-            self.problem = problem
+            self._refuse(error)
             return False
         log.info("Now running bundle %s, with %d enrolled.", self.current.id, len(self.current.classifier.people))
         return True
 
-    def _load(self, previous: Loaded | None) -> Loaded:
-        bundle = load_bundle(self._path, trusted_key=self._trusted_key, running=previous.manifest if previous else None)
-        manifest = bundle.manifest
-        if self._state:
-            refuse_older(self._path, manifest, self._state)
-        if self._trusted_key and previous and manifest.created < previous.manifest.created:
-            raise BundleError(f"{self._path} is older than the bundle that is running: train a new one.")
-        if previous and manifest.same_models(previous.manifest):
+    def _refuse(self, error: Exception) -> None:
+        refusal = f"The new bundle was refused, and {self.current.id} goes on. {error}"
+        if refusal != self._refusal:
+            log.error("%s", refusal)
+        self._refusal = refusal
+
+    def _last_good(self) -> Loaded | None:
+        with suppress(DoorsightError):
+            if copy := self._store.fallback(self._path):
+                kept = self._load(copy, None)
+                self._store.keep(copy, Accepted.of(kept.id, kept.manifest, self._path))
+                return kept
+        return None
+
+    def _take(self, previous: Loaded | None) -> Loaded:
+        loaded = self._load(self._path, previous)
+        self._keep(loaded)
+        return loaded
+
+    def _load(self, path: Path, previous: Loaded | None) -> Loaded:
+        bundle = load_bundle(path, trusted_key=self._trusted_key, running=previous.manifest if previous else None)
+        self._store.refuse_older(path, Accepted.of(bundle.id, bundle.manifest, path))
+        if previous and bundle.manifest.same_models(previous.manifest):
             networks = previous.networks
         else:
             networks = Networks(bundle.models, self._threads)
-        if self._state:
-            _remember(manifest, self._state)
-        return Loaded(bundle.id, manifest, networks, bundle.classifier)
+        return Loaded(bundle.id, bundle.manifest, networks, bundle.classifier)
 
-
-def refuse_older(path: Path, manifest: Manifest, state: Path) -> None:
-    newest = _newest(state)
-    if newest and manifest.created < newest:
-        raise BundleError(
-            f"{path} is older than a bundle that this door has run (made {newest:%Y-%m-%d %H:%M:%S %Z}): "
-            f"train a new one, or delete {state / NEWEST_FILE} and restart to go back on purpose."
-        )
-
-
-def _newest(state: Path) -> datetime | None:
-    file, remedy = state / NEWEST_FILE, "make sure that the bundle is the latest, then delete it"
-    return read_versioned(file, Newest, VERSION, remedy).created if file.exists() else None
-
-
-def _remember(manifest: Manifest, state: Path) -> None:
-    if manifest.created == _newest(state):
-        return
-    try:
-        write_private(state / NEWEST_FILE, msgspec.json.encode(Newest(VERSION, manifest.created)))
-    except OSError as error:  # a full disk must not keep a removed person admitted
-        log.error("Can't note the bundle's date in %s (%s): check the disk's free space.", state, error.strerror)
+    def _keep(self, loaded: Loaded) -> None:
+        """A failure is reported, and stops nothing: a full disk must not keep a removed person admitted."""
+        problem = self._store.keep(self._path, Accepted.of(loaded.id, loaded.manifest, self._path))
+        if problem and problem != self._unkept:
+            log.error("%s", problem)
+        self._unkept, self._retry_at = problem, time.monotonic() + RETRY_SECONDS
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

@@ -93,13 +93,13 @@ class Doctor:
 
     def check_bundle(self) -> str:
         from doorsight.edge.bundle.format import load_bundle
-        from doorsight.edge.bundle.reload import refuse_older
+        from doorsight.edge.bundle.store import Accepted, BundleStore
 
         if not self.bundle_path:
             raise Advice("No bundle was checked: name one, as in doorsight doctor door.bundle.")
         bundle = load_bundle(self.bundle_path, trusted_key=self.settings.trusted_key)
-        if self.settings.trusted_key and (state := self.settings.state_folder):
-            refuse_older(self.bundle_path, bundle.manifest, state)
+        store = BundleStore(self.settings.state_folder, self.settings.trusted_key)
+        store.refuse_older(self.bundle_path, Accepted.of(bundle.id, bundle.manifest, self.bundle_path))
         provider = _probe(MODEL_PROBE, str(self.bundle_path.absolute()))
         found = f"{bundle.id}, {len(bundle.classifier.people)} enrolled, runs on {provider}"
         if not bundle.models.liveness:

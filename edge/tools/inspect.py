@@ -16,6 +16,8 @@ from doorsight.edge.vision.models import Extractor
 class Inspection(msgspec.Struct, frozen=True):
     id: str
     format: int
+    revision: int  # 0 for format 1
+    parent: str | None
     created: datetime
     people: list[str]
     threshold: float
@@ -37,6 +39,7 @@ class Inspection(msgspec.Struct, frozen=True):
         }
         rows = [
             ("Bundle", f"{self.id}, format {self.format}, made {self.created:%Y-%m-%d %H:%M} UTC"),
+            ("Revision", f"{self.revision}, after bundle {self.parent}" if self.parent else str(self.revision)),
             ("Threshold", f"{self.threshold:.3f}, for --fpir {self.fpir:g}; an approach needs {self.doubt:.3f} more"),
             ("Features", f"{features.name}, {features.dimensions} values from {features.width}x{features.height}"),
             ("Kernel", self.kernel),
@@ -64,6 +67,8 @@ def inspect(bundle: Path | str, *, trusted_key: Path | str | None = None) -> Ins
     return Inspection(
         id=loaded.id,
         format=manifest.v,
+        revision=manifest.revision,
+        parent=manifest.parent,
         created=manifest.created,
         people=classifier.people,
         threshold=classifier.threshold,

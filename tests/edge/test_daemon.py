@@ -69,7 +69,8 @@ def test_numbers_go_on_after_a_restart_and_no_face_is_stored(bundle, visits, end
         run(bundle, visits, bind=endpoint, state=tmp_path / "state", on_event=events.append)
     assert [event.seq for event in events] == [event.seq for event in read_journal(tmp_path / "state")]
     assert events[-1].seq == len(events) >= 4
-    assert all(file.name.startswith("journal") for file in (tmp_path / "state").iterdir())
+    others = {file.name for file in (tmp_path / "state").iterdir() if not file.name.startswith("journal")}
+    assert others == {"last-good.bundle", "newest-bundle.json"}
 
 
 def test_flags_win_over_the_file(bundle, visits, endpoint, tmp_path):

@@ -1,11 +1,13 @@
 import hashlib
 import json
+import tracemalloc
 import zipfile
 
 import numpy as np
 import pytest
 
 from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.bundle.signing import create_key
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
@@ -71,7 +73,7 @@ def test_a_repacked_bundle_is_refused(bundle, change):
 
 def test_a_newer_format_says_to_update(bundle):
     def newer(files):
-        text = json.dumps(json.loads(files["manifest.json"]) | {"v": 2}).encode()
+        text = json.dumps(json.loads(files["manifest.json"]) | {"v": 3}).encode()
         return {"manifest.json": text, "manifest.sha256": hashlib.sha256(text).hexdigest()}
 
     rewrite(bundle, newer)
@@ -89,3 +91,44 @@ def test_a_failed_write_leaves_the_old_bundle_and_no_litter(bundle, classifier, 
         write_bundle(bundle, MODELS, classifier)
     assert bundle.read_bytes() == before
     assert list(bundle.parent.iterdir()) == [bundle]
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "manifest.sha256", "embedder.onnx"])
+@pytest.mark.parametrize("lies", [False, True], ids=["size stated", "size understated"])
+def test_a_member_is_not_inflated_past_its_limit(bundle, name, lies):
+    with zipfile.ZipFile(bundle) as archive:
+        files = {member: archive.read(member) for member in archive.namelist()}
+    with zipfile.ZipFile(bundle, "w", zipfile.ZIP_DEFLATED) as archive:
+        for member, data in (files | {name: b" " * (32 << 20)}).items():
+            archive.writestr(member, data)
+        if lies:
+            archive.getinfo(name).file_size = 64
+    tracemalloc.start()
+    try:
+        with pytest.raises(BundleError):
+            load_bundle(bundle)
+        assert tracemalloc.get_traced_memory()[1] < 4 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_revision_counts_on_whatever_becomes_of_the_bundle(tmp_path, classifier):
+    path, key, ids = tmp_path / "door.bundle", tmp_path / "signing.key", [None]
+    create_key(key)
+
+    def issue(path, **options):
+        ids.append(write_bundle(path, MODELS, classifier, sign_key=key, **options))
+        manifest = load_bundle(path).manifest
+        assert manifest.parent == ids[-2]
+        return manifest.revision
+
+    assert issue(path) == 1
+    backup = path.read_bytes()
+    assert issue(tmp_path / "other.bundle") == 2
+    path.unlink()
+    assert issue(path) == 3
+    path.write_bytes(backup)
+    assert issue(path) == 4
+    (tmp_path / "signing.revisions.json").unlink()
+    assert issue(path, revision=2) == 5
+    assert issue(path, revision=40) == 40

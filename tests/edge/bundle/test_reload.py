@@ -3,16 +3,19 @@ import shutil
 import threading
 import zipfile
 from contextlib import closing
+from datetime import datetime, timedelta
 
 import pytest
 
 from doorsight.edge.bundle import reload
 from doorsight.edge.bundle.format import load_bundle
-from doorsight.edge.bundle.reload import NEWEST_FILE, Reloader
+from doorsight.edge.bundle.reload import Reloader
+from doorsight.edge.bundle.store import COPY_FILE, NEWEST_FILE, copies_with
 from doorsight.edge.bus.keys import set_up_keys
 from doorsight.edge.daemon import run
 from doorsight.edge.errors import DoorsightError
 from doorsight.export.bundle import write_bundle
+from tests.support.disks import full_disk
 from tests.support.programs import wait_for
 
 
@@ -103,6 +106,9 @@ class TestTrustedKey:
                 export(bundle, "Cy", sign_key=tmp_path / "other" / "signing.key" if "by" in flaw else None)
             assert not bundles.refresh(wait=True)
             assert flaw in bundles.problem and bundles.current.classifier.people == ["Ada"]
+        with start() as bundles:
+            assert flaw in bundles.problem and bundles.current.classifier.people == ["Ada"]
+        (tmp_path / COPY_FILE).unlink()
         with pytest.raises(DoorsightError, match=flaw):
             start()
 
@@ -111,18 +117,86 @@ class TestTrustedKey:
             export(bundle, "Cy", sign_key=keys / "signing.key")
             assert bundles.refresh(wait=True)
 
-    @pytest.mark.parametrize(("text", "complaint"), [("", "damaged"), ('{"v": 2}', "newer doorsight")])
+    @pytest.mark.parametrize(("text", "complaint"), [("", "damaged"), ('{"v": 3}', "newer doorsight")])
     def test_an_unreadable_date_admits_no_bundle(self, start, tmp_path, text, complaint):
         (tmp_path / NEWEST_FILE).write_text(text)
         with pytest.raises(DoorsightError, match=complaint):
             start()
 
-    def test_a_full_disk_neither_delays_a_removal_nor_lets_it_be_undone(self, start, bundle, tmp_path, monkeypatch):
-        def full(*_):
-            raise OSError(28, "No space left on device")
-
-        monkeypatch.setattr(reload, "write_private", full)
-        with start() as bundles:
-            shutil.copy(tmp_path / "old.bundle", bundle)
+    @pytest.mark.parametrize("has_run", [False, True])
+    def test_a_full_disk_neither_delays_a_removal_nor_lets_it_be_undone(self, start, bundle, tmp_path, has_run):
+        old, new = tmp_path / "old.bundle", bundle.rename(tmp_path / "new.bundle")
+        if has_run:
+            shutil.copy(old, bundle)
+            with start():
+                pass
+        new.replace(bundle)
+        with full_disk(), start() as bundles:
+            assert "check the disk" in bundles.problem
+            old.replace(bundle)
             assert not bundles.refresh(wait=True)
             assert bundles.current.classifier.people == ["Ada"]
+        with pytest.raises(DoorsightError, match="older than revision 2"):
+            start()
+
+    def test_the_bundle_is_kept_once_there_is_room(self, start, bundle, tmp_path, monkeypatch):
+        monkeypatch.setattr(reload, "RETRY_SECONDS", 0.01)
+        with full_disk():
+            started = start()
+        with started as bundles:
+            wait_for(lambda: bundles.refresh() or not bundles.problem, "the disk is tried again")
+        assert [file.name for file in tmp_path.glob("newest-bundle.*")] == [NEWEST_FILE]
+        assert (tmp_path / COPY_FILE).read_bytes() == bundle.read_bytes()
+
+    def test_an_outdated_copy_is_never_fallen_back_on(self, start, bundle, tmp_path):
+        with start():
+            os.truncate(bundle, 500)
+        shutil.copy(tmp_path / "old.bundle", tmp_path / COPY_FILE)
+        with pytest.raises(DoorsightError, match="cut short"):
+            start()
+
+    def test_a_clock_that_was_a_year_ahead_blocks_nothing(self, start, bundle, export, keys, monkeypatch):
+        class Ahead(datetime):
+            @classmethod
+            def now(cls, zone):
+                return datetime.now(zone) + timedelta(days=365)
+
+        with monkeypatch.context() as patch:
+            patch.setattr("doorsight.export.bundle.datetime", Ahead)
+            export(bundle, "Ada", "Bob", sign_key=keys / "signing.key")
+        with start() as bundles:
+            ahead = bundles.current.manifest.created
+            export(bundle, "Ada", sign_key=keys / "signing.key")
+            assert bundles.refresh(wait=True) and bundles.current.manifest.created < ahead
+
+    def test_a_newer_bundle_that_was_tried_by_hand_stops_nothing(self, start, export, keys, tmp_path):
+        tried = export(tmp_path / "new.bundle", "Cy", sign_key=keys / "signing.key")
+        Reloader(tmp_path / "new.bundle", 1, keys / "signing.pub", tmp_path).close()
+        (tmp_path / "new.bundle").unlink()
+        with start() as bundles:
+            assert bundles.current.id == tried and "older" in bundles.problem
+
+    def test_another_bundle_of_the_same_revision_is_refused_with_the_remedy(self, start, bundle, export, keys):
+        with start() as bundles:
+            (keys / "signing.revisions.json").unlink()
+            shutil.copy(bundle.with_name("old.bundle"), bundle)
+            export(bundle, "Ada", "Bob", sign_key=keys / "signing.key")
+            assert not bundles.refresh(wait=True) and "--revision 3" in bundles.problem
+
+    def test_a_new_key_counts_afresh_and_the_old_one_is_not_forgotten(self, start, bundle, export, keys, tmp_path):
+        set_up_keys(other := tmp_path / "other")
+        export(tmp_path / "first.bundle", "Cy", sign_key=other / "signing.key")
+        with start():
+            Reloader(tmp_path / "first.bundle", 1, other / "signing.pub", tmp_path).close()
+        with pytest.raises(DoorsightError, match="older"):
+            Reloader(tmp_path / "old.bundle", 1, keys / "signing.pub", tmp_path)
+
+
+def test_without_a_key_the_copy_stands_in_only_for_the_file_that_it_came_from(bundle, tmp_path):
+    Reloader(bundle, 1, None, tmp_path).close()
+    os.truncate(bundle, 500)
+    with closing(Reloader(bundle, 1, None, tmp_path)) as bundles:
+        assert bundles.current.classifier.people == ["Ada", "Bob"] and "cut short" in bundles.problem
+    with pytest.raises(DoorsightError, match="Can't read the bundle"):
+        Reloader(tmp_path / "mistyped.bundle", 1, None, tmp_path)
+    assert (copies_with(tmp_path, "Bob"), copies_with(tmp_path, "Cy")) == ([tmp_path / COPY_FILE], [])

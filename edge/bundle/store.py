@@ -1,0 +1,174 @@
+"""What a door's state folder holds of bundles: a note of the newest that it accepted, and a copy of that one."""
+
+import os
+import re
+import shutil
+from contextlib import suppress
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from doorsight.edge.bundle.format import Manifest, Revision, read_manifest, verify_bundle
+from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.system.files import write_private
+from doorsight.edge.system.versioned import Versioned, read_versioned
+
+VERSION = 2
+NEWEST_FILE = "newest-bundle.json"
+COPY_FILE = "last-good.bundle"
+# On a full disk a file can have no content, but it can have a name: the signer, the revision, the time and the id.
+EMPTY_NOTE = re.compile(r"newest-bundle\.(\w+)_(\d+)_(\d{8}T\d{12})_(\w+)")
+NOTE_TIME = "%Y%m%dT%H%M%S%f"
+UNSIGNED = "unsigned"  # the signer, at a door that has no trusted key
+
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+class Accepted(msgspec.Struct, frozen=True):
+    revision: Revision
+    created: Moment
+    id: str = ""
+    source: str = ""  # the path that it was found at
+
+    @classmethod
+    def of(cls, identity: str, manifest: Manifest, source: Path) -> "Accepted":
+        return cls(manifest.revision, manifest.created, identity, source.absolute().as_uri())
+
+    def follows(self, other: "Accepted") -> bool:
+        """Whether it is that bundle or a later one. Only bundles of format 1, which have no revision, go by date."""
+        if self.revision or other.revision:
+            return self.revision > other.revision or self.id == other.id
+        return self.created >= other.created
+
+
+class Notes(Versioned, frozen=True):
+    created: Moment | None = None  # all that format 1 holds
+    # By the trusted key's fingerprint. A new key counts afresh, as a thief of the old one may have used up the count.
+    signers: dict[str, Accepted] = msgspec.field(default_factory=dict)
+
+
+class BundleStore:
+    """With a trusted key a door never goes back, as an older bundle could bring back a person who was removed."""
+
+    def __init__(self, state: Path | None, trusted_key: Path | None) -> None:
+        self._state = state
+        self._trusted_key = trusted_key
+        self._noted: dict[str, Accepted] = {}  # by this process, whatever became of the disk
+
+    def newest(self) -> Accepted | None:
+        signer, notes = self._signer(), self._notes()
+        if not self._trusted_key:  # no order holds, so it is the last one
+            return notes.signers.get(signer)
+        first_format = Accepted(0, notes.created) if notes.created else None
+        found = [notes.signers.get(signer), self._noted.get(signer), *self._empty_notes(signer).values(), first_format]
+        return max(filter(None, found), key=lambda note: (note.revision, note.created), default=None)
+
+    def refuse_older(self, path: Path, bundle: Accepted) -> None:
+        if not self._trusted_key or not (newest := self.newest()) or bundle.follows(newest):
+            return
+        if newest.revision:
+            problem = f"{path} (revision {bundle.revision}) is older than revision {newest.revision}"
+            if bundle.revision == newest.revision:
+                problem = f"{path} may be older than the other bundle of revision {newest.revision}"
+            remedy = f"check who is enrolled, and train with --revision {newest.revision + 1}"
+        else:
+            problem, remedy = (
+                f"{path} is older than the bundle of {newest.created:%Y-%m-%d %H:%M %Z}",
+                "train a new one",
+            )
+        back = f", or delete {self._state / 'newest-bundle.*'} and restart to go back on purpose" if self._state else ""
+        raise BundleError(f"{problem}, which this door has accepted: {remedy}{back}.")
+
+    def fallback(self, path: Path) -> Path | None:
+        """The copy that may stand in for `path`. With no key to tell whose it is, it must have come from there."""
+        if not self._state or not (copy := self._state / COPY_FILE).is_file() or not (newest := self.newest()):
+            return None
+        return copy if self._trusted_key or newest.source == path.absolute().as_uri() else None
+
+    def keep(self, path: Path, bundle: Accepted) -> str | None:
+        """Note that the bundle at `path` is accepted, and copy it. Returns what went wrong, if anything did."""
+        signer = self._signer()
+        self._noted[signer] = bundle
+        if not self._state:
+            return None
+        problem, copy = None, self._state / COPY_FILE
+        try:
+            self._copy(path, copy, bundle)  # before the note, so that a crash never leaves a note without its bundle
+        except (OSError, DoorsightError) as error:
+            problem = f"Can't keep a copy of the bundle in {self._state} ({_cause(error)}): check the disk."
+            with suppress(OSError):
+                copy.unlink()  # it is out of date, and its room may be needed for the note
+        try:
+            self._note(self._state, signer, bundle)
+        except (OSError, DoorsightError) as error:
+            problem = f"Can't note the bundle's revision in {self._state} ({_cause(error)}): check the disk."
+        return problem
+
+    def _copy(self, path: Path, copy: Path, bundle: Accepted) -> None:
+        with suppress(DoorsightError):
+            if verify_bundle(copy, self._trusted_key) == bundle.id:
+                return
+        draft = copy.with_name(f"{COPY_FILE}.part")  # one name, so that crashes leave no heap of them
+        try:
+            draft.unlink(missing_ok=True)
+            draft.touch(mode=0o600)
+            with path.open("rb") as source, draft.open("wb") as file:
+                shutil.copyfileobj(source, file)
+                file.flush()
+                os.fsync(file.fileno())
+            if verify_bundle(draft, self._trusted_key) != bundle.id:
+                raise BundleError(f"{path} has changed meanwhile")
+            draft.replace(copy)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _note(self, state: Path, signer: str, bundle: Accepted) -> None:
+        notes, outdated = self._notes(), self._empty_notes(signer)
+        is_in_first_format = notes.created == bundle.created and not bundle.revision  # which 0.1.0 can go on reading
+        try:
+            if notes.signers.get(signer) != bundle and not is_in_first_format:
+                notes = Notes(VERSION, notes.created, notes.signers | {signer: bundle})
+                write_private(state / NEWEST_FILE, msgspec.json.encode(notes))
+        except OSError:
+            created = bundle.created.astimezone(timezone.utc)
+            (state / f"newest-bundle.{signer}_{bundle.revision}_{created:{NOTE_TIME}}_{bundle.id}").touch(mode=0o600)
+            raise
+        for file in outdated:
+            file.unlink(missing_ok=True)
+
+    def _notes(self) -> Notes:
+        if not self._state or not (file := self._state / NEWEST_FILE).exists():
+            return Notes(VERSION)
+        return read_versioned(file, Notes, VERSION, "make sure that the bundle is the latest, then delete it")
+
+    def _empty_notes(self, signer: str) -> dict[Path, Accepted]:
+        notes = {}
+        for file in self._state.glob("newest-bundle.*") if self._state else ():
+            if (found := EMPTY_NOTE.fullmatch(file.name)) and found[1] == signer:
+                created = datetime.strptime(found[3], NOTE_TIME).replace(tzinfo=timezone.utc)
+                notes[file] = Accepted(int(found[2]), created, found[4])
+        return notes
+
+    def _signer(self) -> str:
+        if not self._trusted_key:
+            return UNSIGNED
+        from doorsight.edge.bundle.signing import fingerprint
+
+        return fingerprint(self._trusted_key)
+
+
+def copies_with(state: Path, person: str) -> list[Path]:
+    """The copies of bundles in a state folder that hold this person, or may."""
+    found = []
+    for copy in sorted(state.glob(f"{COPY_FILE}*")):
+        with suppress(DoorsightError):
+            if person not in read_manifest(copy)[1].gallery.people:
+                continue
+        found.append(copy)
+    return found
+
+
+def _cause(error: Exception) -> str:
+    return (error.strerror if isinstance(error, OSError) else None) or str(error).rstrip(".")
