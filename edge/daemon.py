@@ -71,8 +71,9 @@ def run(
         source = open_camera(settings.camera, threads=settings.threads, realtime=realtime)
         stack.callback(source.close)
         # Bind before loading the models, so that subscribers connect meanwhile.
+        recording = not settings.camera.is_live or record is not None
         publisher = stack.enter_context(
-            Publisher(settings.bind, door=settings.door, state=folder, settings=settings.bus)
+            Publisher(settings.bind, door=settings.door, state=folder, settings=settings.bus, recording=recording)
         )
         bundles = stack.enter_context(closing(Reloader(Path(bundle), settings.threads, settings.trusted_key, folder)))
         collector = Collector(folder / SIGHTINGS, settings.collect) if folder and settings.collect.enabled else None

@@ -48,6 +48,7 @@ class Event(Struct, frozen=True, kw_only=True):
     box: Box
     bundle: str
     journal: str = ""  # `seq` counts within one journal
+    recording: bool = False  # the face was in a video file, or the camera was being aimed: open nothing
 
 
 class CaughtUp(Event, frozen=True):
@@ -82,6 +83,7 @@ class Status(Struct, frozen=True, kw_only=True):
     problems: tuple[str, ...] = ()
     journal: str = ""
     catchup_port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # none on ipc
+    recording: bool = False  # as in its events
 
     @property
     def health(self) -> tuple[object, ...]:
@@ -153,6 +155,7 @@ def describe(message: Message) -> str:
         detail = "; ".join([health, *unchecked, *hint, *message.problems])
     else:
         score = "" if message.score is None else f"score {message.score:.2f}, "
-        facts = f"({score}{message.liveness}, seq {message.seq}{', caught up' if message.caught_up else ''})"
+        marks = f"{', caught up' if message.caught_up else ''}{', recording' if message.recording else ''}"
+        facts = f"({score}{message.liveness}, seq {message.seq}{marks})"
         detail = f"{message.person} {facts}" if message.person else facts
     return printable(f"{message.time}  {message.door}  {message.type:<10}  {detail}")

@@ -34,6 +34,7 @@ class Publisher:
         door: str | None = None,
         state: Path | None = None,
         settings: BusSettings | None = None,
+        recording: bool = False,
     ) -> None:
         settings = settings or BusSettings()
         keys = load_keys(settings.keys, "door") if settings.keys else None
@@ -44,6 +45,7 @@ class Publisher:
                 "make this door's own with `doorsight keys --door NAME`."
             )
         endpoint = Endpoint.parse(bind)
+        self._recording = recording
         self._fault: str | None = None
         self._unwritten: deque[Event] = deque(maxlen=UNWRITTEN_EVENTS)
         self._recent: deque[tuple[Event, float]] = deque(maxlen=RECENT_EVENTS)
@@ -80,6 +82,7 @@ class Publisher:
             track=int(decision.track),
             box=(left, top, width, height),
             bundle=bundle_id,
+            recording=self._recording,
         )
         self._write_backlog()
         written = None if self._unwritten else self._write(event) or self._write(event)  # a new journal may take it
@@ -126,6 +129,7 @@ class Publisher:
             problems=problems + self.problems,
             journal=self._journal.id,
             catchup_port=self._server.catchup.port or None,
+            recording=self._recording,
         )
         self._server.send(to_frames(status))
         return status

@@ -26,4 +26,5 @@ class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
     password_file: Path | None = None
     prefix: Prefix = "doorsight"
     discovery_prefix: Prefix = "homeassistant"
+    recordings: bool = False  # whether to pass on events that are marked as from a recording
     max_age_seconds: Annotated[float, Meta(gt=0, le=10)] = 2
