@@ -16,6 +16,7 @@ from doorsight.edge.cameras.live import LiveCamera
 from doorsight.edge.cameras.sources import Camera
 from doorsight.edge.events import Decision, Event, EventType, Status
 from doorsight.edge.system.systemd import Notifier
+from doorsight.edge.vision.health import PictureHealth
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.pipeline import Pipeline
 
@@ -41,6 +42,7 @@ class FrameLoop:
         self.fps = 0.0
         self.events = dict.fromkeys(get_args(EventType), 0)
         self.status: Status | None = None
+        self._picture = PictureHealth(self.camera.rotation)
         self._losses = 0
         self._seen_at = time.monotonic()
         self._counted = (self._seen_at, 0)
@@ -74,8 +76,17 @@ class FrameLoop:
         self._seen_at = frame.time if isinstance(self.camera, LiveCamera) else time.monotonic()
         self._publish(self.pipeline.step(frame))
         self.frames += 1
+        if frame.is_converted:  # else the pipeline passed over it
+            self._check_picture(frame)
         if self.recorder:
             self.recorder.add(frame, self.pipeline.in_view)
+
+    def _check_picture(self, frame: Frame) -> None:
+        if faces := self.pipeline.in_view:
+            self.camera.demand.renew(frame.time)
+        if self._picture.is_due(frame.time) and (detector := self.bundles.current.networks.detector):
+            boxes, is_named = [face.box for face in faces], any(face.person for face in faces)
+            self._picture.update(frame.image, frame.time, boxes, detector, is_named=is_named)
 
     def _take_new_bundle(self, *, wait: bool = False) -> None:
         if self.bundles.refresh(wait=wait):
@@ -103,8 +114,11 @@ class FrameLoop:
         now, (since, frames) = time.monotonic(), self._counted
         if now - since >= FPS_SECONDS or (ended and self.frames > frames):
             self.fps, self._counted = (self.frames - frames) / (now - since), (now, self.frames)
-        camera = "frozen" if self.camera.state == "ok" and self.pipeline.frozen else self.camera.state
-        problems = (self.camera.problem, self.bundles.problem, self.collector.problem if self.collector else None)
+        camera, problem = self.camera.state, self.camera.problem
+        if camera == "ok":
+            camera = self._picture.state or ("frozen" if self.pipeline.frozen else "ok")
+            problem = self._picture.problem
+        problems = (problem, self.bundles.problem, self.collector.problem if self.collector else None)
         status = self.publisher.status(
             camera="ended" if ended else camera,
             fps=self.fps,

@@ -14,7 +14,7 @@ from doorsight.edge.errors import DoorsightError
 if TYPE_CHECKING:
     from doorsight.edge.loop import FrameLoop
 
-CAMERA_STATES = ("connecting", "ok", "frozen", "lost", "ended")
+CAMERA_STATES = ("connecting", "ok", "dark", "frozen", "sideways", "upside_down", "lost", "ended")
 
 
 class DoorMetrics(Collector):

@@ -16,6 +16,7 @@ from doorsight.edge.system.host import cache_folder
 log = logging.getLogger(__name__)
 
 TIMEOUT = 10  # seconds of silence from a server
+FAILURES = (OSError, http.client.HTTPException, ValueError)
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Pinned:
     size: int
     sha256: str
     renamed: str = ""  # where the makers' name for it says too little
+    second_url: str | None = None  # the same file elsewhere, from the same makers
 
     @property
     def name(self) -> str:
@@ -38,19 +40,24 @@ class Pinned:
 
 
 HUB = "https://huggingface.co"
+ZOO = "https://media.githubusercontent.com/media/opencv/opencv_zoo/25f423d0e04c31a17254620e58febd7386da523b/models"
 MINIVISION = (
     "https://raw.githubusercontent.com/minivision-ai/Silent-Face-Anti-Spoofing/"
     "b6d5f04ad78778917853b25c778acef6d5626d15/resources/anti_spoof_models"
 )
 YUNET = Pinned(
-    f"{HUB}/opencv/face_detection_yunet/resolve/main/face_detection_yunet_2023mar_int8bq.onnx",
+    f"{HUB}/opencv/face_detection_yunet/resolve/3cc26e7f1014a5ee5d74a42acee58bafc9d0a310/"
+    "face_detection_yunet_2023mar_int8bq.onnx",
     122_489,
     "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
+    second_url=f"{ZOO}/face_detection_yunet/face_detection_yunet_2023mar_int8bq.onnx",
 )
 SFACE = Pinned(
-    f"{HUB}/opencv/face_recognition_sface/resolve/main/face_recognition_sface_2021dec_int8bq.onnx",
+    f"{HUB}/opencv/face_recognition_sface/resolve/3d7082438a6e4551e840c9b2bb60b71e8da4b524/"
+    "face_recognition_sface_2021dec_int8bq.onnx",
     10_667_852,
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
+    second_url=f"{ZOO}/face_recognition_sface/face_recognition_sface_2021dec_int8bq.onnx",
 )
 MINIFASNETS = {  # by how much each wants the face box grown
     2.7: Pinned(
@@ -85,7 +92,7 @@ def fetch(files: Sequence[Pinned], folder: Path | None) -> dict[Pinned, bytes]:
             raise ModelError(f"{folder / file.name} {fault}; {_remedy(files, found, str(folder))}.")
         try:
             found[file] = _download(file)
-        except (OSError, http.client.HTTPException, ValueError) as error:
+        except FAILURES as error:
             remedy = _remedy(files, found, f"{place} (or a folder that you name with --models)")
             raise ModelError(f"Can't download {file.name} ({getattr(error, 'reason', error)}); {remedy}.") from error
         private_folder(place.parent)
@@ -106,6 +113,16 @@ def _download(file: Pinned) -> bytes:
         raise ValueError("HF_HUB_OFFLINE is set")
     url = file.url.replace(HUB, os.environ.get("HF_ENDPOINT", HUB).rstrip("/"))
     log.info("Downloading %s (%.1f MB)", file.name, file.size / 1e6)
+    try:
+        return _get(file, url)
+    except FAILURES as error:
+        if not file.second_url:
+            raise
+        log.info("That failed (%s), so trying %s", getattr(error, "reason", error), file.second_url)
+        return _get(file, file.second_url)
+
+
+def _get(file: Pinned, url: str) -> bytes:
     with urllib.request.urlopen(url, timeout=TIMEOUT) as response:
         data: bytes = response.read(file.size)
     if not file.matches(data):

@@ -1,4 +1,4 @@
-"""Frames from OpenCV's decoders: network streams, USB cameras, and what video files share with them."""
+"""Frames from OpenCV's decoders: USB cameras, single pictures, and what video files share with them."""
 
 import math
 import os
@@ -6,25 +6,14 @@ import sys
 import time
 
 import cv2
+import numpy as np
 
 from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.aspect import unsqueezed
 from doorsight.edge.cameras.frame import CameraError, Frame, Frames
 from doorsight.edge.cameras.settings import CameraSettings
 
-LIVE_DECODERS = 2  # threads; FFmpeg holds back a frame for each one after the first
-
-
-def stream_frames(url: str, settings: CameraSettings, threads: int) -> Frames:
-    """One connection to an RTSP or HTTP camera. No message quotes the URL: any part of it may hold a password."""
-    silence_decoders()
-    # Lost UDP packets smear faces, and measuring the frame rate would only delay the first frame.
-    os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_transport;tcp|fpsprobesize;0")
-    milliseconds = round(settings.timeout * 1000)
-    options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, milliseconds, cv2.CAP_PROP_READ_TIMEOUT_MSEC, milliseconds]
-    capture = cv2.VideoCapture(url, cv2.CAP_FFMPEG, [*options, cv2.CAP_PROP_N_THREADS, min(threads, LIVE_DECODERS)])
-    if not capture.isOpened():
-        raise CameraError("The network camera sends no video: check its address, its password and the network.")
-    yield from _arrivals(capture)
+MJPEG = cv2.VideoWriter.fourcc(*"MJPG")
 
 
 def usb_frames(device: int | str, settings: CameraSettings) -> Frames:
@@ -37,7 +26,7 @@ def usb_frames(device: int | str, settings: CameraSettings) -> Frames:
             "and that this user is in the video group."
         )
     # Uncompressed video fills USB 2 at a few frames a second. A camera ignores the wishes that it can't meet.
-    capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+    capture.set(cv2.CAP_PROP_FOURCC, MJPEG)
     capture.set(cv2.CAP_PROP_FRAME_WIDTH, settings.width)
     capture.set(cv2.CAP_PROP_FRAME_HEIGHT, settings.height)
     capture.set(cv2.CAP_PROP_FPS, settings.fps)
@@ -46,30 +35,53 @@ def usb_frames(device: int | str, settings: CameraSettings) -> Frames:
         raise CameraError(
             f"Camera {device} opens but gives no picture: for a ribbon-cable camera, use the source picamera or jetson."
         )
-    yield from _arrivals(capture)
-
-
-def grabbed(capture: cv2.VideoCapture, at: float) -> Frame:
-    """The frame that was just decoded. Color conversion is left to whoever looks at it."""
-
-    def convert() -> Image | None:
-        try:
-            return capture.retrieve()[1]
-        except cv2.error:  # a USB camera's empty JPEG
-            return None
-
-    return Frame(at, convert)
-
-
-def _arrivals(capture: cv2.VideoCapture) -> Frames:
+    # Ask for the JPEGs themselves, so that those which nobody looks at are never decoded.
+    undecoded = (
+        sys.platform == "linux"
+        and capture.get(cv2.CAP_PROP_FOURCC) == MJPEG
+        and capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
+    )
     try:
         while capture.grab():
-            yield grabbed(capture, time.monotonic())
+            if not undecoded:
+                yield grabbed(capture, time.monotonic(), aspect=settings.aspect_ratio)
+            elif (jpeg := _retrieve(capture)) is not None:
+                yield encoded(jpeg.tobytes(), settings.aspect_ratio)
     finally:
         capture.release()
 
 
+def grabbed(capture: cv2.VideoCapture, at: float, pixel_aspect: float = 1, aspect: float | None = None) -> Frame:
+    """The frame that was just decoded. Color conversion is left to whoever looks at it."""
+
+    def convert() -> Image | None:
+        image = _retrieve(capture)
+        return None if image is None else unsqueezed(image, pixel_aspect, aspect)
+
+    return Frame(at, convert)
+
+
+def encoded(picture: bytes, aspect: float | None, pixel_aspect: float = 0) -> Frame:
+    """A JPEG or PNG that has just arrived. Decoding is left to whoever looks at it."""
+
+    def decode() -> Image | None:
+        try:
+            image = cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR)
+        except cv2.error:  # it is empty
+            return None
+        return None if image is None else unsqueezed(image, pixel_aspect, aspect)
+
+    return Frame(time.monotonic(), decode, lasting=True)
+
+
+def _retrieve(capture: cv2.VideoCapture) -> Image | None:
+    try:
+        return capture.retrieve()[1]
+    except cv2.error:  # a USB camera's empty JPEG
+        return None
+
+
 def silence_decoders() -> None:
-    """Keep FFmpeg and OpenCV off stderr: their messages can hold a camera's password."""
+    """Keep FFmpeg and OpenCV off stderr: what goes wrong is said in a sentence of our own."""
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)

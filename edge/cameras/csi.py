@@ -1,7 +1,9 @@
 """The ribbon-cable cameras of a Pi and a Jetson, which OpenCV can't open: raw frames from the maker's own program."""
 
 import os
+import re
 import select
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Generator
@@ -14,24 +16,47 @@ import numpy as np
 
 from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.frame import CameraError, Frame, Frames
-from doorsight.edge.cameras.settings import CameraSettings
+from doorsight.edge.cameras.settings import PROGRAMS, CameraSettings
 
 ROW_ALIGNMENT = 128  # other widths arrive with padding, which differs between boards
 START_SECONDS = 5.0  # for the program to find the sensor and settle its exposure
+DRAIN_SECONDS = 3.0  # for it to hand the camera back
 
 
 def picamera_frames(settings: CameraSettings) -> Frames:
     width, height = settings.width, settings.height
+    mode = full_view_mode(_list_cameras(settings.timeout + START_SECONDS), width, height)
 
     def command(descriptor: int) -> str:
         return (
             f"rpicam-vid -t 0 -n -v 0 --flush --codec yuv420 --width {width} --height {height} "
-            f"--framerate {settings.fps} -o -"
+            f"--framerate {settings.fps} {f'--mode {mode} ' if mode else ''}-o -"
         )
 
     with closing(_read_program(command, (height * 3 // 2, width), settings.timeout, on_stdout=True)) as buffers:
         for planes in buffers:
-            yield Frame(time.monotonic(), partial(full_range_i420_to_bgr, planes))
+            yield Frame(time.monotonic(), partial(full_range_i420_to_bgr, planes), lasting=True)
+
+
+def full_view_mode(listing: str, width: int, height: int) -> str | None:
+    """Of the first camera's modes in `rpicam-vid --list-cameras`, the smallest that is enough and crops the least.
+
+    Left to choose, the program takes the mode that is nearest in size, which may show only the middle of the view.
+    """
+    first = re.split(r"^1 : ", listing, flags=re.MULTILINE)[0]
+    found = re.findall(r"(\d+)x(\d+) \[[\d.]+ fps - \(\d+, \d+\)/(\d+)x\d+ crop\]", first)
+    modes = [(-int(view), int(w) < width or int(h) < height, int(w), int(h)) for w, h, view in found]
+    return "{2}:{3}".format(*min(modes)) if modes else None
+
+
+def _list_cameras(timeout: float) -> str:
+    try:
+        listed = subprocess.run(
+            ["rpicam-vid", "--list-cameras"], stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout
+        )
+    except subprocess.TimeoutExpired:
+        raise CameraError("rpicam-vid hangs while it looks for cameras: check the cable.") from None
+    return (listed.stdout + listed.stderr).decode(errors="replace")
 
 
 def jetson_frames(settings: CameraSettings) -> Frames:
@@ -39,7 +64,7 @@ def jetson_frames(settings: CameraSettings) -> Frames:
 
     def command(descriptor: int) -> str:
         return (
-            f"gst-launch-1.0 -q nvarguscamerasrc ! video/x-raw(memory:NVMM),{size},framerate={settings.fps}/1 "
+            f"gst-launch-1.0 -q -e nvarguscamerasrc ! video/x-raw(memory:NVMM),{size},framerate={settings.fps}/1 "
             f"! nvvidconv ! video/x-raw,format=BGRx,{size} ! fdsink fd={descriptor} sync=false"
         )
 
@@ -47,7 +72,7 @@ def jetson_frames(settings: CameraSettings) -> Frames:
     shape = (settings.height, settings.width, 4)
     with closing(_read_program(command, shape, settings.timeout, on_stdout=False)) as buffers:
         for pixels in buffers:
-            yield Frame(time.monotonic(), partial(cv2.cvtColor, pixels, cv2.COLOR_BGRA2BGR))
+            yield Frame(time.monotonic(), partial(cv2.cvtColor, pixels, cv2.COLOR_BGRA2BGR), lasting=True)
 
 
 def full_range_i420_to_bgr(planes: Image) -> Image:
@@ -72,19 +97,22 @@ def _read_program(
                 stderr=subprocess.PIPE,
                 pass_fds=[writing],
                 bufsize=0,
+                start_new_session=True,  # Ctrl-C would be a second SIGINT, at which gst-launch quits uncleanly
             )
         finally:
             os.close(writing)
         with process:
             assert process.stderr
+            reader = _Reader(arguments[0], pipe, process.stderr)
             try:
-                reader = _Reader(arguments[0], pipe, process.stderr)
                 yield reader.read(shape, timeout + START_SECONDS)
                 while True:
                     yield reader.read(shape, timeout)
             finally:
-                pipe.close()  # or the program may be stuck writing to it
-                _end(process)
+                # A Jetson's camera stays blocked unless its pipeline is interrupted, and can run to its end.
+                process.send_signal(signal.SIGINT)
+                reader.drain(DRAIN_SECONDS)
+                process.kill()
 
 
 class _Reader:
@@ -115,18 +143,19 @@ class _Reader:
                 self._open.remove(ready[0])
         return buffer
 
+    def drain(self, timeout: float) -> None:
+        """Discard what comes until the program has ended."""
+        deadline = time.monotonic() + timeout
+        while self._open and (left := deadline - time.monotonic()) > 0:
+            for descriptor in select.select(self._open, [], [], left)[0]:
+                if not os.read(descriptor, 1 << 20):
+                    self._open.remove(descriptor)
+
     def _failure(self) -> CameraError:
         lines = self._said.decode(errors="replace").strip().splitlines()
         errors = [line for line in lines if "error" in line.lower()]
         said = f" (it said {(errors or lines)[-1][-200:]!r})" if lines else ""
-        return CameraError(
-            f"{self._program} gives no picture{said}: check the cable, and that no other program uses the camera."
-        )
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    process.terminate()
-    try:
-        process.wait(0.5)
-    except subprocess.TimeoutExpired:
-        process.kill()
+        remedy = "check the cable, and that no other program uses the camera"
+        if self._program == PROGRAMS["jetson"]:
+            remedy += "; enable a new one with jetson-io.py, and free a blocked one by restarting nvargus-daemon"
+        return CameraError(f"{self._program} gives no picture{said}: {remedy}.")

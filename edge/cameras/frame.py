@@ -20,15 +20,29 @@ class BrokenFrame(CameraError):
     """One frame is undecodable; the next may be fine."""
 
 
+class Refused(CameraError):
+    """A network camera answered with an error status, of HTTP or of RTSP."""
+
+    def __init__(self, status: int) -> None:
+        if status in (401, 403):
+            remedy = "refuses the login: set username and password under [camera], exactly as you would type them"
+        elif status == 404:
+            remedy = "has no stream at that path: look up the end of the URL in its manual"
+        else:
+            remedy = f"answers with error {status}: check the URL, or restart the camera"
+        super().__init__(f"The network camera {remedy}.")
+
+
 class Frame:
     """`Frame(time, image)`, where `image` is a BGR array or a function that makes one, or `None` if it can't.
 
     `time` is in seconds: a file's own timestamp, or the monotonic time of arrival. Read `image` before asking for the
-    next frame, as the decoder then moves on. The array itself is never reused, so it may be kept.
+    next frame, as the decoder then moves on, unless the frame is `lasting`. The array is never reused, so may be kept.
     """
 
-    def __init__(self, time: float, image: Image | Callable[[], Image | None]) -> None:
+    def __init__(self, time: float, image: Image | Callable[[], Image | None], *, lasting: bool = False) -> None:
         self.time = time
+        self.lasting = lasting  # it holds its own data, so it can be converted at any time
         self._image: Image | Callable[[], Image | None] | None = image
         self._lock = threading.Lock()  # a live camera's thread may convert it too
 
@@ -38,6 +52,10 @@ class Frame:
         if image is None:
             raise BrokenFrame("A frame could not be decoded: check the source and its cable.")
         return image
+
+    @property
+    def is_converted(self) -> bool:
+        return not callable(self._image)
 
     def convert(self) -> Image | None:
         """Make the picture now, once, so that this frame outlives the decoder's next one."""
@@ -53,7 +71,7 @@ class Frame:
             image = self.convert()
             return None if image is None else cv2.rotate(image, TURNS[degrees])
 
-        return Frame(self.time, turn) if degrees else self
+        return Frame(self.time, turn, lasting=self.lasting) if degrees else self
 
 
 Frames: TypeAlias = Generator[Frame, None, None]

@@ -9,6 +9,7 @@ from contextlib import closing
 import cv2
 
 from doorsight.edge.cameras.frame import CameraError, Frame, Frames
+from doorsight.edge.cameras.idle import Demand
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,17 @@ class LiveCamera:
     iterated, and their end or error is final.
     """
 
-    def __init__(self, connect: Callable[[], Frames], timeout: float, *, reconnect: bool = True) -> None:
+    def __init__(
+        self,
+        connect: Callable[[], Frames],
+        timeout: float,
+        *,
+        reconnect: bool = True,
+        rotation: int = 0,
+        demand: Demand | None = None,
+    ) -> None:
+        self.rotation = rotation  # by which the frames have been turned
+        self.demand = demand or Demand()
         self.state = "connecting"
         self.problem: str | None = None
         self.losses = 0
@@ -105,6 +116,8 @@ class LiveCamera:
             self.dropped += self._newest is not None
             self._newest = frame
             self._changed.notify_all()
+            if frame.lasting:
+                return
             # An idle loop hands most frames straight back, unseen and so never converted.
             if self._wanted and self._changed.wait_for(lambda: self._wanted and not self._newest, LEND_SECONDS):
                 return

@@ -12,6 +12,7 @@ from typing import BinaryIO
 import cv2
 
 from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.aspect import unsqueezed
 from doorsight.edge.cameras.capture import grabbed, silence_decoders
 from doorsight.edge.cameras.frame import CameraError, Frame, Frames
 from doorsight.edge.cameras.settings import DEFAULT_FPS
@@ -25,8 +26,8 @@ _MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 _MOST_BOXES = 100_000
 
 
-def video_frames(path: Path, threads: int = 1) -> Frames:
-    """Every frame of a video. One that is cut short or damaged gives what it has, then raises."""
+def video_frames(path: Path, threads: int = 1, aspect: float | None = None) -> Frames:
+    """Every frame of a video, as a player shows it. One that is cut short or damaged gives what it has, then raises."""
     silence_decoders()
     try:
         file = path.open("rb")
@@ -37,7 +38,7 @@ def video_frames(path: Path, threads: int = 1) -> Frames:
         # Given a name, OpenCV crashes on bytes that are not UTF-8 and FFmpeg expands patterns.
         capture = cv2.VideoCapture(file, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])  # type: ignore[call-overload]
         try:
-            end, damaged = yield from _decode_all(capture)
+            end, damaged = yield from _decode_all(capture, aspect)
         finally:
             capture.release()
     if end is None:
@@ -60,10 +61,14 @@ def numbered_pictures(
             yield number, frame.image
 
 
-def _decode_all(capture: cv2.VideoCapture) -> Generator[Frame, None, tuple[float | None, bool]]:
+def _decode_all(capture: cv2.VideoCapture, aspect: float | None) -> Generator[Frame, None, tuple[float | None, bool]]:
     """Returns the time of the last frame, and whether there was damage before it."""
     fps, unread = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
     interval = 1 / (fps if fps > 0 else DEFAULT_FPS)
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # not the default in every OpenCV
+    pixel_aspect = capture.get(cv2.CAP_PROP_SAR_NUM) / (capture.get(cv2.CAP_PROP_SAR_DEN) or 1)
+    if pixel_aspect and capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180:
+        pixel_aspect = 1 / pixel_aspect
     latest, failures, damaged = None, 0, False
     while failures <= min(max(unread, 0), MAX_LOST_FRAMES):  # OpenCV reports a bad frame just as it does the end
         if not capture.grab():
@@ -73,11 +78,11 @@ def _decode_all(capture: cv2.VideoCapture) -> Generator[Frame, None, tuple[float
         stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
         # Raw streams have no timestamps, and those of joined files start again.
         latest = stamp if latest is None or stamp > latest else latest + interval
-        yield grabbed(capture, latest)
+        yield grabbed(capture, latest, pixel_aspect, aspect)
     return latest, damaged
 
 
-def folder_frames(folder: Path, fps: float = DEFAULT_FPS) -> Frames:
+def folder_frames(folder: Path, fps: float = DEFAULT_FPS, aspect: float | None = None) -> Frames:
     """A folder's pictures in natural order (2.jpg before 10.jpg), `fps` to the second."""
     try:
         paths = sorted(filter(_is_frame, folder.iterdir()), key=_natural_order)
@@ -91,7 +96,7 @@ def folder_frames(folder: Path, fps: float = DEFAULT_FPS) -> Frames:
             log.warning("Skipped a frame: %s", error)
             continue
         readable += 1
-        yield Frame(index / fps, image)
+        yield Frame(index / fps, unsqueezed(image, 1, aspect))
     if not readable:
         raise CameraError(f"{folder} holds no readable picture: put JPEG or PNG frames in it.")
 

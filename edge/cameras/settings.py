@@ -1,6 +1,7 @@
 """The `[camera]` section of the settings."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
@@ -21,6 +22,31 @@ class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     height: Annotated[int, msgspec.Meta(ge=64, le=4320, multiple_of=2)] = 720
     fps: Annotated[int, msgspec.Meta(ge=1, le=240)] = DEFAULT_FPS
     timeout: Annotated[float, msgspec.Meta(ge=0.5, le=60)] = 3.0  # seconds without a frame before reconnecting
+    aspect: str | None = None  # the shape that a squeezed picture should have, before it is rotated, as "16:9"
+    # For a network camera
+    username: str | None = None
+    password: str | None = None  # as typed, unlike one in the URL
+    ca_file: Path | None = None
+    fingerprint: str | None = None  # the SHA-256 of its certificate
+    idle_key_frames: bool = False  # decode only those while nothing happens
+
+    def __post_init__(self) -> None:
+        if self.aspect is not None and not 1 / 4 <= (self.aspect_ratio or 0) <= 4:
+            raise ValueError('aspect is the width and height that the picture should have, such as "16:9"')
+        if self.fingerprint is not None and not re.fullmatch("[0-9a-f]{64}", self.sha256):
+            raise ValueError("fingerprint is the 64 hexadecimal digits of a certificate's SHA-256")
+        if self.fingerprint and self.ca_file:
+            raise ValueError("give either ca_file or fingerprint")
+
+    @property
+    def aspect_ratio(self) -> float | None:
+        sides = re.fullmatch(r" *([0-9]{1,5}) *[:x] *([1-9][0-9]{0,4}) *", self.aspect or "")
+        return int(sides[1]) / int(sides[2]) if sides else None
+
+    @property
+    def sha256(self) -> str:
+        """`fingerprint` without the colons, spaces and capitals that browsers and openssl put in."""
+        return re.sub(r"[:\s]", "", self.fingerprint or "").lower()
 
     @property
     def is_live(self) -> bool:

@@ -7,9 +7,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeAlias
 
-from doorsight.edge.cameras.capture import stream_frames, usb_frames
+from doorsight.edge.cameras.capture import usb_frames
 from doorsight.edge.cameras.csi import ROW_ALIGNMENT, jetson_frames, picamera_frames
 from doorsight.edge.cameras.frame import CameraError, Frame, Frames
+from doorsight.edge.cameras.idle import Demand
 from doorsight.edge.cameras.live import LiveCamera, paced
 from doorsight.edge.cameras.recorded import folder_frames, video_frames
 from doorsight.edge.cameras.settings import DEVICE, PROGRAMS, STREAM, CameraSettings
@@ -23,8 +24,10 @@ class RecordedCamera:
     problem = None
     losses = dropped = 0
 
-    def __init__(self, frames: Frames) -> None:
+    def __init__(self, frames: Frames, rotation: int = 0) -> None:
         self.state = "ok"
+        self.rotation = rotation
+        self.demand = Demand()
         self._frames = frames
 
     def __iter__(self) -> Iterator[Frame]:
@@ -42,16 +45,20 @@ def open_camera(settings: CameraSettings, *, threads: int = 1, realtime: bool = 
     """Iterate over the camera once, and close it."""
     if settings.source is None:
         raise CameraError(f"No camera is named: give --camera, or set source under [camera], as {SOURCES}.")
-    source = str(settings.source)
-    if connect := _live_source(source, settings, threads):
-        return LiveCamera(lambda: _turned(connect(), settings.rotation), settings.timeout)
-    frames = _turned(_begun(_recorded_source(source, settings, threads)), settings.rotation)
-    return LiveCamera(lambda: paced(frames), settings.timeout, reconnect=False) if realtime else RecordedCamera(frames)
+    source, rotation, demand = str(settings.source), settings.rotation, Demand()
+    if connect := _live_source(source, settings, threads, demand):
+        return LiveCamera(lambda: _turned(connect(), rotation), settings.timeout, rotation=rotation, demand=demand)
+    frames = _turned(_begun(_recorded_source(source, settings, threads)), rotation)
+    if realtime:
+        return LiveCamera(lambda: paced(frames), settings.timeout, reconnect=False, rotation=rotation)
+    return RecordedCamera(frames, rotation)
 
 
-def _live_source(source: str, settings: CameraSettings, threads: int) -> Callable[[], Frames] | None:
-    if url := STREAM.fullmatch(source):
-        return lambda: stream_frames(url[1].lower() + url[2], settings, threads)
+def _live_source(source: str, settings: CameraSettings, threads: int, demand: Demand) -> Callable[[], Frames] | None:
+    if STREAM.fullmatch(source):
+        from doorsight.edge.cameras.network import NetworkCamera  # no other source pays for its imports
+
+        return NetworkCamera(settings, threads, demand).frames
     if DEVICE.fullmatch(source):
         return lambda: usb_frames(int(source) if source.isdigit() else source, settings)
     if source not in PROGRAMS:
@@ -67,9 +74,9 @@ def _live_source(source: str, settings: CameraSettings, threads: int) -> Callabl
 def _recorded_source(source: str, settings: CameraSettings, threads: int) -> Frames:
     path = Path(source)
     if source and path.is_dir():
-        return folder_frames(path, settings.fps)
+        return folder_frames(path, settings.fps, settings.aspect_ratio)
     if path.is_file():
-        return video_frames(path, threads)
+        return video_frames(path, threads, settings.aspect_ratio)
     name = "given" if re.search("[@=]|:/", source) else repr(source)  # a mistyped URL still holds its password
     raise CameraError(f"The camera source {name} does not exist: name {SOURCES}.")
 

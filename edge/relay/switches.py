@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 from typing import TYPE_CHECKING, Protocol
 
 from doorsight.edge.errors import DoorsightError
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from gpiozero import Factory
 
 COMMAND_SECONDS = 10
+MAX_CHIPS = 64
+HEADER_CHIPS = ("pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835")  # labels: Pi 5, Pi 4, and the earlier ones
 STDERR = 2  # standard output is the log of grants and refusals
 
 
@@ -35,7 +38,9 @@ def open_switch(settings: RelaySettings) -> Switch:
         raise DoorsightError(
             f"Say which level on pin {settings.pin} unlocks: set active_high, or pass --active-high or --active-low."
         )
-    kind, needs = (PiSwitch, "gpiozero and lgpio") if settings.board == "pi" else (JetsonSwitch, "Jetson.GPIO")
+    kind, needs = (
+        (PiSwitch, "gpiozero and lgpio") if settings.board == "pi" else (JetsonSwitch, "Jetson.GPIO 2.1.9 or later")
+    )
     try:
         return kind(settings.pin, settings.active_high)
     except Exception as error:  # the libraries share no error class, and Jetson.GPIO raises plain Exception
@@ -66,15 +71,36 @@ class PiSwitch:
 def _lgpio_factory() -> "Factory":
     import lgpio
     from gpiozero.pins.lgpio import LGPIOFactory, LGPIOPin
+    from gpiozero.pins.local import LocalPiFactory
 
     class SteadyPin(LGPIOPin):  # type: ignore[misc]
         def output_with_state(self, state: bool) -> None:
             """gpiozero claims a pin low and then sets it, which for an instant switches an active-low relay on."""
             lgpio.gpio_claim_output(self.factory._handle, self._number, int(state))
 
-    factory = LGPIOFactory()
-    factory.pin_class = SteadyPin
-    return factory
+    class HeaderFactory(LGPIOFactory):  # type: ignore[misc]
+        def __init__(self, chip: int) -> None:
+            """gpiozero 2.0.1 opens chip 4 or 0, whichever it is given."""
+            LocalPiFactory.__init__(self)
+            self._chip, self._handle, self.pin_class = chip, lgpio.gpiochip_open(chip), SteadyPin
+
+    return HeaderFactory(_header_chip())
+
+
+def _header_chip() -> int:
+    """The GPIO chip of the 40-pin header. Its number changes between kernels, and its label does not."""
+    import lgpio
+
+    for chip in range(MAX_CHIPS):
+        with suppress(lgpio.error):  # there is none of that number, or this user may not open it
+            handle = lgpio.gpiochip_open(chip)
+            try:
+                _status, _lines, _name, label = lgpio.gpio_get_chip_info(handle)
+            finally:
+                lgpio.gpiochip_close(handle)
+            if label in HEADER_CHIPS:
+                return chip
+    raise OSError("none of /dev/gpiochip* that can be opened is a Pi's header")
 
 
 class JetsonSwitch:

@@ -6,6 +6,11 @@ import platform
 import sys
 from pathlib import Path
 
+from doorsight.edge.errors import DoorsightError
+
+CPUS = Path("/sys/devices/system/cpu")
+TEGRA = Path("/etc/nv_tegra_release")
+
 
 def cache_folder() -> Path:
     """Where to keep what can be made again. systemd's CacheDirectory= comes first."""
@@ -17,6 +22,24 @@ def cache_folder() -> Path:
 def cores() -> int:
     """How many this process may run on."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def require_working_cores(cpus: Path = CPUS, tegra: Path = TEGRA) -> None:
+    """Call it before importing onnxruntime, whose 1.23 aborts the process in a Jetson's low-power modes."""
+    if not tegra.exists():
+        return
+    online, present = ((cpus / name).read_text().strip() for name in ("online", "present"))
+    if online == present:
+        return
+    import subprocess
+
+    # Python looks for modules in its working folder first, and under sudo that must not be just any folder.
+    trial = subprocess.run([sys.executable, "-c", "import onnxruntime"], capture_output=True, cwd=sys.prefix)
+    if trial.returncode < 0:
+        raise DoorsightError(
+            f"Only cores {online} of {present} are online, which crashes this onnxruntime: "
+            "choose a power mode with all cores, by sudo nvpmodel -m MODE (/etc/nvpmodel.conf lists them)."
+        )
 
 
 def processor() -> str:

@@ -8,7 +8,6 @@ from contextlib import closing
 import cv2
 import msgspec
 import numpy as np
-import onnxruntime
 
 from doorsight.edge.arrays import Image
 from doorsight.edge.bundle.format import Bundle
@@ -21,6 +20,7 @@ from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.text import printable
 from doorsight.edge.vision.autotune import choose, variants_of
 from doorsight.edge.vision.models import Networks
+from doorsight.edge.vision.runtime import ONNXRUNTIME_VERSION
 from doorsight.edge.watch.pipeline import Pipeline
 
 FPS = 30
@@ -82,7 +82,7 @@ def measure(bundle: Bundle, settings: Settings, seconds: float) -> Measurement:
     look = sum(stages.get(stage, 0) for stage in ("motion", "follow", "embed", "classify", "liveness"))
     estimate = stages.get("detect", 0) + look * (MIN_LOOKS if networks.liveness else 1)
     return Measurement(
-        f"{platform.machine()}, onnxruntime {onnxruntime.__version__}, OpenCV {cv2.__version__}",
+        f"{platform.machine()}, onnxruntime {ONNXRUNTIME_VERSION}, OpenCV {cv2.__version__}",
         networks.provider,
         settings.threads,
         {role: {variant: _ms(taken) for variant, taken in times.items()} for role, times in variants.items()},

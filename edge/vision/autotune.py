@@ -20,7 +20,7 @@ from doorsight.edge.arrays import Floats, unit_rows
 from doorsight.edge.errors import ModelError
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.host import cache_folder, processor, release_memory
-from doorsight.edge.vision.runtime import Network, accelerators
+from doorsight.edge.vision.runtime import TENSORRT, Network, accelerators, drop_engines
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,12 @@ def load_variant(graphs: Graphs, role: str, variant: str, threads: int = 1, *, b
 def fastest(graphs: Graphs, role: str, threads: int = 1) -> Network:
     """On a GPU if one works, else in the variant that this processor ran fastest when it first met the network."""
     for provider in accelerators():
-        if network := _on_accelerator(graphs[role], threads, provider):
+        network = _on_accelerator(graphs[role], threads, provider)
+        # Kept engines survive neither an upgrade of JetPack nor a power cut while they are built.
+        if not network and provider == TENSORRT and drop_engines(graphs[role]):
+            log.info("Building TensorRT's engines anew.")
+            network = _on_accelerator(graphs[role], threads, provider)
+        if network:
             return network
     variants = variants_of(graphs, role)
     if not variants:

@@ -1,7 +1,9 @@
 """Running an ONNX graph."""
 
 import hashlib
+import shutil
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import onnxruntime
@@ -10,6 +12,7 @@ from doorsight.edge.arrays import Floats
 from doorsight.edge.errors import ModelError
 from doorsight.edge.system.host import cache_folder, cores
 
+ONNXRUNTIME_VERSION: str = onnxruntime.__version__
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
 
@@ -64,10 +67,21 @@ def _share_memory() -> None:
     onnxruntime.create_and_register_allocator(place, growth)
 
 
+def drop_engines(graph: bytes) -> bool:
+    """Delete what TensorRT has kept for a graph. Returns whether there was anything."""
+    had_any = any(_engine_folder(graph).glob("*"))
+    shutil.rmtree(_engine_folder(graph), ignore_errors=True)
+    return had_any
+
+
+def _engine_folder(graph: bytes) -> Path:
+    """Building an engine takes minutes, and TensorRT's cache would mistake other weights for the same model."""
+    return cache_folder() / "tensorrt" / hashlib.sha256(graph).hexdigest()[:16]
+
+
 def _providers(first: str, graph: bytes) -> list[Any]:
     if first == TENSORRT:
-        # Building an engine takes minutes, and TensorRT's cache would mistake other weights for the same model.
-        engines = cache_folder() / "tensorrt" / hashlib.sha256(graph).hexdigest()[:16]
+        engines = _engine_folder(graph)
         engines.mkdir(mode=0o700, parents=True, exist_ok=True)
         return [(TENSORRT, {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}), CUDA, CPU]
     return [CPU] if first == CPU else [first, CPU]

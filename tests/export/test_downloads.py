@@ -2,7 +2,9 @@
 
 import hashlib
 import http.server
+import re
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -22,6 +24,8 @@ class Hub(http.server.BaseHTTPRequestHandler):
         self.server.asked.append(self.path)
         if self.server.status is None:
             self.server.finished.wait()
+        elif self.path.startswith("/gone"):
+            self.send_error(404)
         elif self.path.startswith("/maker"):
             self.send_response(302)
             self.send_header("Location", "/storage")
@@ -41,7 +45,8 @@ def hub(monkeypatch, tmp_path):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.asked, server.status, server.body, server.finished = [], 200, WEIGHTS, threading.Event()
         server.kept = tmp_path / "doorsight/models"
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}/")
+        server.url = f"http://127.0.0.1:{server.server_port}/"
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("HF_HUB_OFFLINE")
@@ -82,8 +87,23 @@ def test_a_failed_download_keeps_nothing_and_says_what_to_put_where(hub, monkeyp
 def test_the_first_failure_ends_the_tries_and_names_all_that_is_missing(hub):
     hub.status = 503
     with pytest.raises(ModelError, match=f"{YUNET.name} and .*{SFACE.name}"):
-        fetch([YUNET, SFACE], None)
-    assert len(hub.asked) == 1
+        fetch([replace(file, second_url=f"{hub.url}zoo") for file in (YUNET, SFACE)], None)
+    assert len(hub.asked) == 2 and YUNET.name in hub.asked[0]
+
+
+def test_the_second_source_serves_when_the_first_does_not_and_is_checked_alike(hub):
+    file = replace(FILE, url=f"{HUB}/gone/model.onnx", second_url=f"{hub.url}zoo")
+    hub.body = WEIGHTS[::-1]
+    with pytest.raises(ModelError, match="SHA-256"):
+        fetch([file], None)
+    hub.body = WEIGHTS
+    assert fetch([file], None) == {file: WEIGHTS}
+    assert hub.asked == ["/gone/model.onnx", "/zoo"] * 2
+
+
+def test_every_source_names_a_commit():
+    files = [YUNET, SFACE, *MINIFASNETS.values(), downloads.CELEBA_SPOOF]
+    assert all(re.search("/[0-9a-f]{40}/", url) for file in files for url in (file.url, file.second_url or file.url))
 
 
 def test_offline_means_no_request(hub, monkeypatch):

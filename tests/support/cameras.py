@@ -1,17 +1,24 @@
 """Cameras that can be unplugged, stalled and plugged in again, all on loopback. The tests use them too."""
 
 import os
+import select
 import shlex
 import signal
+import socket
+import socketserver
+import ssl
 import sys
 import threading
 from base64 import b64encode
+from collections.abc import Iterator
 from contextlib import suppress
+from hashlib import md5, sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import quote
+from urllib.request import parse_http_list, parse_keqv_list
 
 import cv2
 
@@ -35,8 +42,10 @@ pprof: no
 playback: no
 authInternalUsers:
 - user: viewer
-  pass: "{password}"
-  permissions: [{{action: publish}}, {{action: read}}]
+  pass: "sha256:{password}"
+  permissions: [{{action: read}}]
+- user: any
+  permissions: [{{action: publish}}]
 paths:
   door:
 """
@@ -57,19 +66,21 @@ class Pluggable(Protocol):
 class RtspCamera:
     """mediamtx, fed by FFmpeg."""
 
-    def __init__(self, folder: Path) -> None:
-        port = free_port()
-        self.source = f"rtsp://{LOGIN}@127.0.0.1:{port}/door"
+    def __init__(self, folder: Path, password: str = PASSWORD) -> None:
+        self.port = port = free_port()
+        self.source = f"rtsp://viewer:{quote(password, safe='')}@127.0.0.1:{port}/door"
         self._config = folder / "mediamtx.yml"
-        self._config.write_text(MEDIAMTX.format(port=port, password=PASSWORD))
+        self._config.write_text(
+            MEDIAMTX.format(port=port, password=b64encode(sha256(password.encode()).digest()).decode())
+        )
         self._programs: list[Program] = []
 
     def plug(self, video: Path) -> None:
         self._programs = [server := Program(["mediamtx", str(self._config)])]
         wait_for(lambda: server.said("listener opened"), "mediamtx listens")
         feed = ffmpeg("-re", "-stream_loop", -1, "-i", video, "-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp")
-        self._programs.append(Program([*feed, self.source]))
-        wait_for(lambda: server.said("is publishing"), "FFmpeg publishes")
+        self._programs.append(Program([*feed, f"rtsp://127.0.0.1:{self.port}/door"]))
+        wait_for(lambda: server.said("is publishing"), "FFmpeg publishes", 30)
 
     def unplug(self) -> None:
         while self._programs:
@@ -80,37 +91,64 @@ class RtspCamera:
 
 
 class MjpegCamera:
-    def __init__(self) -> None:
-        self._port = free_port()
-        self.source = f"http://{LOGIN}@127.0.0.1:{self._port}/stream"
+    """A stream of JPEGs over HTTP, or with `snapshots` one to each request. It may ask for a `digest` login."""
+
+    def __init__(self, password: str = PASSWORD, *, snapshots: bool = False, digest: bool = False) -> None:
+        self.port = free_port()
+        self.source = f"http://viewer:{quote(password, safe='')}@127.0.0.1:{self.port}/stream"
+        self._password, self._snapshots, self._digest = password, snapshots, digest
         self._server: ThreadingHTTPServer | None = None
         self._stalled = False
+
+    def _accepts(self, authorization: str) -> bool:
+        if not self._digest:
+            return authorization == f"Basic {b64encode(f'viewer:{self._password}'.encode()).decode()}"
+        if not authorization.startswith("Digest "):
+            return False
+        fields = parse_keqv_list(parse_http_list(authorization.removeprefix("Digest ")))
+        who, what = (md5(part.encode()).hexdigest() for part in (f"viewer:camera:{self._password}", "GET:/stream"))
+        return fields["response"] == md5(f"{who}:n:{what}".encode()).hexdigest()
 
     def plug(self, video: Path, *then: Path) -> None:
         images = [frame.image for part in (video, *then) for frame in video_frames(part)]
         jpegs = [cv2.imencode(".jpg", image)[1].tobytes() for image in images]
         self._unplugged = unplugged = threading.Event()
-        camera = self
+        camera, snapshots = self, cycle(jpegs)
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
-                known = self.headers["Authorization"] == f"Basic {b64encode(f'viewer:{PASSWORD}'.encode()).decode()}"
                 with suppress(OSError):
-                    self.send_response(200 if known else 401)
-                    self.send_header("WWW-Authenticate", 'Basic realm="camera"')
-                    self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-                    self.end_headers()
-                    for jpeg in cycle(jpegs):
-                        if not known or unplugged.wait(1 / 30):
-                            return
-                        if not camera._stalled:
-                            head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
-                            self.wfile.write(head.encode() + jpeg + b"\r\n")
+                    if not camera._accepts(self.headers["Authorization"] or ""):
+                        challenge = 'Digest realm="camera", nonce="n"' if camera._digest else 'Basic realm="camera"'
+                        self.begin(401, "WWW-Authenticate", challenge)
+                    elif self.path != "/stream":
+                        self.begin(200 if self.path == "/" else 404, "Content-Type", "text/html")
+                    elif not camera._snapshots:
+                        self.stream()
+                    elif camera._stalled:
+                        unplugged.wait(5)
+                    else:
+                        self.begin(200, "Content-Type", "image/jpeg")
+                        self.wfile.write(next(snapshots))
+
+            def begin(self, status: int, header: str, value: str) -> None:
+                self.send_response(status)
+                self.send_header(header, value)
+                self.end_headers()
+
+            def stream(self) -> None:
+                self.begin(200, "Content-Type", "multipart/x-mixed-replace; boundary=frame")
+                for jpeg in cycle(jpegs):
+                    if unplugged.wait(1 / 30):
+                        return
+                    if not camera._stalled:
+                        head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+                        self.wfile.write(head.encode() + jpeg + b"\r\n")
 
             def log_message(self, format: str, *args: object) -> None:
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", self._port), Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
     def unplug(self) -> None:
@@ -122,6 +160,33 @@ class MjpegCamera:
 
     def stall(self, stalled: bool) -> None:
         self._stalled = stalled
+
+
+class TlsFront(socketserver.ThreadingTCPServer):
+    """Puts TLS before a camera's port. Each connection is shown the next of `identities`: a key and certificate."""
+
+    daemon_threads = True
+
+    def __init__(self, port: int, identities: Iterator[Path]) -> None:
+        class Handler(socketserver.BaseRequestHandler):
+            def handle(self) -> None:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(next(identities))
+                with (
+                    suppress(OSError),
+                    context.wrap_socket(self.request, server_side=True) as client,
+                    socket.create_connection(("127.0.0.1", port)) as camera,
+                ):
+                    while data := (ready := select.select([client, camera], [], [])[0][0]).recv(1 << 16):
+                        (camera if ready is client else client).sendall(data)
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.port = self.server_address[1]
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def server_close(self) -> None:
+        self.shutdown()
+        super().server_close()
 
 
 class BoardCamera:
@@ -158,4 +223,6 @@ class BoardCamera:
 
 
 def make_camera(kind: str, folder: Path) -> Pluggable:
-    return RtspCamera(folder) if kind == "rtsp" else MjpegCamera() if kind == "mjpeg" else BoardCamera(folder, kind)
+    if kind in ("mjpeg", "snapshot"):
+        return MjpegCamera(snapshots=kind == "snapshot")
+    return RtspCamera(folder) if kind == "rtsp" else BoardCamera(folder, kind)

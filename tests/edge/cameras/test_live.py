@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from doorsight.edge.cameras import capture, live
+from doorsight.edge.cameras.csi import full_view_mode
 from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame
 from doorsight.edge.cameras.live import LiveCamera
 from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.cameras.sources import open_camera
-from tests.support.cameras import BoardCamera, MjpegCamera, make_camera
+from tests.support.cameras import BoardCamera, make_camera
 from tests.support.programs import wait_for
 
 BLACK = np.zeros((4, 4, 3), np.uint8)
@@ -30,7 +31,7 @@ def device(request, tmp_path, monkeypatch):
     device.unplug()
 
 
-@pytest.mark.parametrize("device", ["rtsp", "mjpeg", "picamera", "jetson"], indirect=True)
+@pytest.mark.parametrize("device", ["rtsp", "mjpeg", "snapshot", "picamera", "jetson"], indirect=True)
 def test_a_camera_comes_back_after_absence_stall_and_new_resolution(device, encode, until, caplog, capfd):
     with closing(open_camera(CameraSettings(device.source, **SMALL))) as camera:
         frames = iter(camera)
@@ -52,20 +53,7 @@ def test_a_camera_comes_back_after_absence_stall_and_new_resolution(device, enco
     assert "hunter" not in caplog.text + "".join(capfd.readouterr())
 
 
-def test_the_resolution_may_change_within_a_connection(encode, chart, until):
-    def shows_chart(frame):
-        return frame and np.abs(cv2.resize(frame.image, (128, 96)).astype(int) - chart[1]).mean() < 5
-
-    device = MjpegCamera()
-    device.plug(encode("large.mkv", size="256x192"), chart[0])
-    with closing(open_camera(CameraSettings(device.source))) as camera:
-        frames = iter(camera)
-        until(frames, shows_chart)
-        until(frames, lambda frame: frame and not shows_chart(frame))
-    device.unplug()
-
-
-@pytest.mark.parametrize("device", ["rtsp", "mjpeg"], indirect=True)
+@pytest.mark.parametrize("device", ["rtsp", "mjpeg", "snapshot"], indirect=True)
 def test_a_wrong_password_is_reported_without_being_shown(device, encode, until, caplog, capfd):
     device.plug(encode("a.mkv", "-bf", 0))
     with closing(open_camera(CameraSettings(device.source.replace("hunter", "hunter%40")))) as camera:
@@ -93,6 +81,31 @@ def test_a_board_camera_passes_on_its_programs_complaint_and_refuses_padded_rows
         open_camera(CameraSettings("picamera", width=800))
 
 
+@pytest.mark.parametrize(("size", "mode"), [((1280, 720), "1640:1232"), ((1920, 1080), "3280:2464")])
+def test_a_pi_camera_is_asked_for_its_full_view(size, mode):
+    listing = """0 : imx219 [3280x2464] (/base/soc/i2c0mux/i2c@1/imx219@10)
+    Modes: 'SRGGB10_CSI2P' : 640x480 [206.65 fps - (1000, 752)/1280x960 crop]
+                             1640x1232 [41.85 fps - (0, 0)/3280x2464 crop]
+                             1920x1080 [47.57 fps - (680, 692)/1920x1080 crop]
+                             3280x2464 [21.19 fps - (0, 0)/3280x2464 crop]
+1 : imx708 [4608x2592] (/base/soc/i2c0mux/i2c@0/imx708@1a)
+    Modes: 'SRGGB10_CSI2P' : 2304x1296 [56.03 fps - (0, 0)/4608x2592 crop]
+"""
+    assert full_view_mode(listing, *size) == mode
+    assert full_view_mode("No cameras available!", *size) is None
+
+
+@pytest.mark.parametrize("device", ["jetson"], indirect=True)
+def test_a_jetsons_camera_is_handed_back(device, encode, until, tmp_path):
+    with closing(open_camera(CameraSettings("jetson"))) as camera:  # frames of this size overfill a pipe
+        until(camera, lambda _: camera.problem)
+        assert "jetson-io.py" in camera.problem
+        device.plug(encode("a.mkv"))
+        until(camera, bool)
+        assert (tmp_path / "busy").exists()
+    assert not (tmp_path / "busy").exists()
+
+
 def test_a_missing_camera_program_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(CameraError, match=r"rpicam-vid.*apt install"):
@@ -102,7 +115,8 @@ def test_a_missing_camera_program_is_named(monkeypatch, tmp_path):
 class UsbCamera:
     """In place of cv2.VideoCapture: it gives `pictures`, of which `None` is an empty JPEG, and then fails."""
 
-    def __init__(self, pictures):
+    def __init__(self, pictures, has_mjpeg=False):
+        self.has_mjpeg = has_mjpeg
         self.pictures, self.asked, self.released = iter(pictures), {}, False
 
     def isOpened(self):
@@ -110,6 +124,10 @@ class UsbCamera:
 
     def set(self, name, value):
         self.asked[name] = value
+        return True
+
+    def get(self, name):
+        return self.asked[name] if self.has_mjpeg else 0
 
     def grab(self):
         self.picture = next(self.pictures, False)
@@ -132,6 +150,15 @@ def test_a_usb_camera_is_asked_for_its_size_and_outlives_a_bad_frame(monkeypatch
         _ = next(frames).image
     assert [frame.image.shape for frame in frames] == [BLACK.shape]
     assert device.asked[cv2.CAP_PROP_FRAME_WIDTH] == 640 and device.released
+
+
+def test_a_usb_cameras_jpegs_are_decoded_only_when_looked_at(monkeypatch):
+    jpegs = [cv2.imencode(".jpg", BLACK + gray)[1].reshape(1, -1) for gray in (0, 50, 100)]
+    device = UsbCamera([*jpegs, None], has_mjpeg=True)
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: device)
+    frames = list(capture.usb_frames(0, CameraSettings()))
+    assert device.asked[cv2.CAP_PROP_CONVERT_RGB] == 0 and not any(frame.is_converted for frame in frames)
+    assert [frame.image.max() for frame in frames] == [50, 100]
 
 
 def test_a_device_that_opens_but_gives_nothing_points_to_picamera(monkeypatch):
@@ -180,6 +207,19 @@ def test_frames_that_an_idle_reader_hands_back_are_never_converted(monkeypatch):
             taken.append(frame.time)
     assert taken == list(range(-1, 20))
     assert not converted
+
+
+def test_lasting_frames_that_a_busy_reader_misses_are_never_converted():
+    made = []
+
+    def connect():
+        for number in range(5):
+            made.append(Frame(number, lambda: BLACK, lasting=True).turned(90))
+            yield made[-1]
+
+    with closing(LiveCamera(connect, 1)) as camera:
+        wait_for(lambda: camera.losses, "all frames came")
+    assert made and not any(frame.is_converted for frame in made)
 
 
 def test_a_hung_driver_ends_the_process_so_that_it_is_restarted(monkeypatch):

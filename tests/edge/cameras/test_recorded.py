@@ -1,5 +1,7 @@
 import os
 import shutil
+import struct
+import subprocess
 import weakref
 from contextlib import closing
 
@@ -11,6 +13,7 @@ from doorsight.edge.cameras.frame import CameraError, Frame
 from doorsight.edge.cameras.recorded import folder_frames, video_frames
 from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.cameras.sources import open_camera
+from tests.support.programs import ffmpeg
 
 CONTAINERS = {
     "a.mkv": (),
@@ -130,3 +133,47 @@ def test_a_mistyped_url_is_not_repeated(source):
     with pytest.raises(CameraError, match="does not exist") as error:
         open_camera(CameraSettings(source))
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.avi", "a.m2ts", "a.flv", "a.h264"])
+def test_a_squeezed_video_gets_its_true_shape_in_any_container(encode, name):
+    path = encode(name, "-vf", "scale=64:96,setsar=2", "-c:v", "libx264")
+    assert [frame.image.shape for frame in video_frames(path)] == [(96, 128, 3)] * 20
+
+
+@pytest.mark.parametrize(
+    ("size", "stated", "aspect", "shape"),
+    [
+        ("128x48", "1/2", None, (96, 128)),
+        ("64x96", "0", None, (96, 64)),
+        ("64x96", "0", "4:3", (96, 128)),
+        ("64x96", "3", "4:3", (96, 128)),
+        ("64x96", "50", None, (96, 64)),
+        ("960x1080", "0", None, (1080, 1920)),
+        ("960x1080", "1", None, (1080, 960)),
+        ("960x1080", "0", "8:9", (1080, 960)),
+    ],
+)
+def test_the_shape_is_the_operators_or_the_streams_or_that_of_a_recorders_format(encode, size, stated, aspect, shape):
+    path = encode("a.mkv", "-vf", f"setsar={stated}", "-frames:v", 1, size=size)
+    with closing(open_camera(CameraSettings(str(path), aspect=aspect))) as camera:
+        assert [frame.image.shape[:2] for frame in camera] == [shape]
+
+
+@pytest.mark.parametrize("aspect", ["wide", "16:0", "0:9", "100:1", "1.78", ""])
+def test_an_aspect_that_is_no_shape_is_refused(aspect):
+    with pytest.raises(ValueError, match="16:9"):
+        CameraSettings(aspect=aspect)
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_rotation_tag_is_followed_as_a_player_does_also_when_squeezed(encode, tmp_path, degrees):
+    plain, tagged, shown = encode("a.mp4", "-vf", "scale=64:96,setsar=2"), tmp_path / "a.mp4", tmp_path / "a.png"
+    cos, sin = round(np.cos(np.radians(degrees))) << 16, round(np.sin(np.radians(degrees))) << 16
+    data = bytearray(plain.read_bytes())
+    struct.pack_into(">5i", data, data.index(b"tkhd") + 44, cos, sin, 0, -sin, cos)
+    tagged.write_bytes(data)
+    size = "128x96" if degrees == 180 else "96x128"
+    subprocess.run(ffmpeg("-i", tagged, "-frames:v", 1, "-s", size, shown), check=True)
+    frames = video_frames(tagged)
+    assert cv2.absdiff(next(frames).image, cv2.imread(str(shown))).mean() < 10

@@ -77,9 +77,30 @@ def test_a_switch_that_cannot_work_gets_a_sentence_and_no_fallback(settings, sen
         open_switch(settings)
 
 
-def test_an_active_low_pin_is_never_claimed_low(monkeypatch):
-    lgpio = MagicMock()
+def fake_lgpio(labels):
+    """A handle is its chip's number plus 100."""
+
+    def gpiochip_open(chip):
+        if chip not in labels:
+            raise LookupError("can not open gpiochip")
+        return chip + 100
+
+    lgpio = MagicMock(error=LookupError, gpiochip_open=gpiochip_open)
+    lgpio.gpio_get_chip_info = lambda handle: [0, 54, f"gpiochip{handle - 100}", labels[handle - 100]]
     lgpio.gpio_get_mode.return_value = 2  # an output
+    return lgpio
+
+
+@pytest.mark.parametrize(
+    ("labels", "chip"),
+    [
+        ({0: "pinctrl-bcm2711", 1: "raspberrypi-exp-gpio"}, 100),
+        ({0: "gpio-brcmstb@107d508500", 4: "pinctrl-rp1"}, 104),
+        ({11: "gpio-brcmstb@107d508500", 12: "gpio-brcmstb@107d517c00", 15: "pinctrl-rp1"}, 115),
+    ],
+)
+def test_an_active_low_pin_is_never_claimed_low_and_is_on_the_headers_chip(monkeypatch, labels, chip):
+    lgpio = fake_lgpio(labels)
     monkeypatch.delenv("GPIOZERO_PIN_FACTORY", raising=False)
     monkeypatch.setitem(sys.modules, "lgpio", lgpio)
     monkeypatch.setattr(LocalPiFactory, "_get_revision", lambda self: 0xC03111)  # a Pi 4
@@ -91,7 +112,6 @@ def test_an_active_low_pin_is_never_claimed_low(monkeypatch):
     finally:
         LocalPiFactory.pins.clear()
         del sys.modules["gpiozero.pins.lgpio"]
-    chip = lgpio.gpiochip_open.return_value
     assert lgpio.gpio_claim_output.call_args_list == [call(chip, 17, 1)]
     assert lgpio.gpio_write.call_args_list == [call(chip, 17, False), call(chip, 17, True)]
 

@@ -1,6 +1,7 @@
 """Choosing among a network's variants and providers. The networks here are small ones, written for the purpose."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -164,3 +165,18 @@ def test_tensorrt_keeps_the_engines_of_different_weights_apart(graphs, jetson):
         fastest(each, "net")
     first, again, other = (providers[0][1]["trt_engine_cache_path"] for providers in asked if len(providers) > 1)
     assert first == again != other
+
+
+def test_engines_that_no_longer_load_are_built_anew(graphs, jetson, monkeypatch):
+    health, asked = jetson
+    health[runtime.TENSORRT] = "works"
+    fastest(graphs, "net")
+    (stale := Path(asked[0][0][1]["trt_engine_cache_path"], "half-written.engine")).touch()
+
+    class Session(onnxruntime.InferenceSession):
+        def __init__(self, *arguments, **settings):
+            health[runtime.TENSORRT] = "fails" if stale.exists() else "works"
+            super().__init__(*arguments, **settings)
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    assert fastest(graphs, "net").provider == runtime.TENSORRT

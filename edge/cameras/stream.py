@@ -1,0 +1,84 @@
+"""Decoding a network camera's video with PyAV. OpenCV would hide its packets, and every change of its shape."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from io import BufferedIOBase
+from types import SimpleNamespace
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.video.frame import PictureType
+from av.video.reformatter import VideoReformatter
+
+from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.aspect import unsqueezed
+from doorsight.edge.cameras.capture import encoded
+from doorsight.edge.cameras.frame import CameraError, Frame, Frames, Refused
+from doorsight.edge.cameras.idle import MAX_HOLD, Demand, KeyFrameGate
+from doorsight.edge.cameras.settings import CameraSettings
+
+MAX_DECODERS = 2  # threads; FFmpeg holds back a frame for each one after the first
+KEY_FRAME_SECONDS = 2 * MAX_HOLD  # that packets may come without making a picture
+NO_VIDEO = "The network camera sends no video that can be decoded: check its address, and set it to H.264 or MJPEG."
+STATUSES: dict[type, int] = {av.HTTPUnauthorizedError: 401, av.HTTPForbiddenError: 403, av.HTTPNotFoundError: 404}
+
+
+def stream_frames(
+    source: str | BufferedIOBase, options: Mapping[str, str], settings: CameraSettings, threads: int, demand: Demand
+) -> Frames:
+    """The frames of a URL, or of a response that is open. FFmpeg's own errors quote the URL, so none is passed on."""
+    # `read` would wait until its buffer is full, and so hold frames back.
+    file = source if isinstance(source, str) else SimpleNamespace(read=source.read1)
+    # Measuring the frame rate would only delay the first frame.
+    options = {"fpsprobesize": "0", **options}
+    try:
+        with av.open(file, "r", container_options=options, timeout=settings.timeout, metadata_errors="ignore") as video:
+            yield from _decode(video, settings, threads, demand)
+    except av.FFmpegError as error:
+        if status := STATUSES.get(type(error)):
+            raise Refused(status) from None
+        if isinstance(error, av.ExitError):  # the timeout
+            raise TimeoutError from None
+        if isinstance(error, OSError):
+            raise OSError(error.errno, error.strerror) from None
+        raise CameraError(NO_VIDEO) from None
+
+
+def _decode(video: InputContainer, settings: CameraSettings, threads: int, demand: Demand) -> Frames:
+    if not video.streams.video or not video.streams.video[0].codec_context:
+        raise CameraError(NO_VIDEO)
+    stream, aspect = video.streams.video[0], settings.aspect_ratio
+    decoder = stream.codec_context
+    decoder.thread_type = "FRAME"
+    decoder.thread_count = 1 if settings.idle_key_frames else min(threads, MAX_DECODERS)
+    gate: KeyFrameGate[Any] | None = KeyFrameGate(demand) if settings.idle_key_frames else None
+    converter = VideoReformatter()
+
+    def convert(picture: av.VideoFrame, pixel_aspect: float) -> Image:
+        return unsqueezed(converter.reformat(picture, format="bgr24", threads=1).to_ndarray(), pixel_aspect, aspect)
+
+    picture_at = time.monotonic()
+    for packet in video.demux():  # sound too, which would otherwise hide that the video has stopped
+        now = time.monotonic()
+        if now - picture_at > settings.timeout + KEY_FRAME_SECONDS:
+            raise CameraError(NO_VIDEO)
+        if packet.stream is not stream or not packet.size:
+            continue
+        if decoder.name == "mjpeg":
+            picture_at = now
+            yield encoded(bytes(packet), aspect, float(stream.sample_aspect_ratio or 0))
+            continue
+        picture = None
+        for due in gate.due(packet, packet.size, now, is_key=packet.is_keyframe) if gate else [packet]:
+            with suppress(av.InvalidDataError):  # the next key frame mends it
+                picture = next(reversed(decoder.decode(due)), picture)
+        if picture is None:
+            continue
+        # Where frames are reordered, or refreshed in strips, a key frame makes no picture on its own.
+        if decoder.has_b_frames or (packet.is_keyframe and picture.pict_type != PictureType.I):
+            gate = None
+        picture_at = now
+        yield Frame(now, partial(convert, picture, float(decoder.sample_aspect_ratio or 0)), lasting=True)
