@@ -43,14 +43,14 @@ class FrameLoop:
         self.events = dict.fromkeys(get_args(EventType), 0)
         self.status: Status | None = None
         self._picture = PictureHealth(self.camera.rotation)
+        self._systemd = Notifier()
         self._losses = 0
         self._seen_at = time.monotonic()
         self._counted = (self._seen_at, 0)
 
     def run(self, stop: threading.Event) -> None:
         """Work until a recording ends or `stop` is set."""
-        systemd = Notifier()
-        systemd.ready()
+        self._systemd.ready()
         self._report()
         try:
             for frame in self.camera:  # None while a live camera is silent
@@ -66,7 +66,7 @@ class FrameLoop:
                 if self.collector:
                     self.collector.tidy()
                 self._report()
-                systemd.alive()
+                self._systemd.alive()
         except CameraError:  # what a cut video did show still counts
             self._finish()
             raise
@@ -131,3 +131,5 @@ class FrameLoop:
             self.status = status
             if self.on_status:
                 self.on_status(status)
+            # deploy.sh reads this line.
+            self._systemd.status(" ".join([f"Bundle {status.bundle}, camera {status.camera}.", *status.problems]))

@@ -5,6 +5,8 @@ import socket
 import time
 from contextlib import suppress
 
+from doorsight.edge.text import printable
+
 PINGS_PER_PERIOD = 4
 
 
@@ -14,9 +16,16 @@ class Notifier:
         self._address = "\0" + address[1:] if address.startswith("@") else address
         self._interval = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6 / PINGS_PER_PERIOD
         self._due = 0.0
+        self._status = ""
 
     def ready(self) -> None:
         self._send(b"READY=1")
+
+    def status(self, text: str) -> None:
+        """The line that `systemctl status` shows, to every user."""
+        if text != self._status:
+            self._status = text
+            self._send(f"STATUS={printable(text)}".encode())
 
     def alive(self) -> None:
         """Call on each turn of the working loop, never from a thread that would outlive a hang."""

@@ -87,7 +87,8 @@ def test_a_door_without_its_camera_reports_pets_the_watchdog_and_stops_cleanly(d
         systemd.bind(f"\0{name}")
         systemd.settimeout(60)
         with daemon(ABSENT, "--door", name, NOTIFY_SOCKET=f"@{name}", WATCHDOG_USEC="400000") as door:
-            assert [systemd.recv(100) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+            heard = [systemd.recv(1000) for _ in range(5)]
+            assert heard[0] == b"READY=1" and heard[1].startswith(b"STATUS=Bundle ") and heard.count(b"WATCHDOG=1") >= 2
             assert "plugged in" in door.expect(camera="lost")["problems"][0]
             door.process.send_signal(number)
             assert door.wait() == 0
