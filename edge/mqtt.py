@@ -41,7 +41,7 @@ class BrokerConnection:
         self._mutex = threading.Lock()
         self._tried = threading.Event()
         self._complaint = ""
-        self._client = client = Client(CallbackAPIVersion.VERSION2)
+        self._client = client = Client(CallbackAPIVersion.VERSION2, _client_id(will or settings.prefix))
         try:
             if uses_tls(settings):
                 client.tls_set(ca_certs=str(settings.ca_file) if settings.ca_file else None)
@@ -155,6 +155,12 @@ def run_bridge(settings: MqttSettings) -> None:
                 log.info("Following the door %s.", printable(message.door))
             if isinstance(message, Status):
                 doors[message.door].send_status(message)
+            elif message and message.recording and not settings.recordings:
+                log.warning(
+                    "Event %d of %s was not passed on, as it is from a recording: to try one, give --recordings.",
+                    message.seq,
+                    printable(message.door),
+                )
             elif message:
                 age = subscriber.age(message, settings.max_age_seconds)
                 doors[message.door].send_event(message, is_fresh=age is not None and age <= settings.max_age_seconds)
@@ -208,6 +214,14 @@ def discovery(door: str, settings: MqttSettings) -> dict[str, str]:
         ).decode()
         for (component, key), entity in entities.items()
     }
+
+
+def _client_id(topic: str) -> str:
+    """The same for each connection that speaks for this topic, in the 23 letters and digits that any broker takes.
+
+    The broker then ends a dead connection as the new one begins, and can't send its last will after the new `online`.
+    """
+    return f"doorsight{hashlib.sha256(topic.encode()).hexdigest()[:14]}"
 
 
 def _password(settings: MqttSettings) -> str | None:

@@ -16,6 +16,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--ca-file", type=FILE, help="The CA of the broker's certificate, if the system does not know it.")
 @click.option("--username")
 @click.option("--password-file", type=FILE, help="A file that holds the password.")
+@click.option("--recordings", is_flag=True, default=None, help="Also pass on events from a video file or from aiming.")
 def command(config: Path | None, **options: Any) -> None:
     """Pass events on to MQTT and Home Assistant.
 

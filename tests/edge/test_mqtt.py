@@ -21,7 +21,7 @@ from doorsight.cli import main
 from doorsight.edge import mqtt
 from doorsight.edge.bus.settings import MqttSettings
 from doorsight.edge.mqtt import slug, uses_tls
-from tests.support.bus import Door, doorsight, event, wait_for
+from tests.support.bus import Cable, Door, doorsight, event, wait_for
 
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 needs_broker = pytest.mark.skipif(not (MOSQUITTO and shutil.which("openssl")), reason="needs mosquitto and openssl")
@@ -129,6 +129,41 @@ def test_nothing_is_queued_while_the_broker_is_away_and_a_silent_door_goes_offli
     assert sum(topic.endswith("/config") for topic, _, _ in seen) == 5
     assert "Can't reach the broker" in caplog.text
     assert "was not passed on" in caplog.text
+
+
+@needs_broker
+@pytest.mark.parametrize("flags", [[], ["--recordings"]])
+def test_events_from_a_recording_are_passed_on_only_when_asked_for(tmp_path, port, flags):
+    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}\nmax_age_seconds = 10")
+    with (
+        broker(tmp_path, port),
+        watching(port) as seen,
+        Door(door="trial", recording=True) as trial,
+        Door() as real,
+        doorsight("mqtt", trial.endpoint, real.endpoint, "--config", tmp_path / "door.toml", *flags) as bridge,
+    ):
+        bridge.expect("Following"), bridge.expect("Following")
+        trial.see("Ada")
+        if not flags:
+            bridge.expect("from a recording")
+        real.see("Bo")
+        wait_for(lambda: on(seen, "doorsight/front/event") and (not flags or on(seen, "doorsight/trial/event")))
+    assert sum('"Ada"' in text for _, text, _ in seen) == len(flags)
+
+
+@needs_broker
+def test_the_will_of_a_dead_connection_never_follows_the_new_one(tmp_path, port):
+    topic = "doorsight/front/availability"
+    with broker(tmp_path, port), watching(port) as seen, Door() as door, Cable(f"tcp://127.0.0.1:{port}") as cable:
+        with doorsight("mqtt", door.endpoint, "--port", cable.endpoint.rpartition(":")[2]):
+            wait_for(lambda: on(seen, topic) == ["online"])
+            cable.flowing.clear()  # as after a power cut, the broker does not notice that it is gone
+        with closing(mqtt.BridgedDoor("front", MqttSettings(port=port))) as again:
+            again.send_status(door.status)
+            assert wait_for(lambda: on(seen, topic).count("online") == 2 and on(seen, topic))[1:] == [
+                "offline",
+                "online",
+            ]
 
 
 @needs_broker

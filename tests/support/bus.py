@@ -70,8 +70,8 @@ def plain(kind, **options):
 class Door(contextlib.AbstractContextManager):
     """A publisher whose frame loop is a thread."""
 
-    def __init__(self, bind=ANY_PORT, *, door=None, state=None, **settings):
-        self.publisher = Publisher(bind, door=door, state=state, settings=BusSettings(**settings))
+    def __init__(self, bind=ANY_PORT, *, door=None, state=None, recording=False, **settings):
+        self.publisher = Publisher(bind, door=door, state=state, settings=BusSettings(**settings), recording=recording)
         self.endpoint = self.publisher.endpoint
         self.status = beat(self.publisher)
         self.turn = threading.Lock()
