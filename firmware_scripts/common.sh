@@ -96,6 +96,10 @@ install_gpu_runtime() {
     cp "$wheel" "$release/"
     "$release/bin/pip" uninstall --quiet --yes onnxruntime
     "$release/bin/pip" install "$@" "$wheel" || die "pip can't install $wheel; nothing has changed."
+    # The stock wheel was built for numpy 1, but does not tell pip. OpenCV 4.11 is the last that takes numpy 1.
+    "$release/bin/python" -I -c 'import onnxruntime' &>/dev/null ||
+        "$release/bin/pip" install "$@" 'numpy<2' 'opencv-python-headless<4.12' ||
+        die "$wheel does not load, and pip can't install numpy 1 for it; nothing has changed."
 }
 
 prune_releases() {
@@ -144,20 +148,33 @@ switch_to() {
     done
     activate "$1"
     if ! restart "${running[@]}"; then
+        undo_changes
         activate "$before"
         restart "${running[@]}" || die "The services fail on both versions: see journalctl -u 'doorsight*'."
         die "A service failed on that version, so the earlier one runs again: see journalctl -u 'doorsight*'."
     fi
     relink "releases/$(basename "$before")" "$opt/previous"
-    # Those that were failing may work now.
+    start_enabled # those that were failing may work now
+}
+
+# Called before the earlier version runs again. A script that changes more than the version defines its own.
+undo_changes() { :; }
+
+start_enabled() {
+    local unit
     for unit in "${units[@]}"; do
         if services is-enabled --quiet "$unit"; then services start --no-block "$unit"; fi
     done
 }
 
-# Whether the release $1 accepts the settings, and the bundle $2 or else the installed one.
+# Whether the release $1 accepts the bundle $2 and the settings $3, by default the installed ones.
 check_door() {
     local bundle=${2:-$etc/door.bundle} what=(--only settings)
     [[ ! -e $bundle ]] || what=("$bundle" --only bundle)
-    "$1/bin/doorsight" doctor --config "$etc/doorsight.toml" "${what[@]}"
+    "$1/bin/doorsight" doctor --config "${3:-$etc/doorsight.toml}" "${what[@]}"
+}
+
+# What the door last told systemd: "Bundle ID, camera STATE.", and its problems.
+door_status() {
+    services show --value -p StatusText doorsight.service
 }

@@ -1,73 +1,131 @@
 #!/bin/bash
 # Install doorsight as a service on 64-bit Pi OS or JetPack 6. Running it again keeps settings, bundle and journal.
 #
-# Usage: sudo firmware_scripts/install.sh [--keys DIR] [--door NAME] [--wheels DIR] [--gpu-wheel FILE]
-#   --keys DIR        files from `doorsight keys` on the workstation; without it, keys are made here
+# Usage: sudo firmware_scripts/install.sh [--keys DIR] [--door NAME] [--bundle FILE] [--wheels DIR] [--gpu-wheel FILE]
+#   --keys DIR        files from `doorsight keys` on the workstation, or just the changed ones; without it, keys are
+#                     made here
 #   --door NAME       which NAME.door this board is, if DIR holds several
+#   --replace-keys    take the keys in DIR although they have nothing in common with the installed ones
+#   --bundle FILE     a bundle to go with a new signing.pub
 #   --wheels DIR      install from this folder, without the network
 #   --gpu-wheel FILE  a Jetson's onnxruntime-gpu wheel
 
 # shellcheck source-path=SCRIPTDIR source=common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
+staged=$etc/staged     # keys, settings and bundle as they will be, while they are checked
+previous=$etc/previous # and as they were before the last change
+key_options=()
 given_keys=
-door=
+bundle=
+replace=
+unconfirmed=
 while (($#)); do
     case $1 in
-    --keys) need_value "$@" && given_keys=$2 ;;
-    --door) need_value "$@" && door=$2 ;;
-    --wheels) need_value "$@" && wheels=$2 ;;
-    --gpu-wheel) need_value "$@" && gpu_wheel=$2 ;;
+    --keys) need_value "$@" && given_keys=$2 && key_options+=("$1" "$2") && shift ;;
+    --door) need_value "$@" && key_options+=("$1" "$2") && shift ;;
+    --replace-keys) replace=yes && key_options+=("$1") ;;
+    --bundle) need_value "$@" && bundle=$2 && shift ;;
+    --wheels) need_value "$@" && wheels=$2 && shift ;;
+    --gpu-wheel) need_value "$@" && gpu_wheel=$2 && shift ;;
     -h | --help) usage 0 ;;
     *) usage 2 >&2 ;;
     esac
-    shift 2
+    shift
 done
+[[ -z $given_keys || -d $given_keys ]] || die "$given_keys is not a folder: name the one with this board's .door file."
+[[ -z $replace || -n $given_keys ]] || die "--replace-keys needs --keys DIR."
+[[ -z $bundle || -f $bundle ]] || die "$bundle is not a file: name the bundle that 'doorsight train' wrote."
 
-choose_door() {
-    if [[ -z $door && -L $etc/keys/door ]]; then
-        door=$(basename "$(readlink "$etc/keys/door")" .door)
-    elif [[ -z $door && -n $given_keys ]]; then
-        local doors=("$given_keys"/*.door)
-        [[ ${#doors[@]} == 1 && -f ${doors[0]} ]] ||
-            die "$given_keys does not hold exactly one .door file: check the folder, or choose with --door NAME."
-        door=$(basename "${doors[0]}" .door)
-    fi
-    door=${door:-front}
-    local file
-    for file in "$door.door" signing.pub; do
-        [[ -z $given_keys || -f $given_keys/$file ]] || die "$given_keys/$file is missing: 'doorsight keys' makes it."
-    done
+# Copy the installed keys and settings into the new folder $1, which only root can enter.
+copy_installed() {
+    rm -rf "$1"
+    install -d -m 700 "$1" "$1/keys"
+    [[ ! -d $etc/keys ]] || cp -a "$etc/keys/." "$1/keys"
+    [[ ! -e $etc/doorsight.toml ]] || cp -pL "$etc/doorsight.toml" "$1"
 }
 
-install_keys() {
+first_settings() {
+    local board=pi camera=picamera settings
+    [[ ! -e $root/etc/nv_tegra_release ]] || board=jetson camera=jetson
+    settings=$(sed -e "s/@BOARD@/$board/" -e "s/@CAMERA@/$camera/" "$here/doorsight.toml")
+    printf '%s\n' "${settings/\"\/var/\""$root"/var}"
+}
+
+stage_files() {
+    copy_installed "$staged"
+    [[ -e $staged/doorsight.toml ]] || first_settings >"$staged/doorsight.toml"
+    "$release/bin/python" -I -m doorsight.edge.tools.installer "$staged" --original "$etc" "${key_options[@]}" ||
+        die "Nothing has changed."
+    share "$staged/doorsight.toml"
+    share "$staged/keys/signing.pub"
+    if [[ -n $bundle ]]; then
+        install -m 600 -- "$bundle" "$staged/door.bundle"
+        share "$staged/door.bundle"
+        check_staged "$staged/door.bundle" || die "$bundle was refused; nothing has changed."
+    elif [[ -e $etc/door.bundle ]] && ! cmp -s {"$etc","$staged"}/keys/signing.pub; then
+        check_staged "$etc/door.bundle" ||
+            die "That signing.pub would refuse the door's bundle, so nothing has changed:" \
+                "check the folder, or add --bundle FILE with one that its key signed."
+    fi
+}
+
+# The staged settings lead to the staged keys, as their paths are relative.
+check_staged() {
+    check_door "$release" "$1" "$staged/doorsight.toml"
+}
+
+# Make the installed files like those in the folder $1, each in one step.
+put_in_place() {
+    local file name
     install -d "$etc/keys"
     share "$etc/keys"
-    if [[ -n $given_keys ]]; then
-        local file # never the signing key, which stays on the workstation
-        for file in "$door.door" signing.pub {relay,mqtt,listen}.client; do
-            [[ ! -f $given_keys/$file || $given_keys -ef $etc/keys ]] || install -m 600 "$given_keys/$file" "$etc/keys/"
-        done
-    elif [[ ! -f $etc/keys/$door.door ]]; then
-        "$release/bin/doorsight" keys "$etc/keys" --door "$door" >/dev/null
-    fi
-    [[ -f $etc/keys/$door.door ]] || die "The door's file is not $door.door: name it as it is spelled in $etc/keys."
-    relink "$door.door" "$etc/keys/door"
-    share "$etc/keys/signing.pub"
+    for file in "$1"/keys/* "$1"/{doorsight.toml,door.bundle}; do
+        name=${file#"$1"/}
+        if [[ ! -f $file ]] || diff -q --no-dereference "$file" "$etc/$name" &>/dev/null; then continue; fi
+        cp -a "$file" "$etc/.new"
+        sync -f "$etc"
+        mv -T "$etc/.new" "$etc/$name"
+    done
+    for file in "$etc"/keys/*; do
+        [[ -e $1/keys/${file##*/} ]] || rm -f "$file"
+    done
+    sync -f "$etc"
 }
 
-install_settings() {
-    [[ ! -e $etc/doorsight.toml ]] || return 0
-    local board=pi camera=picamera name settings
-    [[ ! -e $root/etc/nv_tegra_release ]] || board=jetson camera=jetson
-    # The door's own name, as the inside of a TOML string.
-    name=$(python3 -X utf8 -c 'import json, sys
-print(json.dumps(json.load(sys.stdin.buffer)["name"], ensure_ascii=False)[1:-1])' <"$etc/keys/door")
-    settings=$(sed -e "s/@BOARD@/$board/" -e "s/@CAMERA@/$camera/" "$here/doorsight.toml")
-    settings=${settings/\"\/var/\""$root"/var}
-    printf '%s\n' "${settings//@DOOR@/"$name"}" >"$etc/.doorsight.toml.new"
-    share "$etc/.doorsight.toml.new"
-    mv "$etc/.doorsight.toml.new" "$etc/doorsight.toml"
+install_files() {
+    local is_changed=$bundle
+    diff -rq "$etc/keys" "$staged/keys" &>/dev/null && cmp -s {"$etc","$staged"}/doorsight.toml || is_changed=yes
+    [[ -n $is_changed ]] || return 0
+    if [[ -e $etc/keys/door ]]; then
+        copy_installed "$previous"
+        [[ -z $bundle || ! -e $etc/door.bundle ]] || cp -p "$etc/door.bundle" "$previous"
+        unconfirmed=yes
+    fi
+    put_in_place "$staged"
+}
+
+undo_changes() {
+    [[ -n $unconfirmed ]] || return 0
+    unconfirmed=
+    put_in_place "$previous"
+    start_enabled
+    echo "The earlier keys and settings are back: nothing was added or revoked." >&2
+}
+
+clean_up() {
+    undo_changes
+    rm -rf "$staged" "$previous/door.bundle" # no faces where `forget` would miss them
+    prune_releases
+}
+
+# Run systemctl with these arguments for each service whose key has been revoked.
+for_keyless_services() {
+    local name
+    for name in relay mqtt; do
+        [[ -e $etc/keys/$name.client || ! -e $unit_folder/doorsight-$name.service ]] ||
+            services "$@" "doorsight-$name.service"
+    done
 }
 
 # Otherwise a Pi keeps driving a pin after its process has died, which mid-pulse leaves the door unlocked.
@@ -80,16 +138,19 @@ release_pins_on_crash() {
 }
 
 begin
-choose_door
 build_release
+trap clean_up EXIT
 install -D -m 644 "$here/sysusers.conf" "$root/etc/sysusers.d/doorsight.conf"
 systemd-sysusers ${root:+"--root=$root"} doorsight.conf
 install -d "$etc"
 share "$etc"
-install_keys
-install_settings
+stage_files
+install_files
 release_pins_on_crash
+for_keyless_services stop
 switch_to "$release"
+unconfirmed=
+for_keyless_services disable --now
 install -d "$root/usr/local/bin"
 relink "$opt/current/bin/doorsight" "$root/usr/local/bin/doorsight"
 services enable --now doorsight.service

@@ -3,12 +3,16 @@
 import os
 import shlex
 import shutil
+import socket
 import stat
 import subprocess
 import sys
+import threading
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import pytest
 
 from doorsight.edge.bus.keys import set_up_keys
@@ -18,13 +22,14 @@ from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.trainer.tools.demo import orl_faces
 from tests.support.footage import enroll
-from tests.support.programs import Program, free_port
+from tests.support.programs import Program, free_port, wait_for
 
 SCRIPTS = Path(__file__).parents[2] / "firmware_scripts"
 
-# Every service runs, unless the release in use is marked as one that fails to start.
+# Every service runs, unless the release in use is marked as one that fails to start. The door's status is in a file.
 SYSTEMCTL = """#!/bin/sh
 echo "$*" >> "$DOORSIGHT_ROOT/systemctl.log"
+case "$*" in *StatusText*) cat "$DOORSIGHT_ROOT/status" 2>/dev/null; exit 0 ;; esac
 [ "$1" != restart ] || [ ! -e "$DOORSIGHT_ROOT/opt/doorsight/current/fails-to-start" ]
 """
 
@@ -59,6 +64,7 @@ class Board:
     def current(self):
         return (self.opt / "current").resolve()
 
+    @contextmanager
     def start_service(self, *flags):
         """Runs the unit's own command line, with its paths moved into this root."""
         unit = (self.root / "etc/systemd/system/doorsight.service").read_text().replace("\\\n", "")
@@ -67,7 +73,30 @@ class Board:
         command = [f"{self.root}{word}" if word.startswith("/") else word for word in shlex.split(line)]
         config = self.etc / "doorsight.toml"
         config.write_text(config.read_text().replace("5556", str(free_port())).replace("5557", str(free_port())))
-        return Program([*command, "--json", *flags])
+        with (
+            self._notify_socket() as address,
+            Program([*command, "--json", *flags], {"NOTIFY_SOCKET": address}) as door,
+        ):
+            wait_for(lambda: (self.root / "status").exists() or door.process.poll() is not None, "the door started")
+            yield door
+
+    @contextmanager
+    def _notify_socket(self):
+        def keep_status():
+            while message := systemd.recv(4096):
+                if message.startswith(b"STATUS="):
+                    self.add("status.new", message[7:].decode()).replace(self.root / "status")
+
+        name = f"doorsight-test-{os.getpid()}-board"
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+            systemd.bind(f"\0{name}")
+            (thread := threading.Thread(target=keep_status)).start()
+            try:
+                yield f"@{name}"
+            finally:
+                systemd.sendto(b"", f"\0{name}")
+                thread.join()
+                (self.root / "status").unlink(missing_ok=True)
 
 
 @pytest.fixture
@@ -107,13 +136,17 @@ def export(tmp_path):
     return export
 
 
+@pytest.fixture
+def quick_venvs(board, monkeypatch):
+    board.add("quick/python3", PYTHON.format(python=sys.executable)).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{board.root / 'quick'}:{os.environ['PATH']}")
+
+
 def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-def test_a_pi_from_install_through_updates_to_uninstall(board, wheels, export, tmp_path, monkeypatch):
-    board.add("quick/python3", PYTHON.format(python=sys.executable)).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{board.root / 'quick'}:{os.environ['PATH']}")
+def test_a_pi_from_install_through_updates_to_uninstall(board, wheels, export, tmp_path, quick_venvs):
     boot = board.add("boot/firmware/config.txt", "[cm4]\notg_mode=1")
     set_up_keys(keys := tmp_path / "keys", doors=["back"])
     board.run("install.sh", "--wheels", first := wheels("1"), "--keys", keys)
@@ -126,10 +159,17 @@ def test_a_pi_from_install_through_updates_to_uninstall(board, wheels, export, t
 
     # Only a signed bundle gets to the door, and after it has run, no older one.
     old, new = export("old", keys / "signing.key"), export("new", keys / "signing.key")
-    assert "not signed" in board.run("deploy.sh", export("unsigned", None), fails=True)
-    board.run("deploy.sh", new)
+    unsigned = export("unsigned", None)
+    assert "not signed" in board.run("deploy.sh", unsigned, fails=True)
+    assert "Deployed" not in board.run("deploy.sh", old)  # no door has said so
     with board.start_service("--camera", "/dev/v4l/by-id/absent") as door:
         door.expect(door="back")
+        # The settings on the disk would take it, but the door runs on those that it started with.
+        config.write_text((strict := config.read_text()).replace("trusted_key =", "# trusted_key ="))
+        said = board.run("deploy.sh", unsigned, fails=True)
+        assert "does not run" in said and "not signed" in said and "Deployed" not in said
+        config.write_text(strict)
+        assert "Deployed" in board.run("deploy.sh", new)
     assert "older" in board.run("deploy.sh", old, fails=True)
 
     # A second install keeps what the operator has done.
@@ -154,6 +194,61 @@ def test_a_pi_from_install_through_updates_to_uninstall(board, wheels, export, t
     assert config.exists() and (settings.state / "journal.sqlite").exists()
     board.run("uninstall.sh", "--purge")
     assert not board.etc.exists() and not settings.state.exists()
+
+
+def test_keys_change_whole_or_not_at_all(board, wheels, export, tmp_path, quick_venvs):
+    def install(*options, wheel=wheels("1"), fails=False):  # noqa: B008
+        return board.run("install.sh", "--wheels", wheel, *options, fails=fails)
+
+    def installed():
+        files = [*(board.etc / "keys").iterdir(), board.etc / "doorsight.toml", board.etc / "door.bundle"]
+        return {file.name: (file.read_bytes(), mode(file)) for file in files}
+
+    set_up_keys(keys := tmp_path / "keys", doors=["front", "shed"])
+    set_up_keys(others := tmp_path / "others")
+    install("--keys", keys, "--door", "front", "--bundle", export("door.bundle", keys / "signing.key"))
+    before = installed()
+    assert "another site's" in install("--keys", others, fails=True)
+    assert "would refuse the door's bundle" in install("--keys", others, "--replace-keys", fails=True)
+    move = ["--keys", others, "--replace-keys", "--bundle", export("other.bundle", others / "signing.key")]
+    assert "settings are back" in install(*move, wheel=wheels("2", marker="fails-to-start"), fails=True)
+    assert installed() == before
+
+    set_up_keys(keys, revoke=["mqtt"])
+    install("--keys", keys, "--door", "shed")
+    assert load_settings(board.etc / "doorsight.toml").relay.endpoints == ("shed=tcp://127.0.0.1:5556",)
+    assert installed().keys() == before.keys() - {"front.door", "mqtt.client"} | {"shed.door"}
+    assert "disable --now doorsight-mqtt.service" in (board.root / "systemctl.log").read_text()
+
+    install(*move)
+    assert [path.name for path in board.etc.rglob("*.bundle")] == ["door.bundle"]
+    with board.start_service("--camera", "/dev/v4l/by-id/absent") as door:
+        door.expect(door="front")
+
+
+def test_aiming_reaches_no_subscriber_and_purging_finds_a_state_folder_elsewhere(
+    board, wheels, export, tmp_path, quick_venvs
+):
+    board.run("install.sh", "--wheels", wheels("1"))
+    board.run("deploy.sh", export("door.bundle", board.etc / "keys/signing.key"))
+    stick, config = board.add("media/my stick/minutes.txt").parent, board.etc / "doorsight.toml"
+    (frames := tmp_path / "frames").mkdir()
+    for number in range(15):
+        cv2.imwrite(str(frames / f"{number}.png"), orl_faces()["s01"][0])
+    text = config.read_text().replace(f'"{board.root}/var/lib/doorsight"', f"'{stick}'  # more room")
+    config.write_bytes(text.replace("picamera", str(frames)).replace("\n", "\r\n").encode("utf-8-sig"))
+
+    with board.start_service("--camera", "/dev/v4l/by-id/absent"):  # which holds the door's port and state folder
+        board.run("aim.sh", video := tmp_path / "aim.mp4")
+    assert cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FRAME_COUNT) == 15 and mode(video) == 0o600
+    board.run("aim.sh", tmp_path / "aim.txt", fails=True)
+    orders = (board.root / "systemctl.log").read_text().splitlines()
+    assert [order.split()[0] for order in orders if not order.startswith("is-")][-4:] == ["stop", "start"] * 2
+
+    assert str(stick) in board.run("uninstall.sh") and (stick / "journal.sqlite").exists()
+    config.write_bytes(config.read_bytes() + b"[broken")
+    board.run("uninstall.sh", "--purge")
+    assert [path.name for path in stick.iterdir()] == ["minutes.txt"]
 
 
 @pytest.mark.skipif("DOORSIGHT_WHEELS" not in os.environ, reason="DOORSIGHT_WHEELS names no folder of real wheels")
@@ -185,6 +280,8 @@ def test_an_old_or_32_bit_python_is_refused(board, monkeypatch):
         (["install.sh", "--wheels", "/absent"], "pip wheel"),
         (["install.sh", "--wheels"], "needs a value"),
         (["install.sh", "--what"], "Usage:"),
+        (["install.sh", "--replace-keys"], "needs --keys"),
+        (["aim.sh", "aim.mp4"], "not installed"),
         (["update.sh"], "not installed"),
         (["deploy.sh", "/absent"], "not a file"),
     ],

@@ -1,0 +1,162 @@
+"""The part of install.sh that has to understand keys and settings.
+
+It works on a copy of the board's files, so a refusal changes nothing. install.sh puts the copy in place afterwards.
+"""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import unquote
+
+import click
+import msgspec
+
+from doorsight.edge.bus.keys import DEFAULT_CLIENTS, Keys, load_keys, set_up_keys
+from doorsight.edge.bus.protocol import Endpoint
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import DEFAULT_DOOR
+from doorsight.edge.settings import load_settings
+from doorsight.edge.system.files import write_private
+from doorsight.edge.text import printable
+
+DOOR_LINK = "door"  # points at the NAME.door that this board is
+CLIENT_FILES = tuple(f"{name}.client" for name in DEFAULT_CLIENTS)
+TOML_STRING = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
+PATH = click.Path(path_type=Path)
+
+
+def update_keys(folder: Path, given: Path | None, door: str | None, *, replace: bool = False) -> Keys:
+    """Take this board's files from `given`, which need hold only the changed ones. Returns the door's keys."""
+    link = folder / DOOR_LINK
+    former = folder / link.readlink().name if link.exists() else None
+    if given:
+        if door or not former or (replace and not (given / former.name).exists()):
+            file = folder / _door_file(door, given, *([] if replace else [folder])).name
+        else:
+            file = former
+        _take_files(folder, given, file, former, replace=replace)
+    elif former and not door:
+        file = former
+    else:
+        if not any(_is_named(path, door or DEFAULT_DOOR) for path in _door_files(folder)):
+            set_up_keys(folder, doors=[door or DEFAULT_DOOR])
+        file = _door_file(door or DEFAULT_DOOR, folder)
+    link.unlink(missing_ok=True)
+    link.symlink_to(file.name)
+    keys = load_keys(file, "door")
+    _check_clients(folder, file, keys, given)
+    return keys
+
+
+def _door_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.door"))
+
+
+def _is_named(file: Path, door: str) -> bool:
+    return door in (file.stem, unquote(file.stem))
+
+
+def _door_file(door: str | None, *folders: Path) -> Path:
+    found = [path for folder in folders for path in _door_files(folder) if door is None or _is_named(path, door)]
+    if door and not found:
+        raise DoorsightError(f"{folders[0]} has no {door}.door: `doorsight keys --door NAME` makes one.")
+    if not door and len(found) != 1:
+        raise DoorsightError(
+            f"{folders[0]} does not hold exactly one .door file: check the folder, or choose with --door NAME."
+        )
+    return found[0]
+
+
+def _take_files(folder: Path, given: Path, door_file: Path, former: Path | None, *, replace: bool) -> None:
+    """Never the signing key or any other door's: they don't belong on this board."""
+    wanted = (door_file.name, "signing.pub", *CLIENT_FILES)
+    files = {folder / name: (given / name).read_bytes() for name in wanted if (given / name).is_file()}
+    if not files:
+        raise DoorsightError(f"{given} holds none of this board's key files ({', '.join(wanted)}): check the folder.")
+    if replace:
+        for pattern in ("*.door", "*.client", "signing.*"):
+            for path in folder.glob(pattern):
+                path.unlink()
+    known = _public_keys([former]) if former and not replace else set()
+    for path, content in files.items():
+        write_private(path, content)
+    offered = _public_keys(path for path in files if path.suffix != ".pub")
+    if known and offered and not known & offered:
+        raise DoorsightError(
+            f"The keys in {given} have nothing in common with this board's, so they may be another site's: "
+            "check the folder, or give --replace-keys if you mean it."
+        )
+    for path in (door_file, folder / "signing.pub"):
+        if not path.exists():
+            raise DoorsightError(f"{given / path.name} is missing: copy it from the workstation's keys.")
+    if former and former != door_file:
+        former.unlink(missing_ok=True)
+
+
+def _public_keys(files: Iterable[Path]) -> set[str]:
+    loaded = [load_keys(path, "door" if path.suffix == ".door" else "client") for path in files]
+    return {public for keys in loaded for public in (keys.public, *keys.peers.values())}
+
+
+def _check_clients(folder: Path, door_file: Path, door: Keys, given: Path | None) -> None:
+    """Each client on this board and the door must know each other, unless the client has been revoked."""
+    for path in filter(Path.exists, (folder / name for name in CLIENT_FILES)):
+        client = load_keys(path, "client")
+        is_news = given and (given / path.name).exists() and not (given / door_file.name).exists()
+        if client.name not in door.peers and not is_news:
+            path.unlink()
+            click.echo(f"The door no longer lists {path.name}, which leaves this board.")
+        elif door.peers.get(client.name) != client.public or client.peers.get(door.name) != door.public:
+            raise DoorsightError(
+                f"{door_file.name} and {path.name} would not know each other: give the latest of both with --keys."
+            )
+
+
+def name_the_door(config: Path, door: str) -> None:
+    """Make the settings call this board's door by the name in its keys. Comments and layout stay as they are."""
+    settings = load_settings(config)
+    bind = Endpoint.parse(settings.bind)
+    renamed, former = {}, {settings.door or door}
+    for text in (*settings.relay.endpoints, *settings.mqtt.endpoints):
+        if named := re.fullmatch(r"(.+)=((?:tcp|ipc)://.+)", text):
+            address = Endpoint.parse(named[2])
+            if (address.port, address.path) == (bind.port, bind.path) and (address.is_local or address == bind):
+                renamed[text] = f"{door}={named[2]}"
+                former.add(named[1])
+    if not (former := former - {door}):
+        return
+
+    def quoted(text: str) -> str:
+        return msgspec.json.encode(text).decode()  # which is TOML too
+
+    def rename(found: re.Match[str]) -> str:
+        if found["key"]:
+            return found["key"] + quoted(door)
+        if found["string"] and (value := msgspec.toml.decode(f"value = {found[0]}")["value"]) in renamed:
+            return quoted(renamed[value])
+        return found[0]
+
+    pieces = rf"#.*|(?P<key>^[ \t]*door[ \t]*=[ \t]*)?(?P<string>{TOML_STRING})"
+    write_private(config, re.sub(pieces, rename, config.read_text("utf-8-sig"), flags=re.MULTILINE).encode())
+    if stale := former & {name for rule in settings.relay.allow for name in rule.doors or ()}:
+        click.echo(printable(f"A rule under [relay] names the door {min(stale)}: add {door} if it should hold here."))
+
+
+@click.command()
+@click.argument("copy", type=PATH)
+@click.option("--keys", "given", type=PATH)
+@click.option("--door")
+@click.option("--replace-keys", is_flag=True)
+@click.option("--original", type=PATH, required=True, help="The folder that COPY is a copy of, for messages.")
+def main(copy: Path, given: Path | None, door: str | None, replace_keys: bool, original: Path) -> None:
+    try:
+        keys = update_keys(copy / "keys", given, door, replace=replace_keys)
+        name_the_door(copy / "doorsight.toml", keys.name)
+    except (DoorsightError, OSError) as error:
+        message = str(error).replace(str(copy / "keys"), str(given or original / "keys"))
+        raise click.ClickException(printable(message.replace(str(copy), str(original)))) from error
+    click.echo(printable(f"This is the door {keys.name}, and these may connect: {', '.join(keys.peers) or 'none'}."))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from doorsight.edge.bus.keys import load_keys, set_up_keys
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.settings import load_settings
+from doorsight.edge.tools.installer import name_the_door, update_keys
+
+TEMPLATE = Path(__file__).parents[3] / "firmware_scripts/doorsight.toml"
+
+
+@pytest.fixture
+def site(tmp_path):
+    set_up_keys(tmp_path / "keys")
+    return tmp_path / "keys"
+
+
+@pytest.fixture
+def board(tmp_path, site):
+    (tmp_path / "board").mkdir()
+    update_keys(tmp_path / "board", site, None)
+    return tmp_path / "board"
+
+
+@pytest.fixture
+def carry(tmp_path, site):
+    """Copies some of the site's files to a folder, readable by all, as a USB stick would leave them."""
+
+    def carry(*names):
+        (folder := tmp_path / "carried").mkdir()
+        for name in names:
+            Path(shutil.copy(site / name, folder)).chmod(0o644)
+        return folder
+
+    return carry
+
+
+def names(folder):
+    return {path.name for path in folder.iterdir()}
+
+
+def test_a_board_gets_only_its_own_files(board):
+    assert names(board) == {"door", "front.door", "signing.pub", "relay.client", "mqtt.client", "listen.client"}
+
+
+def test_the_changed_files_are_enough_to_add_and_to_revoke(board, site, carry):
+    set_up_keys(site, clients=["laptop"], revoke=["listen"])
+    door = update_keys(board, carry("front.door", "laptop.client"), None)
+    assert "laptop" in door.peers and "listen" not in door.peers
+    assert names(board) == {"door", "front.door", "signing.pub", "relay.client", "mqtt.client"}
+
+
+def test_a_new_door_elsewhere_changes_only_the_clients_here(board, site, carry):
+    set_up_keys(site, doors=["shed"])
+    assert update_keys(board, carry("shed.door", "relay.client"), None).name == "front"
+    assert "shed" in load_keys(board / "relay.client", "client").peers and "shed.door" not in names(board)
+
+
+def test_a_door_that_this_boards_clients_do_not_know_is_refused(board, site, carry):
+    set_up_keys(site, doors=["shed"])
+    with pytest.raises(DoorsightError, match="would not know each other"):
+        update_keys(board, carry("shed.door"), "shed")
+
+
+def test_a_folder_without_keys_or_without_that_door_is_refused(board, site, carry):
+    with pytest.raises(DoorsightError, match="none of this board's key files"):
+        update_keys(board, carry(), None)
+    with pytest.raises(DoorsightError, match=r"no shed\.door"):
+        update_keys(board, site, "shed")
+
+
+def test_a_door_is_chosen_by_its_name_as_well_as_by_its_file(board, site):
+    set_up_keys(site, doors=["Back yard"])
+    assert update_keys(board, site, "Back yard").name == update_keys(board, site, "Back%20yard").name == "Back yard"
+
+
+def test_renaming_reaches_this_door_in_the_settings_and_nothing_else(tmp_path, capsys):
+    text = TEMPLATE.read_text().replace("@BOARD@", "pi").replace("# [[relay.allow]]", "[[relay.allow]]")
+    text = "door = 'front'  # it's \"mine\"\n" + text.replace("# everyone = true", 'everyone = true\ndoors = ["front"]')
+    text = text.replace('5556"]', '5556", \'gate=tcp://gate.local:5556\', "yard=tcp://127.0.0.1:6000"]')
+    (config := tmp_path / "doorsight.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    name_the_door(config, name := 'Zoë\'s "shed" \\1')
+    settings = load_settings(config)
+    expected = (f"{name}=tcp://127.0.0.1:5556", "gate=tcp://gate.local:5556", "yard=tcp://127.0.0.1:6000")
+    assert (settings.door, settings.relay.endpoints, settings.mqtt.endpoints) == (name, expected, expected)
+    assert settings.relay.allow[0].doors == ("front",) and "names the door front" in capsys.readouterr().out
+    assert config.read_text().count("#") == text.count("#")
