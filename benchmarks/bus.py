@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.bus.subscriber import Subscriber

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from doorsight.edge.errors import DoorsightError, needing_trainer
 
 if TYPE_CHECKING:
+    from doorsight.edge.bus.keyring import set_up_keys as set_up_keys
     from doorsight.edge.bus.subscriber import Subscriber as Subscriber
     from doorsight.edge.daemon import run as run
     from doorsight.edge.events import Event as Event
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from doorsight.trainer.train import train as train
 
 _NAMES = {
+    "doorsight.edge.bus.keyring": ["set_up_keys"],
     "doorsight.edge.bus.subscriber": ["Subscriber"],
     "doorsight.edge.daemon": ["run"],
     "doorsight.edge.events": ["Event", "Status"],

@@ -12,7 +12,7 @@ import pytest
 
 import doorsight as api
 from doorsight.cli import main
-from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.bus.keyring import set_up_keys
 from tests.support.photographs import doorsight, face, film, portrait, save, scene
 
 ROOT = Path(__file__).resolve().parents[1]

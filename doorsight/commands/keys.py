@@ -1,14 +1,17 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
+from doorsight.edge.errors import DoorsightError
 from doorsight.edge.text import printable
 
 USES = {
     ".door": "copy to that door's board, for `run --keys`",
     ".client": "copy to that subscriber's machine, for its --keys",
-    ".key": "keep on the workstation, for `train --sign`",
-    ".pub": "copy to every board, as its trusted key",
+    "signing.key": "keep on the workstation, and `train --sign` with it",
+    "signing.pub": "copy to every board, as its trusted key",
+    "workstation.key": "keep on the workstation; only it may manage the doors",
 }
 
 
@@ -16,16 +19,33 @@ USES = {
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="keys")
 @click.option("--door", "doors", metavar="NAME", multiple=True, help="Add a door.")
 @click.option("--client", "clients", metavar="NAME", multiple=True, help="Add a subscriber.")
-@click.option("--revoke", metavar="NAME", multiple=True, help="Take a subscriber off every door's list.")
-def command(folder: Path, doors: tuple[str, ...], clients: tuple[str, ...], revoke: tuple[str, ...]) -> None:
-    """Make the keys for doors, subscribers and signing.
+@click.option("--revoke", metavar="NAME", multiple=True, help="Stop trusting a subscriber or a door, for good.")
+@click.option("--rotate", metavar="NAME", multiple=True, help="Replace the key of NAME, `workstation` or `signing`.")
+@click.option("--rotate-all", is_flag=True, help="Replace every key, as after losing the workstation.")
+def command(folder: Path, **changes: Any) -> None:
+    """Make, revoke and replace the keys for doors, subscribers and signing.
 
     A new FOLDER (./keys unless given) gets the door `front` and the clients `relay`, `mqtt` and `listen`, unless you
-    name others. Run it again to add more: it never replaces a key.
+    name others. Run it again to add more: only --rotate replaces a key.
     """
-    from doorsight.edge.bus.keys import set_up_keys
+    from doorsight.edge.bus.keyring import set_up_keys
 
-    changed = set_up_keys(folder, doors=doors, clients=clients, revoke=revoke)
-    for path in changed:
-        click.echo(printable(f"{path}: {USES[path.suffix]}"))
-    click.echo("Programs read their keys when they start." if changed else "Nothing changed.", err=True)
+    done = set_up_keys(folder, **changes)
+    for path in done.changed:
+        click.echo(printable(f"{path}: {USES.get(path.name) or USES[path.suffix]}"))
+    notes = list(done.warnings)
+    if done.is_new:
+        notes.append(f"This is a new set of keys, in {folder.absolute()}.")
+    elif done.revoked:
+        old = ", ".join(done.revoked)
+        notes.append(
+            f"Revoked the old {old}. That counts once the files above are copied and in use."
+        )
+    elif done.changed:
+        notes.append("Programs read their keys when they start.")
+    elif not done.warnings and not done.failures:
+        notes.append("Nothing changed.")
+    for note in notes:
+        click.echo(printable(note), err=True)
+    if done.failures:
+        raise DoorsightError(printable(" ".join(done.failures)))

@@ -19,16 +19,22 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.system.files import write_private
+from doorsight.edge.system.files import guard_secret
 
 
-def create_key(path: Path) -> None:
-    write_private(path, Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+def new_key() -> tuple[bytes, str]:
+    """The content of a signing key's file, and of the file that doors trust."""
+    key = Ed25519PrivateKey.generate()
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()), _pem(key.public_key())
 
 
-def public_half(key: Path) -> bytes:
+def public_half(key: Path) -> str:
     """The content of the file that doors trust, for a signing key."""
-    return _secret(key).public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
+    return _pem(_secret(key).public_key())
+
+
+def public_text(trusted_key: Path) -> str:
+    return _pem(_public(trusted_key))
 
 
 def sign(data: bytes, key: Path) -> bytes:
@@ -49,6 +55,10 @@ def fingerprint(trusted_key: Path) -> str:
     return hashlib.sha256(_public(trusted_key).public_bytes(Encoding.Raw, PublicFormat.Raw)).hexdigest()[:16]
 
 
+def _pem(key: Ed25519PublicKey) -> str:
+    return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+
+
 def _public(path: Path) -> Ed25519PublicKey:
     public = _parsed(path, load_pem_public_key)
     if not isinstance(public, Ed25519PublicKey):
@@ -60,6 +70,7 @@ def _secret(path: Path) -> Ed25519PrivateKey:
     secret = _parsed(path, lambda pem: load_pem_private_key(pem, password=None))
     if not isinstance(secret, Ed25519PrivateKey):
         raise DoorsightError(f"{path} is not a signing key: use the signing.key that `doorsight keys` made.")
+    guard_secret(path)
     return secret
 
 

@@ -20,11 +20,11 @@ from doorsight.edge.bus.protocol import (
     Replay,
     Reply,
     Socket,
-    steady_time,
 )
 from doorsight.edge.bus.sequencer import Sequencer
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, Message, Status, from_frames, read_caught_up
+from doorsight.edge.system.timing import steady_time
 from doorsight.edge.text import checked_name, printable
 
 log = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ import os
 import re
 import time
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import zmq
 from msgspec import Struct
@@ -27,15 +28,25 @@ Socket = zmq.Socket[bytes]
 Context = zmq.Context[Socket]
 
 
-class Replay(Struct, tag="replay", tag_field="ask"):
+class Request(Struct, tag_field="ask"):
+    """Only the workstation may make a request, unless its type says otherwise."""
+
+    open_to_clients: ClassVar[bool] = False
+
+
+class Replay(Request, tag="replay"):
     """Asks for the events with `since` < seq <= `until`."""
+
+    open_to_clients: ClassVar[bool] = True
 
     since: Seq
     until: Seq = 2**53 - 1
 
 
-class Age(Struct, tag="age", tag_field="ask"):
+class Age(Request, tag="age"):
     """Asks how long ago the frame arrived that led to an event."""
+
+    open_to_clients: ClassVar[bool] = True
 
     seq: Seq
 
@@ -102,8 +113,3 @@ class Complaints:
         if time.monotonic() >= self._due.get(message, 0):
             self._due[message] = time.monotonic() + COMPLAINT_INTERVAL
             self._log.warning(message, *details)
-
-
-def steady_time() -> float:
-    """Seconds on a clock that nobody can set, and that on Linux also runs while the machine sleeps."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else time.monotonic()

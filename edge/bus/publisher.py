@@ -3,17 +3,18 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from doorsight.edge.bus.keys import load_keys
-from doorsight.edge.bus.protocol import PAGE, STATUS_INTERVAL, Age, Endpoint, Replay, Reply, steady_time
-from doorsight.edge.bus.server import Server
+from doorsight.edge.bus.keys import Caller, load_keys
+from doorsight.edge.bus.protocol import PAGE, STATUS_INTERVAL, Age, Endpoint, Replay, Reply, Request
+from doorsight.edge.bus.server import Handler, Server
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Decision, Event, Hint, Status, timestamp, to_frames
 from doorsight.edge.journal.writer import Journal, JournalError
+from doorsight.edge.system.timing import steady_time
 from doorsight.edge.text import checked_name
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,8 @@ class Publisher:
         self._reported_at = self._joins = 0.0
         with ExitStack() as stack:
             self._journal = stack.enter_context(closing(Journal(state, settings.keep_days)))
-            self._server = stack.enter_context(closing(Server(endpoint, settings.catchup_port, keys, self._answer)))
+            handlers: dict[type[Request], Handler] = {Replay: self._replay, Age: self._age}
+            self._server = stack.enter_context(closing(Server(endpoint, settings.catchup_port, keys, handlers)))
             stack.callback(self._write_backlog)
             self._resources = stack.pop_all()
         self.endpoint = str(self._server.endpoint)
@@ -62,6 +64,10 @@ class Publisher:
     def problems(self) -> tuple[str, ...]:
         """What is wrong with the journal. Every status carries these."""
         return tuple(filter(None, [self._fault, DAMAGE_NOTE if self._journal.was_damaged else None]))
+
+    def serve(self, handlers: Mapping[type[Request], Handler]) -> None:
+        """Answer further requests. A handler gets the request and its `Caller`, on the server's thread."""
+        self._server.serve(handlers)
 
     def publish(self, decision: Decision, bundle_id: str, *, seen_at: float | None = None) -> Event | None:
         """Journal a decision and send it. `seen_at` is when its frame arrived, by `time.monotonic()`.
@@ -172,16 +178,12 @@ class Publisher:
             log.info("The journal can be written again.")
         self._fault = fault
 
-    def _answer(self, request: Replay | Age) -> Reply:
-        """Runs on the server's thread."""
-        journal = self._journal
-        if isinstance(request, Age):
-            for event, seen in self._recent.copy():
-                if (event.journal, event.seq) == (journal.id, request.seq):
-                    return Reply(journal=event.journal, age=steady_time() - seen)
-            return Reply(journal=journal.id)
-        try:
-            events, until = journal.between(request.since, request.until, PAGE)
-        except JournalError as error:
-            return Reply(journal=journal.id, error=str(error))
-        return Reply(journal=journal.id, events=events, until=until)
+    def _age(self, request: Age, caller: Caller) -> Reply:
+        for event, seen in self._recent.copy():
+            if (event.journal, event.seq) == (self._journal.id, request.seq):
+                return Reply(journal=event.journal, age=steady_time() - seen)
+        return Reply(journal=self._journal.id)
+
+    def _replay(self, request: Replay, caller: Caller) -> Reply:
+        events, until = self._journal.between(request.since, request.until, PAGE)
+        return Reply(journal=self._journal.id, events=events, until=until)

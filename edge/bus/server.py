@@ -4,26 +4,26 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from stat import S_ISVTX, S_IWOTH
+from typing import Any, Union
 
 import msgspec
 import zmq
 from zmq.utils import z85
 
-from doorsight.edge.bus.keys import Keys
+from doorsight.edge.bus.keys import Caller, Keys
 from doorsight.edge.bus.protocol import (
     MAX_REQUEST_BYTES,
     WILL_ASK,
-    Age,
     Complaints,
     Context,
     Endpoint,
-    Replay,
     Reply,
+    Request,
     Socket,
 )
 from doorsight.edge.errors import DoorsightError
@@ -38,10 +38,12 @@ PARTING_TIME = 2.0  # at most, for subscribers that still catch up or ask an eve
 QUIET_MS = 400
 LINGER_MS = 500
 
+Handler = Callable[[Any, Caller], msgspec.Struct]
+
 
 class Server:
     def __init__(
-        self, live: Endpoint, catchup_port: int | None, keys: Keys | None, answer: Callable[[Replay | Age], Reply]
+        self, live: Endpoint, catchup_port: int | None, keys: Keys | None, handlers: Mapping[type[Request], Handler]
     ) -> None:
         if not keys and not live.is_local:
             raise DoorsightError(
@@ -50,7 +52,9 @@ class Server:
             )
         self.joins = 0  # how many subscriptions have arrived
         self._keys = keys
-        self._answer = answer
+        self._callers = keys.callers() if keys else {}
+        self._handlers: dict[type[Request], Handler] = {}
+        self.serve(handlers)
         self._outbox: deque[list[bytes]] = deque()
         self._closing = self._expects_questions = False
         self._complain = Complaints(log)
@@ -74,6 +78,11 @@ class Server:
             self._thread = threading.Thread(target=self._serve, name="bus", daemon=True)
             self._thread.start()
             self._resources = stack.pop_all()
+
+    def serve(self, handlers: Mapping[type[Request], Handler]) -> None:
+        """Answer these requests too. Handlers run on the thread that sends the events, so they must be quick."""
+        self._handlers = self._handlers | dict(handlers)
+        self._requests = msgspec.json.Decoder(Union[tuple(self._handlers)])  # noqa: UP007
 
     def send(self, frames: list[bytes]) -> None:
         if not self._thread.is_alive():
@@ -122,11 +131,11 @@ class Server:
         return replace(endpoint, port=int(socket.get_string(zmq.LAST_ENDPOINT).rpartition(":")[2]))
 
     def _serve(self) -> None:
-        handlers: dict[Socket, Callable[[list[bytes]], None]] = {
-            self._alarm: lambda frames: None,
-            self._gate: self._check_key,
-            self._live: self._note_subscription,
-            self._catchup: self._reply,
+        handlers: dict[Socket, Callable[[], object]] = {
+            self._alarm: self._alarm.recv,
+            self._gate: lambda: self._check_key(self._gate.recv_multipart()),
+            self._live: lambda: self._note_subscription(self._live.recv_multipart()),
+            self._catchup: lambda: self._reply(self._catchup.recv_multipart(copy=False)),
         }
         poller = zmq.Poller()
         for socket in handlers:
@@ -135,7 +144,7 @@ class Server:
         def attend(timeout_ms: float | None) -> bool:
             ready = poller.poll(None if timeout_ms is None else int(timeout_ms) + 1)
             for socket, _ in ready:
-                handlers[socket](socket.recv_multipart())
+                handlers[socket]()
             return bool(ready)
 
         while (wait := self._opens_at - time.monotonic()) > 0 and (self._outbox or not self._closing):
@@ -162,25 +171,34 @@ class Server:
         """Answer libzmq's question whether a client may connect (ZeroMQ RFC 27)."""
         version, request_id, _domain, address, _identity, mechanism, *credentials = frames
         key = z85.encode(credentials[0]).decode() if mechanism == b"CURVE" else ""
-        is_allowed = self._keys is not None and key in self._keys.peers.values()
+        is_allowed = key in self._callers
         if not is_allowed:
             self._complain(
                 "Refused a client at %s, whose key %s is not on this door's list: `doorsight keys --client` adds one.",
                 address.decode(errors="replace"),
                 key,
             )
-        self._gate.send_multipart([version, request_id, b"200" if is_allowed else b"400", b"", b"", b""])
+        # libzmq attaches the user id, here the key, to each message of that connection.
+        self._gate.send_multipart([version, request_id, b"200" if is_allowed else b"400", b"", key.encode(), b""])
 
-    def _reply(self, frames: list[bytes]) -> None:
+    def _reply(self, frames: list[zmq.Frame]) -> None:
         *envelope, body = frames
+        caller = self._callers[str(body.get("User-Id"))] if self._keys else Caller()
+        self._catchup.send_multipart([*envelope, msgspec.json.encode(self._answer(body.bytes, caller))])
+
+    def _answer(self, body: bytes, caller: Caller) -> msgspec.Struct:
         try:
-            request = msgspec.json.decode(body, type=Replay | Age)
+            request: Request = self._requests.decode(body)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             self._complain("Ignored a request on %s that is not valid.", self.catchup)
-            reply = Reply(journal="", error=f"This is not a valid request: {error}")
-        else:
-            reply = self._answer(request)
-        self._catchup.send_multipart([*envelope, msgspec.json.encode(reply)])
+            return Reply(journal="", error=f"This is not a valid request: {error}")
+        if not request.open_to_clients and caller.role != "workstation":
+            self._complain("Refused a request of the client %r that only the workstation may make.", caller.name)
+            return Reply(journal="", error="Only the workstation may ask this: use its workstation.key.")
+        try:
+            return self._handlers[type(request)](request, caller)
+        except (DoorsightError, OSError) as error:
+            return Reply(journal="", error=str(error))
 
 
 def _claim_path(stack: ExitStack, live: Endpoint) -> None:

@@ -9,11 +9,11 @@ from contextlib import ExitStack, closing
 from doorsight.edge.bus.subscriber import Subscriber, serving
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_ENDPOINT, Event, timestamp
-from doorsight.edge.relay.clock import WallClock
 from doorsight.edge.relay.lock import Lock
 from doorsight.edge.relay.rules import Rule, refusal
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.relay.switches import open_switch
+from doorsight.edge.schedule import WallClock
 from doorsight.edge.text import printable
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,8 @@ class Relay:
     def _objection(self, event: Event) -> str | None:
         if event.type != "recognized" or not event.person:
             return REFUSALS.get(event.type, "the face is unknown")
+        if event.recording and self._lock and not self._settings.recordings:
+            return "the event is from a recording, or the camera is being aimed"
         if event.caught_up:
             return "the event is old, as it was caught up from the journal"
         if (identity := (event.door, event.journal, event.seq)) in self._seen:
@@ -57,7 +59,7 @@ class Relay:
         if event.liveness != "live":
             return "the door could not check that the face is live"
         try:
-            rules = self._rules()
+            rules = list(self._rules())
         except DoorsightError as error:  # the edit that broke the file may have been meant to shut this person out
             return f"the rules can't be read. {str(error).rstrip('.')}"
         return refusal(rules, event.person, event.door, self.clock.now(self._settings.zone()))

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from doorsight.edge.relay.rules import Rule
+from doorsight.edge.schedule import time_zone
 
 
 class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,6 +23,7 @@ class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
     pulse_seconds: Annotated[float, Meta(gt=0, le=60)] = 3
 
     max_age_seconds: Annotated[float, Meta(gt=0, le=10)] = 2
+    recordings: bool = False  # whether to open for events that are marked as from a recording
     timezone: str | None = None  # by default the system's
     trust_clock: bool = False
 
@@ -29,11 +31,4 @@ class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
         self.zone()
 
     def zone(self) -> tzinfo | None:
-        if self.timezone is None:
-            return None
-        from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-        try:
-            return ZoneInfo(self.timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-            raise ValueError(f'{self.timezone!r} is not a time zone: write it like "Europe/Berlin"') from error
+        return time_zone(self.timezone)

@@ -1,20 +1,53 @@
 """Writing files that are private to their owner and survive a power cut, and holding a lock file."""
 
+import logging
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from doorsight.edge.errors import DoorsightError
 
+log = logging.getLogger(__name__)
+
 
 def private_folder(path: Path) -> Path:
     """Create a folder that only its owner can enter, unless it exists."""
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.is_dir():
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _give_to_folders_owner(path)
     return path
+
+
+def private_file(path: Path) -> Path:
+    """Create an empty file that only its owner can read, unless it exists."""
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+        _give_to_folders_owner(path)
+    return path
+
+
+def _give_to_folders_owner(path: Path) -> None:
+    """What root left in a service's folder would otherwise be closed to that service."""
+    if sys.platform != "win32" and os.geteuid() == 0 and (folder := path.parent.stat()).st_uid != 0:
+        with suppress(OSError):  # not every file system has owners
+            os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
+
+
+def guard_secret(path: Path) -> None:
+    """Close a file to other users, or refuse it. Only root may share one with a group, as systemd does."""
+    status = path.stat()
+    if sys.platform == "win32" or not status.st_mode & (0o077 if status.st_uid else 0o007):
+        return
+    with suppress(OSError):
+        path.chmod(0o600)
+    if not (mode := path.stat().st_mode) & 0o077:
+        log.warning("Other users could read the secret in %s, so it is now private.", path)
+    elif mode & 0o007 and all(folder.stat().st_mode & 0o001 for folder in path.resolve().parents):
+        raise DoorsightError(f"Any user can get at the secret in {path}: run chmod 600 on it, or use a private copy.")
 
 
 @contextmanager
@@ -26,6 +59,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        _give_to_folders_owner(Path(temporary))
         Path(temporary).replace(path)
     finally:
         Path(temporary).unlink(missing_ok=True)
@@ -45,7 +79,7 @@ def write_private(path: Path, data: bytes) -> None:
 @contextmanager
 def holding(path: Path, complaint: str) -> Iterator[None]:
     """Hold a lock file, which the system releases however the process ends."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(private_file(path), os.O_RDWR)
     try:
         try:
             _lock(descriptor)

@@ -19,3 +19,8 @@ class Stopwatch:
         yield
         self.seconds[stage] += time.perf_counter() - start
         self.calls[stage] += 1
+
+
+def steady_time() -> float:
+    """Seconds on a clock that nobody can set, and that on Linux also runs while the machine sleeps."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME) if hasattr(time, "CLOCK_BOOTTIME") else time.monotonic()

@@ -20,7 +20,7 @@ from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status
-from doorsight.edge.relay.clock import WallClock
+from doorsight.edge.schedule import WallClock
 from doorsight.edge.settings import Settings
 
 JETSON_MARK = Path("/etc/nv_tegra_release")
@@ -126,9 +126,6 @@ class Doctor:
         for file in clients:
             if load_keys(file, "client").public not in door.peers.values():
                 raise DoorsightError(f"This door does not know {file}: copy both from one `doorsight keys` folder.")
-        for file in (path, *clients):
-            if os.name == "posix" and file.stat().st_mode & 0o007:
-                raise DoorsightError(f"Any user can get at the secret in {file}: run chmod 600 on it.")
         if not (trusted := self.settings.trusted_key):
             raise Advice("Any bundle is accepted: set trusted_key to signing.pub, and train with --sign.")
         if (secret := trusted.with_name("signing.key")).exists():

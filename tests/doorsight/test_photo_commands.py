@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import doorsight as api
-from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.media.images import read_image
 from doorsight.edge.vision.embedder import Embedder
 from tests.support.photographs import doorsight, face, film, json_lines, no_face, portrait, refusal, save, scene

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from doorsight.edge.bundle.format import load_bundle
-from doorsight.edge.bundle.signing import create_key
+from doorsight.edge.bundle.signing import new_key
 from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.system.files import write_private
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
 from tests.support.galleries import SFACE, faces, learned
@@ -114,7 +115,7 @@ def test_a_member_is_not_inflated_past_its_limit(bundle, name, lies):
 
 def test_the_revision_counts_on_whatever_becomes_of_the_bundle(tmp_path, classifier):
     path, key, ids = tmp_path / "door.bundle", tmp_path / "signing.key", [None]
-    create_key(key)
+    write_private(key, new_key()[0])
 
     def issue(path, **options):
         ids.append(write_bundle(path, MODELS, classifier, sign_key=key, **options))

@@ -15,7 +15,7 @@ from pathlib import Path
 import cv2
 import pytest
 
-from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.settings import load_settings
 from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle

@@ -11,7 +11,7 @@ from doorsight.edge.bundle import reload
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bundle.store import COPY_FILE, NEWEST_FILE, copies_with
-from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.daemon import run
 from doorsight.edge.errors import DoorsightError
 from doorsight.export.bundle import write_bundle

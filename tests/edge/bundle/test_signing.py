@@ -1,7 +1,7 @@
 import pytest
 
 from doorsight.edge.bundle.signing import sign, verify
-from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.errors import DoorsightError
 
 

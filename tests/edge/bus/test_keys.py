@@ -1,11 +1,15 @@
-import json
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import pytest
 import zmq
-from click.testing import CliRunner
 
-from doorsight.cli import main
-from doorsight.edge.bus.keys import load_keys, set_up_keys
+from doorsight.edge.bundle.signing import sign, verify
+from doorsight.edge.bus.keyring import set_up_keys
+from doorsight.edge.bus.keys import load_keys
+from doorsight.edge.bus.protocol import Reply, Request
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import to_frames
@@ -15,7 +19,7 @@ FAILED = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL |
 
 
 def curve(folder, client=None):
-    keys = client and load_keys(folder / f"{client}.client", "client")
+    keys = client and load_keys(next(folder.glob(f"{client}.*")), "client")
     public, secret = (keys.public.encode(), keys.secret.encode()) if keys else zmq.curve_keypair()
     server = load_keys(folder / "front.door", "door").public.encode()
     return {"curve_publickey": public, "curve_secretkey": secret, "curve_serverkey": server}
@@ -27,35 +31,6 @@ def gets_in(kind, endpoint, options):
         client.connect(endpoint)
         assert monitor.poll(PATIENCE * 1000)
         return int.from_bytes(monitor.recv_multipart()[0][:2], "little") == zmq.EVENT_HANDSHAKE_SUCCEEDED
-
-
-def test_one_step_makes_private_keys_and_a_second_replaces_none(tmp_path):
-    folder = tmp_path / "keys"
-    assert "front.door: copy to" in CliRunner().invoke(main, ["keys", str(folder)]).stdout
-    before = {path.name: path.read_bytes() for path in folder.iterdir()}
-    assert set(before) == {"front.door", "relay.client", "mqtt.client", "listen.client", "signing.key", "signing.pub"}
-    assert [path for path in (folder, *folder.iterdir()) if path.stat().st_mode & 0o077] == []
-    assert set_up_keys(folder) == []
-
-    changed = set_up_keys(folder, doors=["front"], clients=["phone"])
-    assert {path.name for path in changed} == {"front.door", "phone.client"}
-    door = load_keys(folder / "front.door", "door")
-    assert door.secret == json.loads(before["front.door"])["secret"]
-    assert set(door.peers) == {"relay", "mqtt", "listen", "phone"}
-
-
-def test_a_signing_key_that_was_moved_away_is_not_made_again(tmp_path):
-    set_up_keys(tmp_path)
-    (tmp_path / "signing.key").unlink()
-    assert set_up_keys(tmp_path) == []
-
-
-def test_names_stay_inside_the_folder(tmp_path):
-    set_up_keys(tmp_path / "keys", doors=["../Tür 1"], clients=["CON/x"])
-    assert [path.name for path in tmp_path.iterdir()] == ["keys"]
-    assert load_keys(next((tmp_path / "keys").glob("*.door")), "door").name == "../Tür 1"
-    with pytest.raises(DoorsightError, match="share a key file"):
-        set_up_keys(tmp_path / "keys", clients=["con/X"])
 
 
 def test_only_listed_keys_get_in_on_either_socket(tmp_path, caplog):
@@ -149,3 +124,54 @@ def test_key_files_as_editors_save_them_load_and_wrong_ones_get_a_sentence(tmp_p
             load_keys(path, "door")
     with pytest.raises(DoorsightError, match="Can't read"):
         load_keys(tmp_path / "absent", "door")
+
+
+class Manage(Request, tag="manage"):
+    pass
+
+
+def test_only_the_workstation_may_do_more_than_listen(tmp_path):
+    set_up_keys(tmp_path, clients=["relay", "workstation-2"])
+    callers = []
+
+    def ask(door, **options):
+        door.publisher.serve({Manage: lambda request, caller: callers.append(caller) or Reply(journal="j")})
+        with plain(zmq.REQ, **options) as client:
+            client.connect(door.catchup)
+            client.send_json({"ask": "manage"})
+            return client.recv_json()["error"]
+
+    with Door(keys=tmp_path / "front.door") as door, Door() as keyless:
+        assert ask(door, **curve(tmp_path, "workstation")) is None
+        assert "Only the workstation" in ask(door, **curve(tmp_path, "relay"))
+        assert "Only the workstation" in ask(door, **curve(tmp_path, "workstation-2"))
+        assert "Only the workstation" in ask(keyless)
+    assert callers == [("workstation", "workstation")]
+
+
+def test_after_rotating_all_a_lost_workstations_keys_are_of_no_use(tmp_path):
+    set_up_keys(site := tmp_path / "site")
+    lost = shutil.copytree(site, tmp_path / "lost")
+    set_up_keys(site, rotate_all=True)
+    with Door(keys=site / "front.door") as door:
+        for name in ("workstation", "relay", "listen", "mqtt"):
+            ours = curve(site, name)
+            assert gets_in(zmq.REQ, door.catchup, ours)
+            assert not gets_in(zmq.REQ, door.catchup, curve(lost, name) | {"curve_serverkey": ours["curve_serverkey"]})
+    assert load_keys(lost / "front.door", "door").public not in (site / "relay.client").read_text()
+    assert not verify(b"bundle", sign(b"bundle", lost / "signing.key"), site / "signing.pub")
+    assert verify(b"bundle", sign(b"bundle", site / "signing.key"), site / "signing.pub")
+
+
+def test_a_secret_that_others_can_read_is_mended_or_refused(tmp_path, monkeypatch):
+    set_up_keys(tmp_path)
+    for name, use in (("front.door", partial(load_keys, role="door")), ("signing.key", partial(sign, b""))):
+        (tmp_path / name).chmod(0o644)
+        use(tmp_path / name)
+        assert (tmp_path / name).stat().st_mode & 0o777 == 0o600
+    with tempfile.TemporaryDirectory(dir="/tmp") as public:
+        Path(public).chmod(0o755)
+        (exposed := Path(shutil.copy(tmp_path / "front.door", public))).chmod(0o644)
+        monkeypatch.setattr(Path, "chmod", lambda *_: None)  # as on a FAT stick
+        with pytest.raises(DoorsightError, match="chmod 600"):
+            load_keys(exposed, "door")

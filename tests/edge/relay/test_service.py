@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from doorsight.cli import main
 from doorsight.edge.bus import publisher
-from doorsight.edge.bus.keys import set_up_keys
+from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.events import CaughtUp, to_json
 from doorsight.edge.relay.rules import Rule

@@ -4,8 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from doorsight.cli import main
-from doorsight.edge.bus.keys import set_up_keys
-from doorsight.edge.relay import clock
+from doorsight.edge import schedule as clock
+from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.tools import doctor
 from tests.support.programs import Program, doorsight, wait_for
 
@@ -72,9 +72,9 @@ def test_a_running_door_speaks_for_its_camera(examine, bundle, tmp_path):
         wait_for(lambda: "running door's camera is lost" in examine("--only", "camera")[1], "doctor hears the door")
 
 
-def test_keys_that_are_exposed_or_do_not_match_fail(examine, keys, tmp_path):
+def test_keys_that_are_exposed_are_mended_and_those_that_do_not_match_fail(examine, keys, tmp_path):
     (keys / "front.door").chmod(0o644)
-    assert "chmod 600" in examine("--only", "keys")[1]
+    assert examine("--only", "keys")[0] == 0 and not (keys / "front.door").stat().st_mode & 0o077
     set_up_keys(tmp_path / "other")
     shutil.copy(tmp_path / "other" / "relay.client", keys)
     assert "does not know" in examine("--only", "keys")[1]

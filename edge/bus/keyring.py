@@ -1,0 +1,204 @@
+"""Adding, revoking and rotating the keys in a site's folder."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+import zmq
+
+from doorsight.edge.bundle import signing
+from doorsight.edge.bus.keys import Keys, Role
+from doorsight.edge.bus.register import REGISTER_FILE, Entry, Revocation, key_files, read_register
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import DEFAULT_DOOR, timestamp
+from doorsight.edge.system.files import holding, private_folder, write_private
+from doorsight.edge.text import checked_name
+
+DEFAULT_CLIENTS = ("relay", "mqtt", "listen")
+SIGNING_KEY, SIGNING_PUB = "signing.key", "signing.pub"
+
+
+@dataclass
+class KeyChanges:
+    is_new: bool = False  # whether the folder had no keys before
+    changed: list[Path] = field(default_factory=list)  # files to copy to their machines
+    revoked: list[str] = field(default_factory=list)  # the names of the files whose former keys no longer count
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # what could not be done; the rest was
+
+
+def set_up_keys(
+    folder: str | os.PathLike[str] = "keys",
+    *,
+    doors: Iterable[str] = (),
+    clients: Iterable[str] = (),
+    revoke: Iterable[str] = (),
+    rotate: Iterable[str] = (),
+    rotate_all: bool = False,
+) -> KeyChanges:
+    """Add, revoke and rotate keys, and write each door's and client's list of the others.
+
+    `revoke` and `rotate` take a name or a file's name; `rotate` also takes "workstation" and "signing".
+    """
+    folder = Path(folder)
+    doors, clients, revoke, rotate = ([*map(checked_name, names)] for names in (doors, clients, revoke, rotate))
+    is_new = not (folder / REGISTER_FILE).exists() and not key_files(folder)
+    if is_new and (revoke or rotate or rotate_all):
+        raise DoorsightError(f"{folder} holds no keys: name the folder that `doorsight keys` made.")
+    with holding(private_folder(folder) / ".lock", f"Another doorsight is changing {folder}: try again."):
+        ring = _Keyring(folder, KeyChanges(is_new))
+        if rotate_all:
+            rotate = [SIGNING_KEY, *(entry.file for entry in ring.register.keys if not _is_named(entry, revoke))]
+        for entry in map(ring.find, dict.fromkeys(revoke)):
+            ring.revoke(entry)
+        for name in rotate:
+            ring.rotate(name)
+        for name in doors or ([DEFAULT_DOOR] if is_new else []):
+            ring.add("door", name)
+        for name in clients or (DEFAULT_CLIENTS if is_new else []):
+            ring.add("client", name)
+        if not ring.register.publics("workstation"):
+            ring.add("workstation", "workstation")
+        ring.check_signing_key(is_needed=not (doors or clients or revoke or rotate))
+        return ring.save()
+
+
+def _is_named(entry: Entry, names: Iterable[str]) -> bool:
+    return entry.name in names or entry.file in names
+
+
+class _Keyring:
+    """Nothing is written before `save`, so a mistake in any argument changes nothing."""
+
+    def __init__(self, folder: Path, changes: KeyChanges) -> None:
+        self._folder, self._changes = folder, changes
+        self._files = key_files(folder)
+        self.register = read_register(folder, self._files.values())
+        if not self.register.signing and (folder / SIGNING_PUB).exists():
+            self.register.signing = signing.public_text(folder / SIGNING_PUB)
+        self._dropped: list[Path] = []
+        self._new_signing_key: bytes | None = None
+
+    def find(self, name: str) -> Entry:
+        found = [entry for entry in self.register.keys if _is_named(entry, [name])]
+        if not found:
+            known = ", ".join(entry.name for entry in self.register.keys)
+            raise DoorsightError(f"{self._folder} has no door or client named {name!r}: it has {known}.")
+        if len(found) > 1:
+            raise DoorsightError(f"{name!r} could mean {found[0].file} or {found[1].file}: give the file's name.")
+        return found[0]
+
+    def revoke(self, entry: Entry) -> None:
+        self.register.keys.remove(entry)
+        self._note_revoked(entry.file, entry.public)
+        self._dropped += [path for path, keys in self._files.items() if keys.public == entry.public]
+
+    def rotate(self, name: str) -> None:
+        if name in ("signing", SIGNING_KEY, SIGNING_PUB):
+            if self.register.signing:
+                self._note_revoked(SIGNING_KEY, self.register.signing)
+            self._new_signing_key, self.register.signing = signing.new_key()
+        else:
+            self.revoke(entry := self.find(name))
+            self._create(entry.role, entry.name)
+
+    def add(self, role: Role, name: str) -> None:
+        if public := self.register.publics(role).get(name):
+            if not self._paths_of(public):
+                raise DoorsightError(
+                    f"The {role} {name!r} has a key, whose file is not in {self._folder}: "
+                    f"copy it back, or replace the key with --rotate {name}."
+                )
+            return
+        self._create(role, name)
+
+    def check_signing_key(self, *, is_needed: bool) -> None:
+        path = self._folder / SIGNING_KEY
+        if self._new_signing_key:
+            return
+        if not path.exists() and not self.register.signing:
+            self._new_signing_key, self.register.signing = signing.new_key()
+        elif path.exists() and not self.register.is_revoked(public := signing.public_half(path)):
+            self.register.signing = public
+        else:
+            (self._changes.failures if is_needed or path.exists() else self._changes.warnings).append(
+                f"{path} {'was revoked' if path.exists() else 'is missing'}, and no bundle can be signed without the "
+                "current one: copy it back, or if it is lost, make another with --rotate signing."
+            )
+
+    def save(self) -> KeyChanges:
+        wanted = {self._folder / SIGNING_KEY: self._new_signing_key} if self._new_signing_key else {}
+        wanted[self._folder / SIGNING_PUB] = (self.register.signing or "").encode()
+        written: list[tuple[Entry, list[str]]] = []
+        for entry in self.register.keys:
+            peers = self.register.publics("client" if entry.role == "door" else "door")
+            workstation, revoked = None, []
+            if entry.role == "door":
+                workstation = self.register.publics("workstation")["workstation"]
+                revoked = [
+                    r.public for r in self.register.revoked if r.file == entry.file or not r.file.endswith(".door")
+                ]
+            for path in (paths := self._paths_of(entry.public)):
+                wanted[path] = _json(
+                    msgspec.structs.replace(
+                        self._files[path], peers=peers, workstation=workstation, revoked=tuple(revoked)
+                    )
+                )
+            if paths:
+                written.append((entry, sorted(filter(None, [*peers.values(), workstation]))))
+            else:
+                self._report_missing(entry)
+        for path in sorted(self._files.keys() - wanted.keys() - set(self._dropped)):
+            standing = "was revoked" if self.register.is_revoked(self._files[path].public) else "is not in the register"
+            self._changes.warnings.append(f"The key in {path} {standing}, so nothing trusts it: delete the file.")
+
+        _write(self._folder / REGISTER_FILE, _json(self.register))  # first, so that no crash undoes a revocation
+        self._changes.changed = [path for path, content in wanted.items() if _write(path, content)]
+        for path in set(self._dropped) - wanted.keys():
+            path.unlink(missing_ok=True)
+        for entry, trusts in written:
+            entry.trusts = trusts
+        _write(self._folder / REGISTER_FILE, _json(self.register))
+        return self._changes
+
+    def _create(self, role: Role, name: str) -> None:
+        public, secret = (half.decode() for half in zmq.curve_keypair())
+        entry = Entry(role, name, public)
+        taken = [other.file for other in self.register.keys]
+        taken += [path.name for path, keys in self._files.items() if not self.register.is_revoked(keys.public)]
+        if entry.file.casefold() in map(str.casefold, taken):  # one file on macOS and Windows
+            raise DoorsightError(
+                f"The {role} {name!r} would share a key file with another: "
+                f"choose a different name, or move {self._folder / entry.file} away if nothing uses it."
+            )
+        self.register.keys.append(entry)
+        self._files[self._folder / entry.file] = Keys(role=role, name=name, public=public, secret=secret)
+
+    def _paths_of(self, public: str) -> list[Path]:
+        return [path for path, keys in self._files.items() if keys.public == public]
+
+    def _note_revoked(self, file: str, public: str) -> None:
+        self.register.revoked.append(Revocation(file, public, timestamp()))
+        self._changes.revoked.append(file)
+
+    def _report_missing(self, entry: Entry) -> None:
+        problem = f"The current {entry.file} is missing from {self._folder}"
+        remedy = f"copy it back and run this again, or replace it with --rotate {entry.file}"
+        if trusted := [revocation.file for revocation in self.register.revoked if revocation.public in entry.trusts]:
+            self._changes.failures.append(
+                f"{problem}, so {entry.name} still trusts the revoked {trusted[0]}: {remedy}."
+            )
+        else:
+            self._changes.warnings.append(f"{problem}. Its key still counts, but it learns of no new ones: {remedy}.")
+
+
+def _json(document: msgspec.Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document, order="deterministic")) + b"\n"
+
+
+def _write(path: Path, content: bytes) -> bool:
+    if is_changed := not path.exists() or path.read_bytes() != content:
+        write_private(path, content)
+    return is_changed

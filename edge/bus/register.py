@@ -1,0 +1,75 @@
+"""The register of a site's keys: which are in force, and which were revoked. It holds no secret.
+
+It alone says who is trusted. The files beside it hold the secret halves, and their lists are written from it, so a file
+that is missing or was copied back changes no one's standing.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from doorsight.edge.bus.keys import WORKSTATION_FILE, Keys, Role, Z85Key, load_keys
+from doorsight.edge.system.versioned import read_versioned
+
+VERSION = 1
+REGISTER_FILE = "register.json"
+
+
+class Entry(Struct):
+    role: Role
+    name: str
+    public: Z85Key
+    trusts: list[Z85Key] = []  # the keys in its file when that was last written
+
+    @property
+    def file(self) -> str:
+        stem = "".join(c if c.isalnum() or c in "-_" else f"%{ord(c):02X}" for c in self.name)
+        return WORKSTATION_FILE if self.role == "workstation" else f"{stem}.{self.role}"
+
+
+class Revocation(Struct):
+    file: str
+    public: str
+    time: str
+
+
+class Register(Struct):
+    v: int = VERSION
+    keys: list[Entry] = []
+    signing: str | None = None  # the text of signing.pub
+    revoked: list[Revocation] = []
+
+    def publics(self, role: Role) -> dict[str, str]:
+        return {entry.name: entry.public for entry in self.keys if entry.role == role}
+
+    def is_revoked(self, public: str) -> bool:
+        return any(revocation.public == public for revocation in self.revoked)
+
+
+def key_files(folder: Path) -> dict[Path, Keys]:
+    patterns: dict[Role, str] = {"door": "[!.]*.door", "client": "[!.]*.client", "workstation": WORKSTATION_FILE}
+    return {path: load_keys(path, role) for role, pattern in patterns.items() for path in sorted(folder.glob(pattern))}
+
+
+def read_register(folder: Path, files: Iterable[Keys]) -> Register:
+    """The folder's register. Release 0.1.0 kept none, so that of its folders is read from their files."""
+    if (path := folder / REGISTER_FILE).exists():
+        return read_versioned(path, Register, VERSION, "restore it from a backup, or delete it to have it made anew")
+    files = list(files)
+    doors, clients = ([keys for keys in files if keys.role == role] for role in ("door", "client"))
+    entries = [*_listed("door", doors, clients), *_listed("client", clients, doors)]
+    for keys in files:
+        if keys.role == "workstation" and all(door.workstation == keys.public for door in doors):
+            entries.append(Entry(keys.role, keys.name, keys.public, sorted(keys.peers.values())))
+    return Register(keys=entries)
+
+
+def _listed(role: Role, own: list[Keys], others: list[Keys]) -> list[Entry]:
+    """A key is in force if all of the other side list it, or if its file is here and any of them does."""
+    lists = [set(keys.peers.items()) for keys in others]
+    found = dict(set.intersection(*lists)) if lists else {}
+    for keys in own:
+        if not lists or any((keys.name, keys.public) in listed for listed in lists):
+            found[keys.name] = keys.public
+    return [Entry(role, name, found[name], sorted(keys.public for keys in others)) for name in sorted(found)]
