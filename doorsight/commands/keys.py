@@ -38,9 +38,7 @@ def command(folder: Path, **changes: Any) -> None:
         notes.append(f"This is a new set of keys, in {folder.absolute()}.")
     elif done.revoked:
         old = ", ".join(done.revoked)
-        notes.append(
-            f"Revoked the old {old}. That counts once the files above are copied and in use."
-        )
+        notes.append(f"Revoked the old {old}. That counts once the files above are copied and in use.")
     elif done.changed:
         notes.append("Programs read their keys when they start.")
     elif not done.warnings and not done.failures:

@@ -11,7 +11,8 @@ from urllib.parse import unquote
 import click
 import msgspec
 
-from doorsight.edge.bus.keys import DEFAULT_CLIENTS, Keys, load_keys, set_up_keys
+from doorsight.edge.bus.keyring import DEFAULT_CLIENTS, set_up_keys
+from doorsight.edge.bus.keys import Keys, load_keys
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from doorsight.edge.bus.keys import load_keys, set_up_keys
+from doorsight.edge.bus.keyring import set_up_keys
+from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.settings import load_settings
 from doorsight.edge.tools.installer import name_the_door, update_keys
