@@ -147,6 +147,11 @@ switch_to() {
         if services is-active --quiet "$unit"; then running+=("$unit"); fi
     done
     activate "$1"
+    # A relay is not ready until its door answers, so with the door stopped it says nothing about the new version.
+    if [[ ${running[0]:-} == doorsight-relay.service ]]; then
+        services restart --no-block doorsight-relay.service
+        running=("${running[@]:1}")
+    fi
     if ! restart "${running[@]}"; then
         undo_changes
         activate "$before"

@@ -15,6 +15,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 staged=$etc/staged     # keys, settings and bundle as they will be, while they are checked
 previous=$etc/previous # and as they were before the last change
+workstation_files=(signing.key workstation.key register.json)
 key_options=()
 given_keys=
 bundle=
@@ -116,6 +117,10 @@ undo_changes() {
 clean_up() {
     undo_changes
     rm -rf "$staged" "$previous/door.bundle" # no faces where `forget` would miss them
+    local name # a second copy would stay behind when these move to the workstation
+    for name in "${workstation_files[@]}"; do
+        ! cmp -s {"$etc","$previous"}/keys/"$name" || rm "$previous/keys/$name"
+    done
     prune_releases
 }
 
@@ -156,5 +161,6 @@ relink "$opt/current/bin/doorsight" "$root/usr/local/bin/doorsight"
 services enable --now doorsight.service
 
 echo "Installed, with encryption and signed bundles. The settings are in $etc/doorsight.toml."
-[[ ! -e $etc/keys/signing.key ]] || echo "Move $etc/keys/signing.key to the workstation, for 'doorsight train --sign'."
+[[ ! -e $etc/keys/signing.key ]] ||
+    echo "Move the keys to the workstation: copy all of $etc/keys there, then delete ${workstation_files[*]} here."
 [[ -e $etc/door.bundle ]] || echo "The door starts once it has a bundle: sudo $here/deploy.sh door.bundle"

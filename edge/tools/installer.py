@@ -11,9 +11,11 @@ from urllib.parse import unquote
 import click
 import msgspec
 
+from doorsight.edge.bundle.signing import public_text
 from doorsight.edge.bus.keyring import DEFAULT_CLIENTS, set_up_keys
-from doorsight.edge.bus.keys import Keys, load_keys
+from doorsight.edge.bus.keys import WORKSTATION_FILE, Keys, load_keys
 from doorsight.edge.bus.protocol import Endpoint
+from doorsight.edge.bus.register import REGISTER_FILE
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR
 from doorsight.edge.settings import load_settings
@@ -75,10 +77,11 @@ def _take_files(folder: Path, given: Path, door_file: Path, former: Path | None,
     if not files:
         raise DoorsightError(f"{given} holds none of this board's key files ({', '.join(wanted)}): check the folder.")
     if replace:
-        for pattern in ("*.door", "*.client", "signing.*"):
+        for pattern in ("*.door", "*.client", "signing.*", WORKSTATION_FILE, REGISTER_FILE):
             for path in folder.glob(pattern):
                 path.unlink()
     known = _public_keys([former]) if former and not replace else set()
+    revoked = load_keys(former, "door").revoked if former and not replace else ()
     for path, content in files.items():
         write_private(path, content)
     offered = _public_keys(path for path in files if path.suffix != ".pub")
@@ -90,13 +93,18 @@ def _take_files(folder: Path, given: Path, door_file: Path, former: Path | None,
     for path in (door_file, folder / "signing.pub"):
         if not path.exists():
             raise DoorsightError(f"{given / path.name} is missing: copy it from the workstation's keys.")
+    door = load_keys(door_file, "door")
+    if {door.public, *door.callers()} & set(revoked):
+        raise DoorsightError(f"{given / door_file.name} would bring back a key that was revoked: copy the latest one.")
+    if public_text(folder / "signing.pub") in (*revoked, *door.revoked):
+        raise DoorsightError(f"That signing.pub was revoked: copy the latest one to {given}.")
     if former and former != door_file:
         former.unlink(missing_ok=True)
 
 
 def _public_keys(files: Iterable[Path]) -> set[str]:
     loaded = [load_keys(path, "door" if path.suffix == ".door" else "client") for path in files]
-    return {public for keys in loaded for public in (keys.public, *keys.peers.values())}
+    return {public for keys in loaded for public in (keys.public, *keys.callers(), *keys.revoked)}
 
 
 def _check_clients(folder: Path, door_file: Path, door: Keys, given: Path | None) -> None:

@@ -11,7 +11,7 @@ import sys
 import threading
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from hashlib import md5, sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle
@@ -81,6 +81,14 @@ class RtspCamera:
         feed = ffmpeg("-re", "-stream_loop", -1, "-i", video, "-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp")
         self._programs.append(Program([*feed, f"rtsp://127.0.0.1:{self.port}/door"]))
         wait_for(lambda: server.said("is publishing"), "FFmpeg publishes", 30)
+
+    @contextmanager
+    def showing(self, video: Path) -> Iterator[str]:
+        try:
+            self.plug(video)
+            yield self.source
+        finally:
+            self.unplug()
 
     def unplug(self) -> None:
         while self._programs:

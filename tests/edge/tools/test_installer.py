@@ -53,6 +53,15 @@ def test_the_changed_files_are_enough_to_add_and_to_revoke(board, site, carry):
     assert names(board) == {"door", "front.door", "signing.pub", "relay.client", "mqtt.client"}
 
 
+@pytest.mark.parametrize("old", ["front.door", "signing.pub"])
+def test_all_keys_can_be_rotated_and_no_old_file_brings_one_back(board, site, carry, old):
+    stale = carry(old)
+    set_up_keys(site, rotate_all=True)
+    assert update_keys(board, site, None).public == load_keys(site / "front.door", "door").public
+    with pytest.raises(DoorsightError, match="revoked"):
+        update_keys(board, stale, None)
+
+
 def test_a_new_door_elsewhere_changes_only_the_clients_here(board, site, carry):
     set_up_keys(site, doors=["shed"])
     assert update_keys(board, carry("shed.door", "relay.client"), None).name == "front"
