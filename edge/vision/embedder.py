@@ -39,10 +39,14 @@ class Embedder:
 
     def embed(self, crops: Sequence[Image]) -> Floats:
         """Unit-length features (len(crops), dimensions). A crop of another size is resized."""
+        return unit_rows(self.outputs(crops))
+
+    def outputs(self, crops: Sequence[Image]) -> Floats:
+        """Features as long as the network makes them, which is shorter for a poor picture."""
         features = np.empty((len(crops), self.dimensions), np.float32)
         for row, crop in enumerate(crops):
             if crop.shape[1::-1] != self.size:
                 crop = cv2.resize(crop, self.size, interpolation=cv2.INTER_AREA)
             rgb = np.array([cv2.split(crop)[::-1]], np.float32)
             features[row] = self.network(rgb)[0].ravel()
-        return unit_rows(features)
+        return features
