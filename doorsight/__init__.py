@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from doorsight.edge.daemon import run as run
     from doorsight.edge.events import Event as Event
     from doorsight.edge.events import Status as Status
+    from doorsight.edge.journal.reader import back_up_journal as back_up_journal
     from doorsight.edge.journal.reader import read_journal as read_journal
     from doorsight.edge.recognition.kernels import Kernel as Kernel
     from doorsight.edge.tools.identify import Face as Face
@@ -28,7 +29,7 @@ _NAMES = {
     "doorsight.edge.bus.subscriber": ["Subscriber"],
     "doorsight.edge.daemon": ["run"],
     "doorsight.edge.events": ["Event", "Status"],
-    "doorsight.edge.journal.reader": ["read_journal"],
+    "doorsight.edge.journal.reader": ["back_up_journal", "read_journal"],
     "doorsight.edge.recognition.kernels": ["Kernel"],
     "doorsight.edge.tools.identify": ["Face", "Identified", "Recognizer"],
     "doorsight.edge.tools.inspect": ["Inspection", "inspect"],

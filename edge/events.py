@@ -12,12 +12,14 @@ from doorsight.edge.text import printable
 VERSION = 1
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 DEFAULT_DOOR = "front"
+MAX_REASON = 400
 
 EventType = Literal["recognized", "unknown", "spoof", "unverified"]
 Liveness = Literal["live", "unchecked", "spoof"]
 Hint = Literal["step_back", "come_closer", "move", "more_light"]
 Box = tuple[int, int, int, int]  # left, top, width, height, in pixels
 Seq = Annotated[int, Meta(ge=0, lt=2**53)]
+Runs = tuple[tuple[str, Seq], ...]  # each time that a journal was opened: a random id, and the last number before it
 
 
 class Decision(Struct, frozen=True):
@@ -66,6 +68,17 @@ class Unfamiliar(Struct, frozen=True):
     journal: str = ""
 
 
+class Outcome(Struct, frozen=True, kw_only=True):
+    """What a relay did about an event. It is kept in the journal beside the event, and is not published."""
+
+    seq: Seq
+    time: Annotated[str, Meta(max_length=40)]  # the event's, which tells it from another that had its number
+    opened: bool
+    reason: Annotated[str, Meta(max_length=MAX_REASON)]
+    relay: str = ""  # the name of its key, filled in by the door
+    number: Seq = 0  # counts the journal's outcomes
+
+
 class Status(Struct, frozen=True, kw_only=True):
     """The heartbeat of a door's frame loop. Its `seq` is that of the latest event."""
 
@@ -84,6 +97,8 @@ class Status(Struct, frozen=True, kw_only=True):
     journal: str = ""
     catchup_port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # none on ipc
     recording: bool = False  # as in its events
+    runs: Runs = ()  # the latest few, by which a subscriber can tell that the journal was restored
+    relays: dict[str, float] = {}  # the seconds since each relay last reported
 
     @property
     def health(self) -> tuple[object, ...]:

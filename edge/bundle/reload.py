@@ -2,14 +2,15 @@
 
 import logging
 import time
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from doorsight.edge.bundle.format import Manifest, load_bundle
-from doorsight.edge.bundle.store import Accepted, BundleStore
-from doorsight.edge.errors import DoorsightError
+from doorsight.edge.bundle.store import COPY_FILE, Accepted, BundleStore
+from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.vision.models import Networks
 
@@ -26,6 +27,8 @@ class Loaded:
     manifest: Manifest
     networks: Networks
     classifier: Classifier
+    path: Path  # where its bytes were when it was loaded
+    offered: bool = False
 
 
 class Reloader:
@@ -44,6 +47,8 @@ class Reloader:
         self._unkept: str | None = None
         self._retry_at = 0.0
         self._loading: Future[Loaded] | None = None
+        self._offers: deque[tuple[bytes, Future[Loaded]]] = deque()
+        self._answer: Future[Loaded] | None = None  # to the offer that is loading
         self._worker = ThreadPoolExecutor(1, "reload")
         try:
             self.current = self._take(None)
@@ -51,12 +56,24 @@ class Reloader:
             if not (kept := self._last_good()):
                 raise
             self.current = kept
-            self._refuse(error)
+            if not self._store.is_superseded(path, error):
+                self._refuse(error)
 
     @property
     def problem(self) -> str | None:
         """Why the file at `path` was refused, or why the bundle in use is not safe on the disk."""
         return " ".join(filter(None, [self._refusal, self._unkept])) or None
+
+    def offer(self, data: bytes) -> Future[Loaded]:
+        """Hand the door a bundle, from any thread. It needs a state folder and a trusted key.
+
+        The result comes once the frame loop runs on the bundle and a restart would too. Otherwise the future raises a
+        DoorsightError that says why not. The door's own file is left as it is.
+        """
+        answer: Future[Loaded] = Future()
+        answer.set_running_or_notify_cancel()
+        self._offers.append((data, answer))
+        return answer
 
     def refresh(self, *, wait: bool = False) -> bool:
         """Whether `current` has just changed. Unless told to wait, it costs one `stat` and loads in the background."""
@@ -65,17 +82,37 @@ class Reloader:
             if not self._loading and (stamp := _stamp(self._path)) != self._stamp:
                 self._stamp = stamp
                 self._loading = self._worker.submit(self._take, self.current)
+            elif not self._loading and self._offers:
+                data, self._answer = self._offers.popleft()
+                self._loading = self._worker.submit(self._take_offer, data, self.current)
             elif not self._loading and self._unkept and time.monotonic() >= self._retry_at:
                 self._retry_at = time.monotonic() + RETRY_SECONDS
                 self._worker.submit(self._keep, self.current)
             if not self._loading or not (wait or self._loading.done()):
                 return self.current is not before
             loading, self._loading = self._loading, None
-            if not self._adopt(loading):  # waiting on a file that is still being copied could take long
+            if self._answer:
+                self._adopt_offer(loading, self._answer)
+            elif not self._adopt(loading):  # waiting on a file that is still being copied could take long
                 wait = False
 
     def close(self) -> None:
         self._worker.shutdown()
+        for answer in filter(None, [self._answer, *(answer for _, answer in self._offers)]):
+            answer.set_exception(BundleError("The door stopped before it ran the bundle: offer it again."))
+        self._answer = None
+        self._offers.clear()
+
+    def _adopt_offer(self, loading: Future[Loaded], answer: Future[Loaded]) -> None:
+        """A refusal goes to whoever made the offer. It is no problem of the door's."""
+        self._answer = None
+        if error := loading.exception():
+            log.warning("Refused a bundle that was offered. %s", error)
+            answer.set_exception(error if isinstance(error, DoorsightError) else BundleError(f"It can't run: {error}"))
+        elif self._adopt(loading) and self._unkept:
+            answer.set_exception(BundleError(f"The bundle runs, but a restart could undo that. {self._unkept}"))
+        else:
+            answer.set_result(self.current)
 
     def _adopt(self, loading: Future[Loaded]) -> bool:
         try:
@@ -95,13 +132,24 @@ class Reloader:
     def _last_good(self) -> Loaded | None:
         with suppress(DoorsightError):
             if copy := self._store.fallback(self._path):
-                kept = self._load(copy, None)
-                self._store.keep(copy, Accepted.of(kept.id, kept.manifest, self._path))
+                newest = self._store.newest()
+                kept = replace(self._load(copy, None), offered=bool(newest and newest.offered))
+                self._keep(kept)
                 return kept
         return None
 
     def _take(self, previous: Loaded | None) -> Loaded:
         loaded = self._load(self._path, previous)
+        self._keep(loaded)
+        return loaded
+
+    def _take_offer(self, data: bytes, previous: Loaded) -> Loaded:
+        with self._store.drafting(data) as draft:
+            try:
+                loaded = self._load(draft, previous)
+            except BundleError as error:
+                raise type(error)(str(error).replace(str(draft), "The bundle")) from error
+        loaded = replace(loaded, path=draft.with_name(COPY_FILE), offered=True)
         self._keep(loaded)
         return loaded
 
@@ -112,11 +160,13 @@ class Reloader:
             networks = previous.networks
         else:
             networks = Networks(bundle.models, self._threads)
-        return Loaded(bundle.id, bundle.manifest, networks, bundle.classifier)
+        return Loaded(bundle.id, bundle.manifest, networks, bundle.classifier, path)
 
     def _keep(self, loaded: Loaded) -> None:
         """A failure is reported, and stops nothing: a full disk must not keep a removed person admitted."""
-        problem = self._store.keep(self._path, Accepted.of(loaded.id, loaded.manifest, self._path))
+        problem = self._store.keep(
+            loaded.path, Accepted.of(loaded.id, loaded.manifest, self._path, offered=loaded.offered)
+        )
         if problem and problem != self._unkept:
             log.error("%s", problem)
         self._unkept, self._retry_at = problem, time.monotonic() + RETRY_SECONDS

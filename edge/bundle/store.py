@@ -1,18 +1,20 @@
 """What a door's state folder holds of bundles: a note of the newest that it accepted, and a copy of that one."""
 
+import io
 import os
 import re
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import msgspec
 
 from doorsight.edge.bundle.format import Manifest, Revision, read_manifest, verify_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
-from doorsight.edge.system.files import write_private
+from doorsight.edge.system.files import private_file, write_private
 from doorsight.edge.system.versioned import Versioned, read_versioned
 
 VERSION = 2
@@ -26,15 +28,20 @@ UNSIGNED = "unsigned"  # the signer, at a door that has no trusted key
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
+class OlderBundleError(BundleError):
+    """The door has accepted a later bundle."""
+
+
 class Accepted(msgspec.Struct, frozen=True):
     revision: Revision
     created: Moment
     id: str = ""
     source: str = ""  # the path that it was found at
+    offered: bool = False  # it was handed to the running door, so the state folder has the only copy
 
     @classmethod
-    def of(cls, identity: str, manifest: Manifest, source: Path) -> "Accepted":
-        return cls(manifest.revision, manifest.created, identity, source.absolute().as_uri())
+    def of(cls, identity: str, manifest: Manifest, source: Path, *, offered: bool = False) -> "Accepted":
+        return cls(manifest.revision, manifest.created, identity, source.absolute().as_uri(), offered)
 
     def follows(self, other: "Accepted") -> bool:
         """Whether it is that bundle or a later one. Only bundles of format 1, which have no revision, go by date."""
@@ -79,13 +86,29 @@ class BundleStore:
                 "train a new one",
             )
         back = f", or delete {self._state / 'newest-bundle.*'} and restart to go back on purpose" if self._state else ""
-        raise BundleError(f"{problem}, which this door has accepted: {remedy}{back}.")
+        raise OlderBundleError(f"{problem}, which this door has accepted: {remedy}{back}.")
 
     def fallback(self, path: Path) -> Path | None:
         """The copy that may stand in for `path`. With no key to tell whose it is, it must have come from there."""
         if not self._state or not (copy := self._state / COPY_FILE).is_file() or not (newest := self.newest()):
             return None
         return copy if self._trusted_key or newest.source == path.absolute().as_uri() else None
+
+    def is_superseded(self, path: Path, error: Exception) -> bool:
+        """Whether the file at `path` fails only because an offered bundle has taken its place."""
+        newest = self.newest()
+        return bool(newest and newest.offered) and (isinstance(error, OlderBundleError) or not path.exists())
+
+    @contextmanager
+    def drafting(self, data: bytes) -> Iterator[Path]:
+        """Write an offered bundle to the disk. If the block ends well, it becomes the copy."""
+        if not self._state or not self._trusted_key:
+            raise BundleError("This door takes no bundle from afar, as it checks no signature: set its trusted_key.")
+        try:
+            with _drafting(self._state / COPY_FILE, io.BytesIO(data)) as draft:
+                yield draft
+        except OSError as error:
+            raise BundleError(f"Can't keep the bundle in {self._state} ({_cause(error)}): check the disk.") from error
 
     def keep(self, path: Path, bundle: Accepted) -> str | None:
         """Note that the bundle at `path` is accepted, and copy it. Returns what went wrong, if anything did."""
@@ -110,19 +133,9 @@ class BundleStore:
         with suppress(DoorsightError):
             if verify_bundle(copy, self._trusted_key) == bundle.id:
                 return
-        draft = copy.with_name(f"{COPY_FILE}.part")  # one name, so that crashes leave no heap of them
-        try:
-            draft.unlink(missing_ok=True)
-            draft.touch(mode=0o600)
-            with path.open("rb") as source, draft.open("wb") as file:
-                shutil.copyfileobj(source, file)
-                file.flush()
-                os.fsync(file.fileno())
+        with path.open("rb") as source, _drafting(copy, source) as draft:
             if verify_bundle(draft, self._trusted_key) != bundle.id:
                 raise BundleError(f"{path} has changed meanwhile")
-            draft.replace(copy)
-        finally:
-            draft.unlink(missing_ok=True)
 
     def _note(self, state: Path, signer: str, bundle: Accepted) -> None:
         notes, outdated = self._notes(), self._empty_notes(signer)
@@ -133,7 +146,7 @@ class BundleStore:
                 write_private(state / NEWEST_FILE, msgspec.json.encode(notes))
         except OSError:
             created = bundle.created.astimezone(timezone.utc)
-            (state / f"newest-bundle.{signer}_{bundle.revision}_{created:{NOTE_TIME}}_{bundle.id}").touch(mode=0o600)
+            private_file(state / f"newest-bundle.{signer}_{bundle.revision}_{created:{NOTE_TIME}}_{bundle.id}")
             raise
         for file in outdated:
             file.unlink(missing_ok=True)
@@ -157,6 +170,21 @@ class BundleStore:
         from doorsight.edge.bundle.signing import fingerprint
 
         return fingerprint(self._trusted_key)
+
+
+@contextmanager
+def _drafting(copy: Path, source: IO[bytes]) -> Iterator[Path]:
+    draft = copy.with_name(f"{COPY_FILE}.part")  # one name, so that crashes leave no heap of them
+    try:
+        draft.unlink(missing_ok=True)
+        with private_file(draft).open("wb") as file:
+            shutil.copyfileobj(source, file)
+            file.flush()
+            os.fsync(file.fileno())
+        yield draft
+        draft.replace(copy)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def copies_with(state: Path, person: str) -> list[Path]:

@@ -17,13 +17,13 @@ from doorsight.edge.bus.protocol import (
     Complaints,
     Context,
     Endpoint,
-    Replay,
     Reply,
+    Request,
     Socket,
 )
 from doorsight.edge.bus.sequencer import Sequencer
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import Event, Message, Status, from_frames, read_caught_up
+from doorsight.edge.events import Event, Message, Runs, Status, from_frames, read_caught_up
 from doorsight.edge.system.timing import steady_time
 from doorsight.edge.text import checked_name, printable
 
@@ -42,6 +42,7 @@ class Connection:
         self.journal = ""  # of the latest message
         self._order = Sequencer(since)
         self._catchup: Endpoint | None = None
+        self._runs: Runs = ()
         self._request: Socket | None = None
         self._asked_at = self._status_at = self._unanswered_at = 0.0
         self._complain = Complaints(log)
@@ -52,6 +53,15 @@ class Connection:
     @property
     def sockets(self) -> list[Socket]:
         return [self._live, self._request] if self._request else [self._live]
+
+    @property
+    def is_heard(self) -> bool:
+        """Whether the door has said lately that it is there, and where to put questions."""
+        return self._catchup is not None and time.monotonic() < self._status_at + SILENCE
+
+    def ask(self, request: Request) -> Socket | None:
+        """Send a request, if the door has said where. The caller polls the socket for `read_reply`, and closes it."""
+        return self._ask(self._catchup, request) if self._catchup else None
 
     def advance(self) -> list[Message]:
         """Read what has arrived, ask for what is missing, and return what can be handed on."""
@@ -66,7 +76,7 @@ class Connection:
             return None
         start = steady_time()
         with self._ask(self._catchup, Age(event.seq)) as socket:
-            reply = _reply(socket) if socket.poll(int(timeout * 1000)) else None
+            reply = read_reply(socket) if socket.poll(int(timeout * 1000)) else None
         if not reply:
             self._unanswered_at = time.monotonic()
         elif reply.journal == event.journal and reply.age is not None:
@@ -92,8 +102,8 @@ class Connection:
         if isinstance(message, Status) and (message.catchup_port or self.endpoint.path):
             self._status_at = self._heard_at
             catchup = self.endpoint.catchup(message.catchup_port)
-            if (catchup, message.journal) != (self._catchup, self.journal):  # the door has started again
-                self._catchup, self._failures = catchup, 0
+            if (catchup, message.journal, message.runs) != (self._catchup, self.journal, self._runs):  # a new start
+                self._catchup, self._runs, self._failures = catchup, message.runs, 0
                 self._drop_request()
         self.journal = message.journal
         return self._order.take(message)
@@ -101,7 +111,7 @@ class Connection:
     def _read_reply(self) -> list[Message]:
         if not self._request:
             return []
-        reply = _reply(self._request) if self._request.poll(0) else None
+        reply = read_reply(self._request) if self._request.poll(0) else None
         if reply and (ready := self._order.fill(reply)) is not None:
             self._failures = 0
             self._drop_request()
@@ -133,7 +143,7 @@ class Connection:
         self._live.subscribe(b"")
         self._heard_at = time.monotonic()
 
-    def _ask(self, catchup: Endpoint, request: Replay | Age) -> Socket:
+    def _ask(self, catchup: Endpoint, request: Request) -> Socket:
         """Each question has a socket of its own, so an answer that comes late can't pass for another's."""
         socket = self._connect(zmq.REQ, catchup, MAX_REPLY_BYTES)
         socket.send(msgspec.json.encode(request))
@@ -167,11 +177,12 @@ class _RawReply(Reply, kw_only=True):
     events: list[msgspec.Raw] = []  # type: ignore[assignment]  # noqa: RUF012
 
 
-def _reply(socket: Socket) -> Reply | None:
+def read_reply(socket: Socket) -> Reply | None:
     try:
         reply = msgspec.json.decode(socket.recv_multipart(zmq.DONTWAIT)[-1], type=_RawReply)
-        events = list(filter(None, map(read_caught_up, reply.events)))
-        return Reply(journal=reply.journal, events=events, until=reply.until, age=reply.age, error=reply.error)
+        fields = msgspec.structs.asdict(reply)
+        fields["events"] = list(filter(None, map(read_caught_up, reply.events)))
+        return Reply(**fields)
     except (zmq.Again, msgspec.DecodeError, UnicodeError, RecursionError):
         return None
 

@@ -12,12 +12,13 @@ import zmq
 from msgspec import Struct
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import CaughtUp, Seq
+from doorsight.edge.events import CaughtUp, Outcome, Runs, Seq
 
 STATUS_INTERVAL = 2.0
 SILENCE = 3 * STATUS_INTERVAL  # after which a door counts as gone
 COMPLAINT_INTERVAL = 10.0
 WILL_ASK = b"\0will-ask"  # a subscription that tells a door which is stopping to wait a moment for questions
+INVALID = "This is not a valid request"
 PAGE = 500  # events in one catch-up reply
 MAX_REQUEST_BYTES = 4096
 MAX_MESSAGE_BYTES = 64 * 1024
@@ -51,13 +52,44 @@ class Age(Request, tag="age"):
     seq: Seq
 
 
+class Outcomes(Request, tag="outcomes"):
+    """Asks what the relays did, after the outcome of this number. Start from 0 again when a `Position` falls back."""
+
+    since: Seq = 0
+
+
 class Reply(Struct, kw_only=True):
     v: int = 1
     journal: str
     events: list[CaughtUp] = []
     until: Seq = 0  # the journal has nothing else up to this number
     age: float | None = None  # seconds, for an event that was published a moment ago by this very process
+    runs: Runs = ()  # with events or outcomes
+    outcomes: list[Outcome] = []
     error: str | None = None
+
+
+class Position(Struct, frozen=True):
+    """How far a reader has got in a door's history. `journal` and `runs` are as the door last gave them."""
+
+    journal: str = ""
+    seq: Seq = 0
+    runs: Runs = ()
+
+    def within(self, journal: str, runs: Runs) -> "Position":
+        """Where to go on in the history that the door has now. After a restore, that is where the histories part."""
+        ours, theirs = _ends(self.runs, self.seq), _ends(runs, self.seq)
+        if shared := [min(ours[run], theirs[run]) for run in ours if run in theirs]:
+            seq = shared[-1]
+        elif journal != self.journal:
+            seq = 0
+        else:
+            seq = runs[0][1] if runs and self.runs else self.seq  # release 0.1.0 names no runs
+        return Position(journal, min(seq, self.seq), runs)
+
+
+def _ends(runs: Runs, last: int) -> dict[str, int]:
+    return dict(zip((run for run, _ in runs), [*(after for _, after in runs[1:]), last], strict=False))
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import msgspec
+
 from doorsight.edge.bus.keys import Caller, load_keys
-from doorsight.edge.bus.protocol import PAGE, STATUS_INTERVAL, Age, Endpoint, Replay, Reply, Request
+from doorsight.edge.bus.protocol import PAGE, STATUS_INTERVAL, Age, Endpoint, Outcomes, Replay, Reply, Request
+from doorsight.edge.bus.reports import RelayReport, Relays
 from doorsight.edge.bus.server import Handler, Server
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.errors import DoorsightError
@@ -21,8 +24,10 @@ log = logging.getLogger(__name__)
 
 RECENT_EVENTS = 256  # whose age a subscriber can ask
 UNWRITTEN_EVENTS = 1000  # held in memory while the journal can't be written
+STATUS_RUNS = 8
 MIN_STATUS_GAP = 0.1  # between the greetings to new subscribers
 DAMAGE_NOTE = "The journal was damaged and has been replaced: check the disk."
+LOST_NOTE = "{} decisions were lost while the journal could not be written; no lock opened for them."
 
 
 class Publisher:
@@ -50,20 +55,28 @@ class Publisher:
         self._fault: str | None = None
         self._unwritten: deque[Event] = deque(maxlen=UNWRITTEN_EVENTS)
         self._recent: deque[tuple[Event, float]] = deque(maxlen=RECENT_EVENTS)
+        self._relays = Relays()
         self._reported: tuple[object, ...] = ()
         self._reported_at = self._joins = 0.0
         with ExitStack() as stack:
             self._journal = stack.enter_context(closing(Journal(state, settings.keep_days)))
-            handlers: dict[type[Request], Handler] = {Replay: self._replay, Age: self._age}
+            handlers: dict[type[Request], Handler] = {
+                Replay: self._replay,
+                Age: self._age,
+                RelayReport: self._take_report,
+                Outcomes: self._outcomes,
+            }
             self._server = stack.enter_context(closing(Server(endpoint, settings.catchup_port, keys, handlers)))
-            stack.callback(self._write_backlog)
+            stack.callback(self._finish_backlog)
             self._resources = stack.pop_all()
         self.endpoint = str(self._server.endpoint)
 
     @property
     def problems(self) -> tuple[str, ...]:
-        """What is wrong with the journal. Every status carries these."""
-        return tuple(filter(None, [self._fault, DAMAGE_NOTE if self._journal.was_damaged else None]))
+        """What is wrong with the journal or a relay. Every status carries these."""
+        damage = DAMAGE_NOTE if self._journal.was_damaged else None
+        loss = LOST_NOTE.format(self._journal.lost) if self._journal.lost else None
+        return tuple(filter(None, [self._fault, damage, loss, *self._relays.problems()]))
 
     def serve(self, handlers: Mapping[type[Request], Handler]) -> None:
         """Answer further requests. A handler gets the request and its `Caller`, on the server's thread."""
@@ -93,7 +106,9 @@ class Publisher:
         self._write_backlog()
         written = None if self._unwritten else self._write(event) or self._write(event)  # a new journal may take it
         if not written:
+            dropped = int(len(self._unwritten) == UNWRITTEN_EVENTS)
             self._unwritten.append(event)
+            self._journal.note_unwritten(len(self._unwritten), dropped)
             return None
         self._recent.append((written, seen))
         self._server.send(to_frames(written))
@@ -117,11 +132,11 @@ class Publisher:
         now, joins, problems = time.monotonic(), self._server.joins, tuple(problems)
         health = (camera, bundle, provider, liveness_note, hint, problems)
         interval = STATUS_INTERVAL if joins == self._joins else MIN_STATUS_GAP
-        if (*health, self.problems) == self._reported and now < self._reported_at + interval:
+        if (*health, self.problems, self._journal.runs[-1]) == self._reported and now < self._reported_at + interval:
             return None
         self._write_backlog()
         self._prune()
-        self._reported, self._reported_at, self._joins = (*health, self.problems), now, joins
+        self._reported, self._reported_at, self._joins = (*health, self.problems, self._journal.runs[-1]), now, joins
         status = Status(
             door=self.door,
             seq=self._journal.seq,
@@ -136,6 +151,8 @@ class Publisher:
             journal=self._journal.id,
             catchup_port=self._server.catchup.port or None,
             recording=self._recording,
+            runs=self._journal.runs[-STATUS_RUNS:],
+            relays=self._relays.ages(),
         )
         self._server.send(to_frames(status))
         return status
@@ -161,6 +178,12 @@ class Publisher:
     def _write_backlog(self) -> None:
         while self._unwritten and self._write(self._unwritten[0]):
             self._unwritten.popleft()
+            self._journal.note_unwritten(len(self._unwritten))
+
+    def _finish_backlog(self) -> None:
+        self._write_backlog()
+        if self._unwritten:
+            log.error("%s", LOST_NOTE.format(len(self._unwritten)))
 
     def _prune(self) -> None:
         try:
@@ -186,4 +209,16 @@ class Publisher:
 
     def _replay(self, request: Replay, caller: Caller) -> Reply:
         events, until = self._journal.between(request.since, request.until, PAGE)
-        return Reply(journal=self._journal.id, events=events, until=until)
+        return Reply(journal=self._journal.id, events=events, until=until, runs=self._journal.runs)
+
+    def _outcomes(self, request: Outcomes, caller: Caller) -> Reply:
+        outcomes = self._journal.outcomes(request.since, PAGE)
+        return Reply(journal=self._journal.id, outcomes=outcomes, runs=self._journal.runs)
+
+    def _take_report(self, report: RelayReport, caller: Caller) -> Reply:
+        if not caller.name:
+            raise DoorsightError("A door without keys takes no relay's word: give it its file as --keys.")
+        self._relays.note(caller.name, report)
+        if report.outcome:
+            self._journal.add_outcome(msgspec.structs.replace(report.outcome, relay=caller.name))
+        return Reply(journal=self._journal.id)

@@ -3,11 +3,13 @@
 import logging
 from collections import deque
 
-from doorsight.edge.bus.protocol import Replay, Reply
-from doorsight.edge.events import Event, Message, Status, Unfamiliar
+from doorsight.edge.bus.protocol import Position, Replay, Reply
+from doorsight.edge.events import Event, Message, Runs, Status, Unfamiliar
 from doorsight.edge.text import printable
 
 log = logging.getLogger(__name__)
+
+MISFITS = 100
 
 
 class Sequencer:
@@ -19,6 +21,8 @@ class Sequencer:
         self._done = 0  # all up to here has been handed on, or is known to be gone
         self._latest = 0
         self._held: deque[Event | Unfamiliar] = deque()  # live events behind a hole
+        self._runs: Runs = ()
+        self._misfits: deque[Event | Unfamiliar] = deque(maxlen=MISFITS)  # repeats, or of a history not yet announced
 
     @property
     def missing(self) -> Replay | None:
@@ -29,17 +33,15 @@ class Sequencer:
     def take(self, message: Message | Unfamiliar) -> list[Message]:
         if not message.journal:  # its number means nothing without one
             return [] if isinstance(message, Unfamiliar) else [message]
-        ready = self._change_journal(message) if message.journal != self._journal else []
+        if not self._journal:
+            start = message.seq - (not isinstance(message, Status)) if self._since is None else self._since
+            self._door, self._journal = printable(message.door), message.journal
+            self._done = self._latest = max(start, 0)
         if isinstance(message, Status):
-            if message.seq < self._latest:
-                log.warning("The journal of %s ends at event %d, so this goes on from there.", self._door, message.seq)
-                ready += self.give_up()
-                self._done = self._latest = message.seq
-            ready.append(message)
-        elif message.seq > self._latest:
-            self._held.append(message)
-        self._latest = max(self._latest, message.seq)
-        return ready + self._release()
+            return self._take_status(message) + self._release()
+        if not self._hold(message):
+            self._misfits.append(message)
+        return self._release()
 
     def fill(self, reply: Reply) -> list[Message] | None:
         """Take a page of the journal. None means that it was no help."""
@@ -62,15 +64,33 @@ class Sequencer:
         self._done = self._latest
         return ready
 
-    def _change_journal(self, message: Message | Unfamiliar) -> list[Message]:
+    def _hold(self, event: Event | Unfamiliar) -> bool:
+        if is_new := event.journal == self._journal and event.seq > self._latest:
+            self._held.append(event)
+            self._latest = event.seq
+        return is_new
+
+    def _take_status(self, status: Status) -> list[Message]:
+        ready: list[Message] = []
+        shared = min(
+            Position(self._journal, self._latest, self._runs).within(status.journal, status.runs).seq, status.seq
+        )
+        if shared < self._latest:
+            log.warning("The journal of %s was restored or replaced: this goes on from event %d.", self._door, shared)
+            ready = self._fall_back(shared)
+        self._journal, self._runs = status.journal, status.runs
+        while self._misfits:
+            self._hold(self._misfits.popleft())
+        self._latest = max(self._latest, status.seq)
+        return [*ready, status]
+
+    def _fall_back(self, shared: int) -> list[Message]:
+        """What came after number `shared` is no longer in the door's journal."""
+        kept, done = deque(event for event in self._held if event.seq <= shared), min(self._done, shared)
+        self._held = deque(event for event in self._held if event.seq > shared)
+        self._done = max(self._done, shared)
         ready = self.give_up()
-        if self._journal:
-            log.info("%s has begun a new journal.", printable(message.door))
-            start = 0
-        else:
-            start = message.seq - (not isinstance(message, Status)) if self._since is None else self._since
-        self._door, self._journal = printable(message.door), message.journal
-        self._done = self._latest = max(start, 0)
+        self._held, self._done, self._latest = kept, done, shared
         return ready
 
     def _release(self) -> list[Message]:

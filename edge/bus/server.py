@@ -17,6 +17,7 @@ from zmq.utils import z85
 
 from doorsight.edge.bus.keys import Caller, Keys
 from doorsight.edge.bus.protocol import (
+    INVALID,
     MAX_REQUEST_BYTES,
     WILL_ASK,
     Complaints,
@@ -191,7 +192,7 @@ class Server:
             request: Request = self._requests.decode(body)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             self._complain("Ignored a request on %s that is not valid.", self.catchup)
-            return Reply(journal="", error=f"This is not a valid request: {error}")
+            return Reply(journal="", error=f"{INVALID}: {error}")
         if not request.open_to_clients and caller.role != "workstation":
             self._complain("Refused a request of the client %r that only the workstation may make.", caller.name)
             return Reply(journal="", error="Only the workstation may ask this: use its workstation.key.")

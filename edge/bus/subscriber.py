@@ -44,7 +44,7 @@ class Subscriber:
         self._ready: deque[Event | Status] = deque()
         self._context: Context = zmq.Context()
         try:
-            self._links = [Connection(self._context, address, client, since) for address in addresses]
+            self.connections = [Connection(self._context, address, client, since) for address in addresses]
         except BaseException:
             self.close()
             raise
@@ -56,7 +56,7 @@ class Subscriber:
             self._wait(min(TICK, deadline - time.monotonic()))
             # Reading ahead finds each door's newest status, which says where to put questions.
             for _ in range(READ_AHEAD):
-                for link in self._links:
+                for link in self.connections:
                     self._ready += link.advance()
                 if len(self._ready) >= READ_AHEAD or not self._wait(0):
                     break
@@ -78,7 +78,7 @@ class Subscriber:
         The result is never too small, whatever the clocks say and wherever the event was held up. It is None for an
         event that was caught up, or that the door does not vouch for within `timeout` seconds.
         """
-        for link in self._links:
+        for link in self.connections:
             if not event.caught_up and link.journal == event.journal and link.door in (None, event.door):
                 return link.age(event, timeout)
         return None
@@ -94,17 +94,18 @@ class Subscriber:
 
     def _wait(self, seconds: float) -> bool:
         poller = zmq.Poller()
-        for link in self._links:
+        for link in self.connections:
             for socket in link.sockets:
                 poller.register(socket, zmq.POLLIN)
         return bool(poller.poll(math.ceil(max(seconds, 0) * 1000)))
 
 
 @contextmanager
-def serving(subscriber: Subscriber) -> Iterator[Iterator[Message | None]]:
+def serving(subscriber: Subscriber, *, is_ready: bool = True) -> Iterator[Iterator[Message | None]]:
     """Give each message, and None several times a second while there is none, until a signal asks to stop.
 
     Inside the block those signals only end the loop, so none can skip or interrupt the clean-up that follows it.
+    Unless it `is_ready` already, the caller tells systemd when it is.
     """
     stops: list[int] = []
     wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup
@@ -112,7 +113,8 @@ def serving(subscriber: Subscriber) -> Iterator[Iterator[Message | None]]:
 
     def messages() -> Iterator[Message | None]:
         notifier = Notifier()
-        notifier.ready()
+        if is_ready:
+            notifier.ready()
         while not stops:
             notifier.alive()
             yield subscriber.receive(TICK)

@@ -3,7 +3,9 @@
 import codecs
 import csv
 import os
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import IO
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event
+from doorsight.edge.journal.mark import LOCK_FILE
 from doorsight.edge.journal.writer import DAMAGED_COPIES, FILE_NAME, JournalError, connect, decode_rows, read_rows
 from doorsight.edge.system.files import replacing
 from doorsight.edge.text import spellings
@@ -40,17 +43,44 @@ def read_journal(state: str | os.PathLike[str], *, since: int = 0) -> Iterator[E
 
 def write_csv(events: Iterable[Event], file: IO[bytes]) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(file))
-    writer.writerow(COLUMNS + BOX_COLUMNS)
+    writer.writerow((*COLUMNS, *BOX_COLUMNS, "recording"))
     for event in events:
-        writer.writerow([*(_cell(getattr(event, column)) for column in COLUMNS), *event.box])
+        writer.writerow(
+            [*(_cell(getattr(event, column)) for column in COLUMNS), *event.box, "yes" if event.recording else ""]
+        )
 
 
 def save_csv(events: Iterable[Event], path: Path) -> None:
-    if path.name.startswith(FILE_NAME) or not path.parent.is_dir():
-        raise DoorsightError(f"Can't write {path}: name a .csv file in a folder that exists.")
+    _check_target(path, ".csv", (codecs.BOM_UTF8 + b"seq,time,", b"seq,time,"))
     with replacing(path) as file:
         file.write(codecs.BOM_UTF8)  # without it, Excel garbles names beyond ASCII
         write_csv(events, file)
+
+
+def back_up_journal(state: str | os.PathLike[str], file: str | os.PathLike[str]) -> None:
+    """Write a whole copy of a door's journal, as of one moment. To restore it, put it back as journal.sqlite."""
+    source, target = _journal_in(Path(state)), Path(file)
+    if target.parent.resolve() == source.parent.resolve() or (target.parent / LOCK_FILE).exists():
+        raise DoorsightError(f"{target} is in a door's state folder: write the backup somewhere else.")
+    _check_target(target, None, (b"SQLite format 3\0",))
+    with _opened(source) as db, replacing(target) as output, tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(draft := Path(scratch, FILE_NAME).absolute()),))
+        with draft.open("rb") as copy:
+            shutil.copyfileobj(copy, output)
+
+
+def _check_target(path: Path, suffix: str | None, beginnings: tuple[bytes, ...]) -> None:
+    """Only a file of the same kind may be replaced: never a bundle, a key, a link or a device."""
+    if not path.parent.is_dir() or path.name.startswith(f"{FILE_NAME}-"):  # SQLite's own, which may be empty
+        raise DoorsightError(f"Can't write {path}: name a file in a folder that exists.")
+    if not os.path.lexists(path):
+        return
+    if path.is_file() and not path.is_symlink():
+        with path.open("rb") as file:
+            start = file.read(32)
+        if not start or start.startswith(beginnings) or path.suffix.lower() == suffix:
+            return
+    raise DoorsightError(f"{path} exists and is not an earlier export, so it stays as it is: name another file.")
 
 
 def count_person(state: Path, person: str) -> int:

@@ -12,12 +12,16 @@ from pathlib import Path
 import msgspec
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import CaughtUp, Event, read_caught_up, to_json
-from doorsight.edge.system.files import holding, private_folder
+from doorsight.edge.events import CaughtUp, Event, Outcome, Runs, read_caught_up, to_json
+from doorsight.edge.journal.mark import LOCK_FILE, Mark
+from doorsight.edge.system.files import holding, private_file, private_folder
 
 log = logging.getLogger(__name__)
 
 VERSION = 1
+HIGHEST_VERSION = 15  # any beyond is a damaged header
+KEPT_RUNS = 500
+BUSY_MS = 2000
 FILE_NAME = "journal.sqlite"
 DAMAGED_COPIES = "journal.damaged-*"
 SUFFIXES = ("-wal", "-shm", "")  # of the files that make up a database
@@ -29,6 +33,14 @@ SCHEMA = (
     "CREATE TABLE journal (id TEXT NOT NULL, seq INTEGER NOT NULL, clock REAL NOT NULL, wall REAL NOT NULL)",
     "CREATE TABLE events (seq INTEGER PRIMARY KEY, clock REAL NOT NULL, person TEXT, json TEXT NOT NULL)",
     "CREATE INDEX by_clock ON events (clock)",
+)
+# Release 0.1.0 passes over these, so a door can go back to it.
+ADDITIONS = (
+    "CREATE TABLE IF NOT EXISTS runs (id TEXT NOT NULL, after_seq INTEGER NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS outcomes (number INTEGER PRIMARY KEY AUTOINCREMENT, seq INTEGER NOT NULL, "
+    "time TEXT NOT NULL, opened INTEGER NOT NULL, reason TEXT NOT NULL, relay TEXT NOT NULL, UNIQUE (seq, relay))",
+    "CREATE TRIGGER IF NOT EXISTS outcomes_go_with_events AFTER DELETE ON events "
+    "BEGIN DELETE FROM outcomes WHERE seq = old.seq; END",
 )
 
 
@@ -42,7 +54,14 @@ class Journal:
     def __init__(self, folder: Path | None, keep_days: float) -> None:
         self.id = ""
         self.seq = 0
+        self.runs: Runs = ()
         self.was_damaged = False
+        self.lost = 0  # decisions that never reached the disk, in this process or as the last one ended
+        self._gap = 0  # of those, the ones whose numbers are yet to be skipped
+        self._waiting = 0
+        self._mark: Mark | None = None
+        self._is_dirty = False
+        self._modified = 0
         self._path = folder / FILE_NAME if folder else None
         self._keep = keep_days * DAY
         self._mutex = threading.Lock()
@@ -53,7 +72,7 @@ class Journal:
         with ExitStack() as stack:
             if folder:
                 complaint = f"Another doorsight is using {folder}: give each door a --state folder of its own."
-                stack.enter_context(holding(private_folder(folder) / "journal.lock", complaint))
+                stack.enter_context(holding(private_folder(folder) / LOCK_FILE, complaint))
             stack.callback(self._disconnect)
             try:
                 self.prune()
@@ -68,14 +87,37 @@ class Journal:
         with self._connection() as db:
             with db:
                 clock = self._tick(db)
-                db.execute("UPDATE journal SET seq = seq + 1")
+                db.execute("UPDATE journal SET seq = seq + 1 + ?", (self._gap,))
                 (seq,) = db.execute("SELECT seq FROM journal").fetchone()
                 event = msgspec.structs.replace(event, seq=seq, journal=self.id)
                 db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", (seq, clock, event.person, to_json(event)))
                 if not self._path:
                     db.execute("DELETE FROM events WHERE seq <= ?", (seq - MEMORY_EVENTS,))
-            self.seq = seq
+            self.seq, self._gap = seq, 0
+            self._move_mark()
         return event
+
+    def note_unwritten(self, waiting: int, dropped: int = 0) -> None:
+        """Count decisions that wait in memory, and those just given up, where a later start will find the sum."""
+        with self._mutex:
+            self._waiting, self._gap, self.lost = waiting, self._gap + dropped, self.lost + dropped
+            self._move_mark()
+
+    def add_outcome(self, outcome: Outcome) -> None:
+        """Keep a relay's first word on an event that is in this journal."""
+        with self._connection() as db, db:
+            if any(event.time == outcome.time for event in decode_rows(read_rows(db, outcome.seq - 1, outcome.seq, 1))):
+                row = (outcome.seq, outcome.time, outcome.opened, outcome.reason, outcome.relay)
+                db.execute("INSERT OR IGNORE INTO outcomes VALUES (NULL, ?, ?, ?, ?, ?)", row)
+                self._is_dirty = True
+
+    def outcomes(self, since: int, limit: int) -> list[Outcome]:
+        with self._connection() as db:
+            rows = db.execute("SELECT * FROM outcomes WHERE number > ? ORDER BY number LIMIT ?", (since, limit))
+            return [
+                Outcome(number=number, seq=seq, time=when, opened=bool(opened), reason=reason, relay=relay)
+                for number, seq, when, opened, reason, relay in rows
+            ]
 
     def between(self, since: int, until: int, limit: int) -> tuple[list[CaughtUp], int]:
         """The first events with since < seq <= until, and the number up to which they are all there is."""
@@ -84,19 +126,12 @@ class Journal:
             return decode_rows(rows), rows[-1][0] if len(rows) == limit else min(until, self.seq)
 
     def prune(self) -> None:
-        """Erase what has expired. It may be called at any rate, and touches the disk about once an hour."""
-        if time.monotonic() < self._next_pruning and self._db:
-            return
+        """Erase what has expired, about once an hour, and make the main file whole. It may be called at any rate."""
         with self._connection() as db:
-            with db:
-                clock = self._tick(db)
-                erased = db.execute("DELETE FROM events WHERE clock < ?", (clock - self._keep,)).rowcount
-            if erased:
-                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            if self._path and clock > self._keep:  # they are all older than this journal
-                for copy in self._path.parent.glob(DAMAGED_COPIES):
-                    copy.unlink()
-        self._next_pruning = time.monotonic() + min(3600, self._keep / 2)
+            if time.monotonic() >= self._next_pruning:
+                self._expire(db)
+            if self._is_dirty:
+                self._checkpoint(db)
 
     def close(self) -> None:
         if self._db:
@@ -104,7 +139,29 @@ class Journal:
                 self._tick(db)
         self._resources.close()
 
+    def _expire(self, db: sqlite3.Connection) -> None:
+        with db:
+            clock = self._tick(db)
+            db.execute("DELETE FROM events WHERE clock < ?", (clock - self._keep,))
+        if self._path and clock > self._keep:  # they are all older than this journal
+            for copy in self._path.parent.glob(DAMAGED_COPIES):
+                copy.unlink()
+        self._next_pruning = time.monotonic() + min(3600, self._keep / 2)
+
+    def _checkpoint(self, db: sqlite3.Connection) -> None:
+        """Empty the write-ahead log, so that a plain copy of the file has every event. No reader is waited for."""
+        db.execute("PRAGMA busy_timeout = 0")
+        try:
+            self._is_dirty = bool(db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+        finally:
+            db.execute(f"PRAGMA busy_timeout = {BUSY_MS}")
+
+    def _move_mark(self) -> None:
+        if self._mark:
+            self._mark.move(self.id, self.seq, self._gap + self._waiting)
+
     def _tick(self, db: sqlite3.Connection) -> float:
+        self._is_dirty = True
         clock = time.monotonic() - self._born
         db.execute("UPDATE journal SET clock = ?, wall = ?", (clock, time.time()))
         return clock
@@ -117,28 +174,31 @@ class Journal:
                 self._db = self._db or self._connect()
                 yield self._db
             except (sqlite3.DatabaseError, UnicodeDecodeError, OSError) as error:
-                if not _means_damage(error):
+                if not _means_damage(error, self._path):
                     raise JournalError(
                         f"Can't use the journal {self._path} ({error}): check its disk's free space and permissions, "
                         "and if they are fine, move it away."
                     ) from error
                 self._set_aside(error)
                 raise JournalError(f"The journal {self._path} was damaged, so a new one takes its place.") from error
+            finally:
+                self._modified = _modified(self._path)
 
     def _connect(self) -> sqlite3.Connection:
         if self._path:
             private_folder(self._path.parent)
-            self._path.touch(mode=0o600)  # SQLite gives its other files the same mode
+            private_file(self._path)  # SQLite gives its other files the same mode
         db = connect(self._path)
         try:
             db.execute("PRAGMA journal_mode = WAL")
             if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("it fails its integrity check")
-            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            if is_new := not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 with db:
                     db.executescript(";".join(["BEGIN", *SCHEMA, f"PRAGMA user_version = {VERSION}"]))
                     db.execute("INSERT INTO journal VALUES (?, ?, 0, ?)", (secrets.token_hex(6), self.seq, time.time()))
-            self.id, self.seq, clock, wall = _header(db)
+            identity, seq, clock, wall = _header(db)
+            self._begin_run(db, identity, seq, is_new=is_new)
         except BaseException:
             db.close()
             raise
@@ -146,6 +206,28 @@ class Journal:
         # Only the wall clock knows how long the daemon was off, and it is believed up to a day.
         self._born = time.monotonic() - clock - min(max(time.time() - wall, 0), DAY)
         return db
+
+    def _begin_run(self, db: sqlite3.Connection, identity: str, seq: int, *, is_new: bool) -> None:
+        """A journal that was restored will use numbers again, so it goes on under a new id."""
+        mark = Mark(self._path.parent) if self._path else None
+        has_runs = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone()
+        is_restored = mark and not is_new and (has_runs or mark.exists) and not mark.agrees(identity, seq)
+        with db:
+            db.executescript(";".join(["BEGIN", *ADDITIONS]))
+            if not has_runs:
+                db.execute("INSERT INTO runs VALUES (?, 0)", (identity,))
+            if is_restored:
+                db.execute("UPDATE journal SET id = ?", (identity := secrets.token_hex(6),))
+            unneeded = "after_seq >= ? OR rowid <= (SELECT max(rowid) FROM runs) - ?"  # without events, or long past
+            db.execute(f"DELETE FROM runs WHERE {unneeded}", (seq, KEPT_RUNS))
+            db.execute("INSERT INTO runs VALUES (?, ?)", (secrets.token_hex(4), seq))
+        if is_restored:
+            log.warning("%s was restored or copied, so a new history begins after event %d.", self._path, seq)
+        if mark and not self.id:
+            self.lost = self._gap = mark.unwritten
+        self.id, self.seq, self._mark, self._is_dirty = identity, seq, mark, True
+        self.runs = tuple(db.execute("SELECT id, after_seq FROM runs ORDER BY rowid"))
+        self._move_mark()
 
     def _let_go_if_replaced(self) -> None:
         """SQLite would go on writing to a file that has lost its name, where nobody could find the events."""
@@ -157,6 +239,8 @@ class Journal:
             self._disconnect()
             for leftover in kept:  # the old file's log must not be applied to the new one
                 leftover.unlink(missing_ok=True)
+        elif _modified(self._path) != self._modified:  # by `forget`, or by a backup that was copied over it
+            self._disconnect()
 
     def _disconnect(self) -> None:
         if self._db:
@@ -175,9 +259,11 @@ class Journal:
 
 
 def connect(path: Path | None) -> sqlite3.Connection:
-    db = sqlite3.connect(path or ":memory:", timeout=2, check_same_thread=False)
+    db = sqlite3.connect(path or ":memory:", timeout=BUSY_MS / 1000, check_same_thread=False)
     try:
-        if db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
+        if not 0 <= (version := db.execute("PRAGMA user_version").fetchone()[0]) <= HIGHEST_VERSION:
+            raise sqlite3.DatabaseError("its header names no version")
+        if version > VERSION:
             raise JournalError(f"{path} was written by a newer doorsight, or is damaged: upgrade, or move it away.")
         db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -256;")
     except BaseException:
@@ -212,11 +298,20 @@ def _header(db: sqlite3.Connection) -> tuple[str, int, float, float]:
         raise sqlite3.DatabaseError("it has no header") from error
 
 
-def _means_damage(error: Exception) -> bool:
+def _means_damage(error: Exception, path: Path | None) -> bool:
     """Tell a damaged file from one that is out of reach. Python has SQLite's error codes only from 3.11."""
     if isinstance(error, sqlite3.OperationalError):
+        if path and "readonly database" in str(error):
+            with suppress(OSError), path.open("rb") as file:
+                return file.read(19)[18:] > b"\x02"  # SQLite won't write to a file whose write version it doesn't know
         return str(error).startswith(("unsupported file format", "Could not decode"))
     return isinstance(error, sqlite3.DatabaseError | UnicodeDecodeError)
+
+
+def _modified(path: Path | None) -> int:
+    with suppress(OSError):
+        return path.stat().st_mtime_ns if path else 0
+    return 0
 
 
 def _inodes(path: Path) -> dict[Path, int]:

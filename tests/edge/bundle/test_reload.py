@@ -191,6 +191,51 @@ class TestTrustedKey:
         with pytest.raises(DoorsightError, match="older"):
             Reloader(tmp_path / "old.bundle", 1, keys / "signing.pub", tmp_path)
 
+    def test_an_offered_bundle_runs_and_outlasts_restarts(self, start, bundle, export, keys, tmp_path):
+        new_id, before = export(tmp_path / "new.bundle", "Cy", sign_key=keys / "signing.key"), bundle.read_bytes()
+        with start() as bundles:
+            for _ in range(2):  # an offer whose answer was lost can be made again
+                answer = bundles.offer((tmp_path / "new.bundle").read_bytes())
+                assert not answer.done()
+                bundles.refresh(wait=True)
+                assert answer.result(0).id == bundles.current.id == new_id
+        assert bundle.read_bytes() == before
+        for _ in range(2):
+            with start() as bundles:
+                assert (bundles.current.id, bundles.problem) == (new_id, None)
+        last_id = export(bundle, "Ada", sign_key=keys / "signing.key")
+        with start() as bundles:
+            assert bundles.current.id == last_id
+
+    def test_a_refused_offer_says_why_and_changes_nothing(self, start, bundle, export, keys, tmp_path):
+        export(tmp_path / "new.bundle", "Cy", sign_key=keys / "signing.key")
+        export(tmp_path / "unsigned.bundle", "Cy")
+        new, old, unsigned = ((tmp_path / f"{name}.bundle").read_bytes() for name in ("new", "old", "unsigned"))
+        with start() as bundles:
+            answers = {"cut short": new[:500], "older than revision 2": old, "not signed": unsigned}
+            answers = {why: bundles.offer(data) for why, data in answers.items()}
+            assert not bundles.refresh(wait=True)
+            answers["check the disk"] = bundles.offer(new)
+            with full_disk():
+                assert not bundles.refresh(wait=True)
+            assert (bundles.current.classifier.people, bundles.problem) == (["Ada"], None)
+            answers["The door stopped"] = bundles.offer(new)
+        for why, answer in answers.items():
+            assert why in str(answer.exception(0))
+        assert [file.read_bytes() for file in tmp_path.glob(f"{COPY_FILE}*")] == [bundle.read_bytes()]
+
+    @pytest.mark.skipif(os.geteuid(), reason="only root can make files for another user")
+    def test_what_root_leaves_in_a_services_folder_belongs_to_the_service(self, start, bundle, keys, visits, tmp_path):
+        (state := tmp_path / "state").mkdir()
+        os.chown(state, 4321, 4321)
+        run(bundle, visits, bind="tcp://127.0.0.1:*", state=state, trusted_key=keys / "signing.pub", collect=True)
+        assert (state / COPY_FILE).exists() and {path.stat().st_uid for path in state.rglob("*")} == {4321}
+
+
+def test_a_door_that_checks_no_signature_takes_no_offer(bundles, bundle):
+    answer = bundles.offer(bundle.read_bytes())
+    assert not bundles.refresh(wait=True) and "trusted_key" in str(answer.exception(0))
+
 
 def test_without_a_key_the_copy_stands_in_only_for_the_file_that_it_came_from(bundle, tmp_path):
     Reloader(bundle, 1, None, tmp_path).close()

@@ -16,6 +16,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status, to_json
 from doorsight.edge.journal.reader import read_journal
 from tests.support.bus import ANY_PORT, Door, beat, decision, door_process, joined, plain, take, wait_for
+from tests.support.disks import full_disk
 
 
 def test_a_plain_socket_that_connected_first_misses_nothing_of_a_short_run(endpoint, monkeypatch):
@@ -148,6 +149,20 @@ def test_on_a_full_disk_nothing_is_published_and_nothing_is_lost(endpoint, tmp_p
         ada, bo = take(subscriber, 2)
         assert (ada.person, ada.caught_up, bo.person, bo.caught_up) == ("Ada", True, "Bo", False)
         wait_for(lambda: not take(subscriber, 1, Status)[0].problems)
+
+
+def test_decisions_that_never_reach_the_disk_are_counted(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("doorsight.edge.bus.publisher.UNWRITTEN_EVENTS", 2)
+    feed = Publisher(ANY_PORT, state=tmp_path)
+    with full_disk(), feed:
+        assert [feed.publish(decision(), "b") for _ in range(3)] == [None] * 3
+        assert "1 decisions were lost" in beat(feed).problems[-1]
+    assert "2 decisions were lost" in caplog.text
+    with Door(state=tmp_path) as door:
+        assert "3 decisions were lost" in door.status.problems[0]
+        assert door.see().seq == 4
+    with Door(state=tmp_path) as door:
+        assert door.status.problems == ()
 
 
 def test_a_journal_damaged_in_use_is_replaced_and_the_decision_still_goes_out(tmp_path):

@@ -4,6 +4,7 @@ import shutil
 import signal
 import threading
 import time
+from contextlib import closing
 
 import pytest
 import zmq
@@ -11,13 +12,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doorsight.edge.bus import connection, publisher
-from doorsight.edge.bus.protocol import PAGE, Reply
+from doorsight.edge.bus.protocol import PAGE, Position, Reply
 from doorsight.edge.bus.sequencer import Sequencer
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, Status, to_frames, to_json
 from doorsight.edge.journal import writer
-from doorsight.edge.journal.reader import erase_person
+from doorsight.edge.journal.mark import Mark
+from doorsight.edge.journal.reader import back_up_journal, erase_person
 from tests.support.bus import ANY_PORT, Door, door_process, doorsight, event, joined, plain, take, wait_for
 
 
@@ -96,18 +98,48 @@ def test_a_new_journal_is_followed_from_its_start(endpoint):
                 assert [found.person for found in take(subscriber, len(people))] == people
 
 
-def test_a_journal_restored_from_a_backup_does_not_swallow_new_events(endpoint, tmp_path):
-    with Door(state=tmp_path / "state"):
-        pass
-    shutil.copytree(tmp_path / "state", tmp_path / "backup")
+@pytest.mark.parametrize("is_noticed", [True, False], ids=["files", "image of the whole disk"])
+@pytest.mark.parametrize("later", [["Cy"], ["Cy", "Di"], ["Cy", "Di", "Ed"]], ids=len)
+def test_a_journal_restored_from_a_backup_does_not_swallow_new_events(
+    endpoint, tmp_path, monkeypatch, later, is_noticed
+):
+    if not is_noticed:
+        monkeypatch.setattr(Mark, "agrees", lambda *_: True)
     with Subscriber(endpoint, since=0) as subscriber:
         with Door(endpoint, state=tmp_path / "state") as door:
-            door.see()
-            wait_for(lambda: take(subscriber, 1)[0].seq == 1)
-        with Door(endpoint, state=tmp_path / "backup") as door:
-            wait_for(lambda: take(subscriber, 1, Status)[0].seq == 0)
-            door.see("Bo")
-            assert take(subscriber, 1)[0].person == "Bo"
+            door.see("Backed up")
+            back_up_journal(tmp_path / "state", tmp_path / "backup")
+            old = [door.see("Ada"), door.see("Bo")]
+            take(subscriber, 3)
+        shutil.copy(tmp_path / "backup", tmp_path / "state/journal.sqlite")
+        with closing(writer.Journal(tmp_path / "state", 30)) as journal:  # while the subscriber hears nothing
+            new = [journal.append(event(person=person)) for person in later]
+        with Door(endpoint, state=tmp_path / "state") as door:
+            door.see("Last")
+            assert [found.person for found in take(subscriber, len(later) + 1)] == [*later, "Last"]
+    assert (new[0].seq, new[0].journal != old[0].journal) == (old[0].seq, is_noticed)
+
+
+def test_an_event_of_a_new_history_that_comes_before_its_status_stays_live():
+    order = Sequencer(since=None)
+    order.take(status(5, runs=(("a", 0),)))
+    assert order.take(early := event(4)) == []
+    assert order.take(status(4, runs=(("a", 0), ("b", 3))))[1:] == [early] and not order.missing
+
+
+@pytest.mark.parametrize(
+    ("journal", "runs", "seq"),
+    [
+        ("j", [("a", 0), ("b", 4), ("c", 12)], 9),
+        ("k", [("a", 0), ("b", 4), ("c", 6)], 6),
+        ("k", [("a", 0), ("c", 2)], 2),
+        ("k", [("c", 0)], 0),
+        ("j", [("y", 50), ("z", 60)], 9),
+        ("j", [], 9),
+    ],
+)
+def test_a_position_falls_back_to_where_two_histories_part(journal, runs, seq):
+    assert Position("j", 9, (("a", 0), ("b", 4))).within(journal, tuple(runs)) == Position(journal, seq, tuple(runs))
 
 
 def test_many_doors_are_followed_and_a_dead_one_holds_up_none(endpoint):

@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import shutil
 import sqlite3
 import time
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 
 from doorsight.cli import main
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Outcome
 from doorsight.edge.journal.reader import count_person, damaged_copies, erase_person, read_journal
 from doorsight.edge.journal.writer import DAY, MEMORY_EVENTS, Journal, connect
 from tests.support.bus import event
@@ -192,3 +194,92 @@ def test_csv_mistakes_get_a_sentence(tmp_path):
     fill(tmp_path, ["Ada"])
     assert CliRunner().invoke(main, ["journal", str(tmp_path), "-o", str(tmp_path / "journal.sqlite")]).exit_code == 1
     assert numbers(tmp_path) == [1]
+
+
+def test_an_export_replaces_only_an_earlier_one(tmp_path):
+    fill(state := tmp_path / "state", ["Ada"])
+    (tmp_path / "door.bundle").write_bytes(b"PK")
+    (tmp_path / "link.csv").symlink_to("door.bundle")
+    os.mkfifo(tmp_path / "pipe.csv")
+    for flag in ("-o", "--backup"):
+        for name, code in [("door.bundle", 1), ("link.csv", 1), ("pipe.csv", 1), (f"new{flag}", 0), (f"new{flag}", 0)]:
+            assert CliRunner().invoke(main, ["journal", str(state), flag, str(tmp_path / name)]).exit_code == code
+        assert CliRunner().invoke(main, ["journal", str(state), flag, str(state / "journal.sqlite")]).exit_code == 1
+    assert (tmp_path / "link.csv").is_symlink() and (tmp_path / "link.csv").read_bytes() == b"PK"
+    assert (tmp_path / "pipe.csv").is_fifo()
+
+
+def test_the_csv_marks_events_from_a_recording(tmp_path):
+    with opened(tmp_path) as journal:
+        for recording in (True, False):
+            journal.append(event(recording=recording))
+    rows = csv.DictReader(io.StringIO(CliRunner().invoke(main, ["journal", str(tmp_path)]).stdout))
+    assert [row["recording"] for row in rows] == ["yes", ""]
+
+
+def test_a_running_journal_can_be_backed_up_or_plainly_copied(tmp_path):
+    state, backup, copy = (tmp_path / name for name in ("state", "backup", "copy"))
+    backup.mkdir()
+    copy.mkdir()
+    with opened(state) as journal:
+        journal.append(event())
+        CliRunner().invoke(main, ["journal", str(state), "--backup", str(backup / "journal.sqlite")])
+        journal.prune()  # as with each status
+        shutil.copy(state / "journal.sqlite", copy)
+    assert numbers(backup) == numbers(copy) == [1]
+    assert [(file.name, file.stat().st_mode & 0o777) for file in backup.iterdir()] == [("journal.sqlite", 0o600)]
+
+
+@pytest.mark.parametrize(
+    "restore",
+    [
+        lambda backup, state: shutil.copy(backup / "journal.sqlite", state),
+        lambda backup, state: shutil.copytree(backup, state, dirs_exist_ok=True),
+        lambda backup, state: shutil.rmtree(state) or shutil.copytree(backup, state),
+    ],
+    ids=["the file", "over the folder", "in place of the folder"],
+)
+@pytest.mark.parametrize("while_running", [False, True])
+def test_a_restored_journal_is_a_new_history(tmp_path, restore, while_running):
+    fill(state := tmp_path / "state", ["Ada"])
+    shutil.copytree(state, tmp_path / "backup")
+    with opened(state) as journal:
+        lost = journal.append(event(person="Bo"))
+        journal.prune()
+        if while_running:
+            time.sleep(0.02)  # file times are coarse
+            restore(tmp_path / "backup", state)
+            journal.append(event(person="Cy"))
+    if not while_running:
+        time.sleep(0.02)
+        restore(tmp_path / "backup", state)
+        fill(state, ["Cy"])
+    fill(state, ["Di"])
+    ada, cy, di = read_journal(state)
+    assert ada.journal == lost.journal != cy.journal == di.journal
+
+
+def test_no_wrong_byte_in_the_header_stops_the_door(tmp_path):
+    fill(tmp_path / "good", ["Ada"])
+    good = (tmp_path / "good/journal.sqlite").read_bytes()
+    for offset in range(100):
+        (state := tmp_path / str(offset)).mkdir()
+        (state / "journal.sqlite").write_bytes(good[:offset] + bytes([good[offset] ^ 0x55]) + good[offset + 1 :])
+        fill(state, ["Bo"])
+        assert [found.person for found in read_journal(state)] == (["Bo"] if damaged_copies(state) else ["Ada", "Bo"])
+
+
+def test_an_outcome_is_kept_once_and_goes_with_its_event(tmp_path):
+    with opened(tmp_path) as journal:
+        seen = journal.append(event())
+        for seq, when, reason in [
+            (2, seen.time, "absent"),
+            (1, "", "another"),
+            (1, seen.time, "kept"),
+            (1, seen.time, ""),
+        ]:
+            journal.add_outcome(Outcome(seq=seq, time=when, opened=True, reason=reason, relay="relay"))
+        assert [(outcome.seq, outcome.reason) for outcome in journal.outcomes(0, 10)] == [(1, "kept")]
+        erase_person(tmp_path, "Ada")
+        assert journal.outcomes(0, 10) == [] and b"kept" not in all_bytes(tmp_path)
+        assert journal.id == seen.journal
