@@ -1,5 +1,6 @@
 """Reading photos as people have them. A file's content tells its format; its name does not."""
 
+import io
 import warnings
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -18,6 +19,7 @@ MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "WEBP", "TIFF", "AVIF", "JPEG2000")
 HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*", b"P5\n", b"P6\n")
+_JPEG_END = b"\xff\xd9"
 
 # Pillow warns of large pictures, for which we have a limit, and of odd metadata, which does no harm.
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
@@ -46,7 +48,8 @@ def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tupl
     from PIL import Image as Pillow
     from PIL import ImageOps, UnidentifiedImageError
 
-    formats = FORMATS + _heif_format(file.read(12), name)
+    head = file.read(12)
+    formats = FORMATS + _heif_format(head, name)
     too_large = f"{name} has more than {MAX_PIXELS // 10**6} megapixels; save a smaller copy."
     try:
         picture = Pillow.open(file, formats=formats)
@@ -63,12 +66,30 @@ def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tupl
     except UnidentifiedImageError:
         raise ImageError(f"{name} is not a photo, or is damaged; save it again as JPEG or PNG.") from None
     except Exception as error:  # decoders raise all kinds
+        if head.startswith(_SIGNATURES[0]) and (whole := _with_end_marker(file)):
+            return decode_image(whole, name, side)
         raise ImageError(f"{name} is damaged or cut short ({str(error).strip()}); copy or save it again.") from error
 
 
 def looks_like_image(head: bytes) -> bool:
     """Whether a file that starts with these 12 bytes is in one of the usual formats."""
     return head.startswith(_SIGNATURES) or head[8:12] in (b"WEBP", b"avif", b"avis", *HEIF_BRANDS)
+
+
+def _with_end_marker(file: IO[bytes]) -> IO[bytes] | None:
+    """A JPEG that lacks only its end marker, mended. Given one, a decoder would also make up any missing pixels."""
+    from PIL import Image as Pillow
+
+    file.seek(0)
+    if (data := file.read()).endswith(_JPEG_END):
+        return None
+    try:
+        # If every pixel is there, it makes no difference what follows.
+        pictures = [Pillow.open(io.BytesIO(data + filler * 64 + _JPEG_END)) for filler in (b"\x00", b"\xaa")]
+        whole = pictures[0].tobytes() == pictures[1].tobytes()
+    except (OSError, ValueError):
+        return None
+    return io.BytesIO(data + _JPEG_END) if whole else None
 
 
 def _heif_format(head: bytes, name: object) -> tuple[str, ...]:

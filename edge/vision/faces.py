@@ -81,6 +81,7 @@ class FileFace(msgspec.Struct, frozen=True, array_like=True):
     track: int = 0  # one face of the file; a video has several views of each
     turns: int = 0  # the k of `np.rot90` that sets the picture upright
     frame: int | None = None
+    seconds: float = 0.0  # of a video, for which this view stands
 
     @property
     def shown_box(self) -> Box:

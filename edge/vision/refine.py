@@ -72,7 +72,7 @@ class Refiner:
         if best.top_score < FACE:
             return face, 0.0
         for _ in range(4):
-            if abs(rest := _tilt(best) - tilt) < LEVEL:
+            if abs(rest := tilt_of(best) - tilt) < LEVEL:
                 break
             if (other := self._detect_in_view(best, tilt + 1.3 * rest, LEVELING)).top_score < best.top_score - 0.02:
                 break
@@ -130,7 +130,7 @@ def _agreed(detections: Faces) -> Faces:
     )
 
 
-def _tilt(face: Faces) -> float:
+def tilt_of(face: Faces) -> float:
     """The angle of the eyes and the mouth."""
     marks = face.landmarks[0]
     across, down = marks[1] - marks[0] + marks[4] - marks[3]
@@ -140,4 +140,4 @@ def _tilt(face: Faces) -> float:
 def _seems_level(face: Faces) -> bool:
     marks = face.landmarks[0]
     across, down = marks[3] - marks[0] + marks[4] - marks[1]  # from the eyes to the mouth
-    return bool(abs(0.7 * _tilt(face) + 0.3 * np.arctan2(-across, down)) < HINT)
+    return bool(abs(0.7 * tilt_of(face) + 0.3 * np.arctan2(-across, down)) < HINT)

@@ -10,15 +10,17 @@ from doorsight.edge.arrays import Flags, Floats, Image
 from doorsight.edge.media.pixels import shrink
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import Faces, covers_center
-from doorsight.edge.vision.refine import CANDIDATE, CLEAR, FACE, PORTRAIT, Refiner, lit
+from doorsight.edge.vision.refine import CANDIDATE, CLEAR, FACE, PORTRAIT, Refiner, lit, tilt_of
 
 # Detector scores
 FAINT = 0.15  # earns a closer look as a last resort
 SURE = 0.9  # a face that is upside down stays under it
-NOT_SIDEWAYS = 0.86
+CERTAIN = 0.915  # what enrollment asks for before it tries no other turn
+NOT_SIDEWAYS = 0.86  # mostly; enrollment does not rely on it
 SCORE_GAP = 0.07  # under the best face's, from which a face can't be taken for the subject by its size
 TURN_MARGIN = 0.1  # by which a turned picture must beat the upright one, short of being sure
 
+LYING = np.radians(50)  # a face that is tilted by more is nearer to upright in another turn
 MAX_CANDIDATES = 200
 EXACT_HEIGHTS = (56, 110)  # of a face in a scan, at which a closer look would place it no better
 PAGE = 2000  # pixels; a larger picture may be a scanned page, on which a face is both small and sideways
@@ -31,21 +33,23 @@ def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> t
     `thorough` spends a few times longer, as enrollment can.
     """
     photo = np.ascontiguousarray(photo)
-    best, best_turns = Faces.none(), 0
+    best, best_score, best_turns = Faces.none(), 0.0, 0
     for rescue in (False, True):
         for turns in (0, 2, 1, 3) if thorough or not rescue or max(photo.shape) > PAGE else (0,):
-            if turns % 2 and best.top_score >= NOT_SIDEWAYS and not best_turns:
+            if turns % 2 and best_score >= NOT_SIDEWAYS and not best_turns and not thorough:
                 break
             least = FAINT if thorough and rescue else CANDIDATE
             if turns:
-                least = max(least, best.top_score - SCORE_GAP)
+                least = max(least, best_score - SCORE_GAP)
             faces = _search(Refiner(detector, upright(photo, turns), rescue), least, thorough, turned=turns > 0)
-            if faces.top_score >= SURE:
+            lying = thorough and len(faces) and abs(tilt_of(faces)) > LYING
+            score = min(faces.top_score, FACE) if lying else faces.top_score
+            if score >= (CERTAIN if thorough else SURE):
                 return faces, turns
-            against_upright = turns and not best_turns and len(best)
-            if faces.top_score > (max(best.top_score + TURN_MARGIN, CLEAR) if against_upright else best.top_score):
-                best, best_turns = faces, turns
-        if best.top_score >= FACE:
+            against_upright = turns and not best_turns and len(best) and score < SURE
+            if score > (max(best_score + TURN_MARGIN, CLEAR) if against_upright else best_score):
+                best, best_score, best_turns = faces, score, turns
+        if best_score >= FACE:
             break
     return best, best_turns
 

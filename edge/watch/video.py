@@ -12,14 +12,17 @@ from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.media.scan import is_video
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops, photo_file_crops
+from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import FileFace
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.refine import CLEAR, FACE, Refiner
+from doorsight.edge.vision.search import SURE, find_faces, upright
 from doorsight.edge.watch.sampler import is_clear
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.tracker import GLANCE, Track, tracker_for
 
 MAX_SAMPLES = 6  # per track
+TURN_INTERVAL = 1.0  # seconds between tries at finding which way is up, until a face shows it
 MIN_COSINE_UNCUT = 0.34  # centered, between samples that may be seconds apart; for SFace it is 0.4 uncentered
 
 
@@ -31,12 +34,22 @@ class _Samples:
     kept: list[FaceCrop] = field(default_factory=list)
     interval: float = 0.25
     latest: float = -math.inf
+    times: dict[FaceCrop, float] = field(default_factory=dict)
+    last_seen: float = 0.0
 
     def add(self, crop: FaceCrop, now: float) -> None:
         self.kept.append(crop)
-        self.latest = now
+        self.latest = self.times[crop] = now
         if len(self.kept) > MAX_SAMPLES:
             self.kept, self.interval = self.kept[::2], 2 * self.interval
+            self.times = {crop: self.times[crop] for crop in self.kept}
+
+    def timed(self) -> list[FaceCrop]:
+        """Each stands for the time until the next."""
+        starts = list(self.times.values())
+        for crop, start, end in zip(self.kept, starts, [*starts[1:], self.last_seen + GLANCE], strict=False):
+            crop.face = replace(crop.face, seconds=end - start)
+        return self.kept
 
 
 def file_crops(networks: Networks, path: Path, *, thorough: bool = False) -> list[FaceCrop]:
@@ -56,20 +69,35 @@ def split_at_cuts(faces: Sequence[FileFace], centered: Callable[[int], Floats]) 
 
 def _video_crops(networks: Networks, path: Path) -> list[FaceCrop]:
     tracks: dict[Track, _Samples] = {}
-    tracker, glanced = None, -math.inf
+    tracker, glanced, tried = None, -math.inf, -math.inf
+    turns: int | None = None
     for number, frame in enumerate(video_frames(path)):
         if frame.time - glanced < GLANCE:
             continue
-        image, glanced = frame.image, frame.time
+        glanced = frame.time
+        if turns is None and networks.detector and glanced - tried >= TURN_INTERVAL:
+            turns, tried = _turns_in(networks.detector, frame.image), glanced
+            if turns:
+                tracks, tracker = {}, None
+        image = upright(frame.image, turns or 0)
         tracker = tracker or tracker_for(networks.detector, WatchSettings(), image.shape, Stopwatch())
         tracker.update(image, glanced)
         for track in tracker.tracks:
             samples = tracks.setdefault(track, _Samples(len(tracks)))
+            samples.last_seen = track.seen
             due = track.seen == glanced and glanced - samples.latest >= samples.interval
             if due and (crop := _cut(networks, image, track)):
-                crop.face = replace(crop.face, frame=number, track=samples.track)
+                crop.face = replace(crop.face, frame=number, track=samples.track, turns=turns or 0)
                 samples.add(crop, glanced)
-    return [crop for samples in tracks.values() for crop in samples.kept]
+    return [crop for samples in tracks.values() for crop in samples.timed()]
+
+
+def _turns_in(detector: Detector, image: Image) -> int | None:
+    """The turns that set a frame upright, if it has a face that tells."""
+    if not len(find_faces(detector, image)[0]):
+        return None
+    faces, turns = find_faces(detector, image, thorough=True)
+    return turns if faces.top_score >= SURE else None
 
 
 def _cut(networks: Networks, image: Image, track: Track) -> FaceCrop | None:

@@ -20,7 +20,7 @@ from doorsight.edge.watch.video import file_crops, split_at_cuts
 from doorsight.trainer.data import enhance
 from doorsight.trainer.data.cache import Cache
 
-VERSION = 5  # raise it when faces are found or cut out differently
+VERSION = 6  # raise it when faces are found or cut out differently
 MAX_DESCRIBED = 24  # faces in one enrollment photo or video, the most prominent
 
 
@@ -69,7 +69,7 @@ class FeatureReader:
 
     def _portrait_shots(self, file: Path) -> list[FaceFeatures]:
         crops = file_crops(self.networks, file, thorough=True)
-        kept = heapq.nlargest(MAX_DESCRIBED, crops, key=lambda crop: crop.face.prominence)
+        kept = heapq.nlargest(MAX_DESCRIBED, crops, key=lambda crop: crop.face.prominence * (crop.face.seconds or 1))
         return [_shot(cut, enhance.describe(self.networks, cut.image, cut.landmarks)) for cut in crops if cut in kept]
 
     def _survey_shots(self, file: Path) -> list[FaceFeatures]:
