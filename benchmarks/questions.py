@@ -112,10 +112,10 @@ def main(data: Path, model_folder: Path, protocol: Path, seeds: tuple[int, ...],
             site = Path(scratch, str(seed))
             layout["lay_out"](data / "lfw", site, CONTAMINATION, seed)
             bundle = site / "door.bundle"
-            training = train(site / "people", bundle, sightings=site / "sightings", models=model_folder, liveness=False)
+            train(site / "people", bundle, sightings=site / "sightings", models=model_folder, liveness=False)
             before = measure(site, bundle)
             effort = answer(Session(bundle), subject_of, questions)
-            retrain(bundle, training.record.recipe)
+            retrain(bundle)
             results.append((*effort, *before, *measure(site, bundle)))
             print(row(seed, results[-1]), flush=True)
     print(row("mean", np.mean(results, axis=0)))

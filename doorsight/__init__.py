@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from doorsight.edge.tools.identify import Recognizer as Recognizer
     from doorsight.edge.tools.inspect import Inspection as Inspection
     from doorsight.edge.tools.inspect import inspect as inspect
+    from doorsight.trainer.forget import forget as forget
     from doorsight.trainer.record import Training as Training
+    from doorsight.trainer.site.site import Site as Site
     from doorsight.trainer.tools.evaluate import Evaluation as Evaluation
     from doorsight.trainer.tools.evaluate import evaluate as evaluate
     from doorsight.trainer.train import train as train
@@ -33,7 +35,9 @@ _NAMES = {
     "doorsight.edge.recognition.kernels": ["Kernel"],
     "doorsight.edge.tools.identify": ["Face", "Identified", "Recognizer"],
     "doorsight.edge.tools.inspect": ["Inspection", "inspect"],
+    "doorsight.trainer.forget": ["forget"],
     "doorsight.trainer.record": ["Training"],
+    "doorsight.trainer.site.site": ["Site"],
     "doorsight.trainer.tools.evaluate": ["Evaluation", "evaluate"],
     "doorsight.trainer.train": ["train"],
 }

@@ -1,11 +1,14 @@
-"""Arguments that several commands take."""
+"""Arguments that several commands take, and printing what they did."""
 
 from pathlib import Path
 
 import click
 
+from doorsight.edge.text import printable
+
 PATH = click.Path(path_type=Path, readable=False)  # whoever opens it explains a failure better
 
+site = click.option("--bundle", type=PATH, default="door.bundle", help="The site's bundle.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threads = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="Photos to work on at once.  [default: the cores, up to 8]"
@@ -13,3 +16,7 @@ threads = click.option(
 models = click.option(
     "--models", type=PATH, metavar="DIR", help="Take the model files from here, or from $DOORSIGHT_MODELS."
 )
+
+
+def say(outcome: object) -> None:
+    click.echo("\n".join(map(printable, str(outcome).split("\n"))))

@@ -1,10 +1,14 @@
 """Users' text: the one spelling of a name, and making any text safe to print."""
 
+import re
 import unicodedata
 
 from doorsight.edge.errors import DoorsightError
 
 MAX_NAME_LENGTH = 100
+JOINERS = "\u200c\u200d"  # unseen, but part of the spelling in Persian and in Indic scripts
+BLANKS = "\u034f\u115f\u1160\u2800\u3164\uffa0"  # letters and marks that are drawn as nothing
+STROKED = str.maketrans("\u00f8\u0142\u0111\u0127\u0131", "oldhi")  # Unicode does not take these apart
 
 
 def composed(name: str) -> str:
@@ -13,13 +17,21 @@ def composed(name: str) -> str:
 
 
 def normalized(typed: str) -> str:
-    """A person's name as it is stored."""
-    return composed(typed.strip())
+    """A person's name as it is stored: with single plain spaces, and without what can't be seen."""
+    visible = "".join(c for c in typed if c in JOINERS or (unicodedata.category(c) != "Cf" and c not in BLANKS))
+    spaced = "".join(" " if unicodedata.category(c) == "Zs" else c for c in visible)
+    return composed(re.sub(" +", " ", spaced).strip().strip(JOINERS + " "))
 
 
 def folded(typed: str) -> str:
-    """A name as it is searched for."""
-    return normalized(typed).casefold()
+    """Equal for the spellings of one name."""
+    return normalized("".join(c for c in typed if c not in JOINERS)).casefold()
+
+
+def searchable(typed: str) -> str:
+    """A name as it is searched for, without case or accents."""
+    letters = unicodedata.normalize("NFKD", folded(typed)).translate(STROKED)
+    return "".join(c for c in letters if not unicodedata.combining(c))
 
 
 def spellings(name: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Callable, Mapping
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -9,7 +10,17 @@ import msgspec
 import numpy as np
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.bundle.format import DIGEST, MANIFEST, SIGNATURE, VERSION, Manifest, bundle_id, check_sizes, sha256
+from doorsight.edge.bundle.format import (
+    DIGEST,
+    MANIFEST,
+    SIGNATURE,
+    VERSION,
+    Manifest,
+    bundle_id,
+    check_sizes,
+    sha256,
+    verify_bundle,
+)
 from doorsight.edge.errors import BundleError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.files import replacing
@@ -18,14 +29,35 @@ from doorsight.export.revisions import Issued, next_revision, note_issued
 
 
 def write_bundle(
-    path: Path, models: Models, classifier: Classifier, *, sign_key: Path | None = None, revision: int | None = None
+    path: Path,
+    models: Models,
+    classifier: Classifier,
+    *,
+    sign_key: Path | None = None,
+    revision: int | None = None,
+    identities: Mapping[str, str] = {},
 ) -> str:
     """Put a new bundle at `path`, whole or not at all, and return its id. Its revision is at least `revision`."""
     files = {f"{role}.{'form' if '+' in role else 'onnx'}": graph for role, graph in models.graphs.items()}
     files |= {f"{name}.npy": _npy(array) for name, array in classifier.to_arrays().items()}
     hashes = {name: sha256(data) for name, data in files.items()}
-    manifest = Manifest(VERSION, datetime.now(timezone.utc), models.extractor, classifier.gallery, hashes)
+    now = datetime.now(timezone.utc)
+    manifest = Manifest(VERSION, now, models.extractor, classifier.gallery, hashes, identities=dict(identities))
     return issue_bundle(path, manifest, files, sign_key=sign_key, revision=revision)
+
+
+def reissue_bundle(path: Path, amend: Callable[[Manifest], Manifest], *, sign_key: Path | None) -> str:
+    """The next revision of a bundle, with an amended manifest and the same graphs and arrays."""
+    verify_bundle(path)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    if sign_key is not None:
+        from doorsight.edge.bundle.signing import sign
+
+        if members.get(SIGNATURE) != sign(members[MANIFEST], sign_key):  # Ed25519 signs the same text the same way
+            raise BundleError(f"{path} was not signed with {sign_key}; run `doorsight train`.")
+    manifest = msgspec.json.decode(members[MANIFEST], type=Manifest)
+    return issue_bundle(path, amend(manifest), {name: members[name] for name in manifest.files}, sign_key=sign_key)
 
 
 def issue_bundle(

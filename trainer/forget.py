@@ -1,14 +1,15 @@
 """`forget`: where to look for a person. It also runs on a board, so the workstation's part is imported lazily."""
 
+import os
 from collections.abc import Sequence
-from difflib import get_close_matches
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
-from doorsight.edge.text import checked_name, folded, normalized
-from doorsight.edge.tools.forget import Erasure, default_states, door_erasure
-from doorsight.trainer.record import SUFFIX, read_record
+from doorsight.edge.text import checked_name, normalized
+from doorsight.edge.tools.forget import Erasure, Tenure, default_states, door_erasure
+from doorsight.trainer.lock import PATIENCE
+from doorsight.trainer.record import trained_in
 
 
 def plan_forgetting(
@@ -17,19 +18,41 @@ def plan_forgetting(
     """What would go, place by place. With no place given: the bundles trained here, and default state folders."""
     name = checked_name(normalized(name))
     if not bundles and not states:
-        bundles = [Path(record.name.removesuffix(SUFFIX)) for record in sorted(Path().glob(f"*{SUFFIX}"))]
-        states = default_states()
+        bundles, states = trained_in(Path()), default_states()
     if not bundles and not states:
         raise DoorsightError("No bundle was trained in this folder; name one with --bundle, or a door with --state.")
 
-    erasures = [door_erasure(state, name) for state in states]
-    if bundles:
-        from doorsight.trainer.tools.erase import workstation_erasure
-
-        erasures += [workstation_erasure(bundle, name, progress) for bundle in bundles]
-    if not any(erasures):
-        known = {folded(person.name): person.name for bundle in bundles for person in read_record(bundle).people}
-        close = get_close_matches(folded(name), known, 1)
-        remedy = f"did you mean {known[close[0]]!r}?" if close else "check the spelling."
+    erasures, remedy = _at_sites(name, bundles, states, progress) if bundles else ([], "check the spelling.")
+    erasures = erasures or list(filter(None, (door_erasure(state, [Tenure(name)]) for state in states)))
+    if not erasures:
         raise DoorsightError(f"Nothing is kept about {name!r} in {', '.join(map(str, [*states, *bundles]))}; {remedy}")
-    return [erasure for erasure in erasures if erasure]
+    return erasures
+
+
+def forget(
+    name: str,
+    *,
+    bundles: Sequence[str | os.PathLike[str]] = (),
+    states: Sequence[str | os.PathLike[str]] = (),
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> str:
+    """Erase a person without asking, and say what was done. The arguments are the flags of `doorsight forget`."""
+    erasures = plan_forgetting(name, bundles=[*map(Path, bundles)], states=[*map(Path, states)], progress=progress)
+    return "\n".join(erasure.preview() if dry_run else erasure.carry_out(progress) for erasure in erasures)
+
+
+def _at_sites(
+    name: str, bundles: Sequence[Path], states: Sequence[Path], progress: Progress | None
+) -> tuple[list[Erasure], str]:
+    """The erasures, and the remedy in case there are none."""
+    from doorsight.trainer.site.erase import site_erasure
+    from doorsight.trainer.site.folder import SiteFolder, suggestion
+
+    each = [SiteFolder(Path(os.path.abspath(bundle)), PATIENCE) for bundle in bundles]  # noqa: PTH100
+    sites = {(site.folder.resolve(), site.people.resolve()): site for site in each[::-1]}
+    erasures = [erasure for site in sites.values() if (erasure := site_erasure(site, name, states, progress))]
+    remedy = suggestion(name, [site.record for site in each], [])
+    if not erasures and any(name in identity.former_names for site in each for identity in site.record.identities):
+        raise DoorsightError(f"No one is called {name!r} any more; {remedy}")
+    return erasures, remedy

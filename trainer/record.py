@@ -2,12 +2,16 @@
 
 import json
 import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import cache
 from pathlib import Path, PurePath
+from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.system.files import write_private
@@ -15,8 +19,10 @@ from doorsight.edge.system.versioned import read_versioned
 from doorsight.edge.vision.faces import FileFace
 from doorsight.trainer.types import Learned, LookAlike, Question
 
-VERSION = 1
+VERSION = 2
 SUFFIX = ".record.json"
+BUILT_IN_FEATURES = ("sface", "pixels")
+CONTENT_DIGITS = 20
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -34,6 +40,7 @@ class Recipe(msgspec.Struct, frozen=True):
     models: Path | None = None
     report: Path | None = None
     sign: Path | None = None
+    unset: list[str] = []  # flags that were taken back, and so get no default from the site's folder
 
 
 class Spot(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -49,6 +56,17 @@ class Spot(msgspec.Struct, frozen=True, omit_defaults=True):
         (x, y, width, height), (across, down) = face.box, face.size
         return cls(file, (x / across, y / down, width / across, height / down), face.turns, face.frame)
 
+    def face_id(self, digest: str) -> str:
+        """The file's content and the face's place in it. A face's rank could pass an answer on to its neighbor."""
+        x, y, width, height = self.box
+        place = f"{self.frame or 0}-{100 * (x + width / 2):.0f}-{100 * (y + height / 2):.0f}"
+        return f"{digest[:CONTENT_DIGITS]}-{place}"
+
+
+def content_of(face_id: str) -> str:
+    """The part of a face's id, or of a file's digest, that stands for the file's content."""
+    return face_id[:CONTENT_DIGITS]
+
 
 class Photo(msgspec.Struct, frozen=True):
     spot: Spot
@@ -61,6 +79,40 @@ class Person(msgspec.Struct, frozen=True):
     photos: list[Photo]
     learned: list[str]  # the ids of the sightings that went to them
     expected_misses: float
+
+
+class Identity(msgspec.Struct, frozen=True):
+    """Someone who has or had a key. It outlasts a change of name and a removal, and goes only with `forget`."""
+
+    id: str
+    name: str
+    former_names: dict[str, datetime] = {}  # and until when they had each
+    merged_ids: list[str] = []  # of those who turned out to be this person
+    faces: list[str] = []  # the ids of the faces that were last enrolled as theirs
+    erasing: list[str] | None = None  # once an erasure has begun: the contents and faces that were found to be theirs
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, *self.former_names]
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.id, *self.merged_ids]
+
+
+class Doubt(msgspec.Struct, frozen=True):
+    """Faces in one of a person's files that get no key until the operator picks one."""
+
+    kind: Literal["several", "unlike", "taken"]  # a group; unlike their other photos; enrolled under another name
+    person: str
+    faces: dict[str, Spot]  # by id, in the order in which `pick` counts them
+    beside: Spot | None = None  # the face to compare with
+    beside_id: str | None = None
+    other: str | None = None  # who else has this face
+
+    @property
+    def file(self) -> Path:
+        return next(iter(self.faces.values())).file
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -77,17 +129,31 @@ class Record(msgspec.Struct, frozen=True):
     problems: list[str]  # a sentence for each skipped file and each person left out
     sightings: dict[str, Spot]  # by id
     tracks: dict[str, int]  # by id; equal for the frames of one approach
+    identities: list[Identity] = []
+    earlier_sightings: list[Path] = []  # sources that were learned from once, and that an erasure still searches
+    folder: str = ""  # where the site was; a copy can tell by this that it is one
 
-    def one_per_track(self, sightings: list[str]) -> list[str]:
+    def one_per_track(self, sightings: Iterable[str]) -> list[str]:
         firsts: dict[int, str] = {}
         for sighting in sightings:
             firsts.setdefault(self.tracks[sighting], sighting)
         return list(firsts.values())
 
-    def whole_tracks(self, sightings: list[str]) -> tuple[str, ...]:
+    def whole_tracks(self, sightings: Iterable[str]) -> tuple[str, ...]:
         """These sightings and the other frames of their approaches, which are learned from together or not at all."""
         tracks = {self.tracks[sighting] for sighting in sightings}
         return tuple(sighting for sighting, track in self.tracks.items() if track in tracks)
+
+
+@dataclass(frozen=True)
+class KeyChanges:
+    """How a training differs from the one before."""
+
+    gained: list[str]
+    lost: list[str]
+    replaced: list[str]  # none of their earlier photos is left
+    renamed: dict[str, str]  # the new name for each old one
+    waiting: list[str]  # who would have gained a key, had newcomers been let in
 
 
 @dataclass(frozen=True)
@@ -96,6 +162,9 @@ class Training:
     threshold: float
     left_out: list[str]  # people with no usable photo
     record: Record  # all that was given and learned, as it is stored beside the bundle
+    changes: KeyChanges
+    warnings: list[str]  # a sentence for each way in which the bundle is poorer or less safe than one would think
+    remembered: list[str]  # the flags that were not given, and came from the last training or the site's folder
 
     def __repr__(self) -> str:
         return f"<Training of {len(self.people)} people, {len(self.left_out)} left out, in {self.bundle}>"
@@ -111,7 +180,6 @@ class Training:
 
 
 def make_record(
-    bundle_id: str,
     recipe: Recipe,
     learned: Learned,
     *,
@@ -120,7 +188,10 @@ def make_record(
     answers: str,
     problems: list[str],
 ) -> Record:
-    """`photos` are (name, spot, face width in pixels) and `sightings` (id, spot, track), in the order `learn` got."""
+    """`photos` are (name, spot, face width in pixels) and `sightings` (id, spot, track), in the order `learn` got.
+
+    The bundle's id is filled in once that is written.
+    """
     names, ids = learned.classifier.people, [sighting for sighting, _, _ in sightings]
     people = [Person(name, [], [], float(misses)) for name, misses in zip(names, learned.expected_misses, strict=True)]
     by_name = {person.name: person for person in people}
@@ -131,7 +202,7 @@ def make_record(
             people[owner].learned.append(sighting)
     return Record(
         v=VERSION,
-        bundle=bundle_id,
+        bundle="",
         created=datetime.now(timezone.utc),
         recipe=recipe,
         calibration=learned.calibration,
@@ -152,24 +223,73 @@ def record_path(bundle: Path) -> Path:
     return bundle.with_name(bundle.name + SUFFIX)
 
 
+def trained_in(folder: Path) -> list[Path]:
+    """The bundles of which this folder holds a record."""
+    return [record.with_name(record.name.removesuffix(SUFFIX)) for record in sorted(folder.glob(f"[!.]*{SUFFIX}"))]
+
+
 def write_record(bundle: Path, record: Record) -> None:
     folder = bundle.parent.resolve()
+    as_named = Path(os.path.abspath(bundle.parent))  # noqa: PTH100 (it follows no link)
 
     @cache
     def stored_folder(parent: Path) -> PurePath:
         # Paths nearby are relative, so that a site's folder can be moved, and a copy of it refers to its own files.
-        parent = parent.resolve()
-        return PurePath(os.path.relpath(parent, folder)) if parent.is_relative_to(folder.parent) else parent
+        parent = Path(os.path.abspath(parent))  # noqa: PTH100
+        for site in (as_named, folder):
+            if parent.is_relative_to(site):
+                return parent.relative_to(site)
+        near = next((path for path in (parent, parent.resolve()) if path.is_relative_to(folder.parent)), None)
+        return PurePath(os.path.relpath(near, folder)) if near else parent
 
     def stored(path: Path) -> str:
         return str(stored_folder(path.parent) / path.name)
 
+    recipe = _with_model_path(record.recipe, stored)
+    plain = msgspec.to_builtins(replace(record, v=VERSION, recipe=recipe, folder=str(folder)), enc_hook=stored)
     # Unlike msgspec's, the standard encoder keeps file names that are not valid Unicode.
-    write_private(record_path(bundle), json.dumps(msgspec.to_builtins(record, enc_hook=stored)).encode())
+    write_private(record_path(bundle), json.dumps(plain).encode())
 
 
 def read_record(bundle: Path) -> Record:
-    folder, remedy = bundle.parent.resolve(), "run `doorsight train` to make this record of training"
-    return read_versioned(
-        record_path(bundle), Record, VERSION, remedy, lambda _, text: Path(os.path.normpath(folder / text))
-    )
+    folder, remedy = bundle.parent.resolve(), "`doorsight train` makes this record anew, if it is gone or you delete it"
+
+    def read(placed: Callable[[Path], Path]) -> Record:
+        record = read_versioned(record_path(bundle), Record, VERSION, remedy, lambda _, text: placed(Path(text)))
+        return replace(record, recipe=_with_model_path(record.recipe, lambda path: str(placed(path))))
+
+    def here(path: Path) -> Path:
+        return Path(os.path.normpath(folder / path))
+
+    record = read(here)
+    origin = record.folder or _first_format_origin(record_path(folder / bundle.name), record.recipe.people)
+    if origin == str(folder):
+        return replace(record, folder=origin)
+
+    @cache
+    def moved(path: Path) -> Path:
+        """What lies outside a site that was moved or copied may have come along, or stayed where it was."""
+        before = Path(os.path.normpath(origin / path))
+        after = here(Path(os.path.relpath(before, origin))) if before.drive == folder.drive else before
+        return after if after.is_relative_to(folder) or after.exists() or not before.exists() else before
+
+    return replace(read(moved), folder=origin)
+
+
+def _first_format_origin(path: Path, people: Path) -> str:
+    """Version 1 does not say where it was written. A copy gives itself away by its twin near the people it names."""
+    if not people.is_relative_to(path.parent):
+        tails = [Path(*path.parts[start:]) for start in range(1, len(path.parts))]
+        for twin in (above / tail for above in people.parents for tail in tails):
+            with suppress(OSError):
+                if not twin.samefile(path) and twin.read_bytes() == path.read_bytes():
+                    return str(twin.parent)
+    return str(path.parent)
+
+
+def last_record(bundle: Path) -> Record | None:
+    return read_record(bundle) if record_path(bundle).exists() else None
+
+
+def _with_model_path(recipe: Recipe, convert: Callable[[Path], str]) -> Recipe:
+    return recipe if recipe.features in BUILT_IN_FEATURES else replace(recipe, features=convert(Path(recipe.features)))

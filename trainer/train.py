@@ -1,8 +1,9 @@
 """`train`: from folders of photos to a bundle."""
 
 import os
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -12,139 +13,250 @@ from threadpoolctl import threadpool_limits
 
 from doorsight.edge.arrays import Floats
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.media.scan import MEDIA_SUFFIXES
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.system.files import optional_path
 from doorsight.edge.system.parallel import Progress, thread_count
+from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
-from doorsight.trainer.calibration.prior import prior_for
-from doorsight.trainer.calibration.threshold import check_fpir
-from doorsight.trainer.data.answers import apply_answers, fingerprint, read_answers
+from doorsight.trainer.calibration.prior import Prior, prior_for
+from doorsight.trainer.changes import Change, add_to_log, read_log
+from doorsight.trainer.data.access import follow_names
+from doorsight.trainer.data.answers import Answer, apply_answers, fingerprint, read_answers, write_answers
 from doorsight.trainer.data.cache import Cache
-from doorsight.trainer.data.enrollment import enroll, people_in, read_generic
+from doorsight.trainer.data.confirmed import missing_sightings, without_earlier_faces
+from doorsight.trainer.data.enrollment import read_generic
 from doorsight.trainer.data.features import FeatureReader
+from doorsight.trainer.data.people import people_in
+from doorsight.trainer.data.roster import Roster, read_roster
 from doorsight.trainer.data.sightings import read_sightings
 from doorsight.trainer.fit import learn
-from doorsight.trainer.record import Recipe, Training, make_record, write_record
+from doorsight.trainer.lock import locked
+from doorsight.trainer.recipe import check, check_bundle_path, settle
+from doorsight.trainer.record import (
+    BUILT_IN_FEATURES,
+    KeyChanges,
+    Recipe,
+    Record,
+    Training,
+    last_record,
+    make_record,
+    read_record,
+    write_record,
+)
 from doorsight.trainer.types import LearningSettings
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 
 
+class NoOneLeft(DoorsightError):
+    """No one who had a key can be enrolled again."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    recipe: Recipe
+    last: Record | None
+    threads: int
+    progress: Progress | None
+    remembered: list[str] = field(default_factory=list)
+    revision: int | None = None
+    closed_set: bool = False  # it vouches for today's sightings, not for those that a later training will find
+    newcomers: bool = True
+    renames: Mapping[str, str] = field(default_factory=dict)
+
+
 def train(
-    people: AnyPath,
-    output: AnyPath,
+    people: AnyPath | None = None,
+    output: AnyPath = "door.bundle",
     *,
-    sightings: AnyPath | Sequence[AnyPath] = (),
+    sightings: AnyPath | Sequence[AnyPath] | None = None,
     closed_set: bool = False,
     generic: AnyPath | None = None,
     strangers: AnyPath | None = None,
-    fpir: float = 0.001,
-    features: AnyPath = "sface",
-    cropped: bool = False,
-    liveness: bool = True,
-    kernel: Kernel | Literal["linear", "hellinger", "polynomial", "rbf"] = "linear",
+    fpir: float | None = None,
+    features: AnyPath | None = None,
+    cropped: bool | None = None,
+    liveness: bool | None = None,
+    kernel: Kernel | Literal["linear", "hellinger", "polynomial", "rbf"] | None = None,
     models: AnyPath | None = None,
     report: AnyPath | None = None,
     sign: AnyPath | None = None,
+    unset: str | Collection[str] = (),
+    revision: int | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Training:
     """Learn the people in a folder and write a bundle. The arguments are the flags of `doorsight train`.
 
+    One that is not given stays as it was when `output` was last trained, unless `unset` names it.
     A file that can't be used is skipped and listed in the result. If training fails, `output` stays as it was.
     """
     sources = [sightings] if isinstance(sightings, str | os.PathLike) else sightings
-    recipe = Recipe(
-        people=Path(people),
-        sightings=[Path(source) for source in sources],
-        generic=optional_path(generic),
-        strangers=optional_path(strangers),
-        fpir=fpir,
-        features=features if features in ("sface", "pixels") else str(Path(features).absolute()),
-        cropped=cropped,
-        liveness=liveness,
-        kernel=kernel if isinstance(kernel, Kernel) else _kernel_named(kernel),
-        models=optional_path(models or os.environ.get("DOORSIGHT_MODELS") or None),
-        report=optional_path(report),
-        sign=optional_path(sign),
-    )
-    # The recipe omits `closed_set`: it vouches for today's sightings, not for those that a retraining will find.
-    settings = LearningSettings(fpir, recipe.kernel, cropped=cropped, closed_set=closed_set)
-    return _follow(recipe, settings, Path(output), thread_count(threads), progress)
+    dropped = {unset} if isinstance(unset, str) else set(unset)
+    if sources is not None and not sources:
+        dropped.add("sightings")
+    arguments = {
+        "people": optional_path(people),
+        "sightings": [Path(source) for source in sources or ()] or None,
+        "generic": optional_path(generic),
+        "strangers": optional_path(strangers),
+        "fpir": fpir,
+        "features": features if features is None or features in BUILT_IN_FEATURES else str(Path(features).absolute()),
+        "cropped": cropped,
+        "liveness": liveness,
+        "kernel": _kernel_named(kernel) if isinstance(kernel, str) else kernel,
+        "models": optional_path(models or ("models" not in dropped and os.environ.get("DOORSIGHT_MODELS")) or None),
+        "report": optional_path(report),
+        "sign": optional_path(sign),
+    }
+    given, bundle = {name: value for name, value in arguments.items() if value is not None}, Path(output)
+    check_bundle_path(bundle)
+    with locked(bundle.parent):
+        last = last_record(bundle)
+        recipe, remembered = settle(bundle.parent, last.recipe if last else None, given, dropped)
+        people_in(recipe.people)
+        return _train(bundle, _Job(recipe, last, thread_count(threads), progress, remembered, revision, closed_set))
 
 
-def retrain(bundle: Path, recipe: Recipe, progress: Progress | None = None) -> None:
-    train(output=bundle, progress=progress, **msgspec.structs.asdict(recipe))
+def retrain(bundle: Path, progress: Progress | None = None) -> Training:
+    """Train with exactly the flags of the last time."""
+    with locked(bundle.parent):
+        last = read_record(bundle)
+        return _train(bundle, _Job(last.recipe, last, thread_count(None), progress))
 
 
-def _follow(
-    recipe: Recipe, settings: LearningSettings, output: Path, threads: int, progress: Progress | None
-) -> Training:
-    listing = people_in(recipe.people)
-    answers = read_answers(recipe.people)
-    _check(recipe, output)
-    models = prepare_models(recipe.features, cropped=recipe.cropped, liveness=recipe.liveness, folder=recipe.models)
+def retrain_holders(bundle: Path, progress: Progress | None = None, renames: Mapping[str, str] = {}) -> Training:
+    """Train again on the faces that have a key, so that no other change goes out with a removal or a new name."""
+    with locked(bundle.parent):
+        last = read_record(bundle)
+        return _train(bundle, _Job(last.recipe, last, thread_count(None), progress, newcomers=False, renames=renames))
 
+
+def models_for(recipe: Recipe) -> Models:
+    return prepare_models(recipe.features, cropped=recipe.cropped, liveness=recipe.liveness, folder=recipe.models)
+
+
+@contextmanager
+def reading(
+    recipe: Recipe, models: Models, threads: int, progress: Progress | None
+) -> Iterator[tuple[FeatureReader, Prior]]:
     # BLAS threads gain little on these small matrices, and on a busy machine their spinning costs several times over.
     with Cache() as cache, threadpool_limits(1):
         reader = FeatureReader(models, cache, threads, progress)
         prior = prior_for(models.extractor, read_generic(reader, recipe.generic) if recipe.generic else None)
         reader.centered = prior.centered
-        enrollment = enroll(reader, listing, prior.likeness)
-        seen = read_sightings(reader, recipe.sightings)
+        yield reader, prior
+
+
+def renamed_since(bundle: Path, record: Record | None) -> dict[str, str]:
+    """The changes of name that another bundle of the site has been through since this one was trained."""
+    changes = read_log(bundle.parent).changes
+    return {
+        each.was: each.person for each in changes if record and each.was and each.person and each.time > record.created
+    }
+
+
+def _train(bundle: Path, job: _Job) -> Training:
+    recipe, last = job.recipe, job.last
+    followed, stored_answers = renamed_since(bundle, last), read_answers(recipe.people)
+    check(recipe, bundle)
+    models = models_for(recipe)
+    with reading(recipe, models, job.threads, job.progress) as (reader, prior):
+        roster = read_roster(
+            recipe.people, last, reader, prior.likeness, renames=job.renames, followed=followed, newcomers=job.newcomers
+        )
+        enrollment, faces = roster.enrollment, roster.enrollment.face_ids
+        if not job.newcomers:
+            _refuse_to_drop_anyone(roster)
+        enrolled = enrollment.enrolled
+        erased = {found for identity in roster.erasing for found in identity.erasing or ()}
+        seen = read_sightings(reader, recipe.sightings, without=erased)
         strangers, skipped = _read_strangers(reader, recipe.strangers) if recipe.strangers else (None, [])
-        sighted = apply_answers(answers, enrollment.enrolled.names, seen.ids, seen.features, seen.tracks)
-        if progress:
-            progress("Learning", 0, 1)
-        learned = learn(enrollment.enrolled, sighted if seen.ids else None, prior, settings, strangers)
+        answers, warnings = without_earlier_faces(roster, seen, prior.likeness)
+        sighted = apply_answers(answers, enrolled.names, seen.ids, seen.features, seen.tracks)
+        if job.progress:
+            job.progress("Learning", 0, 1)
+        settings = LearningSettings(recipe.fpir, recipe.kernel, cropped=recipe.cropped, closed_set=job.closed_set)
+        learned = learn(enrolled, sighted if seen.ids else None, prior, settings, strangers)
 
     record = make_record(
-        write_bundle(output, models, learned.classifier, sign_key=recipe.sign),
         recipe,
         learned,
         photos=enrollment.photos,
         sightings=list(zip(seen.ids, seen.spots, seen.tracks.tolist(), strict=True)),
         answers=fingerprint(answers),
-        problems=enrollment.problems + seen.problems + skipped,
+        problems=roster.problems + seen.problems + skipped,
     )
-    write_record(output, record)
-    if recipe.report:
+    identities = roster.succession.after(faces, read_log(bundle.parent).ids)
+    ids = {identity.name: identity.id for identity in identities if identity.name in faces}
+    record = msgspec.structs.replace(
+        record,
+        bundle=write_bundle(
+            bundle.resolve(), models, learned.classifier, sign_key=recipe.sign, revision=job.revision, identities=ids
+        ),
+        identities=identities + roster.erasing,
+        earlier_sightings=_earlier_sightings(last, recipe),
+    )
+    changes = roster.succession.changes([person.name for person in last.people] if last else [], faces, roster.waiting)
+    _store(bundle, record, roster, changes, answers if answers != stored_answers else None)
+
+    warnings += missing_sightings(answers, faces, seen.ids)
+    if job.newcomers:
+        warnings += [f"The erasure of {each.name} is unfinished; run `forget` again." for each in roster.erasing]
+    return Training(
+        bundle, learned.classifier.threshold, enrollment.left_out, record, changes, warnings, job.remembered
+    )
+
+
+def _refuse_to_drop_anyone(roster: Roster) -> None:
+    """Whoever still has their photos keeps their key."""
+    for name in roster.enrollment.left_out:
+        if unreadable := [reading.problem for reading in roster.readings[name] if not reading.digest]:
+            raise DoorsightError(f"{name} would lose their key: {unreadable[0]}")
+    if not roster.enrollment.faces:
+        raise NoOneLeft("No one else has a key, and a bundle needs someone.")
+
+
+def _store(bundle: Path, record: Record, roster: Roster, changes: KeyChanges, answers: list[Answer] | None) -> None:
+    """All that goes with a new bundle."""
+    if answers is not None:
+        write_answers(record.recipe.people, answers)
+    follow_names(record.recipe.people, roster.renamed)
+    ids = {identity.name: identity.id for identity in reversed(record.identities)}
+    merged = {identity.name for identity in roster.succession.before if identity.id in roster.succession.merged}
+    entries = [
+        Change("merged" if old in merged else "renamed", new, ids[new], old)
+        for old, new in roster.renamed.items()
+        if new in ids and new != old
+    ]
+    for action, names in (
+        ("enrolled", changes.gained),
+        ("lost key", changes.lost),
+        ("face replaced", changes.replaced),
+    ):
+        entries += [Change(action, name, ids.get(name)) for name in names]
+    entries = [msgspec.structs.replace(entry, time=record.created) for entry in entries]
+    write_record(bundle, record)
+    add_to_log(bundle.parent, entries)
+    if record.recipe.report:
         from doorsight.trainer.report.html import write_report
 
-        write_report(recipe.report, record)
-    return Training(output, learned.classifier.threshold, enrollment.left_out, record)
+        write_report(record.recipe.report.resolve(), record)
+
+
+def _earlier_sightings(last: Record | None, recipe: Recipe) -> list[Path]:
+    earlier = [*last.earlier_sightings, *last.recipe.sightings] if last else []
+    present = {source.resolve() for source in recipe.sightings}
+    return [source for source in dict.fromkeys(earlier) if source.resolve() not in present]
 
 
 def _read_strangers(reader: FeatureReader, folder: Path) -> tuple[Floats, list[str]]:
     seen = read_sightings(reader, [folder], "Strangers")
     if not seen.ids:
-        raise DoorsightError(f"Nothing in {folder} shows a face; check the path, or leave out --strangers.")
+        raise DoorsightError(f"Nothing in {folder} shows a face; check the path, or train with --unset strangers.")
     # More frames of one approach would pass for more strangers.
     return seen.features[np.unique(seen.tracks, return_index=True)[1]], seen.problems
-
-
-def _check(recipe: Recipe, output: Path) -> None:
-    """Find the mistakes that would otherwise show only after all the work."""
-    check_fpir(recipe.fpir)
-    for source in (*recipe.sightings, recipe.generic, recipe.strangers):
-        if source and not source.exists():
-            raise DoorsightError(f"{source} does not exist; check the path.")
-    if recipe.sign:
-        from doorsight.edge.bundle.signing import sign
-
-        sign(b"", recipe.sign)
-    if recipe.report and recipe.report.resolve() == output.resolve():
-        raise DoorsightError(f"The report would overwrite the bundle {output}; name another file.")
-    for path in filter(None, (output, recipe.report)):
-        if path.is_dir() or path.suffix.lower() in MEDIA_SUFFIXES:
-            raise DoorsightError(f"{path} names a folder, a photo or a video; name a file to write instead.")
-        try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=path.parent).close()
-        except OSError as error:
-            raise DoorsightError(f"Can't write {path} ({error.strerror}); choose another place.") from error
 
 
 def _kernel_named(name: str) -> Kernel:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from doorsight import options
 from doorsight.options import PATH
 
 
@@ -33,4 +34,4 @@ def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_
         click.confirm(f"Erase {printable(name)}? This can't be undone.", abort=True, err=True)
     with batch_job() as progress:
         for erasure in erasures:
-            click.echo(printable(erasure.carry_out(progress)))
+            options.say(erasure.carry_out(progress))

@@ -1,5 +1,6 @@
 """`doorsight train`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,7 +10,7 @@ from doorsight.options import PATH
 
 
 @click.command()
-@click.argument("people", type=PATH)
+@click.argument("people", type=PATH, required=False)
 @click.option("-o", "--output", type=PATH, metavar="BUNDLE", default="door.bundle", help="The file to write.")
 @click.option("--sightings", type=PATH, metavar="DIR", multiple=True, help="Unlabeled photos or video to learn from.")
 @click.option(
@@ -19,29 +20,33 @@ from doorsight.options import PATH
 )
 @click.option("--generic", type=PATH, metavar="DIR", help="Other people, laid out like PEOPLE, to replace the prior.")
 @click.option("--strangers", type=PATH, metavar="DIR", help="Faces of people who are not enrolled, to calibrate on.")
-@click.option("--fpir", type=float, metavar="RATE", default=0.001, help="The share of strangers that may be admitted.")
-@click.option("--features", metavar="sface|pixels|FILE.onnx", default="sface", help="The feature extractor.")
-@click.option("--cropped", is_flag=True, help="The images are face crops already.")
-@click.option("--liveness/--no-liveness", default=True, help="Include the models that tell a face from a print.")
+@click.option(
+    "--fpir", type=float, metavar="RATE", help="The share of strangers that may be admitted.  [default: 0.001]"
+)
+@click.option("--features", metavar="sface|pixels|FILE.onnx", help="The feature extractor.  [default: sface]")
+@click.option("--cropped", is_flag=True, default=None, help="The images are face crops already.")
+@click.option("--liveness/--no-liveness", default=None, help="Include the models that tell a face from a print.")
 @click.option(
     "--kernel",
     type=click.Choice(["linear", "hellinger", "polynomial", "rbf"]),
-    default="linear",
-    help="The dictionary's kernel.",
+    help="The dictionary's kernel.  [default: linear]",
 )
 @options.models
 @click.option("--report", type=PATH, metavar="FILE.html", help="Write a page about the photos and what was learned.")
 @click.option("--sign", type=PATH, metavar="KEY", help="Sign the bundle with this key, from `doorsight keys`.")
+@click.option("--unset", metavar="FLAG", multiple=True, help="Drop a flag that was kept from before, such as sign.")
+@click.option("--revision", type=click.IntRange(1), metavar="N", help="The least revision, if a door asks for one.")
 @options.threads
-def command(**arguments: Any) -> None:
+def command(sightings: tuple[Path, ...], **arguments: Any) -> None:
     """Learn the people in a folder, and write a bundle.
 
-    PEOPLE holds Name.jpg, or Name/ with any number of photos and short videos.
+    PEOPLE holds Name.jpg, or Name/ with any number of photos and short videos; it is people/ unless you name another.
+    Flags that you leave out stay as they were the last time, except for --closed-set.
     """
     from doorsight.edge.system.parallel import batch_job
     from doorsight.trainer.report.summary import summarize
     from doorsight.trainer.train import train
 
     with batch_job() as progress:
-        training = train(**arguments, progress=progress)
+        training = train(**arguments, sightings=sightings or None, progress=progress)
     click.echo(summarize(training))

@@ -1,8 +1,8 @@
 """The bundle's format, and reading it.
 
 A bundle is an uncompressed zip. `manifest.json` lists the SHA-256 of every graph and array; `manifest.sha256` and,
-if it is signed, `manifest.sig` cover the manifest. Format 2 adds the revision and the parent; a bundle of format 1 has
-revision 0.
+if it is signed, `manifest.sig` cover the manifest. Format 2 adds the revision, the parent and people's ids; a bundle
+of format 1 has revision 0.
 """
 
 import hashlib
@@ -42,6 +42,7 @@ class Manifest(Versioned, frozen=True, forbid_unknown_fields=True):
     files: dict[str, str]  # ROLE.onnx, ROLE+VARIANT.form and NAME.npy, with their SHA-256
     revision: Revision = 0  # a door takes only a higher one
     parent: str | None = None  # the id of the bundle that was made before this one
+    identities: dict[str, str] = msgspec.field(default_factory=dict)  # by name: an id that outlasts it
 
     def same_models(self, other: "Manifest | None") -> bool:
         def graphs(manifest: Manifest) -> dict[str, str]:

@@ -13,6 +13,8 @@ from doorsight.edge.errors import DoorsightError
 
 log = logging.getLogger(__name__)
 
+DRAFTS = ".????????.part"  # what `replacing` leaves when its process is killed
+
 
 def private_folder(path: Path) -> Path:
     """Create a folder that only its owner can enter, unless it exists."""

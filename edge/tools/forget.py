@@ -1,17 +1,32 @@
 """Erasing a person from a door's state folder. Finding what will go comes first, and changes nothing."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
+import msgspec
+
+from doorsight.edge.bundle.store import COPY_FILE, copies_with
 from doorsight.edge.daemon import SIGHTINGS
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.journal.reader import count_person, damaged_copies, erase_person, has_journal
+from doorsight.edge.media.scan import media_under
 from doorsight.edge.settings import state_home
+from doorsight.edge.system.files import write_private
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import printable
 from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
+
+
+class Tenure(msgspec.Struct, frozen=True):
+    """A name that a person has had. It has limits if someone else had it before, or has had it since."""
+
+    name: str
+    since: datetime | None = None
+    until: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -34,38 +49,64 @@ def default_states() -> list[Path]:
     return [folder for folder in sorted(state_home().glob("*")) if has_journal(folder)]
 
 
-def door_erasure(state: Path, name: str) -> Erasure | None:
-    """None if the door has nothing on `name`."""
+def door_erasure(
+    state: Path, names: Sequence[Tenure], ids: Collection[str] = (), *, approaches: bool = True
+) -> Erasure | None:
+    """None if the door has nothing on the person with these names and ids.
+
+    Without `approaches`, the caller sees to the collected ones: a workstation also knows the operator's answers.
+    """
     journal, collected = has_journal(state), state / SIGHTINGS
-    if not journal and not collected.is_dir():
+    copies = sorted({copy for each in names if not each.until for copy in copies_with(state, each.name)})
+    if not (journal or copies or collected.is_dir()):
         raise DoorsightError(f"{state} is not a door's state folder; name the one that `doorsight run` has as --state.")
-    theirs, unnamed = [], []
-    for folder in sorted(collected.iterdir()) if collected.is_dir() else []:
-        if (folder / NOTE_NAME).is_file():
-            if read_note(folder).person == name:
-                theirs.append(folder)
-        elif OUR_FOLDER.fullmatch(folder.name):
-            unnamed.append(folder)
-    events, damaged = count_person(state, name) if journal else 0, damaged_copies(state)
+    folders = sorted(collected.iterdir()) if collected.is_dir() else []
+    notes = {folder: read_note(folder).person for folder in folders if (folder / NOTE_NAME).is_file()}
+    unfinished = [folder for folder in folders if folder not in notes and OUR_FOLDER.fullmatch(folder.name)]
+    theirs = _approaches_of({each.name for each in names}, notes, state) if approaches else []
+    whole = [each.name for each in names if not each.since and not each.until]
+    events, damaged = sum(count_person(state, name) for name in whole) if journal else 0, damaged_copies(state)
 
     def carry_out(_: Progress | None) -> str:
-        for folder in theirs + unnamed:
+        for folder in theirs + unfinished:
             remove(folder)
-        if journal:
+        for name in whole if journal else ():
             erase_person(state, name)
+        for copy in copies:  # last, as a second run knows the face by it
+            remove(copy)
         return (
-            f"Erased {name} from {state}. The door lets them in until it has a bundle without them: "
+            f"Erased {names[0].name} from {state}. The door lets them in until it has a bundle without them: "
             "run `doorsight forget` on the workstation too, and copy the new bundle over."
         )
 
     steps: dict[str, list[Path]] = {f"Erase their events from the journal ({events})": []} if events else {}
     for phrase, paths in (
         ("Delete their collected approaches", theirs),
-        ("Delete half-written approaches, as they may be theirs", unnamed),
+        ("Delete half-written approaches, as they may be theirs", unfinished),
         ("Delete damaged journals, as they may hold their events", damaged),
+        ("Delete the door's copy of a bundle that holds them", copies),
     ):
         steps |= {f"{phrase} ({len(paths)})": paths} if paths else {}
     return Erasure(state, steps, carry_out) if steps else None
+
+
+def _approaches_of(names: set[str], notes: dict[Path, str | None], state: Path) -> list[Path]:
+    """Those that the door gave one of these names, and those in which its bundle knows the face now."""
+    theirs = {folder for folder, person in notes.items() if person in names}
+    if any(state / COPY_FILE in copies_with(state, name) for name in names) and notes.keys() - theirs:
+        from doorsight.edge.tools.identify import Recognizer
+
+        with suppress(DoorsightError):  # a damaged copy knows no one
+            crops = [crop for folder in notes.keys() - theirs for crop in media_under(folder)]
+            for result in Recognizer(state / COPY_FILE).identify_all(crops):
+                if result.faces and result.faces[0].person in names:
+                    theirs.add(Path(result.file).parent)
+    return sorted(theirs)
+
+
+def without_name(approach: Path) -> None:
+    """Take the name that a door gave it off an approach that is someone else's."""
+    write_private(approach / NOTE_NAME, msgspec.json.encode(msgspec.structs.replace(read_note(approach), person=None)))
 
 
 def remove(path: Path) -> None:

@@ -37,14 +37,16 @@ def crops(tmp_path, monkeypatch):
 
 def test_train_writes_private_files_and_says_what_it_skipped(crops, tmp_path):
     (crops / "Cy.jpg").write_text("not a photo")
+    (crops / "Ada/badge.pdf").write_bytes(b"%PDF-1.4")
     (crops / "\x1b[2J.jpg").write_text("nor this")
     result = doorsight("train", "people", "-o", "new/door.bundle", "--report", "new/report.html", *PIXELS)
     assert result.exit_code == 0
     assert "Enrolled 3 people from 3 photos, and left out 2." in result.stdout
     assert "Cy.jpg is not a photo" in result.stdout
+    assert "badge.pdf is not a photo" in result.stdout
     assert "Cy is left out" in result.stdout
     assert "\\x1b[2J" in result.stdout
-    assert [file.stat().st_mode & 0o077 for file in (tmp_path / "new").iterdir()] == [0, 0, 0]
+    assert {file.stat().st_mode & 0o077 for file in (tmp_path / "new").iterdir()} == {0}
 
 
 @pytest.mark.parametrize(

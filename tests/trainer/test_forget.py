@@ -95,14 +95,6 @@ def test_only_an_exact_name_erases(site, name):
     assert contents(site.folder) == before
 
 
-def test_a_bundle_that_cannot_be_trained_again_is_deleted(site):
-    site.sightings.rename(site.folder / "elsewhere")
-    result = forget("Zoe\u0308", "--bundle", site.bundle, "--yes")
-    assert result.exit_code == 1
-    assert "sightings does not exist" in result.output
-    assert sorted(entry.name for entry in site.folder.iterdir()) == ["elsewhere", "people"]
-
-
 def test_the_last_person_takes_the_bundle_with_them_and_a_link_is_not_followed(site, tmp_path):
     shutil.rmtree(site.people / site.odd_name)
     shutil.rmtree(site.people / "Zoë")

@@ -103,15 +103,20 @@ class Cache:
             cache_path().unlink(missing_ok=True)
 
 
-def forget(files: Iterable[Path]) -> int:
-    """Erase what is cached of these files and of copies of them, under every model. Returns how many entries went."""
+def forget(files: Iterable[Path], contents: Iterable[str] = ()) -> int:
+    """Erase what is cached of these files and of copies of them, under every model. Returns how many entries went.
+
+    `contents` are the starts of the digests of more files.
+    """
     if not cache_path().exists():
         return 0
     query = "DELETE FROM entries WHERE digest IN (SELECT digest FROM entries WHERE path = ? UNION SELECT ?)"
     rows = [(_key(file), file_digest(file) if file.is_file() else "") for file in files]  # it may have been moved
     try:
         with closing(_connect()) as database, database:
-            return database.executemany(query, rows).rowcount
+            by_content = "DELETE FROM entries WHERE digest BETWEEN ? AND ?"
+            erased = database.executemany(by_content, [(start, start + "g") for start in contents if start]).rowcount
+            return erased + database.executemany(query, rows).rowcount
     except sqlite3.Error as error:
         if not _is_damage(error):
             raise DoorsightError(f"Can't erase from {cache_path()} ({error}); delete that file.") from error

@@ -1,6 +1,7 @@
 """Unlabeled faces: loose photos, videos, and the folders that `run --collect` keeps."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +10,13 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Ints
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.scan import files_under, is_media
-from doorsight.edge.watch.collector import NOTE_NAME, read_note
+from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
 from doorsight.trainer.data.cache import file_digest
-from doorsight.trainer.data.enrollment import not_media
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.record import Spot
+from doorsight.trainer.data.people import not_media
+from doorsight.trainer.record import Spot, content_of
+
+COLLECTED_CROP = re.compile(r"\d+\.\w+")
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,10 @@ class Sightings:
     problems: list[str]  # a sentence for each skipped file
 
 
-def read_sightings(reader: FeatureReader, sources: Sequence[Path], stage: str = "Sightings") -> Sightings:
-    """Every face in these folders and files."""
+def read_sightings(
+    reader: FeatureReader, sources: Sequence[Path], stage: str = "Sightings", *, without: Container[str] = ()
+) -> Sightings:
+    """Every face in these folders and files, but for the contents and faces in `without`."""
     files, problems = [], []
     for source in sources:
         for file in [source] if source.is_file() else files_under(source):
@@ -39,7 +44,7 @@ def read_sightings(reader: FeatureReader, sources: Sequence[Path], stage: str = 
     approaches, unreadable = set(), set()
     for folder in sorted({file.parent for file in files}):
         try:
-            if (folder / NOTE_NAME).exists():
+            if is_approach(folder):
                 read_note(folder)
                 approaches.add(folder)
         except (DoorsightError, OSError) as error:
@@ -49,14 +54,17 @@ def read_sightings(reader: FeatureReader, sources: Sequence[Path], stage: str = 
     found: dict[str, tuple[Spot, int, Floats]] = {}
     tracks: dict[object, int] = {}
     for reading in reader.faces([file for file in files if file.parent not in unreadable], stage):
+        if content_of(reading.digest) in without:
+            continue
         file, collected = reading.file, reading.file.parent in approaches
         shots = [shot for shot in reading.shots if shot.face.is_central][:1] if collected else reading.shots
         if not shots:
             problems.append(reading.problem or f"{file} shows no face, so nothing is learned from it.")
         for shot in shots:
-            track = tracks.setdefault(file.parent if collected else (reading.digest, shot.face.track), len(tracks))
             spot = Spot.of(file, shot.face)
-            found.setdefault(_identity(reading.digest, spot), (spot, track, shot.rows[0]))
+            if (sighting := spot.face_id(reading.digest)) not in without:
+                track = tracks.setdefault(file.parent if collected else (reading.digest, shot.face.track), len(tracks))
+                found.setdefault(sighting, (spot, track, shot.rows[0]))
     features = np.array([feature for _, _, feature in found.values()], np.float32)
     return Sightings(
         list(found),
@@ -67,15 +75,17 @@ def read_sightings(reader: FeatureReader, sources: Sequence[Path], stage: str = 
     )
 
 
+def is_approach(folder: Path) -> bool:
+    """Whether a door collected this folder. A note that has strayed among loose files does not make them one face."""
+    if not (folder / NOTE_NAME).is_file():
+        return False
+    numbered = all(COLLECTED_CROP.fullmatch(entry.name) for entry in files_under(folder))
+    return numbered and OUR_FOLDER.search(folder.name) is not None
+
+
 def still_in(sighting: str, file: Path) -> bool:
     """Whether `file` still has the content in which the sighting with this id was found."""
     try:
-        return file_digest(file).startswith(sighting.partition("-")[0])
+        return file_digest(file).startswith(content_of(sighting))
     except OSError:
         return False
-
-
-def _identity(digest: str, spot: Spot) -> str:
-    """The file's content and the face's place in it. A face's rank could pass an answer on to its neighbor."""
-    x, y, width, height = spot.box
-    return f"{digest[:20]}-{spot.frame or 0}-{100 * (x + width / 2):.0f}-{100 * (y + height / 2):.0f}"

@@ -1,22 +1,26 @@
-"""Which of the faces in a person's files are that person. In doubt, a face is left out."""
+"""Which of the faces in a person's files are that person. In doubt, a face waits for the operator."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
-from doorsight.edge.arrays import Floats, unit_rows
+from doorsight.edge.arrays import Flags, Floats, unit_rows
+from doorsight.edge.vision.faces import FileFace
 from doorsight.trainer.data.features import FaceFeatures, FileFeatures
+from doorsight.trainer.record import Spot, content_of
 
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 
 REPEATED = 5.5  # more than relatives in one photo are likely to reach
-SURELY_SAME = 3.7
-LIKELY_SAME = 2.5
-LIKELY_OTHER = 2.0
-DOMINANT = 2.0  # times the prominence of any other face
+SAME = 4.3  # from which two photos under one name are taken for one person
+ODD_PIXELS = 2.5  # under which pixel features mention a photo; in them, light changes more than the person does
+DOMINANT = 2.0  # times the size of any other face
+PASSING_SECONDS, STAYING = 2.0, 3.0  # a passer-by is in a video no longer, and its subject so many times as long
+DOUBTFUL_GAP = 0.07  # under the subject's detector score, from which a face may be a print on a shirt
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +28,33 @@ class Candidate:
     """One face of one file."""
 
     file: Path
-    shots: list[FaceFeatures]
-    feature: Floats
-    prominence: float
+    digest: str
+    shots: list[FaceFeatures]  # the most prominent first
+    seconds: float  # in a video
+
+    @property
+    def face(self) -> FileFace:
+        return self.shots[0].face
+
+    @cached_property
+    def feature(self) -> Floats:
+        return unit_rows(np.mean([shot.rows[0] for shot in self.shots], axis=0))
+
+    @property
+    def spot(self) -> Spot:
+        return Spot.of(self.file, self.face)
+
+    @cached_property
+    def id(self) -> str:
+        return self.spot.face_id(self.digest)
 
 
 @dataclass
 class Choice:
     chosen: list[Candidate] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    groups: list[list[Candidate]] = field(default_factory=list)  # the faces of each file in which none stood out
+    unlike: list[Candidate] = field(default_factory=list)  # faces that don't match the chosen, or each other
+    notes: list[str] = field(default_factory=list)
 
 
 def candidates_in(reading: FileFeatures) -> list[Candidate]:
@@ -41,51 +63,112 @@ def candidates_in(reading: FileFeatures) -> list[Candidate]:
     for shot in sorted(reading.shots, key=lambda shot: -shot.face.prominence):
         tracks.setdefault(shot.face.track, []).append(shot)
     candidates = [
-        Candidate(
-            reading.file,
-            shots,
-            unit_rows(np.mean([shot.rows[0] for shot in shots], axis=0)),
-            sum(shot.face.prominence for shot in shots),  # in a video, time counts too
-        )
+        Candidate(reading.file, reading.digest, shots, sum(shot.face.seconds for shot in shots))
         for shots in tracks.values()
     ]
-    return sorted(candidates, key=lambda candidate: -candidate.prominence)
+    return sorted(candidates, key=lambda candidate: -candidate.face.prominence * (candidate.seconds or 1))
 
 
-def choose(name: str, readings: Sequence[FileFeatures], likeness: Likeness, *, trust_likeness: bool = True) -> Choice:
-    """At most one face from each file. Without `trust_likeness`, a face that seems foreign is only flagged."""
-    files = [_without_repeats(candidates_in(reading), likeness) for reading in readings if reading.shots]
-    chosen = [faces[0] for faces in files if len(faces) == 1]
+def people_shown(reading: FileFeatures, likeness: Likeness) -> list[Candidate]:
+    """A file's different faces, from left to right, or in a video as they appear.
+
+    A badge repeats its portrait, a photo booth takes four, and a video loses a face and finds it again.
+    """
+    faces = candidates_in(reading)
+    if len(faces) > 1:
+        table, kept = _table(faces, faces, likeness), dict[int, Candidate]()
+        for row, face in enumerate(faces):
+            if (first := next((other for other in kept if table[row, other] >= REPEATED), None)) is None:
+                kept[row] = face
+            else:
+                kept[first] = replace(kept[first], seconds=kept[first].seconds + face.seconds)
+        faces = list(kept.values())
+    return sorted(faces, key=lambda face: (min(shot.face.frame or 0 for shot in face.shots), face.face.box[0]))
+
+
+def mean_feature(faces: Sequence[Candidate]) -> Floats:
+    """(1, d)"""
+    return unit_rows(np.mean([face.feature for face in faces], axis=0, keepdims=True))
+
+
+def choose(
+    name: str,
+    readings: Sequence[FileFeatures],
+    likeness: Likeness,
+    *,
+    picked: Sequence[str] = (),
+    held: Collection[str] = (),
+    trust_likeness: bool = True,
+) -> Choice:
+    """At most one face from each file.
+
+    `picked` are the ids of faces that the operator vouches for, and `held` of those that had the key until now.
+    Without `trust_likeness`, a face that seems foreign is only mentioned.
+    """
+    choice, vouched, files = Choice(), [], []
+    for faces in (people_shown(reading, likeness) for reading in readings if reading.shots):
+        if face := _named_in(faces, picked):
+            vouched.append(face)
+        files.append([face] if face else faces)
+    subjects = [faces[0] for faces in files if len(faces) == 1]
     groups = [faces for faces in files if len(faces) > 1]
-    known = chosen or [faces[0] for faces in groups if _dominates(faces)] or _in_every_group(groups, likeness)
-    problems = []
+    known = subjects or _in_every_group(groups, likeness)
     for faces in groups:
         others = [face for face in known if face.file != faces[0].file]
-        if (face := _matching(faces, others, likeness) or (faces[0] if _dominates(faces) else None)) is not None:
-            chosen.append(face)
+        # Size decides only where no other photo can: those may show that the larger face is a companion's.
+        by_size = not others or not trust_likeness
+        if face := _matching(faces, others, likeness) or (_dominant(faces) if by_size else None):
+            subjects.append(face)
+            if face.seconds:
+                choice.notes.append(f"{face.file} also shows someone else, who gets no key from it.")
         else:
-            problems.append(
-                f"{faces[0].file} shows {len(faces)} people, and it is not clear which is {name}; "
-                f"crop it, or add a photo of {name} alone."
-            )
-    agreed = _agreeing(name, chosen, likeness, trust_likeness)
-    return Choice(agreed.chosen, problems + agreed.problems)
+            choice.groups.append(faces)
+
+    if len(subjects) < 2:
+        choice.chosen = subjects
+    elif trust_likeness:
+        contents = set(map(content_of, held))
+        holders = [face for face in subjects if content_of(face.digest) in contents]
+        choice.chosen = _agreeing(subjects, vouched, holders, likeness)
+        choice.unlike = [face for face in subjects if face not in choice.chosen]
+    else:
+        table = _table(subjects, subjects, likeness)
+        np.fill_diagonal(table, -np.inf)
+        choice.chosen = subjects
+        choice.notes += [
+            f"{face.file} is enrolled, but may show someone else than {name}'s other photos; remove it if it does."
+            for face, best in zip(subjects, table.max(axis=1), strict=True)
+            if best < ODD_PIXELS and face not in vouched
+        ]
+    return choice
 
 
 def _table(first: Sequence[Candidate], second: Sequence[Candidate], likeness: Likeness) -> Floats:
     return likeness(np.stack([face.feature for face in first]), np.stack([face.feature for face in second]))
 
 
-def _without_repeats(faces: list[Candidate], likeness: Likeness) -> list[Candidate]:
-    """A badge repeats its portrait, a photo booth takes four, and a video loses a face and finds it again."""
-    if len(faces) < 2:
-        return faces
-    repeats = np.tril(_table(faces, faces, likeness) >= REPEATED, -1).any(axis=1)
-    return [faces[row] for row in np.flatnonzero(~repeats)]
+def _named_in(faces: list[Candidate], ids: Sequence[str]) -> Candidate | None:
+    """The face that the latest of `ids` about this file means."""
+    latest = next((face_id for face_id in reversed(ids) if content_of(face_id) == content_of(faces[0].digest)), None)
+    return next((face for face in faces if face.id == latest), None)
 
 
-def _dominates(faces: list[Candidate]) -> bool:
-    return faces[0].prominence >= DOMINANT * faces[1].prominence
+def _dominant(faces: list[Candidate]) -> Candidate | None:
+    return next((face for face in faces if all(_outweighs(face, other) for other in faces if other is not face)), None)
+
+
+def _outweighs(subject: Candidate, rival: Candidate) -> bool:
+    """Whether anyone would say that the file is of `subject`, and that `rival` only happens to be in it."""
+    if 0 < rival.seconds <= min(PASSING_SECONDS, subject.seconds / STAYING):
+        return True
+    mine, other = subject.face, rival.face
+    if subject.seconds < 0.9 * rival.seconds or mine.prominence < DOMINANT * other.prominence:
+        return False
+    # Prominence marks down what is near the edge, but that may be the owner of a selfie.
+    ratio = (mine.box[2] * mine.box[3]) / (other.box[2] * other.box[3])
+    if other.is_central and not mine.is_central:
+        return ratio >= DOMINANT**3
+    return ratio >= (1 if mine.is_central else DOMINANT) or other.score < mine.score - DOUBTFUL_GAP
 
 
 def _matching(faces: list[Candidate], known: list[Candidate], likeness: Likeness) -> Candidate | None:
@@ -93,43 +176,56 @@ def _matching(faces: list[Candidate], known: list[Candidate], likeness: Likeness
         return None
     scores = np.median(_table(faces, known, likeness), axis=1)
     second, best = np.sort(scores)[-2:]
-    return faces[int(scores.argmax())] if best >= SURELY_SAME > second else None
+    return faces[int(scores.argmax())] if best >= SAME > second else None
 
 
 def _in_every_group(groups: list[list[Candidate]], likeness: Likeness) -> list[Candidate]:
-    """With group photos alone: the one face that all of them share, if there is just one."""
+    """With group photos alone: the faces that all of them share."""
     if len(groups) < 2:
         return []
     tables = [_table(groups[0], faces, likeness) for faces in groups]
-    shared = np.flatnonzero(np.min([table.max(axis=1) for table in tables], axis=0) >= SURELY_SAME)
+    shared = np.flatnonzero(np.min([table.max(axis=1) for table in tables], axis=0) >= SAME)
     if len(shared) != 1:
         return []
     return [faces[int(table[shared[0]].argmax())] for faces, table in zip(groups, tables, strict=True)]
 
 
-def _agreeing(name: str, faces: list[Candidate], likeness: Likeness, trust_likeness: bool) -> Choice:
-    """The faces that agree with most of the others."""
-    if len(faces) < 2:
-        return Choice(faces)
-    table = _table(faces, faces, likeness)
-    np.fill_diagonal(table, LIKELY_SAME)
-    alike = table >= LIKELY_SAME
-    core = alike[np.lexsort((table.sum(axis=1), alike.sum(axis=1)))[-1]]
-    fit = table[:, core].mean(axis=1)
-    odd = fit < LIKELY_SAME
-    if odd.all() or not odd.any():
-        return Choice(faces)
+def _agreeing(
+    faces: list[Candidate], vouched: list[Candidate], holders: list[Candidate], likeness: Likeness
+) -> list[Candidate]:
+    """The faces that match those that were picked, or that held the key, or else the largest set that match."""
+    seeds = vouched + _majority(holders, likeness)
+    if not seeds:
+        return _majority(faces, likeness)
+    members = _grown(faces, np.array([face in seeds for face in faces]), likeness)
+    return [face for face, member in zip(faces, members, strict=True) if member]
 
-    usual = [face for face, is_odd in zip(faces, odd, strict=True) if not is_odd]
-    strays = [face for face, is_odd in zip(faces, odd, strict=True) if is_odd]
-    outvoted = len(usual) > alike[odd][:, odd].sum(axis=1).max()
-    if trust_likeness and outvoted:
-        remedy = "if it is them, use a clearer photo, and if not, move it."
-        return Choice(
-            usual, [f"{face.file} shows someone else than {name}'s other photos; {remedy}" for face in strays]
-        )
-    if trust_likeness and fit.min() < LIKELY_OTHER:
-        pair = f"{usual[0].file} and {faces[int(fit.argmin())].file}"
-        return Choice([], [f"{pair} show different people; keep only the photos of {name}, one person to a folder."])
-    doubt = f"is enrolled, but may show someone else than {name}'s other photos; look at them, and remove a wrong one."
-    return Choice(faces, [f"{face.file} {doubt}" for face in strays])
+
+def _majority(faces: list[Candidate], likeness: Likeness) -> list[Candidate]:
+    """The largest set of one face; none if another is as large."""
+    if len(faces) < 2:
+        return faces
+    sets, rest = [], faces
+    while rest:
+        typical = _table(rest, rest, likeness).clip(max=SAME).sum(axis=1).argmax()
+        members = _grown(rest, np.arange(len(rest)) == typical, likeness)
+        sets.append([face for face, member in zip(rest, members, strict=True) if member])
+        rest = [face for face in rest if face not in sets[-1]]
+    sets.sort(key=len, reverse=True)
+    return sets[0] if len(sets) == 1 or len(sets[0]) > len(sets[1]) else []
+
+
+def _grown(faces: list[Candidate], members: Flags, likeness: Likeness) -> Flags:
+    """With all that match the members' mean. One match among many photos would let a stranger in by chance."""
+    features = np.stack([face.feature for face in faces])
+    while True:
+        mean = unit_rows(features[members].mean(axis=0, keepdims=True))
+        joining = ~members & (mutual(features, mean, likeness)[:, 0] >= SAME)
+        if not joining.any():
+            return members
+        members = members | joining
+
+
+def mutual(first: Floats, second: Floats, likeness: Likeness) -> Floats:
+    """(n, m) a likeness that does not depend on which face came first."""
+    return (likeness(first, second) + likeness(second, first).T) / 2

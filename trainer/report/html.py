@@ -12,7 +12,7 @@ from doorsight.edge.media.pixels import jpeg
 from doorsight.edge.system.files import write_private
 from doorsight.trainer.record import Person, Record, Spot
 from doorsight.trainer.report.thumbnails import cut_out
-from doorsight.trainer.report.wording import FILTERS, FOLDERS, advice
+from doorsight.trainer.report.wording import FILTERS, FOLDERS, REPORT_TITLE, advice
 
 PHOTOS_SHOWN = 4
 SIGHTINGS_SHOWN = 6
@@ -45,9 +45,9 @@ def write_report(path: Path, record: Record) -> None:
 
 def reports_on(name: str, folder: Path) -> list[Path]:
     """The reports in `folder` that show this person, whichever training wrote them."""
-    marks = (b"<title>doorsight training report</title>", f"<bdi>{escape(name)}</bdi>".encode())
+    marks = (f"<bdi>{escape(name)}</bdi>".encode(), f">{escape(name)} is left out".encode())
     pages = ((path, path.read_bytes()) for path in sorted(folder.glob("*.htm*")) if path.is_file())
-    return [path for path, page in pages if all(mark in page for mark in marks)]
+    return [path for path, page in pages if REPORT_TITLE in page and any(mark in page for mark in marks)]
 
 
 def _learned(record: Record, person: Person) -> list[Spot]:

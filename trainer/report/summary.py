@@ -1,7 +1,7 @@
 """What `train` tells the operator."""
 
 from doorsight.edge.text import printable
-from doorsight.trainer.record import Training
+from doorsight.trainer.record import KeyChanges, Training
 from doorsight.trainer.report.wording import count
 
 MOST_LISTED = 10  # of poor photos and look-alikes; the report has them all
@@ -23,13 +23,15 @@ def headlines(training: Training) -> list[str]:
 
 def summarize(training: Training) -> str:
     record, lines = training.record, headlines(training)
+    lines += [f"Kept from before: {' '.join(training.remembered)}"] if training.remembered else []
+    lines += key_changes(training.changes)
     alike = [f"{pair.first} and {pair.second}" for pair in record.look_alikes if not pair.same_face]
     lines += _section("Look-alikes, who may have to wait longer at the door:", _shortened(alike))
     poor = [f"{p.name}: {photo.spot.file} ({photo.flaw})" for p in record.people for photo in p.photos if photo.flaw]
     lines += _section("Poor photos, enrolled all the same; a clear one would be missed less:", _shortened(poor))
     twice = [pair for pair in record.look_alikes if pair.same_face]
-    doubled = [f"{pair.first} and {pair.second} seem to be the same face; keep one name." for pair in twice]
-    lines += _section("Needs your attention:", doubled + record.problems)
+    doubled = [f"{pair.first} and {pair.second} seem to be one face; `doorsight rename` merges them." for pair in twice]
+    lines += _section("Needs your attention:", training.warnings + doubled + record.problems)
 
     lines.append(f"Wrote {training.bundle} (bundle {record.bundle}{', signed' if record.recipe.sign else ''}).")
     if record.recipe.report:
@@ -37,6 +39,18 @@ def summarize(training: Training) -> str:
     if record.questions:
         lines.append(f"`doorsight review {training.bundle}` has {count(len(record.questions), 'question')} for you.")
     return "\n".join(map(printable, lines))
+
+
+def key_changes(changes: KeyChanges) -> list[str]:
+    """Every name is given, as one that is overlooked may hold a key."""
+    lists = {
+        "Gained a key": changes.gained,
+        "Lost their key": changes.lost,
+        "Face replaced, as none of their earlier photos is left": changes.replaced,
+        "Renamed": [f"{old} to {new}" for old, new in changes.renamed.items() if old != new],
+        "Still waiting for `doorsight train`": changes.waiting,
+    }
+    return [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
 
 
 def _section(title: str, items: list[str]) -> list[str]:

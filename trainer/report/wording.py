@@ -8,6 +8,7 @@ from typing import Any
 from doorsight.trainer.record import Person, Photo
 
 FOLDERS = [Path(__file__).parents[1] / "review" / name for name in ("templates", "static")]
+REPORT_TITLE = b"<title>doorsight training report</title>"
 SMALL_FACE = 40  # pixels across
 
 FLAWS = {

@@ -77,7 +77,7 @@ def create_app(session: Session) -> Flask:
     @app.post("/retrain")
     def retrain() -> Response:
         with lock:
-            session.retraining.start(session.record.recipe)
+            session.retraining.start()
         return _text("Retraining.")
 
     @app.errorhandler(DoorsightError)

@@ -2,14 +2,12 @@
 
 import logging
 import threading
-from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.trainer.record import Recipe
-from doorsight.trainer.train import retrain
+from doorsight.trainer.site.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -23,19 +21,19 @@ class JobStatus(msgspec.Struct, frozen=True):
 class Retraining:
     """Retrains in the background."""
 
-    def __init__(self, bundle: Path) -> None:
-        self._bundle = bundle
+    def __init__(self, site: Site) -> None:
+        self._site = site
         self.status = JobStatus()
 
-    def start(self, recipe: Recipe) -> None:
+    def start(self) -> None:
         if self.status.state != "running":
             self.status = JobStatus("running", "Starting")
             # Files are replaced whole, so leaving in the middle does no harm.
-            threading.Thread(target=self._run, args=(recipe,), daemon=True).start()
+            threading.Thread(target=self._run, daemon=True).start()
 
-    def _run(self, recipe: Recipe) -> None:
+    def _run(self) -> None:
         try:
-            retrain(self._bundle, recipe, self._advance)
+            self._site.train(self._advance)
         except (DoorsightError, OSError) as error:
             self.status = JobStatus("failed", str(error))
         except Exception:

@@ -7,7 +7,7 @@ training in between brings them back.
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -149,7 +149,9 @@ class _Plan:
             "Keep these, which show them but are someone else's or lie behind a link": self.paths("spared"),
             "Keep these, which may show them; to have them deleted, first confirm them": self.paths("unsure"),
         }
-        at_doors = {f"{phrase}, at {door.place}": paths for door in self.doors() for phrase, paths in door.steps.items()}
+        at_doors = {
+            f"{phrase}, at {door.place}": paths for door in self.doors() for phrase, paths in door.steps.items()
+        }
         return {phrase: paths for phrase, paths in steps.items() if paths} | at_doors
 
     def carry_out(self, progress: Progress | None) -> str:
@@ -215,9 +217,9 @@ class _Plan:
         follow_names(site.people, dict.fromkeys(self.names))
         ids = list(dict.fromkeys(each for identity in self.identities for each in identity.ids))
         write_log(site.folder, read_log(site.folder).without(ids))
-        doors, now = sorted(key.stem for key in site.folder.glob(DOOR_KEYS)), datetime.now(timezone.utc)
+        doors = sorted(key.stem for key in site.folder.glob(DOOR_KEYS))
         pending = PendingErasure.of(ids, tenures, sorted(set(map(content_of, marks))), doors)
-        add_to_log(site.folder, [Change("erased", None, ids[0], time=now)], [pending] * bool(doors))
+        add_to_log(site.folder, [Change("erased", None, ids[0])], [pending] * bool(doors))
 
     def _answers_about_them(self) -> int:
         return sum(answer.person in self.names for answer in read_answers(self.site.people))

@@ -12,7 +12,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress, work_through
 from doorsight.edge.text import printable
 from doorsight.edge.tools.identify import Face, Recognizer
-from doorsight.trainer.data.enrollment import list_people
+from doorsight.trainer.data.people import list_people
 
 MOST_WORST = 10
 Z = 1.959964  # for 95%

@@ -22,9 +22,10 @@ def test_the_later_answer_wins():
     assert applied(yes, Answer("Zoë", no=("a", "b", "gone"))) == ({0: 0}, {1: {1}})
 
 
-def test_answers_about_someone_who_left_or_was_renamed_fail_closed(caplog):
-    assert applied(Answer("Bob", yes=("a",), no=("b",))) == ({}, {0: {0, 1}, 1: {0, 1}})
-    assert "'Bob', not enrolled" in caplog.text
+def test_what_was_answered_about_someone_who_left_teaches_nothing():
+    answers = [Answer("Bob", yes=("a",), no=("b",)), Answer("Ada", no=("b",))]
+    sighted = apply_answers(answers, ["Ada", "Zoë"], ["a", "b"], np.zeros((2, 4)), np.arange(2))
+    assert (sighted.confirmed, sighted.rejected, sighted.ignored) == ({}, {1: {0}}, {0, 1})
 
 
 def test_the_file_is_private_and_survives_a_windows_editor(tmp_path):
@@ -39,7 +40,7 @@ def test_the_file_is_private_and_survives_a_windows_editor(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (b'{"v": 2, "other": 1}', "update doorsight"),
+        (b'{"v": 99, "other": 1}', "update doorsight"),
         (b'{"v": 1, "answers": [{"person": "Ada", "not": ["a"]}]}', "unknown field `not`"),
         (b"", "damaged"),
         (b"\xff\xfe{", "damaged"),
@@ -82,7 +83,7 @@ def test_the_record_keeps_file_names_that_are_not_unicode(site):
     assert all(spot.file.exists() for spot in site.record.sightings.values())
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"v": 2}', "update doorsight"), ("[", "damaged"), ("[]", "damaged")])
+@pytest.mark.parametrize(("text", "message"), [('{"v": 99}', "update doorsight"), ("[", "damaged"), ("[]", "damaged")])
 def test_a_bad_record_is_refused(tmp_path, text, message):
     record_path(tmp_path / "door.bundle").write_text(text)
     with pytest.raises(DoorsightError, match=message):

@@ -8,8 +8,9 @@ import pytest
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.data.cache import Cache
-from doorsight.trainer.data.enrollment import enroll, list_people, people_in
+from doorsight.trainer.data.enrollment import enroll, read_people
 from doorsight.trainer.data.features import FeatureReader
+from doorsight.trainer.data.people import list_people, people_in
 from tests.support.galleries import prior
 from tests.support.photographs import face, film, no_face, pair, portrait, save, scene
 
@@ -27,7 +28,7 @@ def enrolling(reader, tmp_path):
     def enroll_photos(photos):
         for name, image in {**photos, "Zed.png": portrait(30)}.items():
             save(tmp_path / name, image)
-        return enroll(reader, people_in(tmp_path), prior().likeness)
+        return enroll(read_people(reader.portraits, people_in(tmp_path), "People"), prior().likeness)
 
     return enroll_photos
 
@@ -64,12 +65,11 @@ def test_bad_files_are_listed_and_stop_nothing(enrolling, tmp_path):
     (tmp_path / "Nobody").mkdir()
     (tmp_path / "Ada/empty.jpg").touch()
     (tmp_path / "Ada/broken.mp4").write_bytes(b"\0\0\0\x18ftypisom" + bytes(99))
-    (tmp_path / "Ada/badge.pdf").write_bytes(b"%PDF-1.4")
     (tmp_path / "Ada/gone.jpg").symlink_to("nowhere")
     enrollment = enrolling({"Ada/good.png": portrait(ADA), "Wall.png": no_face(), "Line\nbreak.png": portrait(BOB)})
     assert enrollment.enrolled.names == ["Ada", "Zed"]
     assert enrollment.left_out == ["Line\nbreak", "Nobody", "Wall"]
-    for word in ("empty.jpg", "broken.mp4", "badge.pdf", "gone.jpg", "Wall.png", "Nobody is left out", "be a name"):
+    for word in ("empty.jpg", "broken.mp4", "gone.jpg", "Wall.png", "Nobody is left out", "be a name"):
         assert sum(word in problem for problem in enrollment.problems) == 1, word
 
 
@@ -80,7 +80,7 @@ def test_a_file_name_that_is_not_unicode_is_read(enrolling):
 def test_with_no_usable_photo_the_cause_is_given(reader, tmp_path):
     save(tmp_path / "Ada.png", no_face())
     with pytest.raises(DoorsightError, match=r"Ada\.png shows no face"):
-        enroll(reader, people_in(tmp_path), prior().likeness)
+        _ = enroll(read_people(reader.portraits, people_in(tmp_path), "People"), prior().likeness).enrolled
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_photo_of_someone_else_is_flagged_and_gets_no_key_even_if_copied(enrol
     enrollment = enrolling(own | {f"Ada/wrong{copy}.png": portrait(CY) for copy in range(3)})
     assert set(sides(enrollment)) == {"0.png", "1.png"}
     (problem,) = enrollment.problems
-    assert "wrong0.png shows someone else" in problem
+    assert "wrong0.png and " in problem
 
 
 def test_one_photo_each_of_two_people_enrolls_neither(enrolling):
@@ -140,7 +140,7 @@ def test_one_photo_each_of_two_people_enrolls_neither(enrolling):
 
 def test_a_short_video_enrolls_like_a_photo(enrolling, tmp_path):
     film(tmp_path / "Ada.avi", [scene((face(ADA), 60 + 3 * step, 30, 1.5)) for step in range(12)])
-    enrolled = enrolling({"Still.png": portrait(ADA)}).enrolled
-    frames, (still,) = (enrolled.descriptions[enrolled.labels == label, 0] for label in (0, 1))
+    enrolled = enrolling({"Ada/still.png": portrait(ADA)}).enrolled
+    still, *frames = enrolled.descriptions[enrolled.labels == 0, 0]
     assert len(frames) > 1
-    assert np.all(frames @ still > 0.85)
+    assert np.all(np.array(frames) @ still > 0.85)

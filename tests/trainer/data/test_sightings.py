@@ -44,7 +44,7 @@ def test_an_id_follows_the_content_and_a_copy_counts_once(reader, tmp_path):
 
 
 def test_what_gives_nothing_is_listed(reader, tmp_path):
-    collected(tmp_path / "newer", '{"v":99}')
+    collected(tmp_path / "20270101T080000Z-00000000", '{"v":99}')
     save(tmp_path / "wall.png", no_face())
     (tmp_path / "cut.jpg").write_bytes(b"\xff\xd8\xff")
     seen = read_sightings(reader, [tmp_path])

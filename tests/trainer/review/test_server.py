@@ -86,10 +86,12 @@ def test_answers_outlast_the_server(site, operator):
 
 def test_an_answer_covers_the_whole_approach_and_can_be_reversed(site):
     for number in (4, 5):
-        site.save(site.sightings / "visit" / f"{number}.png", "s07", number)
-    (site.sightings / "visit" / "approach.json").write_text('{"v": 1, "person": null, "liveness": "live"}')
+        site.save(site.sightings / "20270101T080000Z-00000000" / f"{number}.png", "s07", number)
+    (site.sightings / "20270101T080000Z-00000000" / "approach.json").write_text(
+        '{"v": 1, "person": null, "liveness": "live"}'
+    )
     site.train()
-    operator, frames = Operator(site.bundle), site.ids("visit/*")
+    operator, frames = Operator(site.bundle), site.ids("2027*/*")
     operator.post("answer", person="Ada", no=frames[:1])
     assert read_answers(site.people) == [Answer("Ada", no=tuple(frames))]
     assert "is Ada after all" in operator.get("?search=Ada").text

@@ -1,0 +1,25 @@
+"""`doorsight rename`."""
+
+from pathlib import Path
+
+import click
+
+from doorsight import options
+
+
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@click.option("--same-person", is_flag=True, help="Merge the two even if their faces don't clearly match.")
+@options.site
+def command(old: str, new: str, same_person: bool, bundle: Path) -> None:
+    """Give a person a new name, or merge two names of one person.
+
+    Their photos, answers, access and history follow, and the bundle is written anew.
+    """
+    from doorsight.edge.system.parallel import batch_job
+    from doorsight.trainer.site.site import Site
+
+    with batch_job() as progress:
+        outcome = Site(bundle).rename(old, new, same_person=same_person, progress=progress)
+    options.say(outcome)

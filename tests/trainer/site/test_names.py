@@ -1,0 +1,134 @@
+"""Renaming, merging and removing, and the identities that outlast them."""
+
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import doorsight as api
+from doorsight.edge.bundle.format import read_manifest
+from doorsight.trainer.data.answers import Verdicts, read_answers
+from tests.support.photographs import doorsight, portrait, refusal, save
+from tests.support.sites import ADA, BOB, DAN, contents, holders, named, png, sighting_ids
+
+ACCESS = "\ufeffname;status;hours\r\nada byrne;;Tue 06:00-08:00\r\nAda (2);suspended;\r\nBob Berg;;\r\n"
+
+
+def ids():
+    return read_manifest(Path("door.bundle"))[1].identities
+
+
+def confirmed():
+    return set(Verdicts.of(read_answers(Path("people"))).confirmed.values())
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_photos_answers_access_and_the_id_follow_a_new_name(club, by_hand):
+    before = ids()
+    club.answer("Ada Byrne", sighting_ids(club, f"{ADA}-*"))
+    Path("people/access.csv").write_bytes(ACCESS.encode())
+    if by_hand:
+        Path("people/Ada Byrne.png").rename("people/Ada King.png")
+    assert "Ada Byrne to Ada King" in doorsight(*["train"] if by_hand else ["rename", "ada byrne", "Ada King"]).stdout
+    assert ids()["Ada King"] == before["Ada Byrne"]
+    assert (named(portrait(ADA, 3)), confirmed()) == ("Ada King", {"Ada King"})
+    assert Path("people/access.csv").read_bytes() == ACCESS.replace("ada byrne", "Ada King").encode()
+    change = club.changes()[-1]
+    assert (change.action, change.was, change.person_id) == ("renamed", "Ada Byrne", before["Ada Byrne"])
+
+
+def test_two_who_swap_names_keep_their_own_ids_and_answers_in_each_bundle(club):
+    api.train(output="side.bundle", models=club.record.recipe.models, liveness=False)
+    before = ids()
+    club.answer("Ada Byrne", sighting_ids(club, f"{ADA}-*"))
+    for old, new in (("Ada Byrne", "x"), ("Bob Berg", "Ada Byrne"), ("x", "Bob Berg")):
+        Path(f"people/{old}.png").rename(f"people/{new}.png")
+    for bundle in ("door.bundle", "side.bundle"):
+        api.Site(bundle).train()
+        assert (named(portrait(ADA, 1), bundle), confirmed()) == ("Bob Berg", {"Bob Berg"})
+        assert read_manifest(Path(bundle))[1].identities["Bob Berg"] == before["Ada Byrne"]
+
+
+def test_a_merge_keeps_both_photos_and_a_suspension(club):
+    club.add_photo("Ada (2)", png(portrait(ADA, 3)))
+    Path("people/access.csv").write_bytes(ACCESS.encode())
+    assert "Merged" in club.rename("Ada (2)", "Ada Byrne").text
+    assert [len(person.photos) for person in club.record.people] == [2, 1, 1]
+    assert "Ada Byrne;suspended;" in Path("people/access.csv").read_text()
+
+
+def test_two_faces_are_merged_only_on_the_operators_word(club):
+    before, old = contents(Path()), ids()
+    assert "--same-person" in refusal(doorsight("rename", "Bob Berg", "Ada Byrne"))
+    assert contents(Path()) == before
+    doorsight("rename", "Bob Berg", "Ada Byrne", "--same-person")
+    assert named(portrait(BOB)) == named(portrait(ADA)) == "Ada Byrne"
+    assert club.record.identities[0].ids == [old["Ada Byrne"], old["Bob Berg"]]
+
+
+def test_a_photo_moved_into_the_wrong_folder_takes_no_answers_along(club):
+    club.answer("Ada Byrne", sighting_ids(club, f"{ADA}-*"))
+    club.pick("people/Ada Byrne.png")
+    Path("people/Bob Berg").mkdir()
+    Path("people/Ada Byrne.png").rename("people/Bob Berg/2.png")
+    assert club.train().changes.lost == ["Ada Byrne"]
+    assert named(portrait(ADA, 1)) is None
+
+
+@pytest.mark.parametrize("name", ["answers.json", "former", "access.csv", "../x", "\u200b", ""])
+def test_a_name_that_would_break_the_site_is_refused(club, name):
+    before = contents(Path())
+    refusal(doorsight("rename", "Ada Byrne", name))
+    assert contents(Path()) == before
+
+
+def test_a_rename_that_fails_changes_nothing(club):
+    shutil.move("sightings", "elsewhere")
+    before = contents(Path())
+    assert "sightings does not exist" in refusal(doorsight("rename", "Ada Byrne", "Ada King"))
+    assert contents(Path()) == before
+
+
+def test_removing_takes_one_key_gives_none_and_can_be_taken_back(club, tmp_path):
+    Path("people/Ada Byrne.png").rename(tmp_path / "original.png")
+    Path("people/Ada Byrne.png").symlink_to("../../original.png")
+    save(Path("people/Dan.png"), portrait(DAN))
+    before = ids()
+    said = doorsight("remove", "Ada Byrne").stdout
+    assert "Lost their key: Ada Byrne" in said
+    assert "waiting for `doorsight train`: Dan" in said
+    assert holders() == ["Bob Berg", "Cy Young"]
+    assert club.people()[-1].state == "removed"
+    doorsight("remove", "Ada Byrne", "--undo")
+    assert ids() == before
+
+
+@pytest.mark.parametrize("folder", ["former", "Former", "left 2026"])
+def test_a_folder_of_those_who_left_gives_no_key(club, folder):
+    Path("people", folder).mkdir()
+    Path("people/Ada Byrne.png").rename(f"people/{folder}/Ada Byrne.png")
+    assert "Lost their key: Ada Byrne" in doorsight("train").stdout
+    assert holders() == ["Bob Berg", "Cy Young"]
+
+
+def test_ids_outlast_a_lost_record(club):
+    before, models = ids(), club.record.recipe.models
+    Path("door.bundle.record.json").unlink()
+    api.train(models=models, liveness=False)
+    assert ids() == before
+
+
+def test_a_bundle_is_signed_again_with_only_its_manifest_amended(club):
+    doorsight("keys")
+    first = api.train().record.bundle
+    before = read_manifest(Path("door.bundle"))[1]
+    save(Path("people/Dan.png"), portrait(DAN))
+    second = club.reissue(lambda manifest: msgspec.structs.replace(manifest, identities={}))
+    after = read_manifest(Path("door.bundle"), Path("keys/signing.pub"))[1]
+    assert (after.revision, after.parent, after.identities) == (before.revision + 1, first, {})
+    assert (after.files, after.gallery, club.record.bundle) == (before.files, before.gallery, second)
+    shutil.rmtree("keys")
+    doorsight("keys")
+    with pytest.raises(api.DoorsightError, match="not signed with"):
+        club.reissue(lambda manifest: manifest)

@@ -1,0 +1,83 @@
+"""A site's dated log of changes to people and access, and the erasures that its doors have yet to hear of."""
+
+import hashlib
+import secrets
+from collections.abc import Collection, Iterable
+from datetime import datetime, timezone
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from doorsight.edge.system.files import write_private
+from doorsight.edge.system.versioned import Versioned, read_versioned
+from doorsight.edge.text import folded
+from doorsight.edge.tools.forget import Tenure
+
+VERSION = 1
+FILE_NAME = "doorsight-changes.json"
+
+
+class Change(msgspec.Struct, frozen=True, omit_defaults=True):
+    action: str  # "enrolled", "lost key", "face replaced", "renamed", "merged" or "erased"
+    person: str | None  # the name at the time; an erasure has none
+    person_id: str | None = None
+    was: str | None = None  # the name before
+    time: datetime = msgspec.field(default_factory=lambda: datetime.now(timezone.utc))
+
+
+class PendingErasure(msgspec.Struct, frozen=True):
+    """What a door needs to erase someone. Names are kept as salted hashes, to be tried on those that the door has."""
+
+    time: datetime
+    ids: list[str]
+    salt: str
+    names: list[Tenure]
+    contents: list[str]  # of the files that were deleted here, and must not be fetched again
+    doors: list[str]  # that have yet to carry it out
+
+    @classmethod
+    def of(cls, ids: list[str], names: list[Tenure], contents: list[str], doors: list[str]) -> "PendingErasure":
+        salt, now = secrets.token_hex(16), datetime.now(timezone.utc)
+        hashed = [Tenure(_hashed(salt, each.name), each.since, each.until or now) for each in names]
+        return cls(now, ids, salt, hashed, contents, doors)
+
+    def tenures(self, names: Iterable[str]) -> list[Tenure]:
+        """Those of a door's names that were the erased person's."""
+        hashed = {_hashed(self.salt, name): name for name in names}
+        return [replace(each, name=hashed[each.name]) for each in self.names if each.name in hashed]
+
+
+class ChangeLog(Versioned, frozen=True):
+    changes: list[Change]  # the oldest first
+    erasures: list[PendingErasure]
+
+    @property
+    def ids(self) -> dict[str, str]:
+        """By the name that each person had last."""
+        names = {change.person_id: change.person for change in self.changes}
+        return {name: person_id for person_id, name in names.items() if name and person_id}
+
+    def without(self, ids: Collection[str]) -> "ChangeLog":
+        return replace(self, changes=[change for change in self.changes if change.person_id not in ids])
+
+
+def read_log(site: Path) -> ChangeLog:
+    path = site / FILE_NAME
+    remedy = "restore it, or delete it to drop the log of changes"
+    return read_versioned(path, ChangeLog, VERSION, remedy) if path.exists() else ChangeLog(VERSION, [], [])
+
+
+def write_log(site: Path, log: ChangeLog) -> None:
+    """With the site's lock held."""
+    write_private(site / FILE_NAME, msgspec.json.encode(log))
+
+
+def add_to_log(site: Path, changes: Iterable[Change] = (), erasures: Iterable[PendingErasure] = ()) -> None:
+    log = read_log(site)
+    if (longer := ChangeLog(VERSION, [*log.changes, *changes], [*log.erasures, *erasures])) != log:
+        write_log(site, longer)
+
+
+def _hashed(salt: str, name: str) -> str:
+    return hashlib.sha256(f"{salt} {folded(name)}".encode()).hexdigest()

@@ -1,0 +1,103 @@
+"""What `train` is to do: the flags that were given, those of the last time, and what the site's folder holds."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from doorsight.edge.bundle.format import MANIFEST
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.media.scan import MEDIA_SUFFIXES
+from doorsight.edge.recognition.kernels import Kernel
+from doorsight.trainer.calibration.threshold import check_fpir
+from doorsight.trainer.record import Recipe
+from doorsight.trainer.report.wording import REPORT_TITLE
+
+PEOPLE, SIGHTINGS, SIGNING_KEY = "people", "sightings", "keys/signing.key"  # in a site's folder
+REMEMBERED = [field for field in Recipe.__struct_fields__ if field not in ("people", "unset")]
+OTHER_KINDS = {*MEDIA_SUFFIXES, ".csv", ".json", ".key", ".onnx", ".toml"}
+
+
+def settle(site: Path, last: Recipe | None, given: dict[str, Any], unset: Collection[str]) -> tuple[Recipe, list[str]]:
+    """The recipe, and the flags in it that were not given."""
+    for flag in unset:
+        if flag not in REMEMBERED or flag in given:
+            cause = "is also given" if flag in given else f"is not one of {', '.join(REMEMBERED)}"
+            raise DoorsightError(f"Can't unset {flag!r}, which {cause}.")
+    dropped = {*unset, *(last.unset if last else ())} - given.keys()
+    plain = asdict(Recipe(site / PEOPLE))
+    kept = {field: _nearby(value) for field, value in asdict(last).items() if value != plain[field]} if last else {}
+    if given.get("people", kept.get("people", site / PEOPLE)).resolve() == (site / PEOPLE).resolve():
+        kept = ({"sightings": [site / SIGHTINGS]} if (site / SIGHTINGS).is_dir() else {}) | kept
+        kept = ({"sign": site / SIGNING_KEY} if (site / SIGNING_KEY).exists() else {}) | kept
+    kept = {field: value for field, value in kept.items() if field not in dropped and field not in given}
+    flags = [_as_flag(field, kept[field]) for field in REMEMBERED if field in kept]
+    fields: dict[str, Any] = plain | kept | given | {"unset": sorted(dropped)}
+    return Recipe(**fields), flags
+
+
+def check(recipe: Recipe, output: Path) -> None:
+    """Find the mistakes that would otherwise show only after all the work."""
+    check_fpir(recipe.fpir)
+    sources = [("sightings", source) for source in recipe.sightings]
+    sources += [(flag, getattr(recipe, flag)) for flag in ("generic", "strangers", "sign")]
+    for flag, source in sources:
+        if source and not source.exists():
+            raise DoorsightError(f"{source} does not exist; check the path, or train with --unset {flag}.")
+    if recipe.sign:
+        from doorsight.edge.bundle.signing import sign
+
+        sign(b"", recipe.sign)
+    check_bundle_path(output)
+    if recipe.report:
+        if recipe.report.resolve() == output.resolve():
+            raise DoorsightError(f"The report would overwrite the bundle {output}; name another file.")
+        _check_output(recipe.report, "report", lambda path: REPORT_TITLE in _head(path))
+
+
+def check_bundle_path(output: Path) -> None:
+    _check_output(output, "bundle", lambda path: path.suffix == ".bundle" or is_bundle(path))
+
+
+def is_bundle(path: Path) -> bool:
+    """Also one that was cut short: it starts as a zip whose first member is the manifest."""
+    head = _head(path)
+    return head.startswith(b"PK") and head[30:].startswith(MANIFEST.encode())
+
+
+def _check_output(path: Path, kind: str, is_of_kind: Callable[[Path], bool]) -> None:
+    target = Path(os.path.realpath(path))  # a link is written through
+    if target.is_dir() or target.suffix.lower() in MEDIA_SUFFIXES:
+        raise DoorsightError(f"{path} names a folder, a photo or a video; name a file to write instead.")
+    is_free = not target.exists() or (target.is_file() and (not target.stat().st_size or is_of_kind(target)))
+    if not is_free or target.suffix.lower() in OTHER_KINDS:
+        raise DoorsightError(f"{path} is not a {kind}, and stays as it is; name another file.")
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise DoorsightError(f"Can't write {path} ({error.strerror}); choose another place.") from error
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _nearby(value: object) -> object:
+    """Paths under the working folder as they would be typed there."""
+    if isinstance(value, list):
+        return list(map(_nearby, value))
+    return value.relative_to(Path.cwd()) if isinstance(value, Path) and value.is_relative_to(Path.cwd()) else value
+
+
+def _as_flag(field: str, value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(_as_flag(field, each) for each in value)
+    if isinstance(value, bool):
+        return f"--{field}" if value else f"--no-{field}"
+    return f"--{field} {shlex.quote(value.name if isinstance(value, Kernel) else str(value))}"

@@ -1,0 +1,229 @@
+"""Finding a person in what one bundle was trained from, by their name and by their face. It changes nothing."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from doorsight.edge.arrays import Flags, Floats, unit_rows
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.media.scan import media_under
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.recognition.znorm import SIGMA
+from doorsight.edge.system.parallel import Progress
+from doorsight.edge.text import folded
+from doorsight.edge.watch.collector import read_note
+from doorsight.trainer.data.answers import Verdicts, picks_in, read_answers
+from doorsight.trainer.data.enrollment import Readings, enroll, one_face_from, told_apart
+from doorsight.trainer.data.features import FeatureReader
+from doorsight.trainer.data.identities import Succession, identities_in, identity_of, new_identity
+from doorsight.trainer.data.people import is_behind_link, known_as, list_former, list_people
+from doorsight.trainer.data.sightings import is_approach, read_sightings
+from doorsight.trainer.data.subject import Candidate, Likeness, mean_feature, mutual, people_shown
+from doorsight.trainer.record import Identity, content_of
+from doorsight.trainer.site.folder import SiteFolder
+
+
+@dataclass
+class Traces:
+    identities: list[Identity]  # theirs; more than one if their face is enrolled under several names
+    names: set[str]  # that they have now, in the people folder and in the bundle
+    marks: set[str] = field(default_factory=set)  # the contents that are theirs, and the ids of their faces
+    faces: list[Floats] = field(default_factory=list)  # the features of their photos
+    losing: list[str] = field(default_factory=list)  # other people, whose photos have gone
+    apart: set[str] = field(default_factory=set)  # people who, by the operator's word, only look like them
+    misplaced: set[Path] = field(default_factory=set)  # photos of them alone, among another person's
+    sightings: set[Path] = field(default_factory=set)
+    shared: set[Path] = field(default_factory=set)  # sightings that show other people too
+    approaches: set[Path] = field(default_factory=set)
+    misnamed: set[Path] = field(default_factory=set)  # approaches that stay, and to which a door gave their name
+    spared: set[Path] = field(default_factory=set)  # files that show them, and are someone else's or behind a link
+    unsure: set[Path] = field(default_factory=set)  # sightings that may show them
+    ignore: set[str] = field(default_factory=set)  # their faces in the files that stay
+
+
+def find_traces(site: SiteFolder, name: str, sources: Sequence[Path], progress: Progress | None) -> Traces | None:
+    """None if no one has this name. `sources` are where to look for sightings."""
+    record, answers = site.record, read_answers(site.people)
+    identities = identities_in(record)
+    files = list_people(site.people, [identity.name for identity in identities]).people
+    for former, own in list_former(site.people).items():
+        files.setdefault(known_as(former, files) or former, []).extend(own)
+    if name not in {*files, *(identity.name for identity in identities), *(answer.person for answer in answers)}:
+        return None
+    with site.reading(progress) as (reader, prior):
+        read = iter(reader.portraits([file for own in files.values() for file in own], "People"))
+        readings = {person: [next(read) for _ in own] for person, own in files.items()}
+        search = _Search(site, reader, prior.likeness, identities, readings)
+        traces = search.among_people(name)
+        search.among_sightings(traces, sources)
+    return traces
+
+
+class _Search:
+    def __init__(
+        self, site: SiteFolder, reader: FeatureReader, likeness: Likeness, known: list[Identity], readings: Readings
+    ) -> None:
+        self._site, self._reader, self._likeness, self._known, self._readings = site, reader, likeness, known, readings
+        answers = read_answers(site.people)
+        self._verdicts = Verdicts.of(answers)
+        self._heirs = Succession.of(known, readings).heirs
+        self._trusted = reader.networks.extractor.name != "pixels"
+        held = {name: identity.faces for name, identity in self._heirs.items()}
+        picked = {name: [*held.get(name, ()), *picks_in(answers).get(name, ())] for name in readings}
+        self._subjects = enroll(readings, likeness, picked=picked, trust_likeness=self._trusted).subjects
+        self._bar = one_face_from(len(readings))
+        self._classifier: Classifier | None
+        try:
+            self._classifier = load_bundle(site.bundle).classifier
+        except BundleError:
+            self._classifier = None
+
+    def among_people(self, name: str) -> Traces:
+        traces = self._by_name(name)
+        shown = {
+            person: [(each, people_shown(each, self._likeness)) for each in own if each.shots]
+            for person, own in self._readings.items()
+        }
+        everyone = [face for own in shown.values() for _, faces in own for face in faces]
+        known = {face for identity in traces.identities for face in (*identity.faces, *(identity.erasing or ()))}
+        theirs = self._subjects.get(name, []) + [face for face in everyone if face.id in known]
+        theirs = theirs or self._recognized(everyone, traces.names)
+        traces.faces = [face.feature for face in theirs]
+        faces, refused = self._subjects | {name: theirs}, self._verdicts.rejected
+        traces.apart = {other for other in self._subjects if other != name and told_apart(faces, refused, name, other)}
+
+        for other, own in self._subjects.items():
+            if other not in traces.names | traces.apart and self._is_another_name(other, own, theirs):
+                traces.names |= {other, self._identity(other).name}
+                traces.identities.append(self._identity(other))
+                theirs = theirs + own
+        traces.faces, ids = [face.feature for face in theirs], {face.id for face in theirs}
+        alone = {faces[0].id for own in shown.values() for _, faces in own if len(faces) == 1}
+        traces.marks |= ids | set(map(content_of, ids & alone))
+
+        for other in shown.keys() - traces.names - traces.apart:
+            for reading, in_file in shown[other]:
+                rest = [face for face in self._subjects.get(other, ()) if face.file != reading.file]
+                alike = self._are_theirs(np.stack([face.feature for face in in_file]), traces, [rest] if rest else [])
+                found = {face.id for face, is_alike in zip(in_file, alike, strict=True) if is_alike or face.id in ids}
+                if found and len(in_file) == 1 and not is_behind_link(reading.file, self._site.people):
+                    traces.misplaced.add(reading.file)
+                    traces.marks.add(content_of(reading.digest))
+                elif found:
+                    traces.spared.add(reading.file)
+                    traces.ignore |= found
+        traces.losing = self._losing(traces)
+        return traces
+
+    def among_sightings(self, traces: Traces, sources: Sequence[Path]) -> None:
+        files = {file: source for source in sources for file in ([source] if source.is_file() else media_under(source))}
+        seen = read_sightings(self._reader, sources)
+        contents = {each.file: content_of(each.digest) for each in self._reader.faces(list(files), "Copies")}
+        notes = {folder: read_note(folder).person for folder in {file.parent for file in files} if is_approach(folder)}
+        named = {folder for folder, person in notes.items() if person and self._were_called(person, traces)}
+        tracks = dict(zip(seen.ids, seen.tracks.tolist(), strict=True))
+        confirmed = {each: name for each, name in self._verdicts.confirmed.items() if each in tracks}
+
+        def tracks_of(sightings: Collection[str]) -> set[int]:
+            return {tracks[sighting] for sighting in sightings if sighting in tracks}
+
+        def contents_of(wanted: set[int]) -> set[str]:
+            return {content_of(sighting) for sighting, track in tracks.items() if track in wanted}
+
+        likely = [each for each, spot in zip(seen.ids, seen.spots, strict=True) if spot.file.parent in named]
+        likely += [each for each in seen.ids if each in traces.marks or content_of(each) in traces.marks]
+        likely += [
+            each for person in self._site.record.people if person.name in traces.names for each in person.learned
+        ]
+        likely += np.array(seen.ids)[self._show_them(seen.features, traces)].tolist()
+        others = tracks_of([each for each, name in confirmed.items() if name not in traces.names])
+        denied = tracks_of([each for each, names in self._verdicts.rejected.items() if names & traces.names])
+        sure = tracks_of([each for each, name in confirmed.items() if name in traces.names]) - others
+        dismissed = tracks_of(self._verdicts.strangers)
+        theirs = sure | (tracks_of(likely) - others - denied - dismissed)
+        asked = [each for q in self._site.record.questions if q.person in traces.names for each in q.sightings]
+        unsure = contents_of((tracks_of(asked) - dismissed | tracks_of(likely)) - theirs - others - denied)
+
+        kept, mixed = contents_of(others), contents_of(set(tracks.values()) - theirs)
+        wanted = contents_of(theirs) | (traces.marks - mixed)
+        answered = contents_of(others | denied | dismissed) - contents_of(theirs)
+        approaches = (named | {file.parent for file in files if contents[file] in wanted}) & notes.keys()
+        approaches -= {file.parent for file in files if contents[file] in kept | answered}
+        for file, source in files.items():
+            if contents[file] not in wanted and file.parent not in approaches:
+                traces.unsure |= {file} if contents[file] in unsure else set()
+            elif contents[file] in kept or is_behind_link(file, source):
+                traces.spared.add(file)
+                approaches.discard(file.parent)
+            else:
+                (traces.shared if contents[file] in mixed else traces.sightings).add(file)
+        staying = {contents[file] for file in traces.spared & files.keys()}
+        traces.approaches, traces.misnamed = approaches, named - approaches - {file.parent for file in traces.spared}
+        traces.ignore |= {each for each, track in tracks.items() if track in theirs and content_of(each) in staying}
+        traces.marks |= traces.ignore | {contents[file] for file in traces.sightings | traces.shared} - staying - {""}
+
+    def _by_name(self, name: str) -> Traces:
+        own, heir = identity_of(self._known, name), self._heirs.get(name)
+        if own and heir and heir != own:
+            raise DoorsightError(f"The photos of {heir.name} now lie under the name {name}; train before you erase.")
+        identity = own or heir or new_identity(name)
+        # An erasure that was cut off goes on with all that it had found.
+        more = [each for each in self._known if each != identity and each.erasing and each.erasing == identity.erasing]
+        names = {name, identity.name, *(each.name for each in more)}
+        return Traces([identity, *more], names, set(identity.erasing or ()))
+
+    def _identity(self, name: str) -> Identity:
+        return self._heirs.get(name) or new_identity(name)
+
+    def _is_another_name(self, name: str, own: list[Candidate], theirs: list[Candidate]) -> bool:
+        """Whether this name stands for the same face, and is not someone else who was given the wrong photo."""
+        held, contents = self._identity(name).faces, {content_of(face.digest) for face in own}
+        if not theirs or (held and contents.isdisjoint(map(content_of, held))):
+            return False
+        if {face.id for face in own} <= {face.id for face in theirs}:
+            return True
+        return self._trusted and mutual(mean_feature(own), mean_feature(theirs), self._likeness).item() >= self._bar
+
+    def _recognized(self, faces: list[Candidate], names: set[str]) -> list[Candidate]:
+        """Once their own photos are gone, only the bundle knows their face."""
+        if not faces or not self._classifier:
+            return []
+        matches, sure = (
+            self._classifier.classify(np.stack([f.feature for f in faces])),
+            self._classifier.threshold + SIGMA,
+        )
+        return [
+            face for face, match in zip(faces, matches, strict=True) if match.person in names and match.score >= sure
+        ]
+
+    def _are_theirs(self, features: Floats, traces: Traces, rivals: list[list[Candidate]]) -> Flags:
+        """Whether each face is as like them as one face under two names, and more like them than like any rival."""
+        if not (self._trusted and traces.faces and len(features)):
+            return np.zeros(len(features), bool)
+        means = np.vstack([unit_rows(np.mean(traces.faces, axis=0, keepdims=True)), *map(mean_feature, rivals)])
+        table = mutual(features, means, self._likeness)
+        return np.asarray((table[:, 0] >= self._bar) & (table.argmax(axis=1) == 0))
+
+    def _show_them(self, features: Floats, traces: Traces) -> Flags:
+        rivals = [own for name, own in self._subjects.items() if name not in traces.names]
+        found = self._are_theirs(features, traces, rivals)
+        for row, match in enumerate(self._classifier.classify(features) if self._classifier else ()):
+            found[row] = match.person in traces.names if match.person else found[row]
+        return found
+
+    def _were_called(self, name: str, traces: Traces) -> bool:
+        """A name that someone else has had too says nothing, and the face must decide."""
+        others = (known for each in self._known if each not in traces.identities for known in each.names)
+        theirs = {*traces.names, *(known for each in traces.identities for known in each.names)}
+        return folded(name) in map(folded, theirs) and not known_as(name, others)
+
+    def _losing(self, traces: Traces) -> list[str]:
+        staying = {
+            identity.name
+            for name, identity in self._heirs.items()
+            if any(each.file not in traces.misplaced for each in self._readings[name])
+        }
+        return [person.name for person in self._site.record.people if person.name not in staying | traces.names]
