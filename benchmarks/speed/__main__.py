@@ -9,13 +9,14 @@ import click
 from benchmarks.common import KEPT, data_option, models_option
 from benchmarks.speed.arena import Arena
 from benchmarks.speed.footprint import footprint, start
+from benchmarks.speed.idle import idle
 from benchmarks.speed.photos import identify, stages
 from benchmarks.speed.scale import scale
 from benchmarks.speed.threads import threads
 from benchmarks.speed.video import empty, video
 
 # `scale` comes first, since it reads this process's peak memory.
-PARTS = {part.__name__: part for part in (scale, stages, identify, video, empty, threads, start, footprint)}
+PARTS = {part.__name__: part for part in (scale, stages, identify, video, empty, idle, threads, start, footprint)}
 
 
 @click.command()

@@ -20,7 +20,7 @@ from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.enhance import describe
 from doorsight.trainer.fit import learn
 from doorsight.trainer.types import Enrolled, LearningSettings
-from tests.support.cameras import BoardCamera
+from tests.support.cameras import BoardCamera, RtspCamera
 from tests.support.clients import scrape
 from tests.support.footage import first_frame
 from tests.support.programs import Program, doorsight, ffmpeg, require
@@ -71,16 +71,21 @@ def _footprint(rig: Rig) -> Iterator[str]:
     def export(classifier: Classifier) -> str:
         return write_bundle(bundle, rig.models, classifier, sign_key=rig.keys / "signing.key")
 
-    for size in ("640x480", "1920x1080"):
+    def peak_memory(name: str, *source: str) -> str:
         export(crowd)
-        video = _looped(rig, site.folder / f"{size}.mkv", "-s", size)
-        with Program([*command, str(video), "--realtime"]) as daemon:
+        with Program([*command, *source]) as daemon:
             daemon.expect(type="recognized")
             time.sleep(3)
             peak = daemon.usage().peak_megabytes
             daemon.expect(bundle=export(crowd))
             after = daemon.usage().peak_megabytes
-        yield f"Peak memory, {PEOPLE:,} people, {size} H.264: {peak:.0f} MB, or {after:.0f} MB with a reload."
+        return f"Peak memory, {PEOPLE:,} people, {name}: {peak:.0f} MB, or {after:.0f} MB with a reload."
+
+    for size in ("640x480", "1920x1080"):
+        video = _looped(rig, site.folder / f"{size}.mkv", "-s", size)
+        yield peak_memory(f"{size} H.264", str(video), "--realtime")
+        with RtspCamera(site.folder).showing(video) as url:
+            yield peak_memory(f"{size} over RTSP", url)
 
     # An empty scene, where the loop itself drops no frame, and as long again without reloads for comparison.
     wall = _looped(rig, site.folder / "wall.mkv", *WALL)

@@ -1,7 +1,7 @@
 """Decoding only the key frames of a stream while nothing happens in it.
 
-The packets in between are held. When one is larger than usual, or the frame loop finds a face in a key frame, they are
-decoded after all, so no picture is ever built on a missing one.
+The packets in between are held. When several in a row are larger than usual, or the frame loop finds a face in a
+key frame, they are decoded after all, so no picture is ever built on a missing one.
 """
 
 import math
@@ -13,6 +13,7 @@ Packet = TypeVar("Packet")
 USUAL_OF = 90  # packets
 MIN_PACKETS = 10  # before a size counts as usual
 SURGE = 1.5  # times the size that nine in ten of them stay under
+SURGE_PACKETS = 3  # in a row: an encoder makes single large ones for no reason in the scene
 
 # Seconds
 AFTER_FACE = 3.0
@@ -36,13 +37,16 @@ class KeyFrameGate(Generic[Packet]):
         self._held: list[Packet] = []
         self._sizes: deque[int] = deque(maxlen=USUAL_OF)
         self._key_at = -math.inf
+        self._large = 0
 
     def due(self, packet: Packet, size: int, now: float, *, is_key: bool) -> list[Packet]:
         """The packets to decode now that this one has come."""
         if is_key:
             self._held, self._key_at = [], now
             return [packet]
-        if len(self._sizes) >= MIN_PACKETS and size > SURGE * sorted(self._sizes)[len(self._sizes) * 9 // 10]:
+        is_large = len(self._sizes) >= MIN_PACKETS and size > SURGE * sorted(self._sizes)[len(self._sizes) * 9 // 10]
+        self._large = self._large + 1 if is_large else 0
+        if self._large >= SURGE_PACKETS:
             self._demand.renew(now, AFTER_SURGE)
         self._sizes.append(size)
         self._held.append(packet)

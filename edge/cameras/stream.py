@@ -1,7 +1,7 @@
 """Decoding a network camera's video with PyAV. OpenCV would hide its packets, and every change of its shape."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from io import BufferedIOBase
@@ -36,7 +36,7 @@ def stream_frames(
     options = {"fpsprobesize": "0", **options}
     try:
         with av.open(file, "r", container_options=options, timeout=settings.timeout, metadata_errors="ignore") as video:
-            yield from _decode(video, settings, threads, demand)
+            yield from decode_stream(video, settings, threads, demand)
     except av.FFmpegError as error:
         if status := STATUSES.get(type(error)):
             raise Refused(status) from None
@@ -47,7 +47,14 @@ def stream_frames(
         raise CameraError(NO_VIDEO) from None
 
 
-def _decode(video: InputContainer, settings: CameraSettings, threads: int, demand: Demand) -> Frames:
+def decode_stream(
+    video: InputContainer,
+    settings: CameraSettings,
+    threads: int,
+    demand: Demand,
+    clock: Callable[[], float] = time.monotonic,
+) -> Frames:
+    """`clock` is read once at the start, and once as each packet arrives."""
     if not video.streams.video or not video.streams.video[0].codec_context:
         raise CameraError(NO_VIDEO)
     stream, aspect = video.streams.video[0], settings.aspect_ratio
@@ -60,9 +67,9 @@ def _decode(video: InputContainer, settings: CameraSettings, threads: int, deman
     def convert(picture: av.VideoFrame, pixel_aspect: float) -> Image:
         return unsqueezed(converter.reformat(picture, format="bgr24", threads=1).to_ndarray(), pixel_aspect, aspect)
 
-    picture_at = time.monotonic()
+    picture_at = clock()
     for packet in video.demux():  # sound too, which would otherwise hide that the video has stopped
-        now = time.monotonic()
+        now = clock()
         if now - picture_at > settings.timeout + KEY_FRAME_SECONDS:
             raise CameraError(NO_VIDEO)
         if packet.stream is not stream or not packet.size:
@@ -75,10 +82,10 @@ def _decode(video: InputContainer, settings: CameraSettings, threads: int, deman
         for due in gate.due(packet, packet.size, now, is_key=packet.is_keyframe) if gate else [packet]:
             with suppress(av.InvalidDataError):  # the next key frame mends it
                 picture = next(reversed(decoder.decode(due)), picture)
+        # Where frames are reordered, or refreshed in strips, a key frame makes no picture on its own.
+        if decoder.has_b_frames or (packet.is_keyframe and picture and picture.pict_type != PictureType.I):
+            gate = None
         if picture is None:
             continue
-        # Where frames are reordered, or refreshed in strips, a key frame makes no picture on its own.
-        if decoder.has_b_frames or (packet.is_keyframe and picture.pict_type != PictureType.I):
-            gate = None
         picture_at = now
         yield Frame(now, partial(convert, picture, float(decoder.sample_aspect_ratio or 0)), lasting=True)

@@ -39,13 +39,13 @@ def lineup(clips: Sequence[Sequence[Image]], centers: Sequence[float], size: tup
         )
 
 
-def write_video(path: Path, images: Iterable[Image], size: tuple[int, int], *, constant_rate: bool = False) -> Path:
+def write_video(path: Path, images: Iterable[Image], size: tuple[int, int], *, by_quality: bool = False) -> Path:
     """H.264 as a camera sends it: no B-frames, a key frame every two seconds, and a bit rate that suits the size."""
     rate = "1M" if size[1] < 720 else "4M"
     source = ["-f", "rawvideo", "-pix_fmt", "bgr24", "-s", f"{size[0]}x{size[1]}", "-r", str(FPS), "-i", "-"]
     codec = ["-c:v", "libx264", "-preset", "veryfast", "-bf", "0", "-g", str(2 * FPS), "-b:v", rate, "-threads", "1"]
-    if constant_rate:
-        codec += ["-maxrate", rate, "-bufsize", rate, "-nal-hrd", "cbr"]
+    if by_quality:  # what cameras call a variable bit rate
+        codec += ["-crf", "23"]
     command = ffmpeg(*source, *codec, "-pix_fmt", "yuv420p", path)
     with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
         assert encoder.stdin

@@ -1,0 +1,107 @@
+"""An empty scene from an H.264 camera, with and without `idle_key_frames`: the CPU that it saves, and the delay."""
+
+import sys
+import time
+from collections.abc import Iterator
+from itertools import count, cycle, islice
+from pathlib import Path
+from statistics import median
+
+import av
+
+from benchmarks.common import print_table
+from benchmarks.speed.arena import ONE_THREAD, Arena
+from benchmarks.speed.pictures import SIZES, Size, named
+from doorsight.edge.arrays import Image
+from doorsight.edge.cameras.idle import Demand
+from doorsight.edge.cameras.settings import CameraSettings
+from doorsight.edge.cameras.stream import decode_stream
+from doorsight.edge.watch.pipeline import Pipeline
+from doorsight.edge.watch.settings import WatchSettings
+from tests.support.cameras import RtspCamera
+from tests.support.footage import FPS, clips_by_person, first_frame, read_clip
+from tests.support.programs import Program, doorsight
+from tests.support.video_scenes import write_video
+
+SETTLE_SECONDS, WATCH_SECONDS = 6, 12
+RATES = {"variable": True, "fixed": False}
+# Frames. A visit is no multiple of the key frames' two seconds, so each arrival falls elsewhere between two of them.
+ABSENT, ENTERING, PRESENT = 6 * FPS + 9, FPS // 2, 5 * FPS // 2 - 3
+DECODE = """
+import sys, av
+video = av.open(sys.argv[1], options={"rtsp_transport": "tcp"})
+video.streams.video[0].thread_count = 1
+for frame in video.decode(video=0):
+    pass
+"""
+
+
+def idle(arena: Arena) -> None:
+    header = ["Size", "Decoding alone", "doorsight", "With `idle_key_frames`"]
+    print_table("CPU ms per second of an empty scene over RTSP", header, (_costs(arena, size) for size in SIZES))
+    header = ["Bit rate", "doorsight", "With `idle_key_frames`"]
+    title = "Seconds from a face being wholly in the picture to its first look: the median, and the longest"
+    print_table(title, header, (_delays(arena, rate) for rate in RATES))
+
+
+def _costs(arena: Arena, size: Size) -> list[str]:
+    there = list(arena.pictures.empty(2 * FPS, size))  # and back, so that the light does not jump when it repeats
+    room = write_video(arena.folder / "room.mkv", there + there[::-1], size)
+    (config := arena.folder / "idle.toml").write_text("camera.idle_key_frames = true")
+    with RtspCamera(arena.folder).showing(room) as url:
+        door = doorsight("run", arena.door.bundle, "--camera", url, "--bind", "tcp://127.0.0.1:*")
+        door += ["--state", str(arena.folder / "state")]
+        decoding, *ours = map(_cost, ([sys.executable, "-c", DECODE, url], door, [*door, "--config", str(config)]))
+    return [named(size), f"{decoding:.0f}", *(f"{cost:.0f} ({cost / decoding:.2f}x)" for cost in ours)]
+
+
+def _cost(command: list[str]) -> float:
+    with Program(command, ONE_THREAD) as program:
+        time.sleep(SETTLE_SECONDS)
+        before = program.usage().cpu_seconds
+        time.sleep(WATCH_SECONDS)
+        return 1000 * (program.usage().cpu_seconds - before) / WATCH_SECONDS
+
+
+def _delays(arena: Arena, rate: str) -> list[str]:
+    video = write_video(arena.folder / "arrivals.mkv", _arrivals(arena), SIZES[0], by_quality=RATES[rate])
+    delays = (_notice(arena, video, idle_key_frames) for idle_key_frames in (False, True))
+    return [rate, *(f"{median(each):.2f}, {max(each):.2f}" for each in delays)]
+
+
+def _arrivals(arena: Arena) -> Iterator[Image]:
+    """Each person of the clips, cut out from the chest up, slides into an empty room from below and stays a while."""
+    clips = [paths[-1] for paths in clips_by_person(arena.data).values()]
+    rooms = arena.pictures.empty(len(clips) * (ABSENT + ENTERING + PRESENT), SIZES[0])
+    detector = arena.door.networks.detector
+    assert detector
+    for path in clips:
+        yield from islice(rooms, ABSENT)
+        left, top, width, height = map(int, detector.detect(first_frame(path), min_score=0.7).boxes[0])
+        heads = [
+            image[max(0, top - height // 2) :, left - width :][: 2 * height, : 3 * width] for image in read_clip(path)
+        ]
+        for index, head, room in zip(range(1, ENTERING + PRESENT + 1), cycle(heads + heads[::-1]), rooms, strict=False):
+            rows = len(head) * min(index, ENTERING) // ENTERING
+            room[len(room) - rows :, left - width : left + 2 * width] = head[:rows]
+            yield room
+
+
+def _notice(arena: Arena, video: Path, idle_key_frames: bool) -> list[float]:
+    """Played on the video's own clock, to which the work on each frame is added, as it would hold up a live one."""
+    pipeline, demand = Pipeline(arena.door.networks, arena.door.classifier, WatchSettings()), Demand()
+    settings, ticks = CameraSettings(idle_key_frames=idle_key_frames), count(-1)
+    visit, noticed = ABSENT + ENTERING + PRESENT, {}
+    busy_until, worked = 0.0, time.process_time()
+    with av.open(video) as stream:
+        for frame in decode_stream(stream, settings, 1, demand, lambda: next(ticks) / FPS):
+            pipeline.step(frame)
+            busy_until, worked = max(busy_until, frame.time) + time.process_time() - worked, time.process_time()
+            number, index = divmod(round(frame.time * FPS), visit)
+            if pipeline.in_view:
+                demand.renew(frame.time)
+                if index >= ABSENT:
+                    noticed.setdefault(number, busy_until - (number * visit + ABSENT + ENTERING) / FPS)
+    if len(noticed) != len(clips_by_person(arena.data)):
+        raise RuntimeError(f"Only the visitors {list(noticed)} were noticed")
+    return list(noticed.values())

@@ -1,0 +1,71 @@
+"""Real people before cameras that squeeze, freeze, or hang the wrong way up."""
+
+import shutil
+import subprocess
+import threading
+
+import pytest
+
+from doorsight.edge.daemon import run
+from doorsight.export.bundle import write_bundle
+from tests.support.cameras import MjpegCamera
+from tests.support.picture_faults import FAULTS, filmed, watch
+from tests.support.programs import ffmpeg
+
+pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
+
+
+@pytest.fixture(scope="module")
+def bundle(models, knowing, tmp_path_factory):
+    write_bundle(path := tmp_path_factory.mktemp("cameras") / "door.bundle", models, knowing("abcde"))
+    return path
+
+
+def admitted(events):
+    return {event.person for event in events if (event.type, event.liveness) == ("recognized", "live")}
+
+
+@pytest.mark.parametrize("state", FAULTS)
+def test_status_tells_of_a_useless_picture_under_a_ticking_clock(bundle, data, tmp_path, state):
+    stranger = min((data / "nuaa/live/0003").iterdir())
+    _, faults = watch(bundle, filmed(stranger, FAULTS[state], tmp_path / "video.mkv"))
+    assert {status.camera for status in faults} == {state} - {"ok"}
+    assert all(status.problems for status in faults)
+
+
+def test_the_rotation_that_status_asks_for_lets_a_member_in(bundle, clips, tmp_path):
+    video, config = filmed(clips["a"][1], FAULTS["sideways"], tmp_path / "video.mkv"), tmp_path / "door.toml"
+    config.write_text("[camera]\nrotation = 90")  # a first guess, which is wrong
+    events, faults = watch(bundle, video, config)
+    assert not admitted(events) and "rotation = 270" in faults[-1].problems[0]
+    config.write_text("[camera]\nrotation = 270")
+    events, faults = watch(bundle, video, config)
+    assert admitted(events) == {"a"} and not faults
+
+
+def test_everyone_gets_in_through_a_squeezed_stream(bundle, clips, tmp_path):
+    visits = [(person, path) for person, paths in clips.items() for path in paths[1:]]
+    for number, (person, path) in enumerate(visits):
+        filters = f"crop=640:360:0:0,scale=960:1080,setsar={2 * (number % 2)}"  # every other one states its shape
+        encoding = ("-pix_fmt", "yuv420p", "-preset", "ultrafast", "-crf", 20, "-t", 1.5)
+        subprocess.run(ffmpeg("-i", path, "-vf", filters, *encoding, video := tmp_path / "squeezed.mkv"), check=True)
+        assert admitted(watch(bundle, video)[0]) == {person}, path
+    assert len(visits) == 8
+
+
+def test_a_member_gets_in_through_a_snapshot_url(bundle, clips):
+    camera, events, stop = MjpegCamera(snapshots=True), [], threading.Event()
+
+    def note(event):
+        events.append(event)
+        if admitted(events):
+            stop.set()
+
+    camera.plug(clips["a"][1])
+    (patience := threading.Timer(60, stop.set)).start()
+    try:
+        run(bundle, camera.source, bind="tcp://127.0.0.1:*", on_event=note, stop=stop)
+    finally:
+        patience.cancel()
+        camera.unplug()
+    assert admitted(events) == {"a"}
