@@ -51,7 +51,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         """Where the door keeps its journal. Trying out a recording keeps nothing, unless a setting needs it to."""
         if self.state or not (self.camera.is_live or self.collect.enabled or self.trusted_key):
             return self.state
-        return state_home() / quote(self.door or DEFAULT_DOOR, safe="", errors="replace").replace(".", "%2E")
+        door = self.door
+        if not door and self.bus.keys:
+            from doorsight.edge.bus.keys import load_keys
+
+            door = load_keys(self.bus.keys, "door").name
+        return state_home() / quote(door or DEFAULT_DOOR, safe="", errors="replace").replace(".", "%2E")
 
 
 def state_home() -> Path:

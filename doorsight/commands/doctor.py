@@ -7,7 +7,7 @@ import click
 from doorsight.edge.text import printable
 from doorsight.options import PATH
 
-CHECKS = ("runtime", "settings", "bundle", "camera", "keys", "clock", "disk")
+CHECKS = ("runtime", "settings", "bundle", "camera", "keys", "clock", "disk", "door", "relay")
 COLORS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 INSTALLED_SETTINGS = Path("/etc/doorsight/doorsight.toml")
 
@@ -21,7 +21,7 @@ INSTALLED_SETTINGS = Path("/etc/doorsight/doorsight.toml")
 def command(
     bundle: Path | None, config: Path | None, camera: str | None, state: Path | None, only: tuple[str, ...]
 ) -> None:
-    """Check a door's set-up, and say what to fix.
+    """Check that a member would get in, without opening the lock, and say what to fix.
 
     Without arguments it checks the installed service, if there is one. It exits with 1 if a check fails.
     """
@@ -33,7 +33,8 @@ def command(
     settings = load_settings(config)
     settings = overridden(settings, state=state, camera=overridden(settings.camera, source=camera))
     failed = False
-    for check, verdict, text in Doctor(settings, bundle, ask_door=camera is None).examine(only or CHECKS):
+    doctor = Doctor(settings, bundle, ask_door=camera is None, expects_door=bool(config or not camera))
+    for check, verdict, text in doctor.examine(only or CHECKS):
         click.echo(f"{click.style(f'{verdict:<4}', COLORS[verdict])}  {check:<8}  {printable(text)}")
         failed |= verdict == "FAIL"
     if failed:

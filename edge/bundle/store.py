@@ -97,7 +97,9 @@ class BundleStore:
     def is_superseded(self, path: Path, error: Exception) -> bool:
         """Whether the file at `path` fails only because an offered bundle has taken its place."""
         newest = self.newest()
-        return bool(newest and newest.offered) and (isinstance(error, OlderBundleError) or not path.exists())
+        if not (newest and newest.offered and newest.source == path.absolute().as_uri()):
+            return False
+        return isinstance(error, OlderBundleError) or not path.exists()
 
     @contextmanager
     def drafting(self, data: bytes) -> Iterator[Path]:

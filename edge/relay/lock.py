@@ -17,6 +17,7 @@ class Lock:
     """Locks at the start, after each pulse and at the end. A thread times the pulse, so no wait can stretch it."""
 
     def __init__(self, switch: Switch, pulse_seconds: float) -> None:
+        self.problem: str | None = None  # why it could not be locked, until it has been
         self._switch = switch
         self._pulse_seconds = pulse_seconds
         self._changed = threading.Condition()
@@ -29,6 +30,8 @@ class Lock:
     def pulse(self, event: Event, too_late_at: float) -> None:
         """Unlock, unless `time.monotonic()` passes `too_late_at` first, as it may while a slow lock command runs."""
         with self._changed:
+            if self.problem:
+                raise DoorsightError(f"It is not unlocked while it can't be locked. {self.problem}")
             if time.monotonic() > too_late_at:
                 raise DoorsightError("The event grew too old while the lock was busy.")
             try:
@@ -60,7 +63,9 @@ class Lock:
     def _lock(self) -> None:
         try:
             self._switch.off()
-            self._lock_at = None
+            self._lock_at = self.problem = None
         except Exception as error:  # whatever it is, the door is open and this thread must live to try again
-            log.error("Locking failed, and is tried again: %s", error)
             self._lock_at = time.monotonic() + RETRY_SECONDS
+            if self.problem != (problem := f"Locking failed, and is tried again: {error}"):
+                self.problem = problem
+                log.error("%s", problem)

@@ -1,23 +1,32 @@
 """The relay: for each event, decide whether to open, act, and say why."""
 
 import logging
+import signal
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
 
+from doorsight.edge.bus.protocol import STATUS_INTERVAL
+from doorsight.edge.bus.reports import Reporter
 from doorsight.edge.bus.subscriber import Subscriber, serving
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import DEFAULT_ENDPOINT, Event, timestamp
+from doorsight.edge.events import DEFAULT_ENDPOINT, MAX_REASON, Event, Outcome, timestamp
 from doorsight.edge.relay.lock import Lock
 from doorsight.edge.relay.rules import Rule, refusal
 from doorsight.edge.relay.settings import RelaySettings
-from doorsight.edge.relay.switches import open_switch
+from doorsight.edge.relay.switches import CommandSwitch, open_switch
+from doorsight.edge.relay.wiring import noting
 from doorsight.edge.schedule import WallClock
+from doorsight.edge.system.systemd import Notifier
 from doorsight.edge.text import printable
 
 log = logging.getLogger(__name__)
 
+REPEAT = "the event is a repeat"
+NO_RULE = "No rule lets anyone in: add a [[relay.allow]] table, or pass --allow NAME or --everyone."
 REFUSALS = {"spoof": "the face is a print or a screen", "unverified": "they left before the door could verify them"}
 
 
@@ -25,14 +34,40 @@ class Relay:
     """With no lock, it is a dry run. `rules` is called for every person, so a change of rules counts at once."""
 
     def __init__(
-        self, settings: RelaySettings, subscriber: Subscriber, lock: Lock | None, rules: Callable[[], Iterable[Rule]]
+        self, settings: RelaySettings, subscriber: Subscriber, lock: Lock | None, rules: Callable[[], Sequence[Rule]]
     ) -> None:
         self.clock = WallClock(trusted=settings.trust_clock)
         self._settings = settings
         self._subscriber = subscriber
         self._lock = lock
         self._rules = rules
-        self._seen: deque[tuple[str, str, int]] = deque(maxlen=1024)  # one door may be reached by two addresses
+        self._seen: deque[Event] = deque(maxlen=1024)  # one door may be reached by two addresses
+        self._reporters = [Reporter(connection) for connection in subscriber.connections] if lock else []
+        self._failure: str | None = None  # of the latest attempt to unlock
+        self._flaw: str | None = None
+        self._checked_at = -STATUS_INTERVAL
+
+    @property
+    def problem(self) -> str | None:
+        """Why a member might not get in, or the lock not shut. It names no one."""
+        return (self._lock and self._lock.problem) or self._flaw or self._failure
+
+    @property
+    def is_in_touch(self) -> bool:
+        """Whether a door both speaks to this relay and answers it."""
+        if not self._lock:
+            return any(connection.is_heard for connection in self._subscriber.connections)
+        return any(reporter.is_answered for reporter in self._reporters)
+
+    def tend(self) -> None:
+        """Watch the clock and the set-up, and report to the doors. Call it several times a second."""
+        is_clock_good = self.clock.check()
+        if time.monotonic() >= self._checked_at + STATUS_INTERVAL:
+            before, self._flaw, self._checked_at = self._flaw, self._find_flaw(is_clock_good), time.monotonic()
+            if self._flaw and self._flaw != before:
+                log.warning("%s", self._flaw)
+        for reporter in self._reporters:
+            reporter.advance(self.problem)
 
     def handle(self, event: Event) -> str:
         """Open if all is in order. Returns the line for the log."""
@@ -43,6 +78,11 @@ class Relay:
         else:
             verdict = "Refused" if reason else "Granted"
         reason = reason or f"fresh, live and allowed{'' if self._lock else ' (dry run)'}"
+        if event.type == "recognized":
+            outcome = Outcome(seq=event.seq, time=event.time, opened=verdict == "Granted", reason=reason[:MAX_REASON])
+            for reporter in self._reporters:
+                if reporter.connection.door == event.door and reason != REPEAT:
+                    reporter.outcomes.append(outcome)
         who = event.person or "someone"
         return printable(f"{timestamp()} {verdict} {who} at {event.door}, seq {event.seq}: {reason}.")
 
@@ -53,13 +93,13 @@ class Relay:
             return "the event is from a recording, or the camera is being aimed"
         if event.caught_up:
             return "the event is old, as it was caught up from the journal"
-        if (identity := (event.door, event.journal, event.seq)) in self._seen:
-            return "the event is a repeat"
-        self._seen.append(identity)
+        if event in self._seen:
+            return REPEAT
+        self._seen.append(event)
         if event.liveness != "live":
             return "the door could not check that the face is live"
         try:
-            rules = list(self._rules())
+            rules = self._rules()
         except DoorsightError as error:  # the edit that broke the file may have been meant to shut this person out
             return f"the rules can't be read. {str(error).rstrip('.')}"
         return refusal(rules, event.person, event.door, self.clock.now(self._settings.zone()))
@@ -72,38 +112,83 @@ class Relay:
         if age > limit:
             return f"the event is {age:.1f} s old"
         if self._lock:
-            self._lock.pulse(event, too_late_at=asked_at + limit - age)
+            self._check_programs()
+            self._failure = None
+            try:
+                self._lock.pulse(event, too_late_at=asked_at + limit - age)
+            except DoorsightError as error:
+                self._failure = None if self._lock.problem else f"The latest unlocking failed. {error}"
+                raise
         return None
 
+    def _check_programs(self) -> None:
+        CommandSwitch(self._settings.command, self._settings.lock_command)
 
-def run_relay(
-    settings: RelaySettings, rules: Callable[[], Iterable[Rule]], report: Callable[[str], None], *, dry_run: bool
-) -> None:
-    """Serve until a signal asks to stop, and lock however it ends."""
+    def _find_flaw(self, is_clock_good: bool) -> str | None:
+        try:
+            rules = self._rules()
+            if self._lock:
+                self._check_programs()
+        except DoorsightError as error:
+            return f"Nobody gets in. {error}"
+        if not is_clock_good and any(rule.schedule.needs_clock for rule in rules):
+            return "The clock is not synchronized: until it is, rules with hours or an end date admit nobody."
+        return None if rules else NO_RULE
+
+
+def check_startable(settings: RelaySettings, rules: Sequence[Rule], *, dry_run: bool) -> None:
     if not settings.keys and not dry_run:
         raise DoorsightError(
             "Without keys any program could pose as the door: run `doorsight keys`, and pass relay.client as --keys."
         )
-    if not list(rules()):
-        raise DoorsightError("No rule lets anyone in: add a [[relay.allow]] table, or pass --allow NAME or --everyone.")
+    if not rules:
+        raise DoorsightError(NO_RULE)
+
+
+def run_relay(
+    settings: RelaySettings,
+    rules: Callable[[], Sequence[Rule]],
+    report: Callable[[str], None],
+    *,
+    dry_run: bool,
+    config: Path | None = None,
+) -> None:
+    """Serve until a signal asks to stop, and lock however it ends."""
+    check_startable(settings, rules(), dry_run=dry_run)
     with ExitStack() as stack:
         subscriber = stack.enter_context(Subscriber(settings.endpoints or DEFAULT_ENDPOINT, keys=settings.keys))
-        messages = stack.enter_context(serving(subscriber))
-        lock = None if dry_run else stack.enter_context(closing(Lock(open_switch(settings), settings.pulse_seconds)))
-        relay = Relay(settings, subscriber, lock, rules)
-        if not relay.clock.check() and any(rule.hours or rule.until for rule in rules()):
-            log.warning("The clock is not synchronized: until it is, rules with hours or an end date admit nobody.")
-        heard = set()
+        messages = stack.enter_context(serving(subscriber, is_ready=False))
+        lock = None
+        if not dry_run:
+            switch = open_switch(settings)
+            stack.enter_context(_never_suspended())
+            stack.enter_context(noting(config, settings))
+            lock = stack.enter_context(closing(Lock(switch, settings.pulse_seconds)))
+        relay, systemd = Relay(settings, subscriber, lock, rules), Notifier()
+        heard, is_ready = set(), False
         for message in messages:
-            relay.clock.check()
             if isinstance(message, Event):
                 report(relay.handle(message))
             elif message and message.door not in heard:
                 heard.add(message.door)
                 log.info("Following the door %s.", printable(message.door))
+            relay.tend()
+            systemd.status(relay.problem or ("Following its door." if relay.is_in_touch else "No door answers."))
+            if not is_ready and (is_ready := relay.is_in_touch and not (lock and lock.problem)):
+                systemd.ready()
 
 
-def switch_off(settings: RelaySettings) -> None:
-    """Lock, for a relay that was killed and could not."""
-    with closing(open_switch(settings)) as switch:
-        switch.off()
+@contextmanager
+def _never_suspended() -> Iterator[None]:
+    """A process that its terminal has stopped can't end a pulse."""
+    handlers: dict[str, Any] = {
+        "SIGTSTP": lambda *_: log.warning("A relay can't be suspended, as its lock could stay open: use Ctrl-C."),
+        "SIGTTOU": signal.SIG_IGN,
+    }
+    numbers = {getattr(signal, name): handler for name, handler in handlers.items() if hasattr(signal, name)}
+    previous = {number: signal.signal(number, handler) for number, handler in numbers.items()}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

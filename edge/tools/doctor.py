@@ -9,19 +9,20 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.bus.protocol import Endpoint
-from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status
 from doorsight.edge.schedule import WallClock
 from doorsight.edge.settings import Settings
+from doorsight.edge.tools import chain
 
 JETSON_MARK = Path("/etc/nv_tegra_release")
 PI_CONFIG = Path("/boot/firmware/config.txt")
@@ -30,7 +31,7 @@ CAMERA_SECONDS = 10.0
 CAMERA_FRAMES = 15
 
 RUNTIME_PROBE = """
-import doorsight, cv2, zmq, onnxruntime
+import doorsight.edge.vision, cv2, zmq, onnxruntime
 print(f"onnxruntime {onnxruntime.__version__} with {', '.join(onnxruntime.get_available_providers())}")
 """
 MODEL_PROBE = """
@@ -61,6 +62,7 @@ class Doctor:
     settings: Settings
     bundle_path: Path | None
     ask_door: bool  # whether a running daemon may speak for the camera
+    expects_door: bool = True  # false while only a camera is being tried
 
     def examine(self, names: Iterable[str]) -> Iterator[Finding]:
         for name in names:
@@ -95,20 +97,20 @@ class Doctor:
         from doorsight.edge.bundle.format import load_bundle
         from doorsight.edge.bundle.store import Accepted, BundleStore
 
-        if not self.bundle_path:
+        if not (path := self._bundle_in_force()):
             raise Advice("No bundle was checked: name one, as in doorsight doctor door.bundle.")
-        bundle = load_bundle(self.bundle_path, trusted_key=self.settings.trusted_key)
+        bundle = load_bundle(path, trusted_key=self.settings.trusted_key)
         store = BundleStore(self.settings.state_folder, self.settings.trusted_key)
-        store.refuse_older(self.bundle_path, Accepted.of(bundle.id, bundle.manifest, self.bundle_path))
-        provider = _probe(MODEL_PROBE, str(self.bundle_path.absolute()))
+        store.refuse_older(path, Accepted.of(bundle.id, bundle.manifest, path))
+        provider = _probe(MODEL_PROBE, str(path.absolute()))
         found = f"{bundle.id}, {len(bundle.classifier.people)} enrolled, runs on {provider}"
         if not bundle.models.liveness:
             raise Advice(f"{found}, but can't check liveness, so the relay won't open: train it with liveness.")
         return found
 
     def check_camera(self) -> str:
-        if self.ask_door and (status := self._running_door()):  # it holds the camera, so take its word
-            if status.camera != "ok" or status.problems:
+        if self.ask_door and (status := self._status):  # it holds the camera, so take its word
+            if status.camera != "ok":
                 raise DoorsightError(" ".join([f"The running door's camera is {status.camera}.", *status.problems]))
             if status.liveness_note:
                 raise Advice(f"The relay won't open, as liveness is unchecked: {status.liveness_note}")
@@ -124,8 +126,10 @@ class Doctor:
         door = load_keys(path, "door")
         clients = [file for file in (self.settings.relay.keys, self.settings.mqtt.keys) if file]
         for file in clients:
-            if load_keys(file, "client").public not in door.peers.values():
-                raise DoorsightError(f"This door does not know {file}: copy both from one `doorsight keys` folder.")
+            if not chain.know_each_other(path, file):
+                raise DoorsightError(
+                    f"This door and {file} do not know each other: copy both from one `doorsight keys` folder."
+                )
         if not (trusted := self.settings.trusted_key):
             raise Advice("Any bundle is accepted: set trusted_key to signing.pub, and train with --sign.")
         if (secret := trusted.with_name("signing.key")).exists():
@@ -138,7 +142,7 @@ class Doctor:
             return now
         problem = f"The clock ({now}) is not synchronized"
         remedy = "run sudo timedatectl set-ntp true, or set trust_clock under [relay]."
-        if any(rule.hours or rule.until for rule in self.settings.relay.allow):
+        if any(rule.schedule.needs_clock for rule in self.settings.relay.allow):
             raise DoorsightError(f"{problem}, so rules with hours or an end date admit nobody: {remedy}")
         raise Advice(f"{problem}, so the times of events may be wrong: {remedy}")
 
@@ -153,28 +157,82 @@ class Doctor:
             raise DoorsightError(f"Only {free} MB are free in {existing}, and a full disk admits nobody: make room.")
         return f"{free:,} MB free for {state}"
 
-    def _running_door(self) -> Status | None:
-        """The status of a daemon that runs with these settings, asked with the listen.client beside its keys."""
-        endpoint, keys = Endpoint.parse(self.settings.bind), self.settings.bus.keys
-        client = keys.with_name("listen.client") if keys else None
-        if not (endpoint.port or endpoint.path) or (client and not client.exists()):
-            return None
-        address = str(replace(endpoint, host="127.0.0.1") if endpoint.host in ("*", "0.0.0.0") else endpoint)
-        with Subscriber(f"{load_keys(keys, 'door').name}={address}" if keys else address, keys=client) as subscriber:
-            while message := subscriber.receive(1.0):
-                if isinstance(message, Status):
-                    return message
+    def check_door(self) -> str:
+        if not (status := self._status):
+            problem = f"No door runs on {self.settings.bind}"
+            if not self.expects_door or (self.settings.relay.keys and not self.settings.bus.keys):
+                raise Advice(f"{problem}, which is right only if it is yet to start, or is on another machine.")
+            raise DoorsightError(f"{problem}, so nobody gets in: start it, and read its log if it does not stay up.")
+        if status.problems:
+            raise DoorsightError(" ".join(status.problems))
+        if self._bundle and self._bundle[0] != status.bundle:
+            raise DoorsightError(f"The door runs bundle {status.bundle}, not {self._bundle[0]}: deploy that one.")
+        return f"{status.door} runs bundle {status.bundle}"
+
+    def check_relay(self) -> str:
+        relay = self.settings.relay
+        if relay.pin is None and not relay.command:
+            if self._status and self._status.relays:
+                return f"{', '.join(self._status.relays)} reports from elsewhere: check its rules with doctor there"
+            raise Advice("No relay is set up, so no lock opens: set pin or command under [relay].")
+        people = self._bundle[1] if self._bundle else None
+        for status in chain.check_relay(relay, people):
+            if status.problems:
+                raise DoorsightError(" ".join(status.problems))
+            if status.liveness_note:
+                raise DoorsightError(f"The relay won't open, as liveness is unchecked: {status.liveness_note}")
+            if status.recording and not relay.recordings:
+                raise DoorsightError(
+                    f"{status.door} plays a file or is being aimed, so the relay won't open: end that."
+                )
+        if people is None:
+            raise Advice("The relay works, but the names in its rules were not checked: name a bundle.")
+        if left_out := [name for name in people if not any(rule.covers(name) for rule in relay.allow)]:
+            raise Advice(
+                f"The relay works, but no rule lets in {len(left_out)} of the enrolled, such as {left_out[0]}."
+            )
+        return f"follows its door, and holds {'the lock' if relay.pin is None else f'pin {relay.pin}'} shut"
+
+    @cached_property
+    def _status(self) -> Status | None:
+        return chain.door_status(self.settings)
+
+    @cached_property
+    def _bundle(self) -> tuple[str, Sequence[str]] | None:
+        """The id and the people, if they can be read."""
+        from doorsight.edge.bundle.format import read_manifest
+
+        with suppress(DoorsightError):
+            if path := self._bundle_in_force():
+                identity, manifest = read_manifest(path)
+                return identity, manifest.gallery.people
         return None
+
+    def _bundle_in_force(self) -> Path | None:
+        """The file that was named, unless the door has since been handed a later bundle in its place."""
+        from doorsight.edge.bundle.format import read_manifest
+        from doorsight.edge.bundle.store import Accepted, BundleStore
+
+        if path := self.bundle_path:
+            store = BundleStore(self.settings.state_folder, self.settings.trusted_key)
+            try:
+                store.refuse_older(path, Accepted.of(*read_manifest(path), path))
+            except DoorsightError as error:
+                if store.is_superseded(path, error):
+                    return store.fallback(path) or path
+        return path
 
     def _try_camera(self) -> str:
         from doorsight.edge.cameras.sources import open_camera
 
         shapes: list[tuple[int, ...]] = []
+        brightest = 0.0
         deadline = time.monotonic() + self.settings.camera.timeout + CAMERA_SECONDS
         with closing(open_camera(self.settings.camera)) as camera:
             for frame in camera:
                 if frame:
                     shapes.append((picture := frame.image).shape)
+                    brightest = max(brightest, float(picture.mean()))
                 if camera.problem:
                     raise DoorsightError(camera.problem)
                 if len(shapes) == CAMERA_FRAMES or time.monotonic() > deadline:
@@ -182,8 +240,12 @@ class Doctor:
         if not shapes:
             raise DoorsightError("The camera gives no picture: check its cable or network.")
         found = f"{shapes[-1][1]}x{shapes[-1][0]}"
-        if picture.mean() < 15:
-            raise Advice(f"The picture ({found}) is nearly black: uncover the lens, or add light.")
+        if (min_face := self.settings.watch.min_face) and min_face > len(picture):
+            raise DoorsightError(
+                f"No face in a {found} picture is {min_face} pixels high: lower min_face under [watch]."
+            )
+        if brightest < 15:
+            raise DoorsightError(f"The picture ({found}) is nearly black: uncover the lens, or add light.")
         return found
 
 

@@ -1,5 +1,7 @@
+import os
 import re
 import signal
+import socket
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,15 +13,17 @@ import pytest
 from click.testing import CliRunner
 
 from doorsight.cli import main
-from doorsight.edge.bus import publisher
+from doorsight.edge.bus import publisher, reports
+from doorsight.edge.bus.connection import read_reply
 from doorsight.edge.bus.keyring import set_up_keys
+from doorsight.edge.bus.protocol import Outcomes
 from doorsight.edge.bus.subscriber import Subscriber
-from doorsight.edge.events import CaughtUp, to_json
+from doorsight.edge.events import CaughtUp, Status, to_json
 from doorsight.edge.relay.rules import Rule
 from doorsight.edge.relay.service import Relay
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.settings import load_settings
-from tests.support.bus import Cable, Door, doorsight, joined, take
+from tests.support.bus import PATIENCE, Cable, Door, doorsight, joined, take, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +46,8 @@ def site(door, keys):
         subscriber = joined(stack.enter_context(Subscriber(cable.endpoint, keys=keys / "relay.client")))
         lock = MagicMock()
 
-        def relay(max_age=10):
-            return Relay(RelaySettings(max_age_seconds=max_age), subscriber, lock, lambda: [Rule(("Ada",))])
+        def relay(max_age=10, lock=lock, **more):
+            return Relay(RelaySettings(max_age_seconds=max_age, **more), subscriber, lock, lambda: [Rule(("Ada",))])
 
         yield SimpleNamespace(cable=cable, lock=lock, relay=relay, next=lambda: take(subscriber, 1)[0])
 
@@ -74,6 +78,15 @@ def test_nothing_else_opens(door, site):
     assert "caught up" in relay.handle(msgspec.json.decode(to_json(event), type=CaughtUp))
     assert "did not vouch" in relay.handle(msgspec.structs.replace(event, seq=event.seq + 1))
     site.lock.pulse.assert_not_called()
+
+
+def test_a_recording_opens_only_when_that_is_asked_for(door, site):
+    door.see()
+    event = msgspec.structs.replace(site.next(), recording=True)
+    assert re.search("Refused .* from a recording", site.relay().handle(event))
+    assert "Granted" in site.relay(lock=None).handle(event)
+    site.lock.pulse.assert_not_called()
+    assert "Granted" in site.relay(recordings=True).handle(event)
 
 
 def test_an_event_held_up_on_the_way_does_not_open(door, site):
@@ -116,6 +129,95 @@ def test_the_relay_locks_however_it_ends(door, keys, tmp_path, number):
     if number == signal.SIGKILL:  # the unit's ExecStopPost
         code = CliRunner().invoke(main, ["relay", "--config", str(settings), "--off"]).exit_code
     assert (code, moves(tmp_path)) == (0, ["shut", "open", "shut"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("people =", "untill = 2027-01-01\npeople ="),
+        ("[relay]", "[mqtt]\nhots = 1\n[relay]"),
+        ('["Ada"]', '["Ada]'),
+        ("pulse_seconds = 60", "pulse_seconds = 600 # \udcff"),
+        (' command = ["sh"', ' command = ["/absent/strike"'),
+    ],
+)
+@pytest.mark.parametrize("flags", [["--off"], []])
+def test_a_mistake_in_the_settings_does_not_keep_the_lock_open(door, keys, tmp_path, old, new, flags):
+    settings = write_settings(tmp_path, door, keys)
+    text = settings.read_text().replace('lock_command = ["sh",', 'lock_command = [\n"sh",\n').replace(old, new)
+    settings.write_text(text, errors="surrogateescape")
+    result = CliRunner().invoke(main, ["relay", "--config", str(settings), *flags])
+    assert (result.exit_code, moves(tmp_path)) == (0 if flags else 1, ["shut"])
+
+
+def test_a_pin_is_driven_off_from_a_broken_file(tmp_path, monkeypatch):
+    gpiozero = pytest.importorskip("gpiozero")
+    monkeypatch.setenv("GPIOZERO_PIN_FACTORY", "mock")
+    levels = []
+    monkeypatch.setattr(gpiozero.OutputDevice, "off", lambda device: levels.append(device.pin.state))
+    (tmp_path / "door.toml").write_text("[relay]\npin = 17\nactive_high = false\n[[relay.allow]]\nuntil = 2027-13-01\n")
+    result = CliRunner().invoke(main, ["relay", "--config", str(tmp_path / "door.toml"), "--off"])
+    assert "Locked, but" in result.stderr and levels == [True]
+
+
+def test_a_killed_relay_is_locked_as_it_was_wired_even_with_its_settings_gone(door, keys, tmp_path):
+    settings = write_settings(tmp_path, door, keys)
+    with doorsight("relay", "--config", settings) as relay:
+        relay.expect("Following")
+        door.see()
+        relay.expect("Granted Ada")
+        relay.process.send_signal(signal.SIGTSTP)
+        relay.expect("can't be suspended")
+    settings.unlink()
+    codes = [CliRunner().invoke(main, ["relay", "--config", str(settings), "--off"]).exit_code for _ in range(2)]
+    assert (codes, moves(tmp_path)) == ([0, 1], ["shut", "open", "shut"])
+
+
+def test_a_relay_is_ready_only_with_a_door_and_a_lock_that_shuts_and_it_tells_the_door(
+    keys, tmp_path, endpoint, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    settings = write_settings(tmp_path, SimpleNamespace(endpoint=endpoint), keys)
+    settings.write_text(settings.read_text().replace("echo shut", "test -e mended && echo shut"))
+    with ExitStack() as stack:
+        systemd = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        systemd.bind("notify")
+        systemd.settimeout(PATIENCE)
+        (tmp_path / "mended").touch()
+        with doorsight("relay", "--config", settings, env=os.environ | {"NOTIFY_SOCKET": "notify"}):
+            assert systemd.recv(999) == b"STATUS=No door answers."
+        (tmp_path / "mended").unlink()
+
+        relay = stack.enter_context(
+            doorsight("relay", "--config", settings, env=os.environ | {"NOTIFY_SOCKET": "notify"})
+        )
+        door = stack.enter_context(Door(endpoint, keys=keys / "front.door"))
+        workstation = stack.enter_context(Subscriber(endpoint, keys=keys / "workstation.key"))
+        wait_for(lambda: "Locking failed" in str(take(workstation, 1, Status)[0].problems))
+        door.see()
+        assert "can't be locked" in relay.expect("Failed Ada") and "open" not in moves(tmp_path)
+        (tmp_path / "mended").touch()
+        said = list(iter(lambda: systemd.recv(999).decode(), "READY=1"))
+        assert "Locking failed" in said[0] and said[-1] == "STATUS=Following its door."
+        door.see("Bo")
+        door.see()
+
+        def outcomes():
+            with workstation.connections[0].ask(Outcomes()) as asking:
+                asking.poll(PATIENCE * 1000)
+                return (found := read_reply(asking).outcomes)[2:] and found
+
+        told = wait_for(outcomes)
+        assert [(one.seq, one.opened, one.relay) for one in told] == [
+            (1, False, "relay"),
+            (2, False, "relay"),
+            (3, True, "relay"),
+        ]
+        assert told[1].reason == "no rule names this person"
+        wait_for(lambda: not take(workstation, 1, Status)[0].problems)
+        relay.stop()
+        monkeypatch.setattr(reports, "RELAY_SILENCE", 0.1)
+        wait_for(lambda: "has gone silent" in str(take(workstation, 1, Status)[0].problems))
 
 
 def test_a_relay_that_was_frozen_refuses_what_it_missed(door, keys, tmp_path):
