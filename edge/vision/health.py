@@ -15,7 +15,7 @@ from doorsight.edge.vision.search import SURE, upright
 
 SAMPLE = (64, 48)  # points across and down
 CAPTION_SHARE = 0.2  # of the rows: a clock or a name that the camera draws over its picture takes no more
-DARK_LEVEL = 20  # gray levels
+DARK_LEVEL = 24  # gray levels; many cameras' black is 16
 FLAT_SPREAD = 2  # gray levels within a row that shows nothing
 STILL_CHANGE = 2.0  # gray levels by which an encoder goes on refining a frozen face
 MOVED_LEVEL, MOVED_SHARE = 20, 0.01
@@ -49,7 +49,8 @@ class PictureHealth:
             self._restart(now)
         self._checked = now
         sample = cv2.cvtColor(cv2.resize(image, SAMPLE, interpolation=cv2.INTER_NEAREST), cv2.COLOR_BGR2GRAY)
-        if faces or np.mean(sample.max(axis=1) > DARK_LEVEL) > CAPTION_SHARE:
+        brightest = cv2.blur(sample, (5, 1)).max(axis=1)  # of each row; a sensor is at its noisiest in the dark
+        if faces or np.mean(brightest > DARK_LEVEL) > CAPTION_SHARE:
             self._lit = now
             self._orientation.update(image, sample, now, detector, is_upright=is_named)
         repeats, is_still = self._repeats(sample, now), self._is_still(image, faces, now)
@@ -92,10 +93,11 @@ class PictureHealth:
         cells = cv2.resize(image, (2 * SAMPLE[0], 2 * SAMPLE[1]))
         cells = cv2.resize(cv2.cvtColor(cells, cv2.COLOR_BGR2GRAY).astype(np.float32), SAMPLE)
         if self._face:
-            (_, top, _, height), before = self._face
-            changed = cv2.absdiff(cells, before).max(axis=1) > STILL_CHANGE
-            first, last = (max(0, round(edge * len(cells) / len(image))) for edge in (top, top + height))
-            if changed.mean() <= CAPTION_SHARE and not changed[first : last + 1].any():
+            (x, y, width, height), before = self._face
+            changed = cv2.absdiff(cells, before) > STILL_CHANGE
+            top, bottom = (max(0, round(edge * SAMPLE[1] / image.shape[0])) for edge in (y, y + height))
+            left, right = (max(0, round(edge * SAMPLE[0] / image.shape[1])) for edge in (x, x + width))
+            if changed.any(axis=1).mean() <= CAPTION_SHARE and not changed[top : bottom + 1, left : right + 1].any():
                 return now - self._face_moved_at >= FROZEN_WITH_FACE
         self._face, self._face_moved_at = (faces[0], cells), now
         return False
