@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from doorsight.edge.journal.reader import back_up_journal as back_up_journal
     from doorsight.edge.journal.reader import read_journal as read_journal
     from doorsight.edge.recognition.kernels import Kernel as Kernel
+    from doorsight.edge.tools.doctor import doctor as doctor
     from doorsight.edge.tools.identify import Face as Face
     from doorsight.edge.tools.identify import Identified as Identified
     from doorsight.edge.tools.identify import Recognizer as Recognizer
@@ -33,6 +34,7 @@ _NAMES = {
     "doorsight.edge.events": ["Event", "Status"],
     "doorsight.edge.journal.reader": ["back_up_journal", "read_journal"],
     "doorsight.edge.recognition.kernels": ["Kernel"],
+    "doorsight.edge.tools.doctor": ["doctor"],
     "doorsight.edge.tools.identify": ["Face", "Identified", "Recognizer"],
     "doorsight.edge.tools.inspect": ["Inspection", "inspect"],
     "doorsight.trainer.forget": ["forget"],

@@ -21,9 +21,12 @@ from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status
 from doorsight.edge.schedule import WallClock
-from doorsight.edge.settings import Settings
+from doorsight.edge.settings import Settings, load_settings, overridden
+from doorsight.edge.system.files import optional_path
 from doorsight.edge.tools import chain
 
+CHECKS = ("runtime", "settings", "bundle", "camera", "keys", "clock", "disk", "door", "relay")
+INSTALLED_SETTINGS = Path("/etc/doorsight/doorsight.toml")
 JETSON_MARK = Path("/etc/nv_tegra_release")
 PI_CONFIG = Path("/boot/firmware/config.txt")
 MIN_FREE_MB = 50
@@ -55,6 +58,25 @@ class Finding(NamedTuple):
     check: str
     verdict: Literal["ok", "warn", "FAIL"]
     text: str
+
+
+def doctor(
+    bundle: Path | str | None = None,
+    *,
+    config: Path | str | None = None,
+    camera: str | None = None,
+    state: Path | str | None = None,
+    only: Sequence[str] = (),
+) -> Iterator[Finding]:
+    """Check that a member would get in. Without arguments it checks the installed service, if there is one."""
+    if unknown := set(only) - set(CHECKS):
+        raise DoorsightError(f"There is no check {min(unknown)!r}: choose from {', '.join(CHECKS)}.")
+    if not (bundle or config or camera or state or set(only) == {"runtime"}) and INSTALLED_SETTINGS.parent.is_dir():
+        bundle, config = INSTALLED_SETTINGS.with_name("door.bundle"), INSTALLED_SETTINGS
+    settings = load_settings(optional_path(config))
+    settings = overridden(settings, state=optional_path(state), camera=overridden(settings.camera, source=camera))
+    examiner = Doctor(settings, optional_path(bundle), ask_door=camera is None, expects_door=bool(config or not camera))
+    return examiner.examine(only or CHECKS)
 
 
 @dataclass
