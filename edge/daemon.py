@@ -76,8 +76,11 @@ def run(
             Publisher(settings.bind, door=settings.door, state=folder, settings=settings.bus, recording=recording)
         )
         bundles = stack.enter_context(closing(Reloader(Path(bundle), settings.threads, settings.trusted_key, folder)))
-        collector = Collector(folder / SIGHTINGS, settings.collect) if folder and settings.collect.enabled else None
-        pipeline = Pipeline(bundles.current.networks, bundles.current.classifier, settings.watch, collector)
+        collector = None
+        if folder and (settings.collect.enabled or (folder / SIGHTINGS).is_dir()):  # what was kept expires either way
+            collector = Collector(folder / SIGHTINGS, settings.collect)
+        collecting = collector if settings.collect.enabled else None
+        pipeline = Pipeline(bundles.current.networks, bundles.current.classifier, settings.watch, collecting)
         recorder = None
         if record is not None:
             from doorsight.edge.watch.recorder import Recorder

@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, get_args
 
-import msgspec
-
 from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame
@@ -17,6 +15,7 @@ from doorsight.edge.cameras.sources import Camera
 from doorsight.edge.events import Decision, Event, EventType, Status
 from doorsight.edge.system.systemd import Notifier
 from doorsight.edge.vision.health import PictureHealth
+from doorsight.edge.watch.approach import NOT_ENROLLED
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.pipeline import Pipeline
 
@@ -44,6 +43,8 @@ class FrameLoop:
         self.status: Status | None = None
         self._picture = PictureHealth(self.camera.rotation)
         self._systemd = Notifier()
+        self._in_use = self.bundles.current  # by the pipeline, which changes it only between frames
+        self.pipeline.access = self._why_not
         self._losses = 0
         self._seen_at = time.monotonic()
         self._counted = (self._seen_at, 0)
@@ -88,20 +89,20 @@ class FrameLoop:
             boxes, is_named = [face.box for face in faces], any(face.person for face in faces)
             self._picture.update(frame.image, frame.time, boxes, detector, is_named=is_named)
 
-    def _take_new_bundle(self, *, wait: bool = False) -> None:
-        if self.bundles.refresh(wait=wait):
-            self.pipeline.use(self.bundles.current.networks, self.bundles.current.classifier)
+    def _take_new_bundle(self) -> None:
+        self.bundles.refresh()
+        if self.bundles.current is not self._in_use:
+            self._in_use = self.bundles.current
+            self.pipeline.use(self._in_use.networks, self._in_use.classifier)
+
+    def _why_not(self, person: str) -> str | None:
+        """A bundle that has arrived but is still loading may be the one that removes this person."""
+        self.bundles.refresh(wait=True)
+        return None if person in self.bundles.current.classifier.people else NOT_ENROLLED
 
     def _publish(self, decisions: list[Decision]) -> None:
-        bundle_id = self.bundles.current.id
         for decision in decisions:
-            if decision.person is not None:
-                # A bundle that has arrived but is still loading may be the one that removes this person.
-                self._take_new_bundle(wait=True)
-                if decision.person not in self.bundles.current.classifier.people:
-                    kind = "unknown" if decision.type == "recognized" else decision.type
-                    decision = msgspec.structs.replace(decision, type=kind, person=None)
-            if event := self.publisher.publish(decision, bundle_id, seen_at=self._seen_at):
+            if event := self.publisher.publish(decision, self._in_use.id, seen_at=self._seen_at):
                 self.events[event.type] += 1
                 if self.on_event:
                     self.on_event(event)
@@ -125,6 +126,7 @@ class FrameLoop:
             bundle=self.bundles.current.id,
             provider=self.bundles.current.networks.provider,
             liveness_note=self.pipeline.unchecked,
+            hint=self.pipeline.hint,
             problems=filter(None, problems),
         )
         if status:

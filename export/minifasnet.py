@@ -1,13 +1,15 @@
-"""The MiniFASNet liveness networks as ONNX graphs: "image", (1, 3, 80, 80) BGR 0-255, to three logits."""
+"""The MiniFASNet liveness networks as ONNX graphs: "image", (1, 3, side, side) BGR 0-255, to logits."""
 
 import numpy as np
+import onnx
 
 from doorsight.edge.arrays import Floats
 from doorsight.export.builder import ACTIVATIONS, Activation, Layer, Writer, batch_norm, written_variants
+from doorsight.export.onnx_io import float_graph
 from doorsight.export.torch_checkpoint import read_state_dict
 
-SIDE = 80
-CLASSES = 3
+SIDE, CLASSES = 80, 3
+CLOSEUP_SIDE, CLOSEUP_CLASSES = 128, 2
 EPSILON = 1e-5
 CHANNEL_STEP = 4  # onnxruntime's blocked layout takes only multiples of it
 
@@ -16,6 +18,36 @@ def minifasnet_graphs(role: str, checkpoint: bytes) -> dict[str, bytes]:
     """Either variant: channel counts, block counts and squeeze-and-excitation follow from the weights."""
     weights = {name.removeprefix("module."): value for name, value in read_state_dict(checkpoint).items()}
     return written_variants(role, {variant: _MiniFASNet(variant, weights) for variant in ACTIVATIONS}, SIDE, CLASSES)
+
+
+def closeup_graphs(role: str, published: bytes) -> dict[str, bytes]:
+    """The MiniFASNet that was trained on CelebA-Spoof. It is published as ONNX, for RGB from 0 to 1."""
+    nodes, values = float_graph(onnx.load_from_string(published))
+    variants: dict[str, Writer] = {variant: _Rewritten(variant, nodes, values) for variant in ACTIVATIONS}
+    return written_variants(role, variants, CLOSEUP_SIDE, CLOSEUP_CLASSES)
+
+
+class _Rewritten(Writer):
+    def __init__(self, activation: Activation, nodes: list[onnx.NodeProto], values: dict[str, Floats]) -> None:
+        super().__init__(activation)
+        slopes = {node.input[0]: values[node.input[1]].ravel() for node in nodes if node.op_type == "PRelu"}
+        names = {nodes[0].input[0]: "image"}
+        *body, linear, norm, logits = nodes
+        for node in body:
+            x = names.get(node.input[0], "")
+            if node.op_type == "Conv":
+                weights, bias = (values[name] for name in node.input[1:])
+                weights = weights[:, ::-1] / 255 if x == "image" else weights
+                stride = next(attribute.ints[0] for attribute in node.attribute if attribute.name == "strides")
+                layer = Layer(weights, bias, slopes.get(node.output[0]), stride)
+                x = self.layer(x, _widened(layer, keep_inputs=x == "image"))
+            elif node.op_type in ("Add", "Mul", "Relu", "Sigmoid", "GlobalAveragePool"):
+                x = self.node(node.op_type, *(names[name] for name in node.input))
+            names[node.output[0]] = x  # a PRelu went with its convolution, and the other nodes only flatten
+        scale, shift = batch_norm([values[name] for name in norm.input[1:]], EPSILON)
+        first, second = values[linear.input[1]], values[logits.input[1]]
+        x = self.node("Flatten", names[linear.input[0]])
+        self.node("Gemm", x, self.constant(first * scale @ second), self.constant(shift @ second))
 
 
 class _MiniFASNet(Writer):

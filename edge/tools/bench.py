@@ -13,10 +13,8 @@ from doorsight.edge.arrays import Image
 from doorsight.edge.bundle.format import Bundle
 from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame, Frames
 from doorsight.edge.cameras.sources import Camera, RecordedCamera, open_camera
-from doorsight.edge.liveness.fusion import MIN_LOOKS
-from doorsight.edge.liveness.minifasnet import SpoofScorer
+from doorsight.edge.liveness.minifasnet import network_odds
 from doorsight.edge.settings import Settings
-from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.text import printable
 from doorsight.edge.vision.autotune import choose, variants_of
 from doorsight.edge.vision.models import Networks
@@ -24,6 +22,7 @@ from doorsight.edge.vision.runtime import ONNXRUNTIME_VERSION
 from doorsight.edge.watch.pipeline import Pipeline
 
 FPS = 30
+FEWEST_SAMPLES = 2  # that can show a face to be live
 # Ellipses: the center's offset, the half axes and the color. The detector takes them for a face.
 DRAWN_FACE = (
     ((0, 150), (110, 90), (90, 50, 40)),
@@ -80,7 +79,7 @@ def measure(bundle: Bundle, settings: Settings, seconds: float) -> Measurement:
         stages["liveness"] = _liveness_seconds(networks)
     is_recognized = any(decision.type == "recognized" for decision in decisions)
     look = sum(stages.get(stage, 0) for stage in ("motion", "follow", "embed", "classify", "liveness"))
-    estimate = stages.get("detect", 0) + look * (MIN_LOOKS if networks.liveness else 1)
+    estimate = stages.get("detect", 0) + look * (FEWEST_SAMPLES if networks.liveness else 1)
     return Measurement(
         f"{platform.machine()}, onnxruntime {ONNXRUNTIME_VERSION}, OpenCV {cv2.__version__}",
         networks.provider,
@@ -151,7 +150,7 @@ def _watch(camera: Camera, pipeline: Pipeline, seconds: float) -> tuple[tuple[in
         except BrokenFrame:
             continue
         costs.append(time.perf_counter() - start)
-        for track in [seen.track for seen in pipeline.in_view] + [decision.track for decision in said]:
+        for track in [seen.track for seen in pipeline.in_view if seen.track] + [decision.track for decision in said]:
             first_seen.setdefault(track, len(costs) - 1)
         for decision in said:
             spent = costs[first_seen[decision.track] :]
@@ -165,11 +164,10 @@ def _watch(camera: Camera, pipeline: Pipeline, seconds: float) -> tuple[tuple[in
 
 
 def _liveness_seconds(networks: Networks) -> float:
-    timed, picture = Stopwatch(), drawn_visitor()
-    scorer = SpoofScorer(networks, timed)
-    for _ in range(10):
-        scorer.examine(picture, (280, 165, 84, 110))
-    return timed.seconds["liveness"] / timed.calls["liveness"]
+    picture, runs, start = drawn_visitor(), 10, time.perf_counter()
+    for _ in range(runs):
+        network_odds(networks, picture, (280, 165, 84, 110))
+    return (time.perf_counter() - start) / runs
 
 
 def _ms(seconds: float) -> float:

@@ -10,6 +10,8 @@ from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.embedder import Embedder
 from doorsight.edge.vision.runtime import Network
 
+CLOSEUP = "closeup"  # the third liveness network. Release 0.1.0 has none, and passes over a role of this name
+
 
 class Extractor(msgspec.Struct, frozen=True):
     """What the embedder is. Its input is float32 (1, 3, height, width), RGB, 0-255."""
@@ -22,7 +24,7 @@ class Extractor(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Models:
-    """ONNX graphs by role: "embedder", "detector" unless the images are crops, and "liveness-GROWTH".
+    """ONNX graphs by role: "embedder", "detector" unless the images are crops, "liveness-GROWTH" and "closeup".
 
     A name with a "+" is another variant of the role before it, as `doorsight.edge.vision.autotune` describes.
     """
@@ -52,5 +54,6 @@ class Networks:
         # Always on the processor: its input changes size from call to call, and a GPU would plan anew for each.
         self.detector = None if models.cropped else Detector(Network(graphs["detector"], threads))
         self.liveness = {growth: fastest(graphs, role, threads) for growth, role in models.liveness.items() if liveness}
+        self.closeup = fastest(graphs, CLOSEUP, threads) if self.liveness and CLOSEUP in graphs else None
         self.provider = embedder.provider
         release_memory()

@@ -1,136 +1,189 @@
-"""One person's time at the door: what the looks at them add up to."""
+"""One person's time at the door, as a state machine. It alone makes decisions, and it needs no model and no picture."""
 
-from collections import deque
-from collections.abc import Container
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
-import numpy as np
+from doorsight.edge.events import Box, Decision, EventType, Liveness
+from doorsight.edge.liveness.fusion import Evidence, LivenessTest
 
-from doorsight.edge.arrays import Floats
-from doorsight.edge.events import Decision, EventType, Liveness
-from doorsight.edge.liveness.fusion import LivenessTest
-from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.recognition.pooling import PooledTemplate
-from doorsight.edge.watch.collector import BestShots
-from doorsight.edge.watch.sampler import MIN_COSINE_SAME_TRACK, Observation
-
-KEPT_FACES = 12
-NEW_ANGLE = 0.85  # cosine under which a look adds to the kept ones
-SOLID_LOOKS = 3  # in a row and alike: more than a hand or a blur would give
+SOLID = 3  # observations in a row: more than a hand or a blur would give
+EAGER = 8  # readings of liveness that are taken at the quick pace, even if they settle nothing
 
 # Seconds
 PATIENCE = 1.5  # before a face that matches no one is called unknown
-STILL_WAIT = 5.0  # for which a face that matches but holds still is watched closely
-QUICK_PACE, SLOW_PACE, SETTLED_PACE = 0.09, 0.7, 1.2  # between looks
+QUICK_PACE, STEADY_PACE, SLOW_PACE, SETTLED_PACE = 0.09, 0.35, 0.7, 1.2  # between observations
+
+# Why a person may not enter now, or None if they may. It is asked at the last moment before any decision names them.
+Access = Callable[[str], str | None]
+NOT_ENROLLED = "not enrolled"  # the one reason for which a face also loses its name
+
+
+class State(Enum):
+    LOOKING = auto()  # the face has matched no one so far
+    UNKNOWN = auto()  # nor has it after a good look
+    TESTING = auto()  # it matched someone, and there is no verdict on liveness
+    UNCHECKED = auto()  # it matched someone while liveness could not be read
+    REFUSED = auto()  # it seems to be a fake
+    DENIED = auto()  # it would be recognized, but its person may not enter now
+    ADMITTED = auto()
+    UNVERIFIED = auto()  # it left while being tested
+    OVER = auto()
+
+
+class Signal(Enum):
+    STRANGER = auto()  # the face was seen well, and matches no one
+    MATCH = auto()  # it matches someone, and nothing more can be said yet
+    BLIND = auto()  # it matches someone at the door, and liveness can't be read
+    FAKE = auto()
+    LIVE = auto()
+    BARRED = auto()  # whom it matches may not enter now
+    REMOVED = auto()  # whom it matches is no longer enrolled
+    END = auto()
+
+
+_VERDICTS = {
+    Signal.FAKE: State.REFUSED,
+    Signal.LIVE: State.ADMITTED,
+    Signal.BARRED: State.DENIED,
+    Signal.REMOVED: State.UNKNOWN,
+}
+_MATCHES = {Signal.MATCH: State.TESTING, Signal.BLIND: State.UNCHECKED, **_VERDICTS}
+# A signal that a state does not list leaves it as it is. No refusal is final: every open state can still admit.
+MOVES: dict[State, dict[Signal, State]] = {
+    State.LOOKING: {**_MATCHES, Signal.STRANGER: State.UNKNOWN, Signal.END: State.OVER},
+    State.UNKNOWN: {**_MATCHES, Signal.END: State.OVER},
+    State.TESTING: {**_MATCHES, Signal.END: State.UNVERIFIED},
+    State.UNCHECKED: {**_VERDICTS, Signal.END: State.OVER},
+    State.REFUSED: {**_VERDICTS, Signal.END: State.OVER},
+    State.DENIED: {**_VERDICTS, Signal.END: State.OVER},
+    State.ADMITTED: {Signal.END: State.OVER},
+    State.UNVERIFIED: {},
+    State.OVER: {},
+}
+SAID_ON_ENTERING: dict[State, tuple[EventType, Liveness]] = {
+    State.UNKNOWN: ("unknown", "unchecked"),
+    State.UNCHECKED: ("recognized", "unchecked"),
+    State.REFUSED: ("spoof", "spoof"),
+    State.ADMITTED: ("recognized", "live"),
+    State.UNVERIFIED: ("unverified", "unchecked"),
+}
+_SIGNALS = {None: Signal.MATCH, "unchecked": Signal.BLIND, "spoof": Signal.FAKE, "live": Signal.LIVE}
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What one frame showed of one face. Identity and liveness are read from the same picture and box."""
+
+    time: float
+    box: Box
+    person: str | None
+    score: float
+    evidence: Evidence | None = None  # none where liveness was not read, or can't be
+    is_at_door: bool = True
+    continues: bool = True  # the face of the observation before, followed without a break
 
 
 class Approach:
-    def __init__(self, number: int, classifier: Classifier, look: Observation) -> None:
+    """It belongs to the first person whom it matches, and observations of anyone else add nothing to it.
+
+    `new_test(person)` starts the liveness test of a person, or of a face that has no name.
+    """
+
+    def __init__(self, number: int, access: Access, new_test: Callable[[str | None], LivenessTest]) -> None:
         self.number = number
-        self.evidence = PooledTemplate(classifier)
-        self.shots: BestShots | None = None
-        self.said: dict[tuple[EventType, str | None], Decision] = {}
-        self.follows: Approach | None = None  # who had the track before, until this is sure to be someone else
-        self.began = self.seen = self.looked = look.time
-        self._box, self._score = look.box, 0.0
-        self._misses = 0  # looks in a row that matched no one
-        self._faces: deque[Floats] = deque(maxlen=KEPT_FACES)
-        self._pooled: list[Floats] = []  # the first and the latest of the looks in `evidence`
-        self._claim: str | None = None  # whom the pooled looks matched last
-        self._test = LivenessTest()
+        self.state = State.LOOKING
+        self.person: str | None = None
+        self.test = new_test(None)
+        self.liveness: Liveness | None = None  # the latest verdict, with a name or without
+        self.reason: str | None = None  # why `person` may not enter, when last asked
+        self.latest: Observation | None = None
+        self._access = access
+        self._new_test = new_test
+        self._began = 0.0
+        self._misses = 0  # observations in a row that were not of `person`
+        self._shown: tuple[Box, float] = (0, 0, 0, 0), 0.0  # the box and score that a decision reports
 
-    def likeness(self, appearance: Floats) -> float:
-        """The best cosine between a look and the earlier ones."""
-        faces = [*self._faces, *self._pooled]
-        return float((np.array(faces) @ appearance).max()) if faces else -1.0
+    def observe(self, observation: Observation) -> Decision | None:
+        if not MOVES[self.state]:
+            return None
+        if self.latest is None:
+            self._began = observation.time
+        if self.person is None and observation.person and self._access(observation.person) == NOT_ENROLLED:
+            observation = replace(observation, person=None)
+        self.latest = observation
+        if self.person is None and observation.person is not None:
+            # Nothing that was seen before the match counts, so that no other face can vouch for this person.
+            self.person, self.test, self.liveness = observation.person, self._new_test(observation.person), None
+        if not (observation.continues and observation.is_at_door):
+            self.test.interrupt()
+        if observation.person != self.person:
+            self._misses += 1
+            return None
+        self._shown = observation.box, observation.score
+        verdict = self._judge(observation)
+        self.liveness = verdict or self.liveness
+        if self.person is not None:
+            self._misses = 0
+            return self._move(_SIGNALS[verdict])
+        self._misses += 1
+        return self.give_up(SOLID) if observation.time - self._began >= PATIENCE else None
+
+    def give_up(self, enough: int) -> Decision | None:
+        """Say `unknown` now, if at least this many observations have matched no one."""
+        return self._move(Signal.STRANGER) if self._misses >= enough else None
+
+    def end(self) -> Decision | None:
+        decision = self._move(Signal.END)
+        self._move(Signal.END)  # from UNKNOWN, if the person turned out to be removed
+        return decision
+
+    def wants_evidence(self, person: str | None) -> bool:
+        """Whether reading liveness from a face that matches `person` could change anything."""
+        if self.person is None:
+            return person is not None or self.liveness != "live"
+        return person == self.person and self.state is not State.ADMITTED
 
     @property
-    def is_solid(self) -> bool:
-        return len(self._pooled) >= SOLID_LOOKS
-
-    @property
-    def standing(self) -> Decision | None:
-        """What has been said that still holds for the latest look."""
-        claim = None if self._misses else self._claim
-        keys: list[tuple[EventType, str | None]] = [("recognized", claim), ("spoof", claim), ("unknown", None)]
-        return next((self.said[key] for key in keys if key in self.said), None)
-
-    def named(self, kind: EventType) -> set[str]:
-        return {person for said, person in self.said if said == kind and person is not None}
+    def standing(self) -> EventType | None:
+        """What has been said that still holds for the latest observation."""
+        said = SAID_ON_ENTERING.get(self.state)
+        return said[0] if said and not (self.person and self._misses) else None
 
     @property
     def pace(self) -> float:
-        """Seconds until the next look is worth its cost."""
-        age = self.looked - self.began
-        if self._claim and not self._misses and ("recognized", self._claim) not in self.said:
-            if self._test.is_moving and not self._test.is_dragging:
-                return QUICK_PACE
-            if self._test.is_moving or (age < STILL_WAIT and not self._test.verdict):
-                return 2 * QUICK_PACE
-        if self.named("recognized") or self.named("spoof"):
+        """Seconds until the next observation is worth its cost."""
+        if self.latest is None:
+            return 0.0
+        if self.state in (State.ADMITTED, State.DENIED) or not self.latest.is_at_door:
             return SETTLED_PACE
-        return min(max(0.7 * age, QUICK_PACE), SLOW_PACE)
+        if self.latest.person is None:
+            unmatched = min(max(0.7 * (self.latest.time - self._began), QUICK_PACE), SLOW_PACE)
+            return min(unmatched, STEADY_PACE) if self.state is State.TESTING else unmatched
+        if (evidence := self.latest.evidence) is None:
+            return SLOW_PACE
+        if self.state is State.REFUSED:
+            return QUICK_PACE if evidence.favors_live else SLOW_PACE
+        return QUICK_PACE if evidence.favors_live or self.test.readings < EAGER else STEADY_PACE
 
-    def add(self, look: Observation, distrusted: Container[str]) -> Decision | None:
-        """Take a look. `distrusted` are the people of whom a fake was shown lately."""
-        if any(look.appearance @ earlier < MIN_COSINE_SAME_TRACK for earlier in self._pooled):
-            self._drop_pool()
-        self._pooled = [*self._pooled[:1], *self._pooled[1:][-2:], look.appearance]
-        if all(look.appearance @ earlier < NEW_ANGLE for earlier in self._faces):
-            self._faces.append(look.appearance)
-        if self.shots:
-            self.shots.offer(look)
-        with look.scorer.timed("classify"):
-            match = self.evidence.add(look.feature)
-        self.looked, self._box, self._score = look.time, look.box, match.score
-
-        if match.person is None:
-            self._misses += 1
-            return self._give_up(SOLID_LOOKS) if look.time - self.began >= PATIENCE else None
-        self._misses = 0
-        # Liveness is read only from looks that matched this person, so no other face can vouch for them.
-        if match.person != self._claim:
-            self._claim, self._test = match.person, LivenessTest(wary=match.person in distrusted)
-        if self._test.verdict or ("recognized", match.person) in self.said:
+    def _judge(self, observation: Observation) -> Liveness | None:
+        if not (observation.is_at_door and self.wants_evidence(observation.person)):
             return None
-        verdict = self._test.add(look.finding, look.image, look.box, look.others, look.scorer.timed)
-        if verdict is None:
+        return self.test.add(observation.evidence, observation.time)
+
+    def _move(self, signal: Signal) -> Decision | None:
+        state = MOVES[self.state].get(signal, self.state)
+        if state is self.state:
             return None
-        return self._say("spoof" if verdict == "spoof" else "recognized", match.person, verdict)
-
-    def lose(self, enough_looks: int) -> Decision | None:
-        """The face is out of view, for now or for good: say what can be said, and start afresh if it returns."""
-        claim = self._claim
-        is_fake = claim and not self._test.verdict and self._test.close()
-        decision = self._say("spoof", claim, "spoof") if is_fake else self._give_up(enough_looks)
-        self._restart()
-        return decision
-
-    def _give_up(self, enough_looks: int) -> Decision | None:
-        """`unknown`, if nothing has been said and the face was seen well enough."""
-        if self.said or self._misses < enough_looks or (self.follows and not self.is_solid):
+        if state in SAID_ON_ENTERING and self.person is not None:
+            self.reason = self._access(self.person)
+            if self.reason == NOT_ENROLLED:
+                self.person, self.test, self.liveness = None, self._new_test(None), None
+                return self._move(Signal.REMOVED)
+            if self.reason is not None and SAID_ON_ENTERING[state][0] == "recognized":
+                return self._move(Signal.BARRED)
+        self.state = state
+        if state not in SAID_ON_ENTERING:
             return None
-        return self._say("unknown", None, "unchecked")
-
-    def _drop_pool(self) -> None:
-        """The face may have changed, so the earlier looks no longer speak for it."""
-        self.evidence.restart()
-        self._pooled = []
-
-    def _restart(self) -> None:
-        self._drop_pool()
-        self._claim, self._test = None, LivenessTest()
-
-    def use(self, classifier: Classifier, *, same_features: bool) -> None:
-        tries, self.evidence = self.evidence.tries, PooledTemplate(classifier)
-        self.evidence.tries = tries
-        self._restart()
-        if not same_features:
-            self._faces.clear()
-        if not same_features or not self.named("recognized") <= set(classifier.people):
-            self.shots = None
-
-    def _say(self, kind: EventType, person: str | None, liveness: Liveness) -> Decision | None:
-        if (kind, person) in self.said:
-            return None
-        self.said[kind, person] = Decision(kind, person, self._score, liveness, self.number, self._box)
-        return self.said[kind, person]
+        (kind, liveness), (box, score) = SAID_ON_ENTERING[state], self._shown
+        return Decision(kind, self.person, score, liveness, self.number, box)

@@ -5,7 +5,6 @@ import re
 import secrets
 import shutil
 import time
-from collections import deque
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -16,12 +15,12 @@ import msgspec
 
 from doorsight.edge.arrays import Floats
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.liveness.fusion import LIKELY_FAKE, LivenessTest
-from doorsight.edge.liveness.minifasnet import CROPPED, SpoofScore
+from doorsight.edge.events import Liveness
+from doorsight.edge.liveness.fusion import Evidence
 from doorsight.edge.media.pixels import jpeg
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import read_versioned
-from doorsight.edge.watch.sampler import Observation
+from doorsight.edge.watch.sampler import Sample
 from doorsight.edge.watch.settings import CollectSettings
 
 log = logging.getLogger(__name__)
@@ -39,29 +38,34 @@ MAX_SIDE = 320
 
 
 class BestShots:
+    """A few crops of one face, each from a frame that did not look like a fake."""
+
     def __init__(self) -> None:
-        self.test = LivenessTest()
         self.jpegs: list[bytes] = []
         self._faces: list[Floats] = []
 
-    def offer(self, look: Observation) -> None:
-        if self._faces and look.appearance @ self._faces[0] < SURELY_SAME_FACE:
-            if self.test.verdict:
-                return
-            self.test, self.jpegs, self._faces = LivenessTest(), [], []
-        wanted = len(self.jpegs) < MAX_CROPS and all(look.appearance @ kept < SAME_PICTURE for kept in self._faces)
-        if self.test.verdict == "spoof" or (self.test.verdict and not wanted):
+    def wants(self, appearance: Floats) -> bool:
+        is_new = all(appearance @ kept < SAME_PICTURE for kept in self._faces)
+        return len(self.jpegs) < MAX_CROPS and is_new and self._is_same(appearance)
+
+    def offer(
+        self, sample: Sample, appearance: Floats, evidence: Evidence | None, verdict: Liveness | None, *, is_crop: bool
+    ) -> None:
+        """`evidence` is this frame's, and `verdict` is the approach's so far."""
+        if verdict == "spoof" or (verdict is None and not self._is_same(appearance)):
+            self.jpegs, self._faces = [], []
+        is_sound = verdict != "spoof" and evidence.favors_live if evidence else verdict == "unchecked"
+        if not (is_sound and self.wants(appearance)):
             return
-        if not self.test.verdict:
-            self.test.add(look.finding, look.image, look.box, look.others, look.scorer.timed)
-        finding = look.finding
-        if wanted and not (isinstance(finding, SpoofScore) and (finding.cramped or finding.live < LIKELY_FAKE)):
-            self._faces.append(look.appearance)
-            face, (left, top, width, height) = look.image, look.box
-            if finding != CROPPED:  # past the frame's edge pixels repeat, so that the face stays in the middle
-                margin = round(2 * MARGIN * height)
-                face = cv2.getRectSubPix(face, (width + margin, height + margin), (left + width / 2, top + height / 2))
-            self.jpegs.append(jpeg(face, max_side=MAX_SIDE))
+        face, (left, top, width, height) = sample.image, sample.box
+        if not is_crop:  # past the frame's edge pixels repeat, so that the face stays in the middle
+            margin = round(2 * MARGIN * height)
+            face = cv2.getRectSubPix(face, (width + margin, height + margin), (left + width / 2, top + height / 2))
+        self._faces.append(appearance)
+        self.jpegs.append(jpeg(face, max_side=MAX_SIDE))
+
+    def _is_same(self, appearance: Floats) -> bool:
+        return not self._faces or bool(appearance @ self._faces[0] >= SURELY_SAME_FACE)
 
 
 class Note(msgspec.Struct, frozen=True, kw_only=True):
@@ -77,7 +81,8 @@ def read_note(folder: Path) -> Note:
 
 
 class Kept(NamedTuple):
-    time: float
+    time: float  # by its name, which a wrong clock may have put in the future
+    noted: float  # on the monotonic clock, so that it grows old all the same
     size: int
     folder: Path
 
@@ -88,7 +93,7 @@ class Collector:
     def __init__(self, folder: Path, settings: CollectSettings) -> None:
         self._folder = folder
         self._settings = settings
-        self._kept: deque[Kept] = deque()  # oldest first
+        self._kept: list[Kept] = []  # oldest first
         self._size = 0
         self._pruned = time.monotonic()
         self.problem: str | None = None
@@ -98,12 +103,11 @@ class Collector:
             raise DoorsightError(f"Cannot keep sightings in {folder} ({error.strerror}): check --state.") from None
         self._prune()
 
-    def keep(self, shots: BestShots, person: str | None) -> None:
-        verdict = shots.test.verdict
-        if verdict in (None, "spoof") or not shots.jpegs:
+    def keep(self, shots: BestShots, person: str | None, verdict: Liveness | None) -> None:
+        if verdict is None or verdict == "spoof" or not shots.jpegs:
             return
         files = {f"{number}.jpg": jpeg for number, jpeg in enumerate(shots.jpegs, 1)}
-        files[NOTE_NAME] = msgspec.json.encode(Note(person=person, liveness=str(verdict)))
+        files[NOTE_NAME] = msgspec.json.encode(Note(person=person, liveness=verdict))
         now = datetime.now(timezone.utc)
         folder = self._folder / f"{now:{STAMP}}-{secrets.token_hex(4)}"
         draft = folder.with_name(f".{folder.name}")
@@ -121,7 +125,7 @@ class Collector:
             self.problem = problem
             return
         self.problem = None
-        self._note(Kept(now.timestamp(), sum(map(len, files.values())), folder))
+        self._note(now, sum(map(len, files.values())), folder)
         self._prune()
 
     def tidy(self) -> None:
@@ -138,16 +142,20 @@ class Collector:
                 continue
             with suppress(ValueError, FileNotFoundError):  # not a date, or erased just now
                 made = datetime.strptime(named[1], STAMP).replace(tzinfo=timezone.utc)
-                self._note(Kept(made.timestamp(), sum(file.stat().st_size for file in folder.iterdir()), folder))
+                self._note(made, sum(file.stat().st_size for file in folder.iterdir()), folder)
 
-    def _note(self, kept: Kept) -> None:
-        self._kept.append(kept)
-        self._size += kept.size
+    def _note(self, made: datetime, size: int, folder: Path) -> None:
+        self._kept.append(Kept(made.timestamp(), time.monotonic(), size, folder))
+        self._size += size
 
     def _prune(self) -> None:
         self._pruned = time.monotonic()
-        oldest = time.time() - self._settings.max_days * 86400
-        while self._kept and (self._size > self._settings.max_megabytes * 1e6 or self._kept[0].time < oldest):
-            dropped = self._kept.popleft()
-            self._size -= dropped.size
-            shutil.rmtree(dropped.folder, ignore_errors=True)
+        now, left = time.time(), []
+        for kept in self._kept:
+            is_old = max(now - kept.time, self._pruned - kept.noted) > self._settings.max_days * 86400
+            if is_old or self._size > self._settings.max_megabytes * 1e6:
+                self._size -= kept.size
+                shutil.rmtree(kept.folder, ignore_errors=True)
+            else:
+                left.append(kept)
+        self._kept = left

@@ -1,64 +1,70 @@
-"""From frames to decisions: follow the faces, look at some of them, and say one thing about each approach."""
+"""From frames to decisions, in four steps: track, sample, associate, decide."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.frame import Frame
-from doorsight.edge.events import Box, Decision, EventType
-from doorsight.edge.liveness.minifasnet import SpoofScorer
+from doorsight.edge.events import Decision, Hint
+from doorsight.edge.liveness.cues import CueReader
+from doorsight.edge.liveness.fusion import WEIGHTS, Cues
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
-from doorsight.edge.vision.refine import Refiner
-from doorsight.edge.watch.approach import Approach
+from doorsight.edge.watch.approach import NOT_ENROLLED, SOLID, Access, Observation, State
 from doorsight.edge.watch.collector import Collector
-from doorsight.edge.watch.reid import Reidentifier
-from doorsight.edge.watch.sampler import Observation, is_clear, sketch
+from doorsight.edge.watch.reid import Association, Reidentifier, Visitor
+from doorsight.edge.watch.sampler import Sample, Sampler
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.tracker import GLANCE, CropTracker, Track, Tracker, tracker_for
+from doorsight.edge.watch.view import Ignored, Seen, hint_for, too_far
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
-SAME_SKETCH = 0.65  # cosine under which a face has changed, and its next look comes sooner
-HURRY = 3  # times sooner
-DOUBTFUL_LOOKS = 6  # before what may not be a face is called unknown
+DOUBTFUL = 6  # observations before what may not be a face is called unknown
 
 # Seconds
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
+HINT_AFTER = 0.5  # most people are in by then, and need none
 
 
-class Seen(NamedTuple):
-    """A face in view, and what has been said about it."""
-
-    track: int
-    box: Box
-    type: EventType | None
-    person: str | None
-
-
-@dataclass
+@dataclass(eq=False)
 class Subject:
-    """Whom a track showed at its latest look."""
+    """What is known of one track."""
 
-    approach: Approach
-    sketch: Floats
-    has_changed: bool = False  # since that look, so it may be someone else by now
+    sampler: Sampler
+    since: float
+    visitor: Visitor | None = None  # whom its latest sample showed
+    is_outrun: bool = False  # its face has turned up on another track
+    too_far: Ignored | None = None
+    hint: Hint | None = None
 
 
 class Pipeline:
+    """`access` says whether a person may enter now. It may be replaced, and by default allows all who are enrolled."""
+
     def __init__(
-        self, networks: Networks, classifier: Classifier, settings: WatchSettings, collector: Collector | None = None
+        self,
+        networks: Networks,
+        classifier: Classifier,
+        settings: WatchSettings,
+        collector: Collector | None = None,
+        *,
+        weights: Cues = WEIGHTS,
     ) -> None:
+        self.access: Access = self._enrolled
         self._settings = settings
+        self._collector = collector
+        self._weights = weights
         self._timed = Stopwatch()
         self.stage_seconds, self.stage_calls = self._timed.seconds, self._timed.calls
-        self._reid = Reidentifier(classifier, settings.away, collector)
+        self._reid = Reidentifier(classifier, settings.away, lambda person: self.access(person))
         self._networks = networks
-        self._scorer = SpoofScorer(networks, self._timed)
+        self._cues = CueReader(networks, self._timed)
         self._tracker: Tracker | CropTracker | None = None
         self._shape: tuple[int, ...] = ()
         self._subjects: dict[Track, Subject] = {}
+        self._lost: dict[Track, Subject] = {}  # lately: someone who has only turned round still stands there
+        self._decisions: list[Decision | None] = []
         self._glanced = self._color_checked = -math.inf
         self._skipped = 0
 
@@ -68,20 +74,18 @@ class Pipeline:
             self._skipped += 1
             return []
         image = frame.image
-        tracker = self._tracker_for(image, now)
-        self._glanced, self._skipped = now, 0
-        self._reid.expire(now)
-
-        tracker.update(image, now)
-        for track in [track for track in self._subjects if track not in tracker.tracks]:
-            self._lose(track)
-        for track in tracker.tracks:
-            if track.seen == now:
-                self._consider(track, tracker.tracks, image, now)
-
         if abs(now - self._color_checked) >= COLOR_CHECK:
             self._color_checked = now
-            self._scorer.check_camera(image)
+            self._cues.check_camera(image)
+
+        tracks = self._track(image, now)
+        for track in tracks:
+            if track.seen != now:
+                continue
+            subject = self._subjects[track]
+            if sample := subject.sampler.take(track, tracks, image, self._pace(track)):
+                self._decide(sample, self._associate(sample, track), track)
+            self._advise(track, image)
         return self._take_decisions()
 
     def reset(self) -> list[Decision]:
@@ -92,20 +96,20 @@ class Pipeline:
     def finish(self) -> list[Decision]:
         """The stream has ended, and every approach with it."""
         self._drop_tracks()
-        self._reid.expire(math.inf)
+        self._end_approaches(math.inf)
         return self._take_decisions()
 
     def use(self, networks: Networks, classifier: Classifier) -> None:
-        """Go on with a new bundle. No evidence carries over, so no one is named by the old one."""
+        """Go on with a new bundle. Nothing that spoke for a face carries over, so no one is admitted by the old one."""
         if networks is not self._networks:
-            self._scorer, self._tracker, self._subjects = SpoofScorer(networks, self._timed), None, {}
+            self._cues, self._tracker, self._subjects, self._lost = CueReader(networks, self._timed), None, {}, {}
         self._reid.use(classifier, same_features=networks is self._networks)
         self._networks = networks
 
     @property
     def unchecked(self) -> str | None:
         """Why liveness can't be judged at present."""
-        return self._scorer.unchecked
+        return self._cues.unchecked
 
     @property
     def frozen(self) -> bool:
@@ -113,74 +117,145 @@ class Pipeline:
         return self._tracker is not None and self._tracker.stillness.is_frozen
 
     @property
+    def hint(self) -> Hint | None:
+        """For the nearest face that needs one."""
+        hints = [(track.box[3], subject.hint) for track, subject in self._subjects.items() if subject.hint]
+        return max(hints)[1] if hints else None
+
+    @property
     def in_view(self) -> list[Seen]:
+        """The faces that are followed, then those that the latest scan passed over."""
         faces = []
         for track, subject in self._subjects.items():
-            said = None if subject.has_changed else subject.approach.standing
-            faces.append(
-                Seen(subject.approach.number, track.box, *((said.type, said.person) if said else (None, None)))
-            )
+            ignored = subject.too_far or ("turned_away" if subject.sampler.is_turned_away else None)
+            seen = Seen(track.box, ignored=ignored, hint=subject.hint)
+            if subject.visitor:
+                approach = subject.visitor.approach
+                said = None if subject.sampler.has_changed else approach.standing
+                seen = seen._replace(track=approach.number, type=said, person=approach.person if said else None)
+            faces.append(seen)
+        if isinstance(self._tracker, Tracker):
+            faces += [Seen(box, ignored="too_small") for box in self._tracker.too_small]
+            faces += [Seen(box, ignored="outside_region") for box in self._tracker.outside]
         return faces
+
+    def _enrolled(self, person: str) -> str | None:
+        return None if person in self._reid.classifier.people else NOT_ENROLLED
 
     def _can_skip(self, now: float) -> bool:
         if not isinstance(self._tracker, Tracker) or not 0 <= now - self._glanced < GLANCE:
             return False
         return bool(self._tracker.tracks) or self._skipped < MAX_SKIPPED
 
-    def _tracker_for(self, image: Image, now: float) -> Tracker | CropTracker:
-        detector = self._networks.detector
-        if (detector and image.shape != self._shape) or not 0 <= now - self._glanced <= self._settings.away:
+    def _track(self, image: Image, now: float) -> list[Track]:
+        detector, away = self._networks.detector, self._settings.away
+        if (detector and image.shape != self._shape) or not 0 <= now - self._glanced <= away:
             self._drop_tracks()
-        if now < self._glanced:  # another stream, on its own clock
-            self._reid.expire(math.inf)
-        if self._tracker is None:
-            self._shape = image.shape
-            self._tracker = tracker_for(detector, self._settings, image.shape, self._timed)
-        return self._tracker
+        self._end_approaches(math.inf if now < self._glanced else now)  # time goes back only on another stream
+        self._glanced, self._skipped, self._shape = now, 0, image.shape
+        self._tracker = self._tracker or tracker_for(detector, self._settings, image.shape, self._timed)
+        self._tracker.update(image, now)
 
-    def _consider(self, track: Track, tracks: list[Track], image: Image, now: float) -> None:
-        """Observe a face, if this frame is likely to add something."""
-        subject = self._subjects.get(track)
-        if subject:
-            subject.approach.seen = now
-            if subject.approach.follows:
-                subject.approach.follows.seen = now
-        detector, embedder = self._networks.detector, self._networks.embedder
-        if detector and not is_clear(track.face):
-            return
-        crop = embedder.crop(image, track.face.landmarks[0]) if detector else image
-        lines = sketch(crop)
-        if subject:
-            subject.has_changed = bool(lines @ subject.sketch < SAME_SKETCH)
-            hurry = HURRY if subject.has_changed else 1
-            if (now - subject.approach.looked) * hurry < subject.approach.pace:
-                return
-        if detector:
-            with self._timed("follow"):  # tracking is blind to most of a head's tilt
-                level = Refiner(detector, image).refine(track.face, exact=True) or track.face
-            crop = embedder.crop(image, level.landmarks[0])
-        with self._timed("embed"):
-            feature = embedder.embed([crop])[0]
-        company = [other.box for other in tracks if other is not track]
-        look = Observation(
-            now, image, track.box, company, feature, self._reid.classifier.comparable(feature), self._scorer
+        tracks = self._tracker.tracks
+        for track in [track for track in self._subjects if track not in tracks]:
+            self._lose(track)
+        self._lost = {track: it for track, it in self._lost.items() if track.is_sure and now - track.seen <= away}
+        for track in tracks:
+            if track not in self._subjects:
+                self._subjects[track] = Subject(Sampler(self._networks, self._timed), now)
+            if track.seen != now:
+                continue
+            self._subjects[track].is_outrun = False
+            if visitor := self._subjects[track].visitor:
+                visitor.seen = now
+                if visitor.follows:
+                    visitor.follows.seen = now
+        return tracks
+
+    def _pace(self, track: Track) -> float:
+        """Someone who has just come forward is sampled at once."""
+        subject = self._subjects[track]
+        subject.too_far = self._too_far(track)
+        approach = subject.visitor and subject.visitor.approach
+        if not approach or not approach.latest:
+            return 0.0
+        has_arrived = not subject.too_far and not approach.latest.is_at_door and approach.state is not State.ADMITTED
+        return 0.0 if has_arrived else approach.pace
+
+    def _too_far(self, track: Track) -> Ignored | None:
+        if self._networks.detector is None:
+            return None
+        heights = [other.box[3] for other, it in (self._subjects | self._lost).items() if not it.is_outrun]
+        return too_far(track.box[3], self._settings.face_at_door(*self._shape[:2]), max(heights))
+
+    def _associate(self, sample: Sample, track: Track) -> Association:
+        subject = self._subjects[track]
+        others = [(other, it) for other, it in self._subjects.items() if other is not track and it.visitor]
+        taken = [it.visitor for other, it in others if it.visitor and other.seen == sample.time]
+        before, followed = subject.visitor, subject.visitor and subject.visitor.follows
+        with self._timed("classify"):
+            association = self._reid.associate(sample, before, taken)
+        subject.visitor = visitor = association.visitor
+        if before and visitor not in (before, followed):
+            self._part(before, SOLID)
+        for _, it in [*others, *self._lost.items()]:
+            if it.visitor and (it.visitor is visitor or not it.visitor.faces):
+                it.visitor, it.is_outrun = None, True
+        subject.too_far = self._too_far(track)
+        return association
+
+    def _decide(self, sample: Sample, association: Association, track: Track) -> None:
+        visitor, match = association.visitor, association.match
+        approach, is_at_door = visitor.approach, not self._subjects[track].too_far
+        shots = visitor.shots if self._collector and is_at_door and approach.person in (None, match.person) else None
+        wants_shot = shots is not None and shots.wants(association.appearance)
+        # Liveness is read only where it could open the door, or let a picture be kept.
+        evidence = None
+        is_tested = approach.wants_evidence(match.person) and (match.person is not None or shots is not None)
+        if is_at_door and (is_tested or wants_shot):
+            reading = self._cues.read(sample.image, sample.box, sample.others, visitor.motion)
+            evidence = reading and reading.weigh(self._weights)
+        observation = Observation(
+            sample.time, sample.box, match.person, match.score, evidence, is_at_door, association.continues
         )
-        others = {other.approach: elsewhere for elsewhere, other in self._subjects.items() if elsewhere is not track}
-        taken = [approach for approach, elsewhere in others.items() if elsewhere.seen == now]
-        approach = self._reid.add(look, subject.approach if subject else None, taken)
-        approach.seen = now
-        if approach in others:  # the face has outrun its old track
-            del self._subjects[others[approach]]
-        self._subjects[track] = Subject(approach, lines)
+        self._decisions.append(approach.observe(observation))
+        if shots:
+            is_crop = self._networks.detector is None
+            shots.offer(sample, association.appearance, evidence, approach.liveness, is_crop=is_crop)
+
+    def _advise(self, track: Track, image: Image) -> None:
+        subject = self._subjects[track]
+        if track.seen - subject.since >= HINT_AFTER and (track.is_sure or subject.visitor):
+            approach = subject.visitor.approach if subject.visitor else None
+            subject.hint = hint_for(approach, image, track.box, is_far=bool(subject.too_far), unchecked=self.unchecked)
+
+    def _part(self, visitor: Visitor, enough: int) -> None:
+        """The face is out of view, for now or for good."""
+        if not (visitor.follows and visitor.is_tentative):
+            self._decisions.append(visitor.approach.give_up(enough))
+        visitor.restart()
 
     def _lose(self, track: Track) -> None:
-        self._reid.lose(self._subjects.pop(track).approach, 1 if track.is_sure else DOUBTFUL_LOOKS)
+        subject = self._lost[track] = self._subjects.pop(track)
+        if subject.visitor:
+            self._part(subject.visitor, 1 if track.is_sure else DOUBTFUL)
 
     def _drop_tracks(self) -> None:
         for track in list(self._subjects):
             self._lose(track)
-        self._tracker = None
+        self._tracker, self._lost = None, {}
+
+    def _end_approaches(self, now: float) -> None:
+        for visitor in self._reid.expire(now):
+            approach = visitor.approach
+            self._decisions.append(approach.end())
+            if self._collector and visitor.shots:
+                self._collector.keep(visitor.shots, approach.person, approach.liveness)
+            visitor.shots = None
+            for subject in self._subjects.values():
+                if subject.visitor is visitor:
+                    subject.visitor = None
 
     def _take_decisions(self) -> list[Decision]:
-        decisions, self._reid.decisions = self._reid.decisions, []
-        return decisions
+        decisions, self._decisions = self._decisions, []
+        return [decision for decision in decisions if decision]

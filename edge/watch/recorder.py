@@ -9,8 +9,8 @@ from doorsight.edge.cameras.capture import silence_decoders
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.overlay import AMBER, GRAY, GREEN, RED, Mark, annotate
-from doorsight.edge.watch.pipeline import Seen
 from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.view import Seen
 
 CODECS = {".avi": "MJPG", ".mkv": "mp4v", ".mp4": "mp4v"}
 COLORS = {None: GRAY, "recognized": GREEN, "unknown": AMBER, "spoof": RED}
@@ -65,9 +65,10 @@ class Recorder:
         height, width = image.shape[:2]
         left, top, across, down = self._watch.region
         box = (round(left * width), round(top * height), round(across * width) - 1, round(down * height) - 1)
-        return Mark(box, f"faces from {self._watch.smallest_face(height, width)} px", GRAY)
+        return Mark(box, f"faces from {self._watch.face_at_door(height, width)} px", GRAY)
 
     @staticmethod
     def _caption(seen: Seen) -> str:
         verdict = seen.person if seen.type == "recognized" else seen.type
-        return f"{verdict or ''} {seen.box[3]} px".lstrip()
+        notes = [note.replace("_", " ") for note in (seen.ignored, seen.hint) if note]
+        return ", ".join([f"{verdict or ''} {seen.box[3]} px".lstrip(), *notes])

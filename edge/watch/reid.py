@@ -1,93 +1,166 @@
-"""Whose look is this? Tracks break, cross and change hands, so looks go to approaches by the face."""
+"""Whose sample is this? Tracks break, cross and change hands, so samples go to approaches by the face."""
 
 import itertools
+from collections import deque
 from collections.abc import Collection
+from dataclasses import dataclass
 
-import msgspec
+import numpy as np
 
-from doorsight.edge.events import Decision
-from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.watch.approach import SOLID_LOOKS, Approach
-from doorsight.edge.watch.collector import BestShots, Collector
-from doorsight.edge.watch.sampler import MIN_COSINE_SAME_TRACK, MIN_COSINE_SAME_VISITOR, Observation
+from doorsight.edge.arrays import Floats
+from doorsight.edge.liveness.face_motion import FaceMotion
+from doorsight.edge.liveness.fusion import LivenessTest
+from doorsight.edge.recognition.classifier import Classifier, Match
+from doorsight.edge.recognition.pooling import PooledTemplate
+from doorsight.edge.watch.approach import SOLID, Access, Approach, State
+from doorsight.edge.watch.collector import BestShots
+from doorsight.edge.watch.sampler import Sample
 
 MEMORY = 60.0  # seconds for which failed tries and fakes count against a face
 MAX_APPROACHES = 64
+KEPT_FACES = 12
+# Cosines between centered features, which are near 0 for two people whatever the extractor
+NEW_ANGLE = 0.85  # under which a sample adds to the kept ones
+MIN_COSINE_SAME_TRACK = 0.5  # two people seldom reach it, and successive samples of one seldom fall under it
+MIN_COSINE_SAME_VISITOR = 0.4  # for samples that are seconds apart, or partly hidden
+
+
+class Visitor:
+    """A face that has been seen: what it looks like, and the approach that it is making."""
+
+    def __init__(self, approach: Approach, classifier: Classifier, seen: float) -> None:
+        self.approach = approach
+        self.seen = seen
+        self.shots: BestShots | None = BestShots()  # none once nothing of this approach may be kept
+        self.follows: Visitor | None = None  # who had the track before, while this may be only their hand or a blur
+        self.motion = FaceMotion()
+        self.faces: deque[Floats] = deque(maxlen=KEPT_FACES)
+        self.template = PooledTemplate(classifier)
+        self.pooled: list[Floats] = []  # the first and the latest of the samples in `template`
+
+    def likeness(self, appearance: Floats) -> float:
+        """The best cosine between a sample and the earlier ones."""
+        faces = [*self.faces, *self.pooled]
+        return float((np.array(faces) @ appearance).max()) if faces else -1.0
+
+    @property
+    def is_tentative(self) -> bool:
+        """Whether it may yet be no more than a hand or a blur."""
+        return self.approach.state is State.LOOKING and len(self.pooled) < SOLID
+
+    def pool(self, feature: Floats, appearance: Floats) -> Match:
+        if any(appearance @ earlier < MIN_COSINE_SAME_TRACK for earlier in self.pooled):
+            self.restart()
+        self.pooled = [*self.pooled[:1], *self.pooled[1:][-2:], appearance]
+        if all(appearance @ earlier < NEW_ANGLE for earlier in self.faces):
+            self.faces.append(appearance)
+        return self.template.add(feature)
+
+    def restart(self) -> None:
+        """The face may have changed, so the earlier samples no longer speak for it."""
+        self.template.restart()
+        self.pooled, self.motion = [], FaceMotion()
+
+
+@dataclass(frozen=True)
+class Association:
+    visitor: Visitor
+    match: Match
+    appearance: Floats  # the feature, in a form whose cosine tells one face from another with any extractor
+    continues: bool  # the face of the approach's last sample, followed without a break
 
 
 class Reidentifier:
-    """The approaches that are under way, and for a minute those that are over."""
+    """The visitors whose approaches are under way, and for a minute those who have gone."""
 
-    def __init__(self, classifier: Classifier, away: float, collector: Collector | None) -> None:
+    def __init__(self, classifier: Classifier, away: float, access: Access) -> None:
         self.classifier = classifier
         self._away = away
-        self._collector = collector
+        self._access = access
         self._numbers = itertools.count(1)
-        self._present: list[Approach] = []
-        self._past: list[Approach] = []
-        self.decisions: list[Decision] = []  # for the caller to take
+        self._present: list[Visitor] = []
+        self._past: list[Visitor] = []
 
-    def add(self, look: Observation, current: Approach | None, taken: Collection[Approach]) -> Approach:
-        """Give a look to its approach. `current` had this track so far; `taken` are on other faces in view."""
-        approach = self._owner(look, current, taken)
-        distrusted = {person for other in self._present + self._past for person in other.named("spoof")}
-        self._announce(approach, approach.add(look, distrusted))
-        return approach
+    def associate(self, sample: Sample, current: Visitor | None, taken: Collection[Visitor]) -> Association:
+        """`current` had the sample's track so far, and `taken` are on other faces in view."""
+        appearance = self.classifier.comparable(sample.feature)
+        visitor = self._owner(appearance, sample.time, current, taken)
+        visitor.seen = sample.time
+        if visitor is not current:
+            visitor.restart()
+        match = visitor.pool(sample.feature, appearance)
+        approach = visitor.approach
+        if match.person not in (None, approach.person):
+            self._hand_over(visitor, match.person, taken)
+        if visitor.approach.state is not State.LOOKING:
+            visitor.follows = None
+        return Association(visitor, match, appearance, len(visitor.pooled) > 1 and visitor.approach is approach)
 
-    def lose(self, approach: Approach, enough_looks: int) -> None:
-        self._announce(approach, approach.lose(enough_looks))
-
-    def expire(self, now: float) -> None:
-        self._present.sort(key=lambda approach: -approach.seen)
+    def expire(self, now: float) -> list[Visitor]:
+        """Those whose approaches are to end."""
+        self._present.sort(key=lambda visitor: -visitor.seen)
+        gone = []
         while self._present and (now - self._present[-1].seen > self._away or len(self._present) > MAX_APPROACHES):
-            self._close(self._present.pop())
-        self._past = [approach for approach in self._past[-MAX_APPROACHES:] if now - approach.seen < MEMORY]
+            gone.append(self._present.pop())
+            gone[-1].follows = None
+            gone[-1].restart()
+        self._past = [visitor for visitor in (self._past + gone)[-MAX_APPROACHES:] if now - visitor.seen < MEMORY]
+        return gone
 
     def use(self, classifier: Classifier, *, same_features: bool) -> None:
         self.classifier = classifier
-        for approach in self._present + self._past:
-            approach.use(classifier, same_features=same_features)
+        for visitor in self._present + self._past:
+            tries, visitor.template = visitor.template.tries, PooledTemplate(classifier)
+            visitor.template.tries = tries
+            visitor.restart()
+            if not same_features:
+                visitor.faces.clear()
+            if not same_features or visitor.approach.person not in (None, *classifier.people):
+                visitor.shots = None
 
-    def _owner(self, look: Observation, current: Approach | None, taken: Collection[Approach]) -> Approach:
-        likeness = {approach: approach.likeness(look.appearance) for approach in self._present + self._past}
-        free = [
-            approach
-            for approach in self._present
-            if approach not in taken and likeness[approach] >= MIN_COSINE_SAME_TRACK
+    def _owner(self, appearance: Floats, now: float, current: Visitor | None, taken: Collection[Visitor]) -> Visitor:
+        likeness = {visitor: visitor.likeness(appearance) for visitor in self._present + self._past}
+        alike = [
+            visitor
+            for visitor in self._present
+            if visitor not in taken
+            and likeness[visitor] >= (MIN_COSINE_SAME_VISITOR if visitor is current else MIN_COSINE_SAME_TRACK)
         ]
-        # Between a hand and the face behind it, or two halves of one approach, the one with a verdict goes on.
-        owner = max(free, key=lambda approach: (bool(approach.said), likeness[approach]), default=None)
-        if owner is None and current and not current.said and not current.is_solid:
+        # Between a hand and the face behind it, or two halves of one approach, the one that has come further goes on.
+        owner = max(alike, key=lambda it: (it.approach.state is not State.LOOKING, likeness[it]), default=None)
+        if owner is None and current and current.is_tentative:
             owner = current
-        if current and owner is not current and (owner is None or owner is not current.follows):
-            self.lose(current, SOLID_LOOKS)
         if owner is None:
-            owner = Approach(next(self._numbers), self.classifier, look)
+            owner = self._arrive(now)
             owner.follows = current
-            owner.shots = BestShots() if self._collector else None
-            self._present.append(owner)
         if owner is not current:
             # Stepping out of view, or pulling a face, earns no fresh tries.
             earlier = [other for other, like in likeness.items() if like >= MIN_COSINE_SAME_VISITOR or other is current]
-            failed = [other.evidence.tries for other in earlier if not other.named("recognized")]
-            owner.evidence.tries = max([owner.evidence.tries, *failed])
+            failed = [other.template.tries for other in earlier if other.approach.person is None]
+            owner.template.tries = max([owner.template.tries, *failed])
         return owner
 
-    def _announce(self, approach: Approach, decision: Decision | None) -> None:
-        if decision is None:
-            return
-        before, approach.follows = approach.follows, None
-        if decision.person is not None:
-            if any((decision.type, decision.person) in other.said for other in self._present if other is not approach):
-                return  # the same person, from an angle that did not look like them
-            if approach.named("recognized") - {decision.person}:
-                approach.number, approach.shots = next(self._numbers), None  # two people who look alike
-            elif before and list(before.said) == [("unknown", None)]:
-                approach.number = before.number  # a mask came off
-        self.decisions.append(msgspec.structs.replace(decision, track=approach.number))
+    def _hand_over(self, visitor: Visitor, person: str | None, taken: Collection[Visitor]) -> None:
+        """Give a face that has begun to match `person` an approach that is theirs."""
+        other = next((it for it in self._present if it.approach.person == person and it not in taken), None)
+        if other:  # the same person, from an angle that did not look like them
+            visitor.faces.extendleft(list(other.faces)[: KEPT_FACES - len(visitor.faces)])
+            other.faces.clear()
+            other.restart()
+        elif visitor.approach.person is not None:  # two people who look alike
+            other = self._arrive(visitor.seen)
+        elif visitor.follows and visitor.follows.approach.state is State.UNKNOWN:  # a mask came off
+            visitor.approach.number = visitor.follows.approach.number
+        if other:  # which has no face now, and only waits for the approach that it is left with to end
+            visitor.approach, other.approach = other.approach, visitor.approach
+            visitor.shots, other.shots = other.shots, None
 
-    def _close(self, approach: Approach) -> None:
-        if self._collector and approach.shots and not approach.named("spoof"):
-            self._collector.keep(approach.shots, min(approach.named("recognized"), default=None))
-        approach.shots = approach.follows = None
-        self._past.append(approach)
+    def _arrive(self, now: float) -> Visitor:
+        self._present.append(Visitor(Approach(next(self._numbers), self._access, self._new_test), self.classifier, now))
+        return self._present[-1]
+
+    def _new_test(self, person: str | None) -> LivenessTest:
+        """It starts from the doubt that this person's latest showing left, so that trying again gains nothing."""
+        shown = [it for it in self._present + self._past if it.approach.person == person and it.approach.test.readings]
+        latest = max(shown, key=lambda visitor: visitor.seen, default=None)
+        return LivenessTest(latest.approach.test.log_odds if person and latest else 0.0)

@@ -21,7 +21,12 @@ class WatchSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("region is [left, top, width, height] as fractions, and must be an area in the picture")
 
     def smallest_face(self, height: int, width: int) -> int:
+        """That is followed. One that is not yet at the door can be told to come closer."""
         return self.min_face or max(32, min(height, width) // 24)
+
+    def face_at_door(self, height: int, width: int) -> int:
+        """The least height of a face that can open the door."""
+        return self.min_face or max(32, min(height, width) // 11)
 
 
 class CollectSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

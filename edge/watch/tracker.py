@@ -55,6 +55,18 @@ class Tracker:
         self._scan_time = 0.0
         self.stillness = Stillness()
         self.tracks: list[Track] = []
+        self._passed_over = Faces.none()  # by the latest scan
+
+    @property
+    def outside(self) -> list[Box]:
+        """The faces that the latest scan saw just beyond the region."""
+        return [whole_pixels(box) for box in self._passed_over.boxes[~self._counts(self._passed_over, 0)]]
+
+    @property
+    def too_small(self) -> list[Box]:
+        """And those in it that are too small to follow."""
+        inside = self._passed_over.boxes[self._counts(self._passed_over, 0)]
+        return [whole_pixels(box) for box in inside if box[3] < self._min_face]
 
     def update(self, image: Image, now: float) -> None:
         self._follow(image, now)
@@ -86,12 +98,14 @@ class Tracker:
         with self._timed("detect"):
             found = self._detector.detect(region, scale=SCAN_FACE / self._min_face, min_score=SCAN_SCORE)
         found = self._unclaimed(found.placed(1, *corner), now)
+        likely = found[found.scores >= FOLLOW_SCORE]
         found = found[self._counts(found, 0.7 * self._min_face)].largest_first()  # a scan's sizes are rough
         for row in range(min(len(found), MAX_TRACKS)):
             if face := self._find_near(found[[row]], image, now):
                 self.tracks.append(Track(face, now))
         # In a crowd the nearest faces are the ones at the door.
         self.tracks = sorted(self.tracks, key=lambda track: -track.box[3])[:MAX_TRACKS]
+        self._passed_over = self._unclaimed(likely, now)
 
     def _find_near(self, face: Faces, image: Image, now: float) -> Faces:
         """The face that no track has yet in this frame and that best overlaps `face`, or none."""

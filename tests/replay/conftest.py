@@ -2,7 +2,6 @@
 
 from functools import lru_cache
 
-import numpy as np
 import pytest
 
 from doorsight.edge.vision.models import Networks
@@ -39,9 +38,3 @@ def pipeline(networks, knowing):
         return Pipeline(networks, knowing(people), WatchSettings(**settings), collector)
 
     return make
-
-
-@pytest.fixture
-def fooled(networks, monkeypatch):
-    """Liveness networks that take everything for live."""
-    monkeypatch.setattr(networks, "liveness", {2.7: lambda tensor: [np.array([0.0, 100.0, 0.0])]})

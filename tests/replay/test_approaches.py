@@ -56,6 +56,9 @@ def test_the_real_commands_tell_a_plain_subscriber(clips, model_folder, tmp_path
     [event] = hear(bundle, clips["b"][1], "--collect", "--state", str(tmp_path / "collecting"))
     assert (event["type"], event["person"], event["liveness"]) == ("recognized", "b", "live")
     assert list(tmp_path.glob("collecting/sightings/*/1.jpg"))
+    expired = tmp_path / "plain/sightings/20200101T000000Z-0123abcd"  # from when this door collected
+    expired.mkdir(parents=True)
+    (expired / "1.jpg").touch()
     [event] = hear(bundle, clips["e"][1], "--state", str(tmp_path / "plain"))
     assert (event["type"], event["person"]) == ("unknown", None)
     assert not list(tmp_path.glob("plain/**/*.jpg"))
@@ -148,9 +151,12 @@ def test_a_camera_gap_or_a_new_resolution_is_the_same_approach(pipeline, clip):
 def test_a_new_bundle_takes_effect_in_the_middle_of_an_approach(pipeline, networks, knowing, clip):
     images = side_by_side(clip("a/help"), clip("b/please"))
     door = pipeline("ac")
-    assert step(door, images[:5]) == []
+    assert step(door, images[:2]) == []
     door.use(networks, knowing("bc"))
-    assert step(door, images[5:], 5) == [("recognized", "b"), ("unknown", None)]
+    assert step(door, images[2:], 2) + step(door, [NOBODY] * 120, len(images)) == [
+        ("recognized", "b"),
+        ("unknown", None),
+    ]
 
 
 @pytest.mark.parametrize(("every", "scale"), [(6, 1), (15, 1), (1, 0.5), (1, 2.25)])

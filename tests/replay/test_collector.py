@@ -23,7 +23,7 @@ def folder(tmp_path):
 @pytest.fixture
 def shots():
     shots = BestShots()
-    shots.test.verdict, shots.jpegs = "live", [bytes(100_000)]
+    shots.jpegs = [bytes(100_000)]
     return shots
 
 
@@ -52,9 +52,9 @@ def test_the_oldest_go_first_and_the_limit_holds_over_restarts(folder, shots):
     settings = CollectSettings(max_megabytes=0.35)
     collector = Collector(folder, settings)
     for person in "abcde":
-        collector.keep(shots, person)
+        collector.keep(shots, person, "live")
     assert {read_note(approach).person for approach in folder.iterdir()} == set("cde")
-    Collector(folder, settings).keep(shots, "f")
+    Collector(folder, settings).keep(shots, "f", "live")
     assert len(list(folder.iterdir())) == 3
 
 
@@ -62,7 +62,7 @@ def test_sightings_grow_old_while_no_one_comes_and_other_files_stay(folder, shot
     for name in ("mine", "20279999T000000Z-0123abcd", ".20270101T000000Z-0123abcd"):
         (folder / name).mkdir(parents=True)
     collector = Collector(folder, CollectSettings(max_days=2))
-    collector.keep(shots, "a")
+    collector.keep(shots, "a", "live")
     for days, left in ((1, 3), (3, 2)):
         with monkeypatch.context() as patch:
             for clock in ("time", "monotonic"):
@@ -72,14 +72,28 @@ def test_sightings_grow_old_while_no_one_comes_and_other_files_stay(folder, shot
         assert len(list(folder.iterdir())) == left
 
 
+def test_a_folder_dated_in_the_future_does_not_stop_the_others_expiring(folder, shots, monkeypatch):
+    (folder / "20990101T000000Z-0123abcd").mkdir(parents=True)
+    collector = Collector(folder, CollectSettings(max_days=2))
+    collector.keep(shots, "a", "live")
+    for clock, seconds in (("time", 3 * 86400), ("monotonic", 3600)):
+        later = getattr(time, clock)() + seconds
+        monkeypatch.setattr(time, clock, lambda later=later: later)
+    collector.tidy()
+    assert [path.name[:4] for path in folder.iterdir()] == ["2099"]
+    monkeypatch.setattr(time, "monotonic", lambda: later + 3 * 86400)
+    collector.tidy()
+    assert not list(folder.iterdir())
+
+
 def test_trouble_with_the_disk_is_reported_and_passes(folder, shots):
     collector = Collector(folder, CollectSettings())
     shutil.rmtree(folder)
     folder.touch()
-    collector.keep(shots, "a")
+    collector.keep(shots, "a", "live")
     assert "Cannot keep sightings" in collector.problem
     folder.unlink()
-    collector.keep(shots, "a")
+    collector.keep(shots, "a", "live")
     assert collector.problem is None
     assert len(list(folder.iterdir())) == 1
 

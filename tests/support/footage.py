@@ -1,11 +1,11 @@
 """What the video benchmarks share: the clips, enrolling from their frames, and playing frames to a pipeline."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from doorsight.edge.arrays import Image
+from doorsight.edge.arrays import Floats, Image
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.events import Decision
@@ -37,13 +37,18 @@ def first_frame(path: Path) -> Image:
 
 def enroll(networks: Networks, photos: Mapping[str, Image]) -> Classifier:
     """A classifier with default settings, from one picture of each person."""
-    descriptions = [
-        describe(
-            networks, photo, networks.detector.detect(photo, min_score=0.7).landmarks[0] if networks.detector else None
-        )
-        for photo in photos.values()
-    ]
-    enrolled = Enrolled(list(photos), np.arange(len(photos)), np.stack(descriptions))
+    return enroll_described(networks, {name: [described(networks, photo)] for name, photo in photos.items()})
+
+
+def described(networks: Networks, photo: Image) -> Floats:
+    """What training reads from the largest face in a photo."""
+    faces = networks.detector and networks.detector.detect(photo, min_score=0.7).largest_first()
+    return describe(networks, photo, None if faces is None else faces.landmarks[0])
+
+
+def enroll_described(networks: Networks, people: Mapping[str, Sequence[Floats]]) -> Classifier:
+    owners = np.repeat(np.arange(len(people)), [len(photos) for photos in people.values()])
+    enrolled = Enrolled(list(people), owners, np.stack([photo for photos in people.values() for photo in photos]))
     return learn(enrolled, None, prior_for(networks.extractor), LearningSettings()).classifier
 
 

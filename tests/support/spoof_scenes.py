@@ -35,7 +35,12 @@ CUT_CLOSE = [Medium(screen=False, border=False, gray=gray, close=True) for gray 
 
 
 def present(
-    source: Sequence[Image], box: Floats, scene: Sequence[Image], medium: Medium, rng: np.random.Generator
+    source: Sequence[Image],
+    box: Floats,
+    scene: Sequence[Image],
+    medium: Medium,
+    rng: np.random.Generator,
+    fps: float = FPS,
 ) -> Iterator[Image]:
     """`scene`, with the face at `box` in `source` held up in it on `medium`."""
     face = rng.uniform(60, 130)  # its height in the camera's picture
@@ -45,7 +50,7 @@ def present(
     height, width = scene[0].shape[:2]
     center = np.array([width * rng.uniform(0.3, 0.7), height * rng.uniform(0.45, 0.6)])
     tilt = rng.uniform(-1, 1, 3) * (0.3, 0.3, 0.12)
-    shake = tremor(len(scene), 6, rng) * rng.uniform(0.3, 1.5)
+    shake = tremor(len(scene), 6, rng, fps) * rng.uniform(0.3, 1.5)
 
     sheet = None
     for index, background in enumerate(scene):
@@ -57,18 +62,18 @@ def present(
         yield photograph(_paste(sheet, outline, background), rng)
 
 
-def shaky(still: Image, count: int, rng: np.random.Generator) -> Iterator[Image]:
+def shaky(still: Image, count: int, rng: np.random.Generator, fps: float = FPS) -> Iterator[Image]:
     """A photo as a hand-held camera would film it."""
     height, width = still.shape[:2]
-    for right, down, turn in tremor(count, 3, rng):
+    for right, down, turn in tremor(count, 3, rng, fps):
         motion = cv2.getRotationMatrix2D((width / 2, height / 2), 0.7 * turn, 1.03)
         motion[:, 2] += (4 * right, 4 * down)
         yield photograph(cv2.warpAffine(still, motion, (width, height), borderMode=cv2.BORDER_REFLECT), rng)
 
 
-def tremor(count: int, axes: int, rng: np.random.Generator) -> Floats:
+def tremor(count: int, axes: int, rng: np.random.Generator, fps: float = FPS) -> Floats:
     """(count, axes) of a hand's slow sway and quick tremble, with a spread of about 1."""
-    seconds = np.arange(count)[:, None, None] / FPS
+    seconds = np.arange(count)[:, None, None] / fps
     hertz = np.array([0.3, 0.8, 2.0, 8.0]) * rng.uniform(0.7, 1.3, (axes, 4))
     waves: Floats = np.sin(2 * np.pi * (hertz * seconds + rng.random((axes, 4)))) @ np.array([1.2, 0.6, 0.25, 0.08])
     return waves

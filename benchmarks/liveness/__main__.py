@@ -1,0 +1,82 @@
+"""Run as `python -m benchmarks.liveness PART...`.
+
+\b
+fit        the weights that `edge/liveness/fusion.py` ships, and what each cue is worth
+door       real people and real fakes, through the whole pipeline
+strangers  the real people, each at a door that does not know them
+simulated  prints and phones that the fitting has not seen
+persist    fakes that are shown for a minute, and ten times
+"""
+
+import pickle
+import tempfile
+from pathlib import Path
+
+import click
+import cv2
+from tqdm import tqdm
+
+from benchmarks.common import KEPT, data_option, models_option
+from benchmarks.liveness.door import Door, in_a_row, report
+from benchmarks.liveness.fit import Trace, ablate, fit, fit_leaving_out, trace
+from benchmarks.liveness.takes import LIVE, PRINTS, photos, real_takes, simulated_takes
+from doorsight.edge.vision.models import Networks
+from doorsight.export.models import prepare_models
+from tests.support.peers import OpenCVRecipe, float_models
+
+PARTS = ("fit", "door", "strangers", "simulated", "persist")
+FITTED_SEED, JUDGED_SEED = 0, 1  # of the simulated fakes
+
+
+@click.command(help=__doc__)
+@data_option
+@models_option
+@click.option("--traces", "kept", type=KEPT, help="Keep the cues' readings in this file, and use them if it exists.")
+@click.option("--count", default=40, help="Simulated presentations of each medium.")
+@click.option("--two-networks", is_flag=True, help="Judge a door whose bundle was made by 0.1.0.")
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+def main(
+    *, data: Path, model_folder: Path, kept: Path | None, count: int, two_networks: bool, parts: tuple[str, ...]
+) -> None:
+    cv2.setNumThreads(1)
+    networks = Networks(prepare_models("sface", cropped=False, liveness=True, folder=model_folder))
+    detector, parts = networks.detector, parts or PARTS
+    assert detector
+    real = list(real_takes(data, detector))
+
+    traces: list[Trace]
+    if kept and kept.exists():
+        traces = pickle.loads(kept.read_bytes())
+    else:
+        takes = [*real, *simulated_takes(data, detector, 30, FITTED_SEED)]
+        traces = [found for take in tqdm(takes, disable=None) if (found := trace(take, networks)).readings]
+        if kept:
+            kept.write_bytes(pickle.dumps(traces))
+    if "fit" in parts:
+        print(f"WEIGHTS = {fit(traces)}")
+        ablate(traces)
+    if parts == ("fit",):
+        return
+
+    if two_networks:
+        networks.closeup = None
+    door = Door(networks, photos(data), fit_leaving_out(traces))
+    with tempfile.TemporaryDirectory() as scratch:
+        recipe = OpenCVRecipe(float_models(model_folder, Path(scratch)))
+    if "door" in parts:
+        report([*map(door.show, real)], recipe)
+    if "strangers" in parts:
+        opened = [bool(it.opened) for it in door.show_strangers(take for take in real if take.group == LIVE)]
+        print(f"\nLive takes that opened with their person not enrolled: {sum(opened)} of {len(opened)}")
+    if "simulated" in parts:
+        report([*map(door.show, simulated_takes(data, detector, count, JUDGED_SEED))], recipe)
+    if "persist" in parts:
+        fakes = [take for take in real if take.group == PRINTS]
+        minutes = simulated_takes(data, detector, 2, JUDGED_SEED, seconds=60)
+        showings = (it for it in simulated_takes(data, detector, 50, JUDGED_SEED) if it.person in ("c", "d"))
+        takes = [*in_a_row([*fakes, *minutes], ten_showings=False), *in_a_row([*fakes, *showings], ten_showings=True)]
+        report([*map(door.show, takes)], recipe)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""The faces in view as plain data: what has been said of each, why one is ignored, and what would help it."""
+
+from typing import Literal, NamedTuple
+
+import cv2
+
+from doorsight.edge.arrays import Image
+from doorsight.edge.events import Box, EventType, Hint
+from doorsight.edge.liveness.cues import NO_COLOR
+from doorsight.edge.liveness.minifasnet import grown, room
+from doorsight.edge.watch.approach import Approach, State
+
+Ignored = Literal["too_small", "outside_region", "not_nearest", "turned_away"]
+
+ABOUT_AS_NEAR = 2 / 3  # of the nearest face's height: a child beside a parent has about 0.8
+DARK = 70  # a face's mean gray level
+CRAMPED = 1.5  # the picture's size, in face boxes
+
+
+class Seen(NamedTuple):
+    box: Box
+    track: int | None = None  # as in events, once the face has an approach
+    type: EventType | None = None  # what has been said, if it still holds
+    person: str | None = None
+    ignored: Ignored | None = None  # why it can't open the door from where it is
+    hint: Hint | None = None
+
+
+def too_far(height: int, least: int, nearest: int) -> Ignored | None:
+    """Why a face of this height is not at the door, where the `nearest` other one has that height."""
+    return "too_small" if height < least else "not_nearest" if height < ABOUT_AS_NEAR * nearest else None
+
+
+def hint_for(approach: Approach | None, image: Image, box: Box, *, is_far: bool, unchecked: str | None) -> Hint | None:
+    """What would help. A face may match no one for lack of light, so that hint is for anyone at the door."""
+    if approach and approach.state is State.ADMITTED:
+        return None
+    is_matched = approach is not None and approach.person is not None
+    if is_far:
+        return "come_closer" if is_matched else None
+    if is_matched and unchecked not in (None, NO_COLOR):  # nothing that they do will let this bundle say more
+        return None
+    if unchecked == NO_COLOR or sum(cv2.mean(grown(image, box, 0.8))) / 3 < DARK:
+        return "more_light"
+    if not is_matched:
+        return None
+    return "step_back" if room(image, box) < CRAMPED else "move"

@@ -1,0 +1,111 @@
+"""The states of an approach, from lists of observations. No model is needed."""
+
+import random
+
+import pytest
+
+from doorsight.edge.liveness.fusion import LIVE_BOUND, Evidence, LivenessTest
+from doorsight.edge.watch.approach import MOVES, NOT_ENROLLED, Approach, Observation, Signal, State
+
+LIVE, FAKE, STILL = Evidence(4.0), Evidence(-7.0), Evidence(7.0, novelty=0.0)
+OPEN, SPOOF = ("recognized", "ada", "live"), ("spoof", "ada", "spoof")
+UNCHECKED, UNVERIFIED = ("recognized", "ada", "unchecked"), ("unverified", "ada", "unchecked")
+UNKNOWN = ("unknown", None, "unchecked")
+
+
+def seen(person="ada", evidence=None, **facts):
+    return {"person": person, "evidence": evidence, **facts}
+
+
+def begin(access=lambda person: None):
+    return Approach(1, access, lambda person: LivenessTest())
+
+
+def said(observations, approach=None, *, ends=True):
+    approach = approach or begin()
+    decisions = [
+        approach.observe(Observation(time=0.2 * index, box=(0, 0, 9, 9), score=0.5, **facts))
+        for index, facts in enumerate(observations)
+    ]
+    return [(it.type, it.person, it.liveness) for it in [*decisions, ends and approach.end()] if it]
+
+
+@pytest.mark.parametrize(
+    ("observations", "expected"),
+    [
+        pytest.param([seen(evidence=LIVE)] * 9, [OPEN], id="live"),
+        pytest.param([seen(evidence=FAKE)] * 9, [SPOOF], id="fake"),
+        pytest.param([seen(None)] * 12, [UNKNOWN], id="stranger"),
+        pytest.param([seen(evidence=LIVE)], [UNVERIFIED], id="leaves early"),
+        pytest.param([seen(evidence=STILL)] * 99, [UNVERIFIED], id="never moves"),
+        pytest.param([seen()] * 3 + [seen(evidence=LIVE)] * 2, [UNCHECKED, OPEN], id="porch light"),
+        pytest.param([seen(evidence=FAKE)] * 99 + [seen(evidence=LIVE)] * 20, [SPOOF, OPEN], id="better light"),
+        pytest.param([seen(evidence=FAKE)] * 3 + [seen()] * 3, [SPOOF], id="a fake turns gray"),
+        pytest.param([seen(None)] * 12 + [seen(evidence=LIVE)] * 2, [UNKNOWN, OPEN], id="mask off"),
+        pytest.param([seen(evidence=LIVE)] * 2 + [seen(None)] * 20, [OPEN], id="mask on"),
+        pytest.param([seen(evidence=LIVE, is_at_door=False)] * 9, [UNVERIFIED], id="stays behind"),
+        pytest.param([seen(is_at_door=False)] * 9 + [seen(evidence=LIVE)] * 2, [OPEN], id="comes forward"),
+        pytest.param([seen(None, LIVE)] * 3 + [seen(evidence=STILL)] * 9, [UNVERIFIED], id="a stranger vouches"),
+        pytest.param([seen(evidence=STILL)] + [seen("bo", LIVE)] * 9, [UNVERIFIED], id="a member vouches"),
+        pytest.param([seen(evidence=LIVE, continues=False)] * 9, [UNVERIFIED], id="swapped at every frame"),
+    ],
+)
+def test_what_is_said(observations, expected):
+    assert said(observations) == expected
+
+
+@pytest.mark.parametrize("evidence", [LIVE, FAKE, STILL, None])
+def test_someone_who_has_been_removed_is_not_named(evidence):
+    assert said([seen(evidence=evidence)] * 9, begin(lambda person: NOT_ENROLLED)) == [UNKNOWN]
+
+
+@pytest.mark.parametrize("rest", [[], [seen(evidence=LIVE)] * 9, [seen(evidence=FAKE)] * 9])
+def test_nor_is_someone_who_is_removed_while_being_tested(rest):
+    reasons = {}
+    approach = begin(reasons.get)
+    assert said([seen(evidence=LIVE)], approach, ends=False) == []
+    reasons["ada"] = NOT_ENROLLED
+    assert said(rest, approach) == [UNKNOWN]
+
+
+@pytest.mark.parametrize("evidence", [LIVE, None])
+def test_someone_who_may_not_enter_is_recognized_only_once_they_may(evidence):
+    reasons = {"ada": "outside her hours"}
+    approach = begin(reasons.get)
+    assert said([seen(evidence=evidence)] * 9, approach, ends=False) == []
+    assert (approach.state, approach.reason) == (State.DENIED, "outside her hours")
+    reasons.clear()
+    assert said([seen(evidence=LIVE)] * 2, approach) == [OPEN]
+
+
+def test_every_state_that_has_not_ended_can_admit_and_can_end():
+    assert set(MOVES) == set(State)
+    for state, moves in MOVES.items():
+        assert not moves or (moves.get(Signal.LIVE, state) is State.ADMITTED and Signal.END in moves)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_properties_of_any_approach(seed):
+    rng, openings = random.Random(seed), 0
+    for _ in range(200):
+        observations = [
+            seen(
+                rng.choice(["ada", "ada", "bo", None]),
+                rng.choice([None, *[Evidence(rng.uniform(-4, 7), rng.choice([0, rng.random(), 1]))] * 5]),
+                is_at_door=rng.random() < 0.9,
+                continues=rng.random() < 0.9,
+            )
+            for _ in range(rng.randrange(30))
+        ]
+        events = said(observations)
+        first = next((it["person"] for it in observations if it["person"]), None)
+        assert len(set(events)) == len(events)
+        assert {person for _, person, _ in events} - {None} == {first} - {None}
+        if ("recognized", first, "live") in events:
+            openings += 1
+            own = [it["evidence"] for it in observations if it["person"] == first and it["is_at_door"]]
+            assert sum(max(it.log_ratio, 0) * it.novelty for it in own if it) >= LIVE_BOUND
+            assert events[-1] == ("recognized", first, "live")
+        assert all(it[2] != "live" for it in said([it | {"is_at_door": False} for it in observations]))
+        assert not any(it[0] == "recognized" for it in said(observations, begin(lambda person: "suspended")))
+    assert openings > 10
