@@ -120,12 +120,7 @@ class Reidentifier:
 
     def _owner(self, appearance: Floats, now: float, current: Visitor | None, taken: Collection[Visitor]) -> Visitor:
         likeness = {visitor: visitor.likeness(appearance) for visitor in self._present + self._past}
-        alike = [
-            visitor
-            for visitor in self._present
-            if visitor not in taken
-            and likeness[visitor] >= (MIN_COSINE_SAME_VISITOR if visitor is current else MIN_COSINE_SAME_TRACK)
-        ]
+        alike = [it for it in self._present if it not in taken and likeness[it] >= MIN_COSINE_SAME_TRACK]
         # Between a hand and the face behind it, or two halves of one approach, the one that has come further goes on.
         owner = max(alike, key=lambda it: (it.approach.state is not State.LOOKING, likeness[it]), default=None)
         if owner is None and current and current.is_tentative:
