@@ -84,4 +84,4 @@ def _retrieve(capture: cv2.VideoCapture) -> Image | None:
 def silence_decoders() -> None:
     """Keep FFmpeg and OpenCV off stderr: what goes wrong is said in a sentence of our own."""
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # OpenCV 4.11, the last for numpy 1, has it at the top
