@@ -16,12 +16,14 @@ from doorsight.trainer.data.features import FeatureReader, FileFeatures
 from doorsight.trainer.data.people import Listing, people_in
 from doorsight.trainer.data.subject import (
     REPEATED,
+    SAME,
     Candidate,
     Choice,
     Likeness,
     candidates_in,
     choose,
     mean_feature,
+    mutual,
 )
 from doorsight.trainer.record import Doubt, Spot, content_of
 from doorsight.trainer.types import Enrolled
@@ -29,6 +31,7 @@ from doorsight.trainer.types import Enrolled
 Readings: TypeAlias = dict[str, list[FileFeatures]]  # by name
 
 FEW_PEOPLE, RISE = 15, 0.7  # among more, some strangers are more alike: by this much for ten times as many
+FEWEST_FOR_MEDIAN = 8
 
 
 @dataclass(frozen=True)
@@ -123,9 +126,14 @@ def told_apart(faces: Mapping[str, list[Candidate]], refused: Mapping[str, Colle
     return any(other in refused.get(face.id, ()) for name, other in (pair, pair[::-1]) for face in faces.get(name, ()))
 
 
-def one_face_from(people: int) -> float:
-    """The likeness from which two of this many people are taken to be one."""
-    return REPEATED + RISE * math.log10(max(people / FEW_PEOPLE, 1))
+def one_face_from(table: Floats) -> Floats:
+    """For each of n people, the likeness from which another face is theirs, given (n, n) how alike they all are.
+
+    People who share a camera, a flaw or an ancestry are all more alike than strangers, so the bar rises with that.
+    """
+    people = len(table)
+    bars = np.full(people, REPEATED + RISE * math.log10(max(people / FEW_PEOPLE, 1)))
+    return np.maximum(bars, np.median(table, axis=1) + SAME) if people >= FEWEST_FOR_MEDIAN else bars
 
 
 def read_generic(reader: FeatureReader, folder: Path) -> Enrolled:
@@ -177,8 +185,9 @@ def same_faces(people: dict[str, list[Candidate]], likeness: Likeness | None) ->
         pairs.update((owner, name) for face in faces if (owner := owners.setdefault(face.id, name)) != name)
     if likeness and len(people) > 1:
         means: Floats = np.vstack([mean_feature(faces) for faces in people.values()])
-        table = likeness(means, means)
-        alike = np.triu((table + table.T) / 2 >= one_face_from(len(people)), 1)
+        table = mutual(means, means, likeness)
+        bars = one_face_from(table)
+        alike = np.triu(table >= (bars + bars[:, None]) / 2, 1)
         pairs.update((names[first], names[second]) for first, second in np.argwhere(alike))
     return sorted(pairs)
 
