@@ -51,6 +51,7 @@ class Event(Struct, frozen=True, kw_only=True):
     bundle: str
     journal: str = ""  # `seq` counts within one journal
     recording: bool = False  # the face was in a video file, or the camera was being aimed: open nothing
+    person_id: str | None = None  # stays when the person is renamed; a bundle of format 1 has none
 
 
 class CaughtUp(Event, frozen=True):

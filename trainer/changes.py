@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.system.files import write_private
 from doorsight.edge.system.versioned import Versioned, read_versioned
 from doorsight.edge.text import folded
-from doorsight.edge.tools.forget import Tenure
 
 VERSION = 1
 FILE_NAME = "doorsight-changes.json"

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import checked_name, normalized
-from doorsight.edge.tools.forget import Erasure, Tenure, default_states, door_erasure
+from doorsight.edge.tools.forget import Erasure, default_states, door_erasure
 from doorsight.trainer.lock import PATIENCE
 from doorsight.trainer.record import trained_in
 

@@ -82,7 +82,9 @@ class Publisher:
         """Answer further requests. A handler gets the request and its `Caller`, on the server's thread."""
         self._server.serve(handlers)
 
-    def publish(self, decision: Decision, bundle_id: str, *, seen_at: float | None = None) -> Event | None:
+    def publish(
+        self, decision: Decision, bundle_id: str, *, seen_at: float | None = None, person_id: str | None = None
+    ) -> Event | None:
         """Journal a decision and send it. `seen_at` is when its frame arrived, by `time.monotonic()`.
 
         If the journal can't be written, nothing is sent and the result is None: nobody gets in unrecorded. The event is
@@ -102,6 +104,7 @@ class Publisher:
             box=(left, top, width, height),
             bundle=bundle_id,
             recording=self._recording,
+            person_id=person_id,
         )
         self._write_backlog()
         written = None if self._unwritten else self._write(event) or self._write(event)  # a new journal may take it

@@ -6,10 +6,13 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import IO
+
+import msgspec
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event
@@ -21,6 +24,14 @@ from doorsight.edge.text import spellings
 PAGE = 500  # events read at a time
 COLUMNS = ("seq", "time", "door", "type", "person", "score", "liveness", "track", "bundle")
 BOX_COLUMNS = ("left", "top", "width", "height")
+
+
+class Tenure(msgspec.Struct, frozen=True):
+    """A name that a person has had. It has limits if someone else had it before, or has had it since."""
+
+    name: str
+    since: datetime | None = None
+    until: datetime | None = None
 
 
 def has_journal(state: Path) -> bool:
@@ -83,9 +94,17 @@ def _check_target(path: Path, suffix: str | None, beginnings: tuple[bytes, ...])
     raise DoorsightError(f"{path} exists and is not an earlier export, so it stays as it is: name another file.")
 
 
-def count_person(state: Path, person: str) -> int:
+def count_person(state: Path, person: str | Sequence[Tenure], ids: Collection[str] = ()) -> int:
+    condition, values = _about(person, ids)
     with _opened(_journal_in(state)) as db:
-        return int(db.execute("SELECT count(*) FROM events WHERE person IN (?, ?)", spellings(person)).fetchone()[0])
+        return int(db.execute(f"SELECT count(*) FROM events WHERE {condition}", values).fetchone()[0])
+
+
+def last_id_of(state: Path, person: str) -> str | None:
+    """The id of whoever last came under this name."""
+    query = f"SELECT {_field('person_id')} FROM events WHERE person IN (?, ?) ORDER BY seq DESC LIMIT 1"
+    with _opened(_journal_in(state)) as db:
+        return next((found for (found,) in db.execute(query, spellings(person))), None)
 
 
 def damaged_copies(state: Path) -> list[Path]:
@@ -93,17 +112,35 @@ def damaged_copies(state: Path) -> list[Path]:
     return sorted(state.glob(DAMAGED_COPIES))
 
 
-def erase_person(state: Path, person: str) -> int:
+def erase_person(state: Path, person: str | Sequence[Tenure], ids: Collection[str] = ()) -> int:
     """Erase a person's events, down to the bytes in the journal's files, and return how many there were."""
+    condition, values = _about(person, ids)
     with _opened(_journal_in(state)) as db:
         with db:
-            erased = db.execute("DELETE FROM events WHERE person IN (?, ?)", spellings(person)).rowcount
+            erased = db.execute(f"DELETE FROM events WHERE {condition}", values).rowcount
         db.execute("VACUUM")  # pages that were once rearranged may hold old rows in their unused space
         if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
             raise JournalError(f"Another program is reading the journal in {state}: close it, and erase once more.")
     for copy in damaged_copies(state):
         copy.unlink()
     return erased
+
+
+def _about(person: str | Sequence[Tenure], ids: Collection[str]) -> tuple[str, list[str]]:
+    """In SQL. Where a name has passed from one person to another, the id decides, or without one the time."""
+    conditions, values = [f"{_field('person_id')} = ?" for _ in ids], list(ids)
+    for tenure in [Tenure(person)] if isinstance(person, str) else person:
+        limits = {sign: time for sign, time in ((">=", tenure.since), ("<=", tenure.until)) if time}
+        within = [
+            f"{_field('person_id')} IS NULL AND julianday({_field('time')}) {sign} julianday(?)" for sign in limits
+        ]
+        conditions.append(" AND ".join(["person IN (?, ?)", *within]))
+        values += [*spellings(tenure.name), *(time.isoformat() for time in limits.values())]
+    return " OR ".join(conditions), values
+
+
+def _field(name: str) -> str:
+    return f"CASE WHEN json_valid(CAST(json AS TEXT)) THEN json_extract(CAST(json AS TEXT), '$.{name}') END"
 
 
 def _journal_in(state: Path) -> Path:

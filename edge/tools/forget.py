@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -12,21 +11,13 @@ import msgspec
 from doorsight.edge.bundle.store import COPY_FILE, copies_with
 from doorsight.edge.daemon import SIGHTINGS
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.journal.reader import count_person, damaged_copies, erase_person, has_journal
+from doorsight.edge.journal.reader import Tenure, count_person, damaged_copies, erase_person, has_journal, last_id_of
 from doorsight.edge.media.scan import media_under
 from doorsight.edge.settings import state_home
 from doorsight.edge.system.files import write_private
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import printable
 from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
-
-
-class Tenure(msgspec.Struct, frozen=True):
-    """A name that a person has had. It has limits if someone else had it before, or has had it since."""
-
-    name: str
-    since: datetime | None = None
-    until: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -64,14 +55,15 @@ def door_erasure(
     notes = {folder: read_note(folder).person for folder in folders if (folder / NOTE_NAME).is_file()}
     unfinished = [folder for folder in folders if folder not in notes and OUR_FOLDER.fullmatch(folder.name)]
     theirs = _approaches_of({each.name for each in names}, notes, state) if approaches else []
-    whole = [each.name for each in names if not each.since and not each.until]
-    events, damaged = sum(count_person(state, name) for name in whole) if journal else 0, damaged_copies(state)
+    if journal and not ids and (last_id := last_id_of(state, names[0].name)):
+        ids = [last_id]  # which leads to their events under earlier names
+    events, damaged = count_person(state, names, ids) if journal else 0, damaged_copies(state)
 
     def carry_out(_: Progress | None) -> str:
         for folder in theirs + unfinished:
             remove(folder)
-        for name in whole if journal else ():
-            erase_person(state, name)
+        if journal:
+            erase_person(state, names, ids)
         for copy in copies:  # last, as a second run knows the face by it
             remove(copy)
         return (

@@ -30,11 +30,13 @@ def collect(sightings, number, person, picture=b"face"):
     return folder
 
 
-def journal(state, *people):
+def journal(state, *people, ids=None):
     with Publisher("tcp://127.0.0.1:*", state=state) as publisher:
         publisher.status(camera="ok", fps=1.0, bundle="b")
         for track, person in enumerate(people):
-            publisher.publish(Decision("recognized", person, 1.0, "live", track, (0, 0, 9, 9)), "b")
+            publisher.publish(
+                Decision("recognized", person, 1.0, "live", track, (0, 0, 9, 9)), "b", person_id=(ids or {}).get(person)
+            )
 
 
 def lay_out(folder, model_folder):

@@ -1,4 +1,3 @@
-import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -10,34 +9,14 @@ from click.testing import CliRunner
 
 from doorsight.cli import main
 from doorsight.edge.bundle.format import load_bundle
-from doorsight.edge.bus.publisher import Publisher
-from doorsight.edge.events import Decision
 from doorsight.edge.journal.reader import read_journal
 from doorsight.trainer.data.answers import Answer, read_answers, write_answers
 from doorsight.trainer.data.cache import cache_path
+from tests.support.sites import collect, contents, journal
 
 
 def forget(*arguments, typed=None):
     return CliRunner().invoke(main, ["forget", *map(str, arguments)], input=typed)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def collect(sightings, number, person, picture=b"face"):
-    folder = sightings / f"20270101T080000Z-{number:08x}"
-    folder.mkdir(parents=True)
-    (folder / "1.jpg").write_bytes(picture)
-    (folder / "approach.json").write_text(json.dumps({"v": 1, "person": person, "liveness": "live"}))
-    return folder
-
-
-def journal(state, *people):
-    with Publisher("tcp://127.0.0.1:*", state=state) as publisher:
-        publisher.status(camera="ok", fps=1.0, bundle="b")
-        for track, person in enumerate(people):
-            publisher.publish(Decision("recognized", person, 1.0, "live", track, (0, 0, 9, 9)), "b")
 
 
 def test_no_trace_is_left_on_the_workstation(site, tmp_path, monkeypatch):

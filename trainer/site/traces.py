@@ -1,5 +1,6 @@
 """Finding a person in what one bundle was trained from, by their name and by their face. It changes nothing."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -74,7 +75,7 @@ class _Search:
         held = {name: identity.faces for name, identity in self._heirs.items()}
         picked = {name: [*held.get(name, ()), *picks_in(answers).get(name, ())] for name in readings}
         self._subjects = enroll(readings, likeness, picked=picked, trust_likeness=self._trusted).subjects
-        self._bar = one_face_from(len(readings))
+        self._bar = math.inf  # from which a face is theirs, once that is known
         self._classifier: Classifier | None
         try:
             self._classifier = load_bundle(site.bundle).classifier
@@ -91,8 +92,10 @@ class _Search:
         known = {face for identity in traces.identities for face in (*identity.faces, *(identity.erasing or ()))}
         theirs = self._subjects.get(name, []) + [face for face in everyone if face.id in known]
         theirs = theirs or self._recognized(everyone, traces.names)
-        traces.faces = [face.feature for face in theirs]
         faces, refused = self._subjects | {name: theirs}, self._verdicts.rejected
+        if theirs and self._trusted:
+            means = np.vstack([mean_feature(own) for own in faces.values()])
+            self._bar = one_face_from(mutual(means, means, self._likeness))[list(faces).index(name)]
         traces.apart = {other for other in self._subjects if other != name and told_apart(faces, refused, name, other)}
 
         for other, own in self._subjects.items():
@@ -185,7 +188,7 @@ class _Search:
             return False
         if {face.id for face in own} <= {face.id for face in theirs}:
             return True
-        return self._trusted and mutual(mean_feature(own), mean_feature(theirs), self._likeness).item() >= self._bar
+        return mutual(mean_feature(own), mean_feature(theirs), self._likeness).item() >= self._bar
 
     def _recognized(self, faces: list[Candidate], names: set[str]) -> list[Candidate]:
         """Once their own photos are gone, only the bundle knows their face."""
@@ -201,7 +204,7 @@ class _Search:
 
     def _are_theirs(self, features: Floats, traces: Traces, rivals: list[list[Candidate]]) -> Flags:
         """Whether each face is as like them as one face under two names, and more like them than like any rival."""
-        if not (self._trusted and traces.faces and len(features)):
+        if not (traces.faces and len(features)):
             return np.zeros(len(features), bool)
         means = np.vstack([unit_rows(np.mean(traces.faces, axis=0, keepdims=True)), *map(mean_feature, rivals)])
         table = mutual(features, means, self._likeness)

@@ -1,0 +1,223 @@
+"""Erasing is whole, and harms no one else."""
+
+import errno
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timezone
+from pathlib import Path
+
+import pytest
+
+import doorsight as api
+from doorsight.edge.bundle.format import read_manifest
+from doorsight.trainer.changes import read_log
+from doorsight.trainer.data.answers import read_answers
+from tests.support.photographs import doorsight, face, pair, portrait, refusal, save
+from tests.support.sites import ADA, BOB, DAN, EVE, collect, contents, holders, journal, named, png, sighting_ids
+
+OTHERS = ["Bob Berg", "Cy Young"]
+
+
+def forget(*flags):
+    return doorsight("forget", "Ada Byrne", "--yes", *flags)
+
+
+def assert_no_trace(folder, name=b"Byrne"):
+    assert not [path for path in folder.rglob("*") if name.decode() in path.name]
+    assert not [path for path, data in contents(folder).items() if name in data]
+
+
+def unmount():
+    Path("sightings").rename("disk")
+    Path("sightings").mkdir()
+
+
+def lose_bobs_disk():
+    Path("people/Bob Berg.png").unlink()
+    Path("people/Bob Berg.png").symlink_to("absent/Bob.png")
+
+
+@pytest.mark.parametrize(
+    ("mishap", "cause"),
+    [
+        (lambda: Path("sightings").rename("moved"), "sightings does not exist"),
+        (lambda: Path("keys").rename("moved"), "signing.key does not exist"),
+        (unmount, "connect its disk"),
+        (lose_bobs_disk, "Bob Berg would lose their key"),
+    ],
+    ids=["sightings", "key", "disk", "link"],
+)
+def test_with_something_out_of_reach_nothing_changes(club, mishap, cause):
+    doorsight("keys")
+    api.train()
+    mishap()
+    before = contents(Path())
+    assert cause in refusal(forget())
+    assert contents(Path()) == before
+
+
+def test_the_face_is_found_under_other_names_and_in_other_folders(club):
+    club.add_photo("Ada (2)", png(portrait(ADA, 3)))
+    save(Path("people/Bob Berg/misplaced.png"), portrait(ADA, 4))
+    save(Path("people/former/A. B..png"), portrait(ADA, 5))
+    group = save(Path("people/Cy Young/party.png"), pair(face(ADA, 6), face(EVE)))
+    said = forget().stdout
+    assert "under another name: A. B., Ada (2)" in said
+    assert sorted(path.name for path in Path("people").rglob("*.png")) == ["Bob Berg.png", "Cy Young.png", "party.png"]
+    assert f"Kept, though they may show them: {group.absolute()}" in said
+    assert api.train().people == OTHERS
+    assert named(portrait(ADA, 7)) is None
+
+
+@pytest.mark.parametrize("typed", ["Ada Byrne", "Ada King"])
+def test_a_photo_that_was_renamed_since_training_goes_by_either_name(club, typed):
+    Path("people/Ada Byrne.png").rename("people/Ada King.png")
+    assert doorsight("forget", typed, "--yes").exit_code == 0
+    assert holders() == OTHERS
+    assert_no_trace(Path(), b"Ada ")
+
+
+def test_a_door_forgets_old_names_and_nameless_crops_but_not_the_next_holder_of_a_name(club, tmp_path):
+    state, ids = tmp_path / "door", read_manifest(club.bundle)[1].identities
+    journal(state, "Ada Byrne", "Bob Berg")
+    club.rename("Ada Byrne", "Ada King")
+    journal(state, "Ada Byrne", ids=ids)  # the door has not had the new bundle yet
+    club.rename("Cy Young", "Ada Byrne")
+    journal(state, "Ada Byrne", "Ada King")
+    crops = [
+        ("Ada Byrne", portrait(ADA, 3)),
+        (None, portrait(ADA, 4)),
+        ("Ada Byrne", portrait(9, 1)),
+        (None, portrait(EVE)),
+    ]
+    folders = [collect(state / "sightings", n, name, png(image)) for n, (name, image) in enumerate(crops)]
+    shutil.copy("door.bundle", state / "last-good.bundle")
+    club.forget("Ada King", states=[state])
+    assert [(event.seq, event.person) for event in api.read_journal(state)] == [(2, "Bob Berg"), (4, "Ada Byrne")]
+    assert [folder.exists() for folder in folders] == [False, False, True, True]
+    assert_no_trace(tmp_path, b"Ada King")
+
+
+def test_a_door_alone_finds_earlier_names_by_the_id_and_crops_by_its_bundle(club, tmp_path):
+    state = tmp_path / "door"
+    journal(state, "A. Old", "Bob Berg", "Ada Byrne", ids={"A. Old": "1", "Ada Byrne": "1", "Bob Berg": "2"})
+    folders = [collect(state / "sightings", person, None, png(portrait(person, 3))) for person in (ADA, EVE)]
+    shutil.copy("door.bundle", state / "last-good.bundle")
+    api.forget("Ada Byrne", states=[state])
+    assert [event.person for event in api.read_journal(state)] == ["Bob Berg"]
+    assert [folder.exists() for folder in folders] == [False, True]
+    assert_no_trace(state)
+
+
+def test_an_old_name_erases_no_one(club):
+    club.rename("Ada Byrne", "Ada King")
+    assert "now called 'Ada King'" in refusal(forget())
+
+
+def test_other_bundles_drafts_and_sightings_that_are_no_longer_used_are_reached(club):
+    api.train(output="side.bundle", models=club.record.recipe.models, liveness=False, report="side.html")
+    Path("sightings").rename("last year")
+    api.train(sightings="last year")
+    api.train(output="side.bundle", unset="sightings")
+    api.train(unset="sightings")
+    shutil.copy("door.bundle", "door (1).bak")
+    Path(".k3j2h1g0.part").write_bytes(Path("door.bundle").read_bytes()[:9999])
+    Path("people/access.csv").write_text("name,status\nAda Byrne,suspended\nBob Berg,suspended\n")
+    assert forget("--bundle", "door.bundle").exit_code == 0
+    assert holders() == holders("side.bundle") == OTHERS
+    assert not list(Path("last year").glob(f"{ADA}-*"))
+    assert Path("people/access.csv").read_text() == "name,status\nBob Berg,suspended\n"
+    assert_no_trace(Path())
+
+
+def test_what_is_someone_elses_or_behind_a_link_stays_and_teaches_nothing(club, tmp_path):
+    original = save(tmp_path / "album/1.png", portrait(ADA, 3))
+    Path("sightings/album").symlink_to(original.parent)
+    misnamed = collect(Path("sightings"), 1, "Ada Byrne", png(portrait(BOB, 3)))
+    api.train()
+    club.answer("Bob Berg", sighting_ids(club, "2027*/*"))
+    club.answer("Ada Byrne", no=sighting_ids(club, f"{ADA}-2.png"))
+    assert "behind a link" in forget().stdout
+    assert original.exists() and (misnamed / "1.jpg").exists() and Path(f"sightings/{ADA}-2.png").exists()
+    assert not Path(f"sightings/{ADA}-1.png").exists()
+    assert [answer.person for answer in read_answers(Path("people"))] == ["Bob Berg", None]
+    assert_no_trace(Path())
+
+
+def test_no_one_else_gains_a_key_and_a_loss_is_announced(club):
+    save(Path("people/Dan.png"), portrait(DAN))
+    Path("people/Cy Young.png").unlink()
+    assert "Take the key from Cy Young" in forget("--dry-run").stdout
+    said = forget().stdout
+    assert "Lost their key: Cy Young\n" in said
+    assert "waiting for `doorsight train`: Dan" in said
+    assert holders() == ["Bob Berg"]
+
+
+def test_an_erasure_that_failed_halfway_holds_through_a_training_and_can_be_finished(club, monkeypatch):
+    unlink = Path.unlink
+
+    def on_a_failing_disk(path, **flags):
+        if path.parent.name == "sightings":
+            raise OSError(errno.EIO, "Input/output error", path)
+        unlink(path, **flags)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", on_a_failing_disk)
+        assert "Input/output error" in refusal(forget())
+    assert Path("people/Ada Byrne.png").exists()
+    assert "erasure of Ada Byrne is unfinished" in doorsight("train").stdout
+    assert holders() == OTHERS
+    assert forget().exit_code == 0
+    assert not list(Path("sightings").glob(f"{ADA}-*"))
+    assert_no_trace(Path())
+
+
+def test_a_slow_training_does_not_bring_the_person_back(club):
+    learning, go_on = threading.Event(), threading.Event()
+
+    def progress(stage, *_):
+        if stage == "Learning":
+            learning.set()
+            assert go_on.wait(60)
+
+    with ThreadPoolExecutor(2) as pool:
+        training = pool.submit(api.train, progress=progress)
+        assert learning.wait(60)
+        try:
+            with pytest.raises(api.DoorsightError, match="under way"):
+                api.Site(patience=0).forget("Ada Byrne")
+            erasure = pool.submit(club.forget, "Ada Byrne")
+        finally:
+            go_on.set()
+        training.result(), erasure.result()
+    assert holders() == OTHERS
+    assert_no_trace(Path())
+
+
+@pytest.mark.parametrize("bundle", ["door.bundle", "out/2027/door.bundle"])
+def test_a_copy_of_a_site_erases_its_own_files(club, tmp_path, bundle):
+    api.train("people", bundle, sightings="sightings", models=club.record.recipe.models, liveness=False)
+    before, copy = contents(Path()), shutil.copytree(".", tmp_path / "elsewhere/copy")
+    api.forget("Ada Byrne", bundles=[copy / bundle])
+    assert contents(Path()) == before
+    assert not (copy / "people/Ada Byrne.png").exists()
+
+
+def test_a_copy_that_shares_its_photos_with_the_original_is_refused(club, tmp_path):
+    api.train(shutil.move("people", tmp_path / "photos"))
+    before, copy = contents(tmp_path / "photos"), shutil.copytree(".", tmp_path / "copy")
+    assert "is a copy of" in refusal(forget("--bundle", copy / "door.bundle"))
+    assert contents(tmp_path / "photos") == before
+
+
+def test_an_erasure_waits_for_the_doors_without_the_name(club):
+    doorsight("keys", "--door", "front", "--door", "back")
+    person_id = read_manifest(club.bundle)[1].identities["Ada Byrne"]
+    forget()
+    (pending,) = read_log(Path()).erasures
+    (tenure,) = pending.tenures(["Ada Byrne", "Bob Berg"])
+    assert (pending.ids, pending.doors, tenure.name) == ([person_id], ["back", "front"], "Ada Byrne")
+    assert tenure.until <= datetime.now(timezone.utc)
+    assert_no_trace(Path())
