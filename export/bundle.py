@@ -25,7 +25,7 @@ from doorsight.edge.errors import BundleError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.files import replacing
 from doorsight.edge.vision.models import Models
-from doorsight.export.revisions import Issued, next_revision, note_issued
+from doorsight.export.revisions import Issued, id_at, next_revision, note_issued
 
 
 def write_bundle(
@@ -46,7 +46,9 @@ def write_bundle(
     return issue_bundle(path, manifest, files, sign_key=sign_key, revision=revision)
 
 
-def reissue_bundle(path: Path, amend: Callable[[Manifest], Manifest], *, sign_key: Path | None) -> str:
+def reissue_bundle(
+    path: Path, amend: Callable[[Manifest], Manifest], *, sign_key: Path | None, revision: int | None = None
+) -> str:
     """The next revision of a bundle, with an amended manifest and the same graphs and arrays."""
     verify_bundle(path)
     with zipfile.ZipFile(path) as archive:
@@ -57,7 +59,8 @@ def reissue_bundle(path: Path, amend: Callable[[Manifest], Manifest], *, sign_ke
         if members.get(SIGNATURE) != sign(members[MANIFEST], sign_key):  # Ed25519 signs the same text the same way
             raise BundleError(f"{path} was not signed with {sign_key}; run `doorsight train`.")
     manifest = msgspec.json.decode(members[MANIFEST], type=Manifest)
-    return issue_bundle(path, amend(manifest), {name: members[name] for name in manifest.files}, sign_key=sign_key)
+    files = {name: members[name] for name in manifest.files}
+    return issue_bundle(path, amend(manifest), files, sign_key=sign_key, revision=revision)
 
 
 def issue_bundle(
@@ -78,7 +81,8 @@ def issue_bundle(
         from doorsight.edge.bundle.signing import sign
 
         files[SIGNATURE] = sign(text, sign_key)
-        note_issued(sign_key, Issued(revision, bundle_id(text)))  # first, so that no number is ever used twice
+        base = id_at(path) or parent
+        note_issued(sign_key, Issued(revision, bundle_id(text), base))  # first, so that no number is ever used twice
     try:
         with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
             for name, data in files.items():

@@ -23,6 +23,7 @@ VERSION = 1
 class Issued(msgspec.Struct, frozen=True):
     revision: Revision
     id: str
+    base: str | None = None  # the bundle that it took the place of. After a restore, that is not the latest one
 
 
 class History(Versioned, frozen=True):
@@ -47,6 +48,23 @@ def next_revision(path: Path, sign_key: Path | None, *, at_least: int = 1) -> tu
     if revision > MAX_REVISION:
         raise BundleError(f"{revision} is too high for a revision: give the number that the door asks for.")
     return revision, parent.id if parent else None
+
+
+def id_at(path: Path) -> str | None:
+    with suppress(DoorsightError):
+        return read_manifest(path)[0]
+    return None
+
+
+def ancestors(bundle_id: str, parent: str | None, sign_key: Path | None) -> set[str]:
+    """The bundles from which this one was made, step by step. No change that is in one of them was overlooked."""
+    bases = {bundle_id: parent} | {issued.id: issued.base for issued in (signed_with(sign_key) if sign_key else [])}
+    found: set[str] = set()
+    earlier = bases[bundle_id]
+    while earlier and earlier not in found:
+        found.add(earlier)
+        earlier = bases.get(earlier)
+    return found
 
 
 def note_issued(sign_key: Path, issued: Issued) -> None:

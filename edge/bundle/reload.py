@@ -1,6 +1,7 @@
 """The bundle in use, and taking up a new one while frames keep coming."""
 
 import logging
+import threading
 import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from doorsight.edge.bundle.format import Manifest, load_bundle
-from doorsight.edge.bundle.store import COPY_FILE, Accepted, BundleStore
+from doorsight.edge.bundle.store import COPY_FILE, Accepted, BundleStore, Writer
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.vision.models import Networks
@@ -17,6 +18,8 @@ from doorsight.edge.vision.models import Networks
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 10.0  # between attempts to keep a bundle on a disk that failed
+STOPPED = "The door stopped before it ran the bundle: offer it again."
+OVERTAKEN = "The door has taken another bundle in the meantime: sync again."
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Reloader:
     """
 
     def __init__(self, path: Path, threads: int, trusted_key: Path | None, state: Path | None) -> None:
-        self._path = path
+        self.path = path
         self._threads = threads
         self._trusted_key = trusted_key
         self._store = BundleStore(state, trusted_key)
@@ -47,7 +50,9 @@ class Reloader:
         self._unkept: str | None = None
         self._retry_at = 0.0
         self._loading: Future[Loaded] | None = None
-        self._offers: deque[tuple[bytes, Future[Loaded]]] = deque()
+        self._offers: deque[tuple[Writer, str | None, Future[Loaded]]] = deque()
+        self._closing = threading.Lock()
+        self._is_closed = False
         self._answer: Future[Loaded] | None = None  # to the offer that is loading
         self._worker = ThreadPoolExecutor(1, "reload")
         try:
@@ -64,27 +69,47 @@ class Reloader:
         """Why the file at `path` was refused, or why the bundle in use is not safe on the disk."""
         return " ".join(filter(None, [self._refusal, self._unkept])) or None
 
-    def offer(self, data: bytes) -> Future[Loaded]:
-        """Hand the door a bundle, from any thread. It needs a state folder and a trusted key.
+    @property
+    def unkept(self) -> str | None:
+        """Why a restart could bring back an earlier bundle."""
+        return self._unkept
+
+    @property
+    def checks_signatures(self) -> bool:
+        return self._trusted_key is not None
+
+    @property
+    def has_new_file(self) -> bool:
+        """Whether a file at `path` is yet to be taken up. Unlike an offer, it counts from the moment it is there."""
+        return bool(self._loading and not self._answer) or _stamp(self.path) != self._stamp
+
+    def offer(self, bundle: bytes | Writer, *, replaces: str | None = None) -> Future[Loaded]:
+        """Hand the door a bundle, or what writes one, from any thread. It needs a state folder and a trusted key.
 
         The result comes once the frame loop runs on the bundle and a restart would too. Otherwise the future raises a
-        DoorsightError that says why not. The door's own file is left as it is.
+        DoorsightError that says why not. The door's own file is left as it is. With `replaces`, the offer holds
+        only while the bundle of that id runs.
         """
         answer: Future[Loaded] = Future()
         answer.set_running_or_notify_cancel()
-        self._offers.append((data, answer))
+        write: Writer = bundle if callable(bundle) else lambda file: file.write(bundle)
+        with self._closing:
+            if self._is_closed:
+                answer.set_exception(BundleError(STOPPED))
+            else:
+                self._offers.append((write, replaces, answer))
         return answer
 
     def refresh(self, *, wait: bool = False) -> bool:
         """Whether `current` has just changed. Unless told to wait, it costs one `stat` and loads in the background."""
         before = self.current
         while True:
-            if not self._loading and (stamp := _stamp(self._path)) != self._stamp:
+            if not self._loading and (stamp := _stamp(self.path)) != self._stamp:
                 self._stamp = stamp
                 self._loading = self._worker.submit(self._take, self.current)
             elif not self._loading and self._offers:
-                data, self._answer = self._offers.popleft()
-                self._loading = self._worker.submit(self._take_offer, data, self.current)
+                write, replaces, self._answer = self._offers.popleft()
+                self._loading = self._worker.submit(self._take_offer, write, replaces, self.current)
             elif not self._loading and self._unkept and time.monotonic() >= self._retry_at:
                 self._retry_at = time.monotonic() + RETRY_SECONDS
                 self._worker.submit(self._keep, self.current)
@@ -97,9 +122,11 @@ class Reloader:
                 wait = False
 
     def close(self) -> None:
+        with self._closing:
+            self._is_closed = True
         self._worker.shutdown()
-        for answer in filter(None, [self._answer, *(answer for _, answer in self._offers)]):
-            answer.set_exception(BundleError("The door stopped before it ran the bundle: offer it again."))
+        for answer in filter(None, [self._answer, *(answer for *_, answer in self._offers)]):
+            answer.set_exception(BundleError(STOPPED))
         self._answer = None
         self._offers.clear()
 
@@ -131,7 +158,7 @@ class Reloader:
 
     def _last_good(self) -> Loaded | None:
         with suppress(DoorsightError):
-            if copy := self._store.fallback(self._path):
+            if copy := self._store.fallback(self.path):
                 newest = self._store.newest()
                 kept = replace(self._load(copy, None), offered=bool(newest and newest.offered))
                 self._keep(kept)
@@ -139,12 +166,14 @@ class Reloader:
         return None
 
     def _take(self, previous: Loaded | None) -> Loaded:
-        loaded = self._load(self._path, previous)
+        loaded = self._load(self.path, previous)
         self._keep(loaded)
         return loaded
 
-    def _take_offer(self, data: bytes, previous: Loaded) -> Loaded:
-        with self._store.drafting(data) as draft:
+    def _take_offer(self, write: Writer, replaces: str | None, previous: Loaded) -> Loaded:
+        if replaces not in (None, previous.id):
+            raise BundleError(OVERTAKEN)
+        with self._store.drafting(write) as draft:
             try:
                 loaded = self._load(draft, previous)
             except BundleError as error:
@@ -165,7 +194,7 @@ class Reloader:
     def _keep(self, loaded: Loaded) -> None:
         """A failure is reported, and stops nothing: a full disk must not keep a removed person admitted."""
         problem = self._store.keep(
-            loaded.path, Accepted.of(loaded.id, loaded.manifest, self._path, offered=loaded.offered)
+            loaded.path, Accepted.of(loaded.id, loaded.manifest, self.path, offered=loaded.offered)
         )
         if problem and problem != self._unkept:
             log.error("%s", problem)

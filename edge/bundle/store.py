@@ -1,12 +1,12 @@
 """What a door's state folder holds of bundles: a note of the newest that it accepted, and a copy of that one."""
 
-import io
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 from typing import IO, Annotated
 
@@ -24,7 +24,9 @@ COPY_FILE = "last-good.bundle"
 EMPTY_NOTE = re.compile(r"newest-bundle\.(\w+)_(\d+)_(\d{8}T\d{12})_(\w+)")
 NOTE_TIME = "%Y%m%dT%H%M%S%f"
 UNSIGNED = "unsigned"  # the signer, at a door that has no trusted key
+NO_SIGNATURE = "This door takes no bundle from afar, as it checks no signature: set its trusted_key."
 
+Writer = Callable[[IO[bytes]], object]
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
@@ -102,12 +104,12 @@ class BundleStore:
         return isinstance(error, OlderBundleError) or not path.exists()
 
     @contextmanager
-    def drafting(self, data: bytes) -> Iterator[Path]:
+    def drafting(self, write: Writer) -> Iterator[Path]:
         """Write an offered bundle to the disk. If the block ends well, it becomes the copy."""
         if not self._state or not self._trusted_key:
-            raise BundleError("This door takes no bundle from afar, as it checks no signature: set its trusted_key.")
+            raise BundleError(NO_SIGNATURE)
         try:
-            with _drafting(self._state / COPY_FILE, io.BytesIO(data)) as draft:
+            with _drafting(self._state / COPY_FILE, write) as draft:
                 yield draft
         except OSError as error:
             raise BundleError(f"Can't keep the bundle in {self._state} ({_cause(error)}): check the disk.") from error
@@ -135,7 +137,7 @@ class BundleStore:
         with suppress(DoorsightError):
             if verify_bundle(copy, self._trusted_key) == bundle.id:
                 return
-        with path.open("rb") as source, _drafting(copy, source) as draft:
+        with path.open("rb") as source, _drafting(copy, partial(shutil.copyfileobj, source)) as draft:
             if verify_bundle(draft, self._trusted_key) != bundle.id:
                 raise BundleError(f"{path} has changed meanwhile")
 
@@ -175,12 +177,12 @@ class BundleStore:
 
 
 @contextmanager
-def _drafting(copy: Path, source: IO[bytes]) -> Iterator[Path]:
+def _drafting(copy: Path, write: Writer) -> Iterator[Path]:
     draft = copy.with_name(f"{COPY_FILE}.part")  # one name, so that crashes leave no heap of them
     try:
         draft.unlink(missing_ok=True)
         with private_file(draft).open("wb") as file:
-            shutil.copyfileobj(source, file)
+            write(file)
             file.flush()
             os.fsync(file.fileno())
         yield draft

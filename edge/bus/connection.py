@@ -38,7 +38,7 @@ class Connection:
         """`address` is an endpoint, or `DOOR=ENDPOINT` to say which door must be there."""
         self._context = context
         self._keys = keys
-        self.door, self.endpoint = _parse(address, keys)
+        self.door, self.endpoint = parse_address(address, keys)
         self.journal = ""  # of the latest message
         self._order = Sequencer(since)
         self._catchup: Endpoint | None = None
@@ -155,20 +155,29 @@ class Connection:
             self._request = None
 
     def _connect(self, kind: int, endpoint: Endpoint, max_bytes: int) -> Socket:
-        socket = self._context.socket(kind)
-        socket.linger = 0
-        socket.maxmsgsize = max_bytes
-        socket.ipv6 = endpoint.is_ipv6
-        if self._keys and self.door:
-            socket.curve_secretkey = self._keys.secret.encode()
-            socket.curve_publickey = self._keys.public.encode()
-            socket.curve_serverkey = self._keys.peers[self.door].encode()
-        try:
-            socket.connect(str(endpoint))
-        except zmq.ZMQError as error:
-            socket.close()
-            raise DoorsightError(f"Can't connect to {endpoint} ({error.strerror}): check its spelling.") from error
+        socket = client_socket(self._context, kind, max_bytes, self._keys, self.door)
+        connect(socket, endpoint)
         return socket
+
+
+def client_socket(context: Context, kind: int, max_bytes: int, keys: Keys | None, door: str | None) -> Socket:
+    socket = context.socket(kind)
+    socket.linger = 0
+    socket.maxmsgsize = max_bytes
+    if keys and door:
+        socket.curve_secretkey = keys.secret.encode()
+        socket.curve_publickey = keys.public.encode()
+        socket.curve_serverkey = keys.peers[door].encode()
+    return socket
+
+
+def connect(socket: Socket, endpoint: Endpoint) -> None:
+    socket.ipv6 = endpoint.is_ipv6
+    try:
+        socket.connect(str(endpoint))
+    except zmq.ZMQError as error:
+        socket.close()
+        raise DoorsightError(f"Can't connect to {endpoint} ({error.strerror}): check its spelling.") from error
 
 
 class _RawReply(Reply, kw_only=True):
@@ -179,15 +188,19 @@ class _RawReply(Reply, kw_only=True):
 
 def read_reply(socket: Socket) -> Reply | None:
     try:
-        reply = msgspec.json.decode(socket.recv_multipart(zmq.DONTWAIT)[-1], type=_RawReply)
-        fields = msgspec.structs.asdict(reply)
-        fields["events"] = list(filter(None, map(read_caught_up, reply.events)))
-        return Reply(**fields)
+        return decode_reply(socket.recv_multipart(zmq.DONTWAIT)[-1])
     except (zmq.Again, msgspec.DecodeError, UnicodeError, RecursionError):
         return None
 
 
-def _parse(address: str, keys: Keys | None) -> tuple[str | None, Endpoint]:
+def decode_reply(body: bytes) -> Reply:
+    reply = msgspec.json.decode(body, type=_RawReply)
+    fields = msgspec.structs.asdict(reply)
+    fields["events"] = list(filter(None, map(read_caught_up, reply.events)))
+    return Reply(**fields)
+
+
+def parse_address(address: str, keys: Keys | None) -> tuple[str | None, Endpoint]:
     name, _, rest = address.partition("=tcp://") if "=tcp://" in address else address.partition("=ipc://")
     door = checked_name(name) if rest else None
     endpoint = Endpoint.parse(address[len(name) + 1 :] if rest else address)

@@ -21,6 +21,7 @@ WILL_ASK = b"\0will-ask"  # a subscription that tells a door which is stopping t
 INVALID = "This is not a valid request"
 PAGE = 500  # events in one catch-up reply
 MAX_REQUEST_BYTES = 4096
+MAX_WORKSTATION_BYTES = 512 * 1024  # of a request to a door that has a workstation, which sends it bundles
 MAX_MESSAGE_BYTES = 64 * 1024
 MAX_REPLY_BYTES = 4 * 1024 * 1024
 MAX_IPC_PATH = 95  # the system's 103 to 107 bytes, less ".catchup"
@@ -56,6 +57,7 @@ class Outcomes(Request, tag="outcomes"):
     """Asks what the relays did, after the outcome of this number. Start from 0 again when a `Position` falls back."""
 
     since: Seq = 0
+    seq: Seq | None = None  # only about this event
 
 
 class Reply(Struct, kw_only=True):

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
@@ -12,15 +13,19 @@ from doorsight.edge.events import MAX_REASON, Outcome
 from doorsight.edge.text import printable
 
 UNSENT_OUTCOMES = 256
+MAX_RULES = 20  # in a report
 RELAY_SILENCE = 15.0  # longer than a lock's command may take
 OLD_DOOR_INTERVAL = 60.0  # a door of 0.1.0 logs each report as junk
+
+Sentence = Annotated[str, Meta(max_length=MAX_REASON)]
 
 
 class RelayReport(Request, tag="relay"):
     open_to_clients: ClassVar[bool] = True
 
-    problem: Annotated[str, Meta(max_length=MAX_REASON)] | None = None  # why a member might not get in
+    problem: Sentence | None = None  # why a member might not get in
     outcome: Outcome | None = None
+    rules: Annotated[tuple[Sentence, ...], Meta(max_length=MAX_RULES)] = ()  # that admit fewer than the door does
 
 
 class Reporter:
@@ -34,7 +39,7 @@ class Reporter:
         self._sent = RelayReport()
         self._sent_at = self._due = 0.0
 
-    def advance(self, problem: str | None) -> None:
+    def advance(self, problem: str | None, rules: Sequence[str] = ()) -> None:
         if self._socket:
             reply = read_reply(self._socket) if self._socket.poll(0) else None
             if not reply and time.monotonic() < self._sent_at + REPLY_TIME:
@@ -47,8 +52,9 @@ class Reporter:
                 self.outcomes.clear()
                 self._due = time.monotonic() + OLD_DOOR_INTERVAL
         self.is_answered &= self.connection.is_heard
-        report = RelayReport(problem and problem[:MAX_REASON], next(iter(self.outcomes), None))
-        is_news = report != self._sent and report != RelayReport(self._sent.problem)
+        shown = tuple(rule[:MAX_REASON] for rule in rules[:MAX_RULES])
+        report = RelayReport(problem and problem[:MAX_REASON], next(iter(self.outcomes), None), shown)
+        is_news = report != self._sent and report != RelayReport(self._sent.problem, None, self._sent.rules)
         if self.connection.is_heard and (is_news or time.monotonic() >= self._due):
             self._socket = self.connection.ask(report)
             self._sent, self._sent_at = report, time.monotonic()
@@ -66,6 +72,9 @@ class Relays:
 
     def ages(self) -> dict[str, float]:
         return {name: round(time.monotonic() - heard_at, 1) for name, (_, heard_at) in self._latest.items()}
+
+    def rules(self) -> dict[str, tuple[str, ...]]:
+        return {name: report.rules for name, (report, _) in self._latest.items()}
 
     def problems(self) -> list[str]:
         found = []

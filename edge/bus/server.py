@@ -5,8 +5,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from stat import S_ISVTX, S_IWOTH
 from typing import Any, Union
@@ -19,6 +21,7 @@ from doorsight.edge.bus.keys import Caller, Keys
 from doorsight.edge.bus.protocol import (
     INVALID,
     MAX_REQUEST_BYTES,
+    MAX_WORKSTATION_BYTES,
     WILL_ASK,
     Complaints,
     Context,
@@ -39,7 +42,8 @@ PARTING_TIME = 2.0  # at most, for subscribers that still catch up or ask an eve
 QUIET_MS = 400
 LINGER_MS = 500
 
-Handler = Callable[[Any, Caller], msgspec.Struct]
+Answer = msgspec.Struct | Future[Any]
+Handler = Callable[[Any, Caller], Answer]
 
 
 class Server:
@@ -57,6 +61,8 @@ class Server:
         self._handlers: dict[type[Request], Handler] = {}
         self.serve(handlers)
         self._outbox: deque[list[bytes]] = deque()
+        self._late_replies: deque[list[zmq.Frame | bytes]] = deque()
+        self._ringing = threading.Lock()
         self._closing = self._expects_questions = False
         self._complain = Complaints(log)
         with ExitStack() as stack:
@@ -72,7 +78,9 @@ class Server:
             self._live, self._catchup = self._socket(zmq.XPUB), self._socket(zmq.ROUTER)
             self._live.xpub_verbose = 1
             self._live.linger = LINGER_MS
-            self._catchup.sndhwm = 16  # replies are large
+            self._catchup.sndhwm = self._catchup.rcvhwm = 16  # replies are large, and so are the workstation's requests
+            self._live.maxmsgsize = MAX_REQUEST_BYTES
+            self._catchup.maxmsgsize = MAX_WORKSTATION_BYTES if keys and keys.workstation else MAX_REQUEST_BYTES
             self.endpoint = self._bind(self._live, live, "--bind")
             self.catchup = self._bind(self._catchup, live.catchup(catchup_port), "catchup_port")
             self._opens_at = time.monotonic() + JOINING_TIME
@@ -81,7 +89,7 @@ class Server:
             self._resources = stack.pop_all()
 
     def serve(self, handlers: Mapping[type[Request], Handler]) -> None:
-        """Answer these requests too. Handlers run on the thread that sends the events, so they must be quick."""
+        """Answer these requests too. Handlers run on the thread that sends the events: a slow one returns a future."""
         self._handlers = self._handlers | dict(handlers)
         self._requests = msgspec.json.Decoder(Union[tuple(self._handlers)])  # noqa: UP007
 
@@ -96,11 +104,13 @@ class Server:
             self._closing = True
             self._wake()
             self._thread.join()
-            self._resources.close()
+            with self._ringing:
+                self._resources.close()
 
     def _wake(self) -> None:
-        with suppress(zmq.Again):  # it has been rung often enough
-            self._bell.send(b"", zmq.DONTWAIT)
+        with self._ringing, suppress(zmq.Again):  # it has been rung often enough
+            if not self._bell.closed:
+                self._bell.send(b"", zmq.DONTWAIT)
 
     def _socket(self, kind: int) -> Socket:
         socket = self._context.socket(kind)
@@ -108,7 +118,6 @@ class Server:
         return socket
 
     def _bind(self, socket: Socket, endpoint: Endpoint, setting: str) -> Endpoint:
-        socket.maxmsgsize = MAX_REQUEST_BYTES
         socket.ipv6 = endpoint.is_ipv6
         socket.tcp_keepalive = 1
         if self._keys:
@@ -133,7 +142,7 @@ class Server:
 
     def _serve(self) -> None:
         handlers: dict[Socket, Callable[[], object]] = {
-            self._alarm: self._alarm.recv,
+            self._alarm: self._send_late_replies,
             self._gate: lambda: self._check_key(self._gate.recv_multipart()),
             self._live: lambda: self._note_subscription(self._live.recv_multipart()),
             self._catchup: lambda: self._reply(self._catchup.recv_multipart(copy=False)),
@@ -185,9 +194,25 @@ class Server:
     def _reply(self, frames: list[zmq.Frame]) -> None:
         *envelope, body = frames
         caller = self._callers[str(body.get("User-Id"))] if self._keys else Caller()
-        self._catchup.send_multipart([*envelope, msgspec.json.encode(self._answer(body.bytes, caller))])
+        if isinstance(answer := self._answer(body.bytes, caller), Future):
+            answer.add_done_callback(partial(self._reply_late, envelope))
+        else:
+            self._catchup.send_multipart([*envelope, msgspec.json.encode(answer)])
 
-    def _answer(self, body: bytes, caller: Caller) -> msgspec.Struct:
+    def _reply_late(self, envelope: list[zmq.Frame], answer: Future[msgspec.Struct]) -> None:
+        """On whichever thread has finished the work."""
+        if (error := answer.exception()) and not isinstance(error, DoorsightError | OSError):
+            log.error("A request failed.", exc_info=error)
+        reply = Reply(journal="", error=str(error) or repr(error)) if error else answer.result()
+        self._late_replies.append([*envelope, msgspec.json.encode(reply)])
+        self._wake()
+
+    def _send_late_replies(self) -> None:
+        self._alarm.recv()
+        while self._late_replies:
+            self._catchup.send_multipart(self._late_replies.popleft())
+
+    def _answer(self, body: bytes, caller: Caller) -> Answer:
         try:
             request: Request = self._requests.decode(body)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -111,9 +111,10 @@ class Journal:
                 db.execute("INSERT OR IGNORE INTO outcomes VALUES (NULL, ?, ?, ?, ?, ?)", row)
                 self._is_dirty = True
 
-    def outcomes(self, since: int, limit: int) -> list[Outcome]:
+    def outcomes(self, since: int, limit: int, seq: int | None = None) -> list[Outcome]:
         with self._connection() as db:
-            rows = db.execute("SELECT * FROM outcomes WHERE number > ? ORDER BY number LIMIT ?", (since, limit))
+            query = "SELECT * FROM outcomes WHERE number > ? AND seq = coalesce(?, seq) ORDER BY number LIMIT ?"
+            rows = db.execute(query, (since, seq, limit))
             return [
                 Outcome(number=number, seq=seq, time=when, opened=bool(opened), reason=reason, relay=relay)
                 for number, seq, when, opened, reason, relay in rows
