@@ -27,6 +27,12 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     def schedule(self) -> Schedule:
         return Schedule(self.hours, last_day=self.until)
 
+    def __str__(self) -> str:
+        limits = [f"at {', '.join(self.doors) or 'no door'}"] if self.doors is not None else []
+        limits += ["; ".join(self.hours) or "at no hour"] if self.hours is not None else []
+        limits += [f"until {self.until}"] if self.until else []
+        return " ".join(["everyone" if self.everyone else ", ".join(self.people) or "no one", *limits])
+
     def covers(self, person: str) -> bool:
         return self.everyone or composed(person) in map(composed, self.people)
 
@@ -44,3 +50,9 @@ def refusal(rules: Sequence[Rule], person: str, door: str, now: datetime | None)
     if None in objections:
         return None
     return "; ".join(dict.fromkeys(filter(None, objections))) or "no rule names this person"
+
+
+def leftover(rules: Sequence[Rule]) -> list[str]:
+    """The rules in words, if they keep out anyone whom the door lets in. `access.csv` can't overrule them."""
+    is_open = Rule(everyone=True) in rules and all(rule.everyone or rule == Rule(rule.people) for rule in rules)
+    return [] if is_open else [str(rule) for rule in rules]
