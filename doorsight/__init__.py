@@ -20,7 +20,12 @@ if TYPE_CHECKING:
     from doorsight.edge.tools.identify import Recognizer as Recognizer
     from doorsight.edge.tools.inspect import Inspection as Inspection
     from doorsight.edge.tools.inspect import inspect as inspect
+    from doorsight.trainer.access.site import Row as Row
+    from doorsight.trainer.access.site import SiteAccess as SiteAccess
     from doorsight.trainer.forget import forget as forget
+    from doorsight.trainer.history.entries import Entry as Entry
+    from doorsight.trainer.history.query import history as history
+    from doorsight.trainer.history.query import keep_history as keep_history
     from doorsight.trainer.record import Training as Training
     from doorsight.trainer.site.site import Site as Site
     from doorsight.trainer.tools.evaluate import Evaluation as Evaluation
@@ -37,7 +42,10 @@ _NAMES = {
     "doorsight.edge.tools.doctor": ["doctor"],
     "doorsight.edge.tools.identify": ["Face", "Identified", "Recognizer"],
     "doorsight.edge.tools.inspect": ["Inspection", "inspect"],
+    "doorsight.trainer.access.site": ["Row", "SiteAccess"],
     "doorsight.trainer.forget": ["forget"],
+    "doorsight.trainer.history.entries": ["Entry"],
+    "doorsight.trainer.history.query": ["history", "keep_history"],
     "doorsight.trainer.record": ["Training"],
     "doorsight.trainer.site.site": ["Site"],
     "doorsight.trainer.tools.evaluate": ["Evaluation", "evaluate"],

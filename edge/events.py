@@ -14,7 +14,7 @@ DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 DEFAULT_DOOR = "front"
 MAX_REASON = 400
 
-EventType = Literal["recognized", "unknown", "spoof", "unverified"]
+EventType = Literal["recognized", "unknown", "spoof", "unverified", "denied", "opened", "watched"]
 Liveness = Literal["live", "unchecked", "spoof"]
 Hint = Literal["step_back", "come_closer", "move", "more_light"]
 Box = tuple[int, int, int, int]  # left, top, width, height, in pixels
@@ -31,6 +31,7 @@ class Decision(Struct, frozen=True):
     liveness: Liveness
     track: int
     box: Box
+    reason: str | None = None
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -52,6 +53,7 @@ class Event(Struct, frozen=True, kw_only=True):
     journal: str = ""  # `seq` counts within one journal
     recording: bool = False  # the face was in a video file, or the camera was being aimed: open nothing
     person_id: str | None = None  # stays when the person is renamed; a bundle of format 1 has none
+    reason: str | None = None  # why a person is denied
 
 
 class CaughtUp(Event, frozen=True):
@@ -174,4 +176,5 @@ def describe(message: Message) -> str:
         marks = f"{', caught up' if message.caught_up else ''}{', recording' if message.recording else ''}"
         facts = f"({score}{message.liveness}, seq {message.seq}{marks})"
         detail = f"{message.person} {facts}" if message.person else facts
+        detail += f": {message.reason}" if message.reason else ""
     return printable(f"{message.time}  {message.door}  {message.type:<10}  {detail}")

@@ -48,4 +48,6 @@ def checked_name(name: str) -> str:
 
 def printable(text: str) -> str:
     """Spell out the characters that would steer a terminal or start a new line in a log."""
+    if text.isprintable():
+        return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)

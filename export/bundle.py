@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from doorsight.edge.access import Access
 from doorsight.edge.arrays import Floats
 from doorsight.edge.bundle.format import (
     DIGEST,
@@ -36,13 +37,16 @@ def write_bundle(
     sign_key: Path | None = None,
     revision: int | None = None,
     identities: Mapping[str, str] = {},
+    access: Access | None = None,
 ) -> str:
     """Put a new bundle at `path`, whole or not at all, and return its id. Its revision is at least `revision`."""
     files = {f"{role}.{'form' if '+' in role else 'onnx'}": graph for role, graph in models.graphs.items()}
     files |= {f"{name}.npy": _npy(array) for name, array in classifier.to_arrays().items()}
     hashes = {name: sha256(data) for name, data in files.items()}
     now = datetime.now(timezone.utc)
-    manifest = Manifest(VERSION, now, models.extractor, classifier.gallery, hashes, identities=dict(identities))
+    manifest = Manifest(
+        VERSION, now, models.extractor, classifier.gallery, hashes, identities=dict(identities), access=access
+    )
     return issue_bundle(path, manifest, files, sign_key=sign_key, revision=revision)
 
 

@@ -19,11 +19,23 @@ FILE_NAME = "doorsight-changes.json"
 
 
 class Change(msgspec.Struct, frozen=True, omit_defaults=True):
-    action: str  # "enrolled", "lost key", "face replaced", "renamed", "merged" or "erased"
+    # "enrolled", "lost key", "face replaced", "renamed", "merged", "erased", "suspended", "resumed" or "access changed"
+    action: str
     person: str | None  # the name at the time; an erasure has none
     person_id: str | None = None
     was: str | None = None  # the name before
     time: datetime = msgspec.field(default_factory=lambda: datetime.now(timezone.utc))
+    detail: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.person}: {self.text}" if self.person else self.text[0].upper() + self.text[1:]
+
+    @property
+    def text(self) -> str:
+        if self.was:
+            return f"{self.action}: {self.was} {'into' if self.action == 'merged' else 'to'} {self.person}"
+        action = "someone was erased" if self.action == "erased" else self.action
+        return f"{action} ({self.detail})" if self.detail else action
 
 
 class PendingErasure(msgspec.Struct, frozen=True):
@@ -51,6 +63,8 @@ class PendingErasure(msgspec.Struct, frozen=True):
 class ChangeLog(Versioned, frozen=True):
     changes: list[Change]  # the oldest first
     erasures: list[PendingErasure]
+    # By the people folder's name: a digest of each access.csv that it has had, by which an old copy is known.
+    access_files: dict[str, list[str]] = msgspec.field(default_factory=dict)
 
     @property
     def ids(self) -> dict[str, str]:
@@ -75,7 +89,7 @@ def write_log(site: Path, log: ChangeLog) -> None:
 
 def add_to_log(site: Path, changes: Iterable[Change] = (), erasures: Iterable[PendingErasure] = ()) -> None:
     log = read_log(site)
-    if (longer := ChangeLog(VERSION, [*log.changes, *changes], [*log.erasures, *erasures])) != log:
+    if (longer := replace(log, changes=[*log.changes, *changes], erasures=[*log.erasures, *erasures])) != log:
         write_log(site, longer)
 
 

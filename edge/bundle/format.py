@@ -1,8 +1,8 @@
 """The bundle's format, and reading it.
 
 A bundle is an uncompressed zip. `manifest.json` lists the SHA-256 of every graph and array; `manifest.sha256` and,
-if it is signed, `manifest.sig` cover the manifest. Format 2 adds the revision, the parent and people's ids; a bundle
-of format 1 has revision 0.
+if it is signed, `manifest.sig` cover the manifest. Format 2 adds the revision, the parent, people's ids and the
+rules of access; a bundle of format 1 has revision 0.
 """
 
 import hashlib
@@ -19,6 +19,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from doorsight.edge.access import Access
 from doorsight.edge.errors import BundleError
 from doorsight.edge.recognition.classifier import Classifier, Gallery
 from doorsight.edge.system.versioned import Versioned, decode_versioned
@@ -43,6 +44,7 @@ class Manifest(Versioned, frozen=True, forbid_unknown_fields=True):
     revision: Revision = 0  # a door takes only a higher one
     parent: str | None = None  # the id of the bundle that was made before this one
     identities: dict[str, str] = msgspec.field(default_factory=dict)  # by name: an id that outlasts it
+    access: Access | None = None  # with none, everyone may enter
 
     def same_models(self, other: "Manifest | None") -> bool:
         def graphs(manifest: Manifest) -> dict[str, str]:

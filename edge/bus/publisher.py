@@ -105,6 +105,7 @@ class Publisher:
             bundle=bundle_id,
             recording=self._recording,
             person_id=person_id,
+            reason=decision.reason,
         )
         self._write_backlog()
         written = None if self._unwritten else self._write(event) or self._write(event)  # a new journal may take it

@@ -54,15 +54,14 @@ def read_journal(state: str | os.PathLike[str], *, since: int = 0) -> Iterator[E
 
 def write_csv(events: Iterable[Event], file: IO[bytes]) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(file))
-    writer.writerow((*COLUMNS, *BOX_COLUMNS, "recording"))
+    writer.writerow((*COLUMNS, *BOX_COLUMNS, "recording", "reason"))
     for event in events:
-        writer.writerow(
-            [*(_cell(getattr(event, column)) for column in COLUMNS), *event.box, "yes" if event.recording else ""]
-        )
+        cells = (as_cell(getattr(event, column)) for column in COLUMNS)
+        writer.writerow([*cells, *event.box, "yes" if event.recording else "", as_cell(event.reason)])
 
 
 def save_csv(events: Iterable[Event], path: Path) -> None:
-    _check_target(path, ".csv", (codecs.BOM_UTF8 + b"seq,time,", b"seq,time,"))
+    check_target(path, ".csv", (codecs.BOM_UTF8 + b"seq,time,", b"seq,time,"))
     with replacing(path) as file:
         file.write(codecs.BOM_UTF8)  # without it, Excel garbles names beyond ASCII
         write_csv(events, file)
@@ -73,14 +72,14 @@ def back_up_journal(state: str | os.PathLike[str], file: str | os.PathLike[str])
     source, target = _journal_in(Path(state)), Path(file)
     if target.parent.resolve() == source.parent.resolve() or (target.parent / LOCK_FILE).exists():
         raise DoorsightError(f"{target} is in a door's state folder: write the backup somewhere else.")
-    _check_target(target, None, (b"SQLite format 3\0",))
+    check_target(target, None, (b"SQLite format 3\0",))
     with _opened(source) as db, replacing(target) as output, tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(draft := Path(scratch, FILE_NAME).absolute()),))
         with draft.open("rb") as copy:
             shutil.copyfileobj(copy, output)
 
 
-def _check_target(path: Path, suffix: str | None, beginnings: tuple[bytes, ...]) -> None:
+def check_target(path: Path, suffix: str | None, beginnings: tuple[bytes, ...]) -> None:
     """Only a file of the same kind may be replaced: never a bundle, a key, a link or a device."""
     if not path.parent.is_dir() or path.name.startswith(f"{FILE_NAME}-"):  # SQLite's own, which may be empty
         raise DoorsightError(f"Can't write {path}: name a file in a folder that exists.")
@@ -161,7 +160,7 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
         ) from error
 
 
-def _cell(value: object) -> object:
+def as_cell(value: object) -> object:
     """Mark text as text where a spreadsheet would run it as a formula."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if is_formula else value

@@ -88,7 +88,7 @@ class Relay:
 
     def _objection(self, event: Event) -> str | None:
         if event.type != "recognized" or not event.person:
-            return REFUSALS.get(event.type, "the face is unknown")
+            return event.reason or REFUSALS.get(event.type, "the face is unknown")
         if event.recording and self._lock and not self._settings.recordings:
             return "the event is from a recording, or the camera is being aimed"
         if event.caught_up:

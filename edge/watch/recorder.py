@@ -13,7 +13,7 @@ from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.view import Seen
 
 CODECS = {".avi": "MJPG", ".mkv": "mp4v", ".mp4": "mp4v"}
-COLORS = {None: GRAY, "recognized": GREEN, "unknown": AMBER, "spoof": RED}
+COLORS = {None: GRAY, "recognized": GREEN, "unknown": AMBER, "spoof": RED, "denied": RED}
 MAX_GAP_SECONDS = 1  # a longer loss of the camera is cut out
 
 
@@ -70,5 +70,6 @@ class Recorder:
     @staticmethod
     def _caption(seen: Seen) -> str:
         verdict = seen.person if seen.type == "recognized" else seen.type
+        verdict = f"{seen.person} denied" if seen.type == "denied" else verdict
         notes = [note.replace("_", " ") for note in (seen.ignored, seen.hint) if note]
         return ", ".join([f"{verdict or ''} {seen.box[3]} px".lstrip(), *notes])

@@ -22,12 +22,13 @@ from doorsight.edge.system.files import DRAFTS, write_private
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import folded
 from doorsight.edge.tools.forget import Erasure, door_erasure, remove, without_name
+from doorsight.trainer.access.policy import follow_names
 from doorsight.trainer.changes import Change, PendingErasure, add_to_log, read_log, write_log
 from doorsight.trainer.data import cache
-from doorsight.trainer.data.access import follow_names
 from doorsight.trainer.data.answers import FILE_NAME, Answer, read_answers, write_answers
 from doorsight.trainer.data.identities import identities_in
 from doorsight.trainer.data.people import entries_of, former_folder
+from doorsight.trainer.history import store
 from doorsight.trainer.recipe import SIGHTINGS, check, is_bundle
 from doorsight.trainer.record import Identity, content_of, record_path, trained_in, write_record
 from doorsight.trainer.report.html import reports_on
@@ -122,6 +123,12 @@ class _Plan:
         tenures, ids = self.tenures(), {each for identity in self.identities for each in identity.ids}
         return list(filter(None, (door_erasure(state, tenures, ids, approaches=False) for state in self.states)))
 
+    def fetched_events(self) -> int:
+        if not (self.site.folder / store.FILE_NAME).exists():
+            return 0
+        with store.HistoryStore(self.site.folder) as history:
+            return history.count([each for identity in self.identities for each in identity.ids], self.tenures())
+
     def leftovers(self) -> list[Path]:
         """Other copies of bundles and reports, and what a killed program left half written."""
         bundles = [bundle.resolve() for bundle in trained_in(self.site.folder)]
@@ -136,6 +143,7 @@ class _Plan:
 
     def steps(self) -> dict[str, list[Path]]:
         other_names, said = sorted(self.names - {self.name}), self._answers_about_them()
+        events = self.fetched_events()
         losing = sorted({name for traces in self.found.values() for name in traces.losing})
         steps = {
             "Delete their photos, and the features cached from them": self.entries([self.name]),
@@ -145,6 +153,7 @@ class _Plan:
             "Delete sightings that show them with other people": self.paths("shared"),
             "Delete older bundles and reports that show them, and half-written files": self.leftovers(),
             f"Erase the answers about them ({said})": [self.site.people / FILE_NAME] * bool(said),
+            f"Erase their events from the history ({events})": [self.site.folder / store.FILE_NAME] * bool(events),
             "Train these again without them": [each.bundle for each in self.found],
             f"Take the key from {', '.join(losing)}, whose photos are gone": [self.site.people] * bool(losing),
             "Keep these, which show them but are someone else's or lie behind a link": self.paths("spared"),
@@ -215,12 +224,19 @@ class _Plan:
         ]
         if (kept := [answer for answer in (*kept, Answer(None, ignore=ignore)) if answer.faces]) != answers:
             write_answers(site.people, kept)
-        follow_names(site.people, dict.fromkeys(self.names))
+        follow_names(
+            site.folder,
+            site.people,
+            dict.fromkeys(each.name for each in tenures if each.name in self.names or not each.until),
+        )
         ids = list(dict.fromkeys(each for identity in self.identities for each in identity.ids))
         write_log(site.folder, read_log(site.folder).without(ids))
         doors = sorted(key.stem for key in site.folder.glob(DOOR_KEYS))
         pending = PendingErasure.of(ids, tenures, sorted(set(map(content_of, marks))), doors)
         add_to_log(site.folder, [Change("erased", None, ids[0])], [pending] * bool(doors))
+        if (site.folder / store.FILE_NAME).exists():  # after the log, which keeps a sync from bringing more of them
+            with store.HistoryStore(site.folder) as history:
+                history.erase(ids, tenures)
 
     def _answers_about_them(self) -> int:
         return sum(answer.person in self.names for answer in read_answers(self.site.people))

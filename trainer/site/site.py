@@ -5,24 +5,22 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from doorsight.edge.bundle.format import Manifest, read_manifest
+from doorsight.edge.bundle.format import Manifest
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import normalized
 from doorsight.edge.tools.forget import Erasure
-from doorsight.export.bundle import reissue_bundle
+from doorsight.trainer.access.site import SiteAccess
 from doorsight.trainer.changes import Change, read_log
 from doorsight.trainer.lock import PATIENCE
-from doorsight.trainer.record import Record, Training, write_record
+from doorsight.trainer.record import Record, Training
+from doorsight.trainer.reissue import reissue
+from doorsight.trainer.settings import BUNDLE
 from doorsight.trainer.site import answering, members, names, photos
 from doorsight.trainer.site.erase import site_erasure
 from doorsight.trainer.site.folder import Outcome, SiteFolder, suggestion
 from doorsight.trainer.site.members import Member
 from doorsight.trainer.train import AnyPath, retrain
-
-BUNDLE = "door.bundle"
 
 
 class Site:
@@ -37,6 +35,7 @@ class Site:
         self.bundle = place / BUNDLE if place.is_dir() else place
         self.folder = self.bundle.parent
         self._site = SiteFolder(self.bundle, patience)
+        self.access = SiteAccess(self.bundle, patience=patience)
         self.record  # noqa: B018 (a folder that is no site is refused at once)
 
     def __repr__(self) -> str:
@@ -146,11 +145,7 @@ class Site:
     def reissue(self, amend: Callable[[Manifest], Manifest]) -> str:
         """Sign the bundle again as its next revision, with only its manifest amended. Returns the new id."""
         with self.locked():
-            if read_manifest(self.bundle)[0] != (record := self.record).bundle:
-                raise DoorsightError(f"{self.bundle} is not the one that was last trained here; run `doorsight train`.")
-            bundle_id = reissue_bundle(self.bundle.resolve(), amend, sign_key=record.recipe.sign)
-            write_record(self.bundle, replace(record, bundle=bundle_id))
-            return bundle_id
+            return reissue(self.bundle, amend, self.record)
 
 
 def _content(photo: bytes | AnyPath, suffix: str) -> tuple[bytes, str]:

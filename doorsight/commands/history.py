@@ -1,0 +1,52 @@
+"""`doorsight history`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from doorsight import options
+
+SCREENFULS = 200  # lines
+
+
+@click.command()
+@click.option("--since", metavar="DATE", help='Such as yesterday, monday, "3 days ago" or "2027-03-01 18:00".')
+@click.option("--until", metavar="DATE", help="The last day or moment.")
+@click.option("--person", metavar="NAME", help="Only this person, under any name that they have had.")
+@click.option("--door", metavar="NAME", help="Only this door.")
+@click.option("--last", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N lines.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each.")
+@click.option("--csv", "file", type=options.PATH, metavar="FILE", help="Write a file for a spreadsheet.")
+@click.option("--keep-days", type=click.IntRange(1), metavar="N", help="From now on, keep history this long.")
+@options.site
+def command(
+    as_json: bool, file: Path | None, last: int | None, keep_days: int | None, bundle: Path, **filters: str | None
+) -> None:
+    """Show who came to each door, and whether it opened.
+
+    It shows what `sync` has fetched, and the changes to people and access, oldest first and in the site's time.
+    Without --since, --json or --csv, it shows the newest 200 lines.
+    """
+    from doorsight.trainer.history.entries import Entry, save_csv
+    from doorsight.trainer.history.query import history, keep_history
+    from doorsight.trainer.settings import read_settings
+
+    if keep_days:
+        keep_history(keep_days, bundle.parent)
+        return click.echo(f"History is now kept for {keep_days} days.")
+    is_cut = not (last or as_json or file or filters["since"])
+    entries = history(bundle.parent, last=SCREENFULS if is_cut else last, **filters)
+    if file:
+        save_csv(entries, file)
+        return options.say(f"Wrote {file}.")
+    form, count = Entry.to_json if as_json else Entry.__str__, 0
+    for count, entry in enumerate(entries, 1):  # noqa: B007 (it is used below)
+        sys.stdout.write(f"{form(entry)}\n")
+    sys.stdout.flush()
+    if not as_json:
+        settings = read_settings(bundle.parent)
+        cut = f"These are the newest {count} lines; --since shows more. " if is_cut and count == SCREENFULS else ""
+        kept = f"History is kept for {settings.history_days} days, and ends with the last `doorsight sync`."
+        click.echo(f"{cut if count else 'Nothing was found. '}Times are in {settings.zone.key}. {kept}", err=True)
+    return None

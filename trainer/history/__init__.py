@@ -1,0 +1,1 @@
+"""What was fetched from the doors. Nothing here loads the libraries that training needs."""

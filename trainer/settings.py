@@ -1,0 +1,56 @@
+"""What holds for a whole site: its time zone, and how long its history is kept."""
+
+from pathlib import Path
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.schedule import time_zone
+from doorsight.edge.system.files import write_private
+from doorsight.edge.system.versioned import Versioned, read_versioned
+
+VERSION = 1
+FILE_NAME = "doorsight-site.json"
+BUNDLE = "door.bundle"
+MAX_HISTORY_DAYS = 36500
+
+
+class SiteSettings(Versioned, frozen=True):
+    timezone: str | None = None  # noted at the first training, so that a laptop can travel
+    history_days: Annotated[int, msgspec.Meta(ge=1, le=MAX_HISTORY_DAYS)] = 365
+
+    def __post_init__(self) -> None:
+        time_zone(self.timezone)
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone or local_zone())
+
+
+def read_settings(site: Path) -> SiteSettings:
+    path = site / FILE_NAME
+    remedy = "correct it, or delete it and set the time zone and the days of history again"
+    return read_versioned(path, SiteSettings, VERSION, remedy) if path.exists() else SiteSettings(VERSION)
+
+
+def change_settings(site: Path, **values: object) -> None:
+    before = read_settings(site)
+    try:
+        settings = msgspec.convert(msgspec.structs.asdict(before) | values, SiteSettings)
+    except msgspec.ValidationError as error:
+        raise DoorsightError(f"{error}.") from error
+    if settings != before:
+        write_private(site / FILE_NAME, msgspec.json.encode(settings))
+
+
+def local_zone() -> str:
+    from tzlocal import get_localzone_name
+
+    try:
+        return ZoneInfo(get_localzone_name() or "UTC").key
+    except (LookupError, ValueError) as error:
+        raise DoorsightError(
+            "This computer's time zone has no name: set the site's, as in `doorsight access --timezone Europe/Berlin`."
+        ) from error
