@@ -1,0 +1,138 @@
+"""What real doorways do to a picture, at a camera's usual pace and at a slow one's."""
+
+import subprocess
+from itertools import cycle, islice
+
+import cv2
+import numpy as np
+import pytest
+
+from doorsight.edge.cameras.frame import Frame
+from tests.support.footage import first_frame, read_clip
+from tests.support.programs import ffmpeg
+from tests.support.spoof_scenes import photograph
+
+SECONDS = 5
+RATES = pytest.mark.parametrize("fps", [10, 5, 2])
+FISHEYE = "v360=input=flat:ih_fov=120:iv_fov=105:output=fisheye:h_fov=125:v_fov=100:w=800:h=600"
+SODIUM = "colorchannelmixer=rr=0.5:rg=0.5:gr=0.3:gg=0.35:bb=0.12"
+BACKLIGHT = "curves=all='0/0 0.45/0.16 0.6/0.35 0.7/0.9 1/1'"
+LOSSLESS = ("-c:v", "rawvideo")
+
+
+@pytest.fixture(scope="module")
+def filmed(data, tmp_path_factory):
+    """filmed("a/help", filters) is that clip at 10 frames a second, looped."""
+    path = tmp_path_factory.mktemp("doorway") / "clip.nut"
+
+    def film(name, filters="null", codec=LOSSLESS):
+        path.unlink(missing_ok=True)
+        source = data / "clips" / f"{name}.mkv"
+        command = ffmpeg("-i", source, "-vf", f"fps=10,{filters}", *codec, "-pix_fmt", "yuv420p", path)
+        subprocess.run(command, check=True, capture_output=True)
+        return list(islice(cycle(read_clip(path)), 10 * SECONDS))
+
+    return film
+
+
+def visit(door, images, fps=10):
+    """What is said, and the hints that are given, when a camera sends `fps` of these 10 frames a second."""
+    decisions, hints = [], set()
+    for index, image in enumerate(images[:: 10 // fps]):
+        decisions += door.step(Frame(index / fps, image))
+        hints.add(door.hint)
+    return [(it.type, it.person, it.liveness) for it in decisions + door.finish()], hints - {None}
+
+
+def live(person):
+    return ("recognized", person, "live")
+
+
+@RATES
+def test_a_porch_light_ends_night_mode(pipeline, filmed, fps):
+    door = pipeline()
+    said, hints = visit(door, filmed("b/please", "hue=s=0")[:10] + filmed("b/please")[10:], fps)
+    assert said == [("recognized", "b", "unchecked"), live("b")]
+    assert "more_light" in hints
+    assert door.unchecked is None
+
+
+@RATES
+def test_close_and_then_a_step_back(pipeline, filmed, fps):
+    close = filmed("b/please", "crop=256:144:200:30,scale=1280:720")[:15]
+    assert visit(pipeline(), close + filmed("b/please", "scale=1280:720")[15:35], fps)[0] == [live("b")]
+
+
+@RATES
+@pytest.mark.parametrize("name", ["c/learn", "d/night"])
+def test_someone_who_stands_still_is_no_fake(pipeline, clip, name, fps):
+    rng, there_and_back = np.random.default_rng(0), cycle(clip(name)[:10] + clip(name)[9::-1])
+    said, hints = visit(pipeline(), [photograph(image, rng) for image in islice(there_and_back, 0, 240, 3)], fps)
+    assert said == [live(name[0])] or (said == [("unverified", name[0], "unchecked")] and "move" in hints)
+
+
+@pytest.mark.parametrize(
+    ("name", "filters", "codec"),
+    [
+        ("d/night", FISHEYE, LOSSLESS),
+        ("e/want", SODIUM, LOSSLESS),
+        ("e/want", "null", ("-c:v", "libx265", "-preset", "ultrafast", "-crf", "24")),
+    ],
+    ids=["fisheye", "sodium light", "H.265"],
+)
+def test_a_spoiled_picture_gives_one_event(pipeline, filmed, name, filters, codec):
+    images = filmed(name, filters, codec)
+    assert [visit(pipeline(), images, fps)[0] for fps in (10, 5, 2)] == [[live(name[0])]] * 3
+
+
+@pytest.mark.parametrize("name", ["a/help", "b/please", "c/learn", "d/night", "e/want"])
+def test_harsh_backlight_lets_in_or_asks_for_light(pipeline, filmed, name):
+    images = filmed(name, BACKLIGHT)[:25]
+    for fps in (10, 5, 2):
+        said, hints = visit(pipeline(), images, fps)
+        assert live(name[0]) in said or "more_light" in hints
+
+
+@pytest.fixture(scope="module")
+def stranger(data):
+    """Someone who stands close to the camera."""
+    return read_clip(data / "nuaa/live/0011/01_07_03-0.mkv")
+
+
+@RATES
+def test_a_member_behind_a_stranger_gets_in_only_when_the_stranger_has_gone(pipeline, filmed, stranger, fps):
+    member = filmed("a/help")
+    both = [np.hstack(pair) for pair in zip(member[:20], cycle(stranger))]
+    said, hints = visit(pipeline(), both, fps)
+    assert sorted(said, key=str) == [("unknown", None, "unchecked"), ("unverified", "a", "unchecked")]
+    assert "come_closer" in hints
+    alone = [np.hstack([image, np.full_like(image, 120)]) for image in member]
+    assert visit(pipeline(), both + alone, fps)[0] == [("unknown", None, "unchecked"), live("a")]
+
+
+def test_a_stranger_who_looks_away_for_a_moment_still_stands_in_front(pipeline, filmed, stranger):
+    hidden = cv2.blur(stranger[0], (99, 99))
+    images = [
+        np.hstack(pair) for pair in zip(filmed("a/help"), stranger[:5] + [hidden] * 15 + stranger[5:10], strict=False)
+    ]
+    assert live("a") not in visit(pipeline(), images)[0]
+
+
+def test_a_member_in_the_background_gets_in_on_coming_forward(pipeline, filmed):
+    far = filmed("a/help", "scale=272:204,pad=640:480:184:20:gray")[:20]
+    assert visit(pipeline(), far) == ([("unverified", "a", "unchecked")], {"come_closer"})
+    assert visit(pipeline(), far + filmed("a/help")[:20])[0] == [live("a")]
+    assert visit(pipeline(min_face=32), far)[0] == [live("a")]
+
+
+def test_each_face_in_view_says_why_it_is_ignored(pipeline, clips, stranger):
+    image = np.hstack([first_frame(clips["a"][1]), stranger[0]])
+
+    def reasons(**settings):
+        door = pipeline(**settings)
+        door.step(Frame(0, image))
+        return [seen.ignored for seen in sorted(door.in_view, key=lambda seen: seen.box)]
+
+    assert reasons() == ["not_nearest", None]
+    assert reasons(min_face=110) == ["too_small", None]
+    assert reasons(region=(0.27, 0, 0.73, 1)) == ["outside_region", None]
