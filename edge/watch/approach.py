@@ -155,16 +155,25 @@ class Approach:
         """Seconds until the next observation is worth its cost."""
         if self.latest is None:
             return 0.0
+        age, evidence = self.latest.time - self._began, self.latest.evidence
         if self.state in (State.ADMITTED, State.DENIED) or not self.latest.is_at_door:
-            return SETTLED_PACE
+            return min(SETTLED_PACE + age / 2, 2 * SETTLED_PACE)
         if self.latest.person is None:
-            unmatched = min(max(0.7 * (self.latest.time - self._began), QUICK_PACE), SLOW_PACE)
-            return min(unmatched, STEADY_PACE) if self.state is State.TESTING else unmatched
-        if (evidence := self.latest.evidence) is None:
-            return SLOW_PACE
-        if self.state is State.REFUSED:
-            return QUICK_PACE if evidence.favors_live else SLOW_PACE
-        return QUICK_PACE if evidence.favors_live or self.test.readings < EAGER else STEADY_PACE
+            pace = min(max(0.7 * age, QUICK_PACE), STEADY_PACE if self.state is State.TESTING else SLOW_PACE)
+        elif evidence and evidence.favors_live:
+            return QUICK_PACE
+        elif evidence and self.state is not State.REFUSED:
+            pace = QUICK_PACE if self.test.readings < EAGER else STEADY_PACE
+        else:
+            pace = SLOW_PACE
+        return max(pace, min(age / 10, SETTLED_PACE))  # whoever lingers costs less and less
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether someone at the door may be about to get a decision."""
+        if self.latest is None or self.pace <= QUICK_PACE:
+            return True
+        return self.latest.is_at_door and self.state in (State.LOOKING, State.TESTING)
 
     def _judge(self, observation: Observation) -> Liveness | None:
         if not (observation.is_at_door and self.wants_evidence(observation.person)):

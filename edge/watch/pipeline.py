@@ -16,7 +16,7 @@ from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.reid import Association, Reidentifier, Visitor
 from doorsight.edge.watch.sampler import Sample, Sampler
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import GLANCE, CropTracker, Track, Tracker, tracker_for
+from doorsight.edge.watch.tracker import CALM, GLANCE, CropTracker, Track, Tracker, tracker_for
 from doorsight.edge.watch.view import Ignored, Seen, hint_for, too_far
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
@@ -25,6 +25,7 @@ DOUBTFUL = 6  # observations before what may not be a face is called unknown
 # Seconds
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
 HINT_AFTER = 0.5  # most people are in by then, and need none
+HINT_IF_UNSURE = 10.0  # for so long, to what may be a face in bad light, or may be a pattern on the wall
 
 
 @dataclass(eq=False)
@@ -86,6 +87,9 @@ class Pipeline:
             if sample := subject.sampler.take(track, tracks, image, self._pace(track)):
                 self._decide(sample, self._associate(sample, track), track)
             self._advise(track, image)
+        if isinstance(self._tracker, Tracker):
+            visitors = [subject.visitor for subject in self._subjects.values()]
+            self._tracker.is_calm = bool(visitors) and all(it and not it.approach.is_pending for it in visitors)
         return self._take_decisions()
 
     def reset(self) -> list[Decision]:
@@ -143,9 +147,10 @@ class Pipeline:
         return None if person in self._reid.classifier.people else NOT_ENROLLED
 
     def _can_skip(self, now: float) -> bool:
-        if not isinstance(self._tracker, Tracker) or not 0 <= now - self._glanced < GLANCE:
+        if not isinstance(tracker := self._tracker, Tracker):
             return False
-        return bool(self._tracker.tracks) or self._skipped < MAX_SKIPPED
+        is_soon = 0 <= now - self._glanced < GLANCE * (CALM if tracker.is_calm else 1)
+        return is_soon and (bool(tracker.tracks) or self._skipped < MAX_SKIPPED)
 
     def _track(self, image: Image, now: float) -> list[Track]:
         detector, away = self._networks.detector, self._settings.away
@@ -225,8 +230,9 @@ class Pipeline:
 
     def _advise(self, track: Track, image: Image) -> None:
         subject = self._subjects[track]
-        if track.seen - subject.since >= HINT_AFTER and (track.is_sure or subject.visitor):
-            approach = subject.visitor.approach if subject.visitor else None
+        approach, subject.hint = subject.visitor.approach if subject.visitor else None, None
+        is_face = track.is_sure or (approach and approach.person)
+        if HINT_AFTER <= track.seen - subject.since < (math.inf if is_face else HINT_IF_UNSURE):
             subject.hint = hint_for(approach, image, track.box, is_far=bool(subject.too_far), unchecked=self.unchecked)
 
     def _part(self, visitor: Visitor, enough: int) -> None:

@@ -23,6 +23,7 @@ KEPT_FACES = 12
 NEW_ANGLE = 0.85  # under which a sample adds to the kept ones
 MIN_COSINE_SAME_TRACK = 0.5  # two people seldom reach it, and successive samples of one seldom fall under it
 MIN_COSINE_SAME_VISITOR = 0.4  # for samples that are seconds apart, or partly hidden
+RESEMBLES = 0.5  # of the score that names someone: enough to go on with their approach, though it names no one
 
 
 class Visitor:
@@ -50,7 +51,8 @@ class Visitor:
 
     def pool(self, feature: Floats, appearance: Floats) -> Match:
         if any(appearance @ earlier < MIN_COSINE_SAME_TRACK for earlier in self.pooled):
-            self.restart()
+            self.template.restart()
+            self.pooled = []
         self.pooled = [*self.pooled[:1], *self.pooled[1:][-2:], appearance]
         if all(appearance @ earlier < NEW_ANGLE for earlier in self.faces):
             self.faces.append(appearance)
@@ -84,7 +86,8 @@ class Reidentifier:
     def associate(self, sample: Sample, current: Visitor | None, taken: Collection[Visitor]) -> Association:
         """`current` had the sample's track so far, and `taken` are on other faces in view."""
         appearance = self.classifier.comparable(sample.feature)
-        visitor = self._owner(appearance, sample.time, current, taken)
+        visitor = self._owner(sample, appearance, current, taken)
+        is_followed = bool(visitor is current and visitor.pooled)
         visitor.seen = sample.time
         if visitor is not current:
             visitor.restart()
@@ -94,7 +97,9 @@ class Reidentifier:
             self._hand_over(visitor, match.person, taken)
         if visitor.approach.state is not State.LOOKING:
             visitor.follows = None
-        return Association(visitor, match, appearance, len(visitor.pooled) > 1 and visitor.approach is approach)
+        # Where the face has changed, only a name shows that it is still the same one.
+        is_same = len(visitor.pooled) > 1 or approach.person is not None
+        return Association(visitor, match, appearance, is_followed and is_same and visitor.approach is approach)
 
     def expire(self, now: float) -> list[Visitor]:
         """Those whose approaches are to end."""
@@ -118,15 +123,17 @@ class Reidentifier:
             if not same_features or visitor.approach.person not in (None, *classifier.people):
                 visitor.shots = None
 
-    def _owner(self, appearance: Floats, now: float, current: Visitor | None, taken: Collection[Visitor]) -> Visitor:
+    def _owner(
+        self, sample: Sample, appearance: Floats, current: Visitor | None, taken: Collection[Visitor]
+    ) -> Visitor:
         likeness = {visitor: visitor.likeness(appearance) for visitor in self._present + self._past}
         alike = [it for it in self._present if it not in taken and likeness[it] >= MIN_COSINE_SAME_TRACK]
         # Between a hand and the face behind it, or two halves of one approach, the one that has come further goes on.
         owner = max(alike, key=lambda it: (it.approach.state is not State.LOOKING, likeness[it]), default=None)
-        if owner is None and current and current.is_tentative:
+        if owner is None and current and (current.is_tentative or self._resembles(sample, current.approach.person)):
             owner = current
         if owner is None:
-            owner = self._arrive(now)
+            owner = self._arrive(sample.time)
             owner.follows = current
         if owner is not current:
             # Stepping out of view, or pulling a face, earns no fresh tries.
@@ -134,6 +141,10 @@ class Reidentifier:
             failed = [other.template.tries for other in earlier if other.approach.person is None]
             owner.template.tries = max([owner.template.tries, *failed])
         return owner
+
+    def _resembles(self, sample: Sample, person: str | None) -> bool:
+        [match] = self.classifier.classify(sample.feature[None])
+        return match.closest == person and match.score >= RESEMBLES * self.classifier.threshold
 
     def _hand_over(self, visitor: Visitor, person: str | None, taken: Collection[Visitor]) -> None:
         """Give a face that has begun to match `person` an approach that is theirs."""

@@ -24,6 +24,7 @@ MAX_TRACKS = 16
 # Seconds
 GLANCE = 0.09  # between the frames that are used at all
 BUSY_SCAN = 0.25  # between scans for newcomers while somebody is in view
+CALM = 2  # times that both of these grow, while no one in view waits for a decision
 QUIET_SCAN = 3.0  # between scans of a picture that does not change
 LOST = 0.5  # that a track waits for its face
 
@@ -55,6 +56,7 @@ class Tracker:
         self._scan_time = 0.0
         self.stillness = Stillness()
         self.tracks: list[Track] = []
+        self.is_calm = False
         self._passed_over = Faces.none()  # by the latest scan
 
     @property
@@ -83,7 +85,9 @@ class Tracker:
         if self._scan_picture is None or waited >= QUIET_SCAN:
             return True
         all_found = bool(self.tracks) and all(track.seen == now for track in self.tracks)
-        return (waited >= BUSY_SCAN or not all_found) and has_moved(self._scan_picture, small)
+        return (waited >= BUSY_SCAN * (CALM if self.is_calm else 1) or not all_found) and has_moved(
+            self._scan_picture, small
+        )
 
     def _follow(self, image: Image, now: float) -> None:
         # Freshest first: where two tracks meet on one face, the one that has had it keeps it.

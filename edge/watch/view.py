@@ -13,7 +13,7 @@ from doorsight.edge.watch.approach import Approach, State
 Ignored = Literal["too_small", "outside_region", "not_nearest", "turned_away"]
 
 ABOUT_AS_NEAR = 2 / 3  # of the nearest face's height: a child beside a parent has about 0.8
-DARK = 70  # a face's mean gray level
+DARK, BACKLIT = 70, 0.65  # a face's mean gray level, and its share of that of its surroundings
 CRAMPED = 1.5  # the picture's size, in face boxes
 
 
@@ -40,8 +40,13 @@ def hint_for(approach: Approach | None, image: Image, box: Box, *, is_far: bool,
         return "come_closer" if is_matched else None
     if is_matched and unchecked not in (None, NO_COLOR):  # nothing that they do will let this bundle say more
         return None
-    if unchecked == NO_COLOR or sum(cv2.mean(grown(image, box, 0.8))) / 3 < DARK:
+    if unchecked == NO_COLOR or _is_dark(image, box):
         return "more_light"
     if not is_matched:
         return None
     return "step_back" if room(image, box) < CRAMPED else "move"
+
+
+def _is_dark(image: Image, box: Box) -> bool:
+    face, around = (sum(cv2.mean(grown(image, box, growth)[::4, ::4])) / 3 for growth in (0.8, 4))
+    return face < max(DARK, BACKLIT * around)
