@@ -196,7 +196,8 @@ class Pipeline:
     def _associate(self, sample: Sample, track: Track) -> Association:
         subject = self._subjects[track]
         others = [(other, it) for other, it in self._subjects.items() if other is not track and it.visitor]
-        taken = [it.visitor for other, it in others if it.visitor and other.seen == sample.time]
+        unchanged = [it for other, it in others if other.seen == sample.time and not it.sampler.has_changed]
+        taken = [it.visitor for it in unchanged if it.visitor]
         before, followed = subject.visitor, subject.visitor and subject.visitor.follows
         with self._timed("classify"):
             association = self._reid.associate(sample, before, taken)

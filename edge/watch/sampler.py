@@ -1,6 +1,5 @@
 """Which frames of a tracked face are sampled. Each sample costs an embedding."""
 
-from collections import deque
 from dataclasses import dataclass
 
 import cv2
@@ -18,7 +17,6 @@ CLEAR_SCORE = 0.75
 MAX_TURN = 1.0  # the nose's distance from the midline, in distances between the eyes: nearly a profile
 SAME_SKETCH = 0.65  # cosine under which a face has changed, and its next sample comes sooner
 HURRY = 3  # times sooner
-KEPT_SKETCHES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +36,7 @@ class Sampler:
     def __init__(self, networks: Networks, timed: Stopwatch) -> None:
         self._networks = networks
         self._timed = timed
-        self._sampled_at = 0.0
-        self._sketches: deque[Floats] = deque(maxlen=KEPT_SKETCHES)  # of the latest samples
+        self._latest: tuple[float, Floats] | None = None  # the time and the sketch
         self.is_turned_away = False
         self.has_changed = False  # since the latest sample, so it may be someone else by now
 
@@ -51,12 +48,12 @@ class Sampler:
             return None
         crop = embedder.crop(image, track.face.landmarks[0]) if detector else image
         lines = sketch(crop)
-        if self._sketches:
-            self.has_changed = all(lines @ earlier < SAME_SKETCH for earlier in self._sketches)
-            if (now - self._sampled_at) * (HURRY if self.has_changed else 1) < pace:
+        if self._latest:
+            then, earlier = self._latest
+            self.has_changed = bool(lines @ earlier < SAME_SKETCH)
+            if (now - then) * (HURRY if self.has_changed else 1) < pace:
                 return None
-        self._sketches.append(lines)
-        self._sampled_at, self.has_changed = now, False
+        self._latest, self.has_changed = (now, lines), False
         if detector:
             with self._timed("follow"):  # tracking is blind to most of a head's tilt
                 level = Refiner(detector, image).refine(track.face, exact=True) or track.face

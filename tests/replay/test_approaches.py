@@ -99,7 +99,7 @@ def test_a_name_does_not_stay_on_the_next_face(pipeline, clip):
     door = pipeline("ac")
     step(door, clip("a/help")[:9])
     assert [seen.person for seen in door.in_view] == ["a"]
-    step(door, clip("b/milk")[:3], 9)
+    step(door, clip("b/milk")[:6], 9)
     assert [seen.person for seen in door.in_view] == [None]
 
 
