@@ -23,7 +23,7 @@ KEPT_FACES = 12
 NEW_ANGLE = 0.85  # under which a sample adds to the kept ones
 MIN_COSINE_SAME_TRACK = 0.5  # two people seldom reach it, and successive samples of one seldom fall under it
 MIN_COSINE_SAME_VISITOR = 0.4  # for samples that are seconds apart, or partly hidden
-RESEMBLES = 0.5  # of the score that names someone: enough to go on with their approach, though it names no one
+RESEMBLES = 0.75  # of the score that names someone: enough to go on with their approach, though it names no one
 
 
 class Visitor:
