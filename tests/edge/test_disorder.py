@@ -159,7 +159,7 @@ class Site:
             self._set_clock(self.chance.choice([-10, 10]) * YEAR)
 
     def mend_all(self):
-        """What systemd would start is started, and nothing that still runs is restarted but a door that plays a file."""
+        """Nothing that still runs is restarted, but for a door that plays a file."""
         self.faults.clear()
         self._write_settings("")
         self._set_clock(0)
