@@ -37,6 +37,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     state: Path | None = None
     threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)] = 1
     trusted_key: Path | None = None
+    trust_clock: bool = False  # for a board with a clock battery, or another time service than systemd's
     metrics: str | None = None  # HOST:PORT
 
     camera: CameraSettings = field(default_factory=CameraSettings)
@@ -45,6 +46,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     bus: BusSettings = field(default_factory=BusSettings)
     relay: RelaySettings = field(default_factory=RelaySettings)
     mqtt: MqttSettings = field(default_factory=MqttSettings)
+
+    @property
+    def is_clock_trusted(self) -> bool:
+        """A door and its relay have one clock."""
+        return self.trust_clock or self.relay.trust_clock
 
     @property
     def state_folder(self) -> Path | None:

@@ -32,7 +32,7 @@ class History(Versioned, frozen=True):
 
 def signed_with(sign_key: Path) -> list[Issued]:
     """The bundles that were signed with the key at this path, oldest first."""
-    file = _history_file(sign_key)
+    file = history_file(sign_key)
     remedy = "delete it, and if a door then refuses the new bundle, train with the --revision that it names"
     return read_versioned(file, History, VERSION, remedy).bundles if file.exists() else []
 
@@ -68,12 +68,12 @@ def ancestors(bundle_id: str, parent: str | None, sign_key: Path | None) -> set[
 
 
 def note_issued(sign_key: Path, issued: Issued) -> None:
-    file = _history_file(sign_key)
+    file = history_file(sign_key)
     try:
         write_private(file, msgspec.json.encode(History(VERSION, [*signed_with(sign_key), issued])))
     except OSError as error:  # a key may be on a read-only drive, and a removal must go out all the same
         log.warning("Can't write %s (%s): keep the bundle, as the next revision counts from it.", file, error.strerror)
 
 
-def _history_file(sign_key: Path) -> Path:
+def history_file(sign_key: Path) -> Path:
     return sign_key.with_name(f"{sign_key.stem}.revisions.json")

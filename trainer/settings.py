@@ -13,7 +13,7 @@ from doorsight.edge.system.versioned import Versioned, read_versioned
 
 VERSION = 1
 FILE_NAME = "doorsight-site.json"
-BUNDLE = "door.bundle"
+BUNDLE, PEOPLE = "door.bundle", "people"  # in a site's folder
 MAX_HISTORY_DAYS = 36500
 
 

@@ -14,16 +14,21 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from doorsight.edge.access import Access
 from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status
+from doorsight.edge.relay.rules import leftover
 from doorsight.edge.schedule import WallClock
 from doorsight.edge.settings import Settings, load_settings, overridden
 from doorsight.edge.system.files import optional_path
 from doorsight.edge.tools import chain
+
+if TYPE_CHECKING:
+    from doorsight.edge.bundle.format import Manifest
 
 CHECKS = ("runtime", "settings", "bundle", "camera", "keys", "clock", "disk", "door", "relay")
 INSTALLED_SETTINGS = Path("/etc/doorsight/doorsight.toml")
@@ -160,11 +165,13 @@ class Doctor:
 
     def check_clock(self) -> str:
         now = time.strftime("%Y-%m-%d %H:%M %Z")
-        if WallClock(trusted=self.settings.relay.trust_clock).check():
+        relay_needs_it = any(rule.schedule.needs_clock for rule in self.settings.relay.allow)
+        is_trusted = self.settings.relay.trust_clock if relay_needs_it else self.settings.is_clock_trusted
+        if WallClock(trusted=is_trusted).check():
             return now
         problem = f"The clock ({now}) is not synchronized"
-        remedy = "run sudo timedatectl set-ntp true, or set trust_clock under [relay]."
-        if any(rule.schedule.needs_clock for rule in self.settings.relay.allow):
+        remedy = f"run sudo timedatectl set-ntp true, or set trust_clock{' under [relay]' * relay_needs_it}."
+        if relay_needs_it or (self._access and self._access.needs_clock):
             raise DoorsightError(f"{problem}, so rules with hours or an end date admit nobody: {remedy}")
         raise Advice(f"{problem}, so the times of events may be wrong: {remedy}")
 
@@ -197,7 +204,7 @@ class Doctor:
             if self._status and self._status.relays:
                 return f"{', '.join(self._status.relays)} reports from elsewhere: check its rules with doctor there"
             raise Advice("No relay is set up, so no lock opens: set pin or command under [relay].")
-        people = self._bundle[1] if self._bundle else None
+        people = self._bundle[1].gallery.people if self._bundle else None
         for status in chain.check_relay(relay, people):
             if status.problems:
                 raise DoorsightError(" ".join(status.problems))
@@ -213,22 +220,32 @@ class Doctor:
             raise Advice(
                 f"The relay works, but no rule lets in {len(left_out)} of the enrolled, such as {left_out[0]}."
             )
-        return f"follows its door, and holds {'the lock' if relay.pin is None else f'pin {relay.pin}'} shut"
+        rules = "; ".join(leftover(relay.allow))
+        if rules and self._access:
+            raise Advice(
+                f"The relay works, but its own rules limit access.csv further ({rules}): "
+                "move them there, and leave only everyone = true."
+            )
+        holds = f"follows its door, and holds {'the lock' if relay.pin is None else f'pin {relay.pin}'} shut"
+        return f"{holds}; by its own rules it opens only for {rules}" if rules else holds
 
     @cached_property
     def _status(self) -> Status | None:
         return chain.door_status(self.settings)
 
     @cached_property
-    def _bundle(self) -> tuple[str, Sequence[str]] | None:
-        """The id and the people, if they can be read."""
+    def _bundle(self) -> tuple[str, "Manifest"] | None:
+        """The id and the manifest, if they can be read."""
         from doorsight.edge.bundle.format import read_manifest
 
         with suppress(DoorsightError):
             if path := self._bundle_in_force():
-                identity, manifest = read_manifest(path)
-                return identity, manifest.gallery.people
+                return read_manifest(path)
         return None
+
+    @property
+    def _access(self) -> Access | None:
+        return self._bundle[1].access if self._bundle else None
 
     def _bundle_in_force(self) -> Path | None:
         """The file that was named, unless the door has since been handed a later bundle in its place."""

@@ -65,6 +65,7 @@ SAID_ON_ENTERING: dict[State, tuple[EventType, Liveness]] = {
     State.UNKNOWN: ("unknown", "unchecked"),
     State.UNCHECKED: ("recognized", "unchecked"),
     State.REFUSED: ("spoof", "spoof"),
+    State.DENIED: ("denied", "unchecked"),  # or live, as `recognized` would have been
     State.ADMITTED: ("recognized", "live"),
     State.UNVERIFIED: ("unverified", "unchecked"),
 }
@@ -190,9 +191,13 @@ class Approach:
                 self.person, self.test, self.liveness = None, self._new_test(None), None
                 return self._move(Signal.REMOVED)
             if self.reason is not None and SAID_ON_ENTERING[state][0] == "recognized":
-                return self._move(Signal.BARRED)
+                state = MOVES[self.state].get(Signal.BARRED, self.state)
+        if state is self.state:
+            return None
         self.state = state
         if state not in SAID_ON_ENTERING:
             return None
         (kind, liveness), (box, score) = SAID_ON_ENTERING[state], self._shown
+        if state is State.DENIED:
+            return Decision(kind, self.person, score, self.liveness or liveness, self.number, box, self.reason)
         return Decision(kind, self.person, score, liveness, self.number, box)

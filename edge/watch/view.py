@@ -33,7 +33,7 @@ def too_far(height: int, least: int, nearest: int) -> Ignored | None:
 
 def hint_for(approach: Approach | None, image: Image, box: Box, *, is_far: bool, unchecked: str | None) -> Hint | None:
     """What would help. A face may match no one for lack of light, so that hint is for anyone at the door."""
-    if approach and approach.state is State.ADMITTED:
+    if approach and approach.state in (State.ADMITTED, State.DENIED):
         return None
     is_matched = approach is not None and approach.person is not None
     if is_far:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from doorsight.edge.access import SUSPENDED, Rule, is_suspended
 from doorsight.edge.bundle.format import Manifest, read_manifest
 from doorsight.edge.errors import DoorsightError
@@ -22,13 +24,13 @@ from doorsight.trainer.access.reader import (
     rule_of,
     without_suspension,
 )
-from doorsight.trainer.access.sheet import AccessError, Cells, Sheet
+from doorsight.trainer.access.sheet import AccessError, Cells, Sheet, sheet_path
 from doorsight.trainer.changes import Change, add_to_log, read_log
 from doorsight.trainer.data.identities import identities_in
 from doorsight.trainer.lock import PATIENCE, locked
-from doorsight.trainer.record import Record, read_record, trained_in
+from doorsight.trainer.record import Record, read_record, record_path, trained_in
 from doorsight.trainer.reissue import check_trained_here, reissue
-from doorsight.trainer.settings import BUNDLE, change_settings, read_settings
+from doorsight.trainer.settings import BUNDLE, PEOPLE, change_settings, read_settings
 
 LIMITS = ("doors", "hours", "from", "until")
 
@@ -162,8 +164,9 @@ class SiteAccess:
 
     def publish(self) -> AccessOutcome:
         """Put what `access.csv` says into the bundle. The text names each change, and is empty if there is none."""
-        record = read_record(self.bundle)
-        policy = _policy(self.bundle, record)
+        if not record_path(self.bundle).exists() and not sheet_path(self.folder / PEOPLE).exists():
+            return AccessOutcome("", changed=False)  # a bundle that was trained elsewhere
+        policy = _policy(self.bundle, read_record(self.bundle))
         policy.follow_file()
         if policy.access == read_manifest(self.bundle)[1].access and not policy.changes:  # so, no wait for a training
             return AccessOutcome("\n".join(policy.warnings), changed=False)
@@ -230,6 +233,8 @@ class SiteAccess:
 
 
 def _roll(record: Record) -> Roll:
+    if not record.identities:  # of release 0.1.0. Only the ids are needed, so no photo has to be read
+        record = replace(record, people=[replace(person, photos=[]) for person in record.people])
     return Roll(record.recipe.people, identities_in(record), {})
 
 

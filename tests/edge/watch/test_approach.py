@@ -72,7 +72,9 @@ def test_nor_is_someone_who_is_removed_while_being_tested(rest):
 def test_someone_who_may_not_enter_is_recognized_only_once_they_may(evidence):
     reasons = {"ada": "outside her hours"}
     approach = begin(reasons.get)
-    assert said([seen(evidence=evidence)] * 9, approach, ends=False) == []
+    assert said([seen(evidence=evidence)] * 9, approach, ends=False) == [
+        ("denied", "ada", "live" if evidence else "unchecked")
+    ]
     assert (approach.state, approach.reason) == (State.DENIED, "outside her hours")
     reasons.clear()
     assert said([seen(evidence=LIVE)] * 2, approach) == [OPEN]
