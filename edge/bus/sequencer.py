@@ -20,6 +20,7 @@ class Sequencer:
         self._door = self._journal = ""
         self._done = 0  # all up to here has been handed on, or is known to be gone
         self._latest = 0
+        self._stated = 0  # by the latest status
         self._held: deque[Event | Unfamiliar] = deque()  # live events behind a hole
         self._runs: Runs = ()
         self._misfits: deque[Event | Unfamiliar] = deque(maxlen=MISFITS)  # repeats, or of a history not yet announced
@@ -72,13 +73,14 @@ class Sequencer:
 
     def _take_status(self, status: Status) -> list[Message]:
         ready: list[Message] = []
-        shared = min(
-            Position(self._journal, self._latest, self._runs).within(status.journal, status.runs).seq, status.seq
-        )
+        # Events since the last status may be of a run that only this one names, so they say nothing of a restore.
+        known = self._stated if status.journal == self._journal else self._latest
+        agreed = Position(self._journal, known, self._runs).within(status.journal, status.runs).seq
+        shared = min(agreed if agreed < known else self._latest, status.seq)
         if shared < self._latest:
             log.warning("The journal of %s was restored or replaced: this goes on from event %d.", self._door, shared)
             ready = self._fall_back(shared)
-        self._journal, self._runs = status.journal, status.runs
+        self._journal, self._runs, self._stated = status.journal, status.runs, status.seq
         while self._misfits:
             self._hold(self._misfits.popleft())
         self._latest = max(self._latest, status.seq)

@@ -31,6 +31,8 @@ class Lock:
         """Unlock, unless `time.monotonic()` passes `too_late_at` first, as it may while a slow lock command runs."""
         with self._changed:
             if self.problem:
+                self._lock()  # the fault may have just gone
+            if self.problem:
                 raise DoorsightError(f"It is not unlocked while it can't be locked. {self.problem}")
             if time.monotonic() > too_late_at:
                 raise DoorsightError("The event grew too old while the lock was busy.")

@@ -120,6 +120,14 @@ def test_a_journal_restored_from_a_backup_does_not_swallow_new_events(
     assert (new[0].seq, new[0].journal != old[0].journal) == (old[0].seq, is_noticed)
 
 
+def test_an_event_that_comes_before_the_status_of_a_plain_restart_is_no_sign_of_a_restore():
+    order = Sequencer(since=None)
+    order.take(status(4, runs=(("a", 0),)))
+    assert order.take(event(5)) == [event(5)]
+    order.take(status(5, runs=(("a", 0), ("b", 4))))
+    assert not order.missing
+
+
 def test_an_event_of_a_new_history_that_comes_before_its_status_stays_live():
     order = Sequencer(since=None)
     order.take(status(5, runs=(("a", 0),)))
