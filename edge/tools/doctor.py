@@ -279,10 +279,8 @@ class Doctor:
         if not shapes:
             raise DoorsightError("The camera gives no picture: check its cable or network.")
         found = f"{shapes[-1][1]}x{shapes[-1][0]}"
-        if (min_face := self.settings.watch.min_face) and min_face > len(picture):
-            raise DoorsightError(
-                f"No face in a {found} picture is {min_face} pixels high: lower min_face under [watch]."
-            )
+        if problem := self.settings.watch.misfit(*picture.shape[:2]):
+            raise DoorsightError(problem)
         if brightest < 15:
             raise DoorsightError(f"The picture ({found}) is nearly black: uncover the lens, or add light.")
         return found

@@ -111,6 +111,10 @@ class Pipeline:
         self._networks = networks
 
     @property
+    def problem(self) -> str | None:
+        return self._settings.misfit(*self._shape[:2]) if self._shape else None
+
+    @property
     def unchecked(self) -> str | None:
         """Why liveness can't be judged at present."""
         return self._cues.unchecked

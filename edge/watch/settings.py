@@ -28,6 +28,14 @@ class WatchSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """The least height of a face that can open the door."""
         return self.min_face or max(32, min(height, width) // 11)
 
+    def misfit(self, height: int, width: int) -> str | None:
+        """Why no face could count in a picture of this size."""
+        if self.min_face and self.min_face > height:
+            return (
+                f"No face in a {width}x{height} picture is {self.min_face} pixels high: lower min_face under [watch]."
+            )
+        return None
+
 
 class CollectSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_megabytes: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 200.0
