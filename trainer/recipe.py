@@ -3,13 +3,15 @@
 import os
 import shlex
 import tempfile
+import zipfile
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict
 
-from doorsight.edge.bundle.format import MANIFEST
+from doorsight.edge.bundle.format import MANIFEST, SIGNATURE
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.scan import MEDIA_SUFFIXES
 from doorsight.edge.recognition.kernels import Kernel
@@ -57,6 +59,17 @@ def check(recipe: Recipe, output: Path) -> None:
         if recipe.report.resolve() == output.resolve():
             raise DoorsightError(f"The report would overwrite the bundle {output}; name another file.")
         _check_output(recipe.report, "report", lambda path: REPORT_TITLE in _head(path))
+
+
+def lost_signature(recipe: Recipe, output: Path) -> list[str]:
+    """A warning, if the record that named the signing key has been lost."""
+    if not recipe.sign and "sign" not in recipe.unset:
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(output) as archive:
+            if SIGNATURE in archive.namelist():
+                return [
+                    "The last bundle was signed, and this one is not, so doors may refuse it; train with --sign KEY."
+                ]
+    return []
 
 
 def check_bundle_path(output: Path) -> None:

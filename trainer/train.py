@@ -32,7 +32,7 @@ from doorsight.trainer.data.roster import Roster, read_roster
 from doorsight.trainer.data.sightings import read_sightings
 from doorsight.trainer.fit import learn
 from doorsight.trainer.lock import locked
-from doorsight.trainer.recipe import check, check_bundle_path, settle
+from doorsight.trainer.recipe import check, check_bundle_path, lost_signature, settle
 from doorsight.trainer.record import (
     BUILT_IN_FEATURES,
     KeyChanges,
@@ -161,6 +161,7 @@ def _train(bundle: Path, job: _Job) -> Training:
     recipe, last = job.recipe, job.last
     followed, stored_answers = renamed_since(bundle, last), read_answers(recipe.people)
     check(recipe, bundle)
+    unsigning = lost_signature(recipe, bundle)
     models = models_for(recipe)
     with reading(recipe, models, job.threads, job.progress) as (reader, prior):
         roster = read_roster(
@@ -201,7 +202,7 @@ def _train(bundle: Path, job: _Job) -> Training:
     changes = roster.succession.changes([person.name for person in last.people] if last else [], faces, roster.waiting)
     _store(bundle, record, roster, changes, answers if answers != stored_answers else None)
 
-    warnings += missing_sightings(answers, faces, seen.ids)
+    warnings += unsigning + missing_sightings(answers, faces, seen.ids)
     if job.newcomers:
         warnings += [f"The erasure of {each.name} is unfinished; run `forget` again." for each in roster.erasing]
     return Training(

@@ -128,7 +128,7 @@ def _move_person(site: SiteFolder, old: str, source: Path, target: Path, new: st
         if not is_free or (not entry.is_dir() and not entry.suffix):
             if (target / new).is_symlink():
                 raise DoorsightError(f"{target / new} is a link, and doorsight puts nothing there; merge them by hand.")
-            _make_folder(target / new, undo)
+            _make_folder(target / usable_name(new), undo)
             place = next(path for path in _numbered(target / new / entry.name) if not _exists(path))
         undo.callback(_move(entry, place))
 

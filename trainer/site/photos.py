@@ -45,7 +45,7 @@ def add_photo(site: SiteFolder, typed: str, photo: bytes, suffix: str, instead_o
     if any(file.is_file() and file.stat().st_size == len(photo) and file.read_bytes() == photo for file in own):
         raise DoorsightError(f"{name} has this photo already; choose another.")
     folders = [entry for entry in entries_of(site.people, name) if entry.is_dir()]
-    folder = min(folders, key=Path.is_symlink, default=site.people / name)
+    folder = min(folders, key=Path.is_symlink) if folders else site.people / usable_name(name)
     file = folder / (sha256(photo)[:12] + (suffix.lower() if suffix.lower() in PHOTO_SUFFIXES else ".jpg"))
     site.refuse_to_reach_the_original([file])
     undo: list[Callable[[], None]] = [partial(_unlink, site.people, file)]

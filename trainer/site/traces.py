@@ -15,7 +15,7 @@ from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.znorm import SIGMA
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import folded
-from doorsight.edge.watch.collector import read_note
+from doorsight.edge.watch.collector import NOTE_NAME, read_note
 from doorsight.trainer.data.answers import Verdicts, picks_in, read_answers
 from doorsight.trainer.data.enrollment import Readings, enroll, one_face_from, told_apart
 from doorsight.trainer.data.features import FeatureReader
@@ -125,8 +125,9 @@ class _Search:
         files = {file: source for source in sources for file in ([source] if source.is_file() else media_under(source))}
         seen = read_sightings(self._reader, sources)
         contents = {each.file: content_of(each.digest) for each in self._reader.faces(list(files), "Copies")}
-        notes = {folder: read_note(folder).person for folder in {file.parent for file in files} if is_approach(folder)}
-        named = {folder for folder, person in notes.items() if person and self._were_called(person, traces)}
+        noted = {folder for folder in {file.parent for file in files} if (folder / NOTE_NAME).is_file()}
+        collected = set(filter(is_approach, noted))
+        named = {folder for folder in noted if self._were_called(read_note(folder).person or "", traces)}
         tracks = dict(zip(seen.ids, seen.tracks.tolist(), strict=True))
         confirmed = {each: name for each, name in self._verdicts.confirmed.items() if each in tracks}
 
@@ -136,7 +137,9 @@ class _Search:
         def contents_of(wanted: set[int]) -> set[str]:
             return {content_of(sighting) for sighting, track in tracks.items() if track in wanted}
 
-        likely = [each for each, spot in zip(seen.ids, seen.spots, strict=True) if spot.file.parent in named]
+        likely = [
+            each for each, spot in zip(seen.ids, seen.spots, strict=True) if spot.file.parent in named & collected
+        ]
         likely += [each for each in seen.ids if each in traces.marks or content_of(each) in traces.marks]
         likely += [
             each for person in self._site.record.people if person.name in traces.names for each in person.learned
@@ -153,7 +156,7 @@ class _Search:
         kept, mixed = contents_of(others), contents_of(set(tracks.values()) - theirs)
         wanted = contents_of(theirs) | (traces.marks - mixed)
         answered = contents_of(others | denied | dismissed) - contents_of(theirs)
-        approaches = (named | {file.parent for file in files if contents[file] in wanted}) & notes.keys()
+        approaches = (named | {file.parent for file in files if contents[file] in wanted}) & collected
         approaches -= {file.parent for file in files if contents[file] in kept | answered}
         for file, source in files.items():
             if contents[file] not in wanted and file.parent not in approaches:

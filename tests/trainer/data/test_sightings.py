@@ -51,3 +51,10 @@ def test_what_gives_nothing_is_listed(reader, tmp_path):
     assert seen.features.shape == (0, 128)
     for word in ("newer doorsight", "wall.png shows no face", "cut.jpg"):
         assert sum(word in problem for problem in seen.problems) == 1
+
+
+def test_a_stray_note_does_not_make_loose_sightings_one_face(reader, tmp_path):
+    for person in (1, 2, 3):
+        save(tmp_path / f"{person}.jpg", portrait(person))
+    (tmp_path / "approach.json").write_text('{"v":1,"person":null,"liveness":"live"}')
+    assert read_sightings(reader, [tmp_path]).tracks.tolist() == [0, 1, 2]
