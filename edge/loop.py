@@ -102,7 +102,8 @@ class FrameLoop:
 
     def _publish(self, decisions: list[Decision]) -> None:
         for decision in decisions:
-            if event := self.publisher.publish(decision, self._in_use.id, seen_at=self._seen_at):
+            person_id = self._in_use.manifest.identities.get(decision.person or "")
+            if event := self.publisher.publish(decision, self._in_use.id, seen_at=self._seen_at, person_id=person_id):
                 self.events[event.type] += 1
                 if self.on_event:
                     self.on_event(event)

@@ -22,7 +22,7 @@ from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.identities import Succession, identities_in, identity_of, new_identity
 from doorsight.trainer.data.people import is_behind_link, known_as, list_former, list_people
 from doorsight.trainer.data.sightings import is_approach, read_sightings
-from doorsight.trainer.data.subject import Candidate, Likeness, mean_feature, mutual, people_shown
+from doorsight.trainer.data.subject import SAME, Candidate, Likeness, mean_feature, mutual, people_shown
 from doorsight.trainer.record import Identity, content_of
 from doorsight.trainer.site.folder import SiteFolder
 
@@ -41,7 +41,7 @@ class Traces:
     approaches: set[Path] = field(default_factory=set)
     misnamed: set[Path] = field(default_factory=set)  # approaches that stay, and to which a door gave their name
     spared: set[Path] = field(default_factory=set)  # files that show them, and are someone else's or behind a link
-    unsure: set[Path] = field(default_factory=set)  # sightings that may show them
+    unsure: set[Path] = field(default_factory=set)  # files that may show them
     ignore: set[str] = field(default_factory=set)  # their faces in the files that stay
 
 
@@ -110,8 +110,11 @@ class _Search:
         for other in shown.keys() - traces.names - traces.apart:
             for reading, in_file in shown[other]:
                 rest = [face for face in self._subjects.get(other, ()) if face.file != reading.file]
-                alike = self._are_theirs(np.stack([face.feature for face in in_file]), traces, [rest] if rest else [])
-                found = {face.id for face, is_alike in zip(in_file, alike, strict=True) if is_alike or face.id in ids}
+                features = np.stack([face.feature for face in in_file])
+                alike = dict(zip(in_file, self._likeness_to(traces, features, [rest] if rest else []), strict=True))
+                found = {face.id for face in in_file if alike[face] >= self._bar or face.id in ids}
+                if not found and max(alike.values()) >= SAME:
+                    traces.unsure.add(reading.file)
                 if found and len(in_file) == 1 and not is_behind_link(reading.file, self._site.people):
                     traces.misplaced.add(reading.file)
                     traces.marks.add(content_of(reading.digest))
@@ -144,13 +147,17 @@ class _Search:
         likely += [
             each for person in self._site.record.people if person.name in traces.names for each in person.learned
         ]
-        likely += np.array(seen.ids)[self._show_them(seen.features, traces)].tolist()
+        # One frame of a stranger's visit may pass by chance, so half of them must.
+        shows, might = self._show_them(seen.features, traces)
+        share = np.bincount(seen.tracks, shows) / np.bincount(seen.tracks)
+        likely += np.array(seen.ids)[share[seen.tracks] >= 0.5].tolist()
         others = tracks_of([each for each, name in confirmed.items() if name not in traces.names])
         denied = tracks_of([each for each, names in self._verdicts.rejected.items() if names & traces.names])
         sure = tracks_of([each for each, name in confirmed.items() if name in traces.names]) - others
         dismissed = tracks_of(self._verdicts.strangers)
         theirs = sure | (tracks_of(likely) - others - denied - dismissed)
         asked = [each for q in self._site.record.questions if q.person in traces.names for each in q.sightings]
+        asked += np.array(seen.ids)[might].tolist()
         unsure = contents_of((tracks_of(asked) - dismissed | tracks_of(likely)) - theirs - others - denied)
 
         kept, mixed = contents_of(others), contents_of(set(tracks.values()) - theirs)
@@ -205,20 +212,22 @@ class _Search:
             face for face, match in zip(faces, matches, strict=True) if match.person in names and match.score >= sure
         ]
 
-    def _are_theirs(self, features: Floats, traces: Traces, rivals: list[list[Candidate]]) -> Flags:
-        """Whether each face is as like them as one face under two names, and more like them than like any rival."""
-        if not (traces.faces and len(features)):
-            return np.zeros(len(features), bool)
+    def _likeness_to(self, traces: Traces, features: Floats, rivals: list[list[Candidate]]) -> Floats:
+        """How like them each face is; 0 if it is more like a rival."""
+        if not (self._trusted and traces.faces and len(features)):
+            return np.zeros(len(features))
         means = np.vstack([unit_rows(np.mean(traces.faces, axis=0, keepdims=True)), *map(mean_feature, rivals)])
         table = mutual(features, means, self._likeness)
-        return np.asarray((table[:, 0] >= self._bar) & (table.argmax(axis=1) == 0))
+        return np.where(table.argmax(axis=1) == 0, table[:, 0], 0)
 
-    def _show_them(self, features: Floats, traces: Traces) -> Flags:
+    def _show_them(self, features: Floats, traces: Traces) -> tuple[Flags, Flags]:
+        """Which faces are theirs, and which may be."""
         rivals = [own for name, own in self._subjects.items() if name not in traces.names]
-        found = self._are_theirs(features, traces, rivals)
+        likeness = self._likeness_to(traces, features, rivals)
+        found = likeness >= self._bar
         for row, match in enumerate(self._classifier.classify(features) if self._classifier else ()):
             found[row] = match.person in traces.names if match.person else found[row]
-        return found
+        return found, found | (likeness >= SAME)
 
     def _were_called(self, name: str, traces: Traces) -> bool:
         """A name that someone else has had too says nothing, and the face must decide."""

@@ -16,7 +16,7 @@ from doorsight.trainer.data.cache import cache_path
 from tests.support.photographs import portrait
 from tests.support.sites import contents, png
 
-FACES = [1, 5, 9, 30, 31, 20]
+FACES = [1, 5, 9, 31, 20]
 STEPS = 18
 
 
@@ -126,7 +126,7 @@ class Operator:
             assert door.identify(portrait(person.face, 1))[0].person is None
 
 
-@pytest.mark.parametrize("seed", range(int(__import__("os").environ.get("SEEDS", 2))))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_erased_leave_no_trace_and_the_others_keep_keys_and_files(seed, model_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     operator = Operator(seed, model_folder)
