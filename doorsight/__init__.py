@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from doorsight.edge.tools.inspect import inspect as inspect
     from doorsight.trainer.access.site import Row as Row
     from doorsight.trainer.access.site import SiteAccess as SiteAccess
+    from doorsight.trainer.doors.doors import Doors as Doors
+    from doorsight.trainer.doors.doors import open_door as open_door
+    from doorsight.trainer.doors.doors import sync as sync
     from doorsight.trainer.forget import forget as forget
     from doorsight.trainer.history.entries import Entry as Entry
     from doorsight.trainer.history.query import history as history
@@ -43,6 +46,7 @@ _NAMES = {
     "doorsight.edge.tools.identify": ["Face", "Identified", "Recognizer"],
     "doorsight.edge.tools.inspect": ["Inspection", "inspect"],
     "doorsight.trainer.access.site": ["Row", "SiteAccess"],
+    "doorsight.trainer.doors.doors": ["Doors", "open_door", "sync"],
     "doorsight.trainer.forget": ["forget"],
     "doorsight.trainer.history.entries": ["Entry"],
     "doorsight.trainer.history.query": ["history", "keep_history"],

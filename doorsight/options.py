@@ -9,6 +9,12 @@ from doorsight.edge.text import printable
 PATH = click.Path(path_type=Path, readable=False)  # whoever opens it explains a failure better
 
 site = click.option("--bundle", type=PATH, default="door.bundle", help="The site's bundle.")
+workstation_key = click.option(
+    "--keys",
+    type=PATH,
+    metavar="FILE",
+    help="The workstation's key.  [default: keys/workstation.key beside the bundle]",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threads = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="Photos to work on at once.  [default: the cores, up to 8]"

@@ -15,12 +15,10 @@ from doorsight.edge.events import Event, Status
 from doorsight.edge.loop import FrameLoop
 from doorsight.edge.settings import MAX_THREADS, SettingsError, load_settings, overridden
 from doorsight.edge.system.files import optional_path
-from doorsight.edge.watch.collector import Collector
+from doorsight.edge.watch.collector import SIGHTINGS, Collector
 from doorsight.edge.watch.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
-
-SIGHTINGS = "sightings"
 
 
 def run(

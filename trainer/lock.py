@@ -20,20 +20,23 @@ _held: set[tuple[int, Path]] = set()  # by thread
 
 
 @contextmanager
-def locked(site: Path, patience: float = PATIENCE) -> Iterator[None]:
-    """Wait for the lock of a site's folder. A thread that holds it may take it again."""
+def locked(site: Path, patience: float = PATIENCE, busy: str | None = None) -> Iterator[None]:
+    """Wait for the lock of a site's folder. A thread that holds it may take it again.
+
+    `busy` is the complaint about some other folder than a site's.
+    """
     key = (threading.get_ident(), site.resolve())
     with ExitStack() as stack:
         if key not in _held:
-            _wait_for(site, stack, patience)
+            _wait_for(site, stack, patience, busy)
             _held.add(key)
             stack.callback(_held.remove, key)
         yield
 
 
-def _wait_for(site: Path, stack: ExitStack, patience: float) -> None:
-    busy = f"A training or another change is under way in {site.absolute()}; try again when it has finished."
-    deadline, has_said = time.monotonic() + patience, False
+def _wait_for(site: Path, stack: ExitStack, patience: float, busy: str | None) -> None:
+    deadline, has_said = time.monotonic() + patience, busy is not None
+    busy = busy or f"A training or another change is under way in {site.absolute()}; try again when it has finished."
     while True:
         try:
             return stack.enter_context(holding(site / FILE_NAME, busy))

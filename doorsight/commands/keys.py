@@ -5,6 +5,7 @@ import click
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.text import printable
+from doorsight.options import PATH
 
 USES = {
     ".door": "copy to that door's board, for `run --keys`",
@@ -22,14 +23,17 @@ USES = {
 @click.option("--revoke", metavar="NAME", multiple=True, help="Stop trusting a subscriber or a door, for good.")
 @click.option("--rotate", metavar="NAME", multiple=True, help="Replace the key of NAME, `workstation` or `signing`.")
 @click.option("--rotate-all", is_flag=True, help="Replace every key, as after losing the workstation.")
-def command(folder: Path, **changes: Any) -> None:
+@click.option("--copy-to", type=PATH, metavar="DIR", help="Also put the files for the board of that one --door here.")
+def command(folder: Path, copy_to: Path | None, **changes: Any) -> None:
     """Make, revoke and replace the keys for doors, subscribers and signing.
 
     A new FOLDER (./keys unless given) gets the door `front` and the clients `relay`, `mqtt` and `listen`, unless you
     name others. Run it again to add more: only --rotate replaces a key.
     """
-    from doorsight.edge.bus.keyring import set_up_keys
+    from doorsight.edge.bus.keyring import copy_board_files, set_up_keys
 
+    if copy_to and len(changes["doors"]) != 1:
+        raise DoorsightError("--copy-to needs exactly one --door NAME.")
     done = set_up_keys(folder, **changes)
     for path in done.changed:
         click.echo(printable(f"{path}: {USES.get(path.name) or USES[path.suffix]}"))
@@ -47,3 +51,5 @@ def command(folder: Path, **changes: Any) -> None:
         click.echo(printable(note), err=True)
     if done.failures:
         raise DoorsightError(printable(" ".join(done.failures)))
+    if copy_to:
+        copy_board_files(folder, changes["doors"][0], copy_to)

@@ -13,6 +13,7 @@ from doorsight.edge.bundle.format import Manifest, load_bundle
 from doorsight.edge.bundle.store import COPY_FILE, Accepted, BundleStore, Writer
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.system.files import stamp_of
 from doorsight.edge.vision.models import Networks
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ class Reloader:
         self._threads = threads
         self._trusted_key = trusted_key
         self._store = BundleStore(state, trusted_key)
-        self._stamp = _stamp(path)
+        self._stamp = stamp_of(path)
         self._refusal: str | None = None
         self._unkept: str | None = None
         self._retry_at = 0.0
@@ -81,7 +82,7 @@ class Reloader:
     @property
     def has_new_file(self) -> bool:
         """Whether a file at `path` is yet to be taken up. Unlike an offer, it counts from the moment it is there."""
-        return bool(self._loading and not self._answer) or _stamp(self.path) != self._stamp
+        return bool(self._loading and not self._answer) or stamp_of(self.path) != self._stamp
 
     def offer(self, bundle: bytes | Writer, *, replaces: str | None = None) -> Future[Loaded]:
         """Hand the door a bundle, or what writes one, from any thread. It needs a state folder and a trusted key.
@@ -104,7 +105,7 @@ class Reloader:
         """Whether `current` has just changed. Unless told to wait, it costs one `stat` and loads in the background."""
         before = self.current
         while True:
-            if not self._loading and (stamp := _stamp(self.path)) != self._stamp:
+            if not self._loading and (stamp := stamp_of(self.path)) != self._stamp:
                 self._stamp = stamp
                 self._loading = self._worker.submit(self._take, self.current)
             elif not self._loading and self._offers:
@@ -199,12 +200,3 @@ class Reloader:
         if problem and problem != self._unkept:
             log.error("%s", problem)
         self._unkept, self._retry_at = problem, time.monotonic() + RETRY_SECONDS
-
-
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    """Changes when the file is replaced, rewritten or made readable."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

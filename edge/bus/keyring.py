@@ -10,7 +10,7 @@ import zmq
 
 from doorsight.edge.bundle import signing
 from doorsight.edge.bus.keys import Keys, Role
-from doorsight.edge.bus.register import REGISTER_FILE, Entry, Revocation, key_files, read_register
+from doorsight.edge.bus.register import REGISTER_FILE, Entry, Revocation, file_stem, key_files, read_register
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, timestamp
 from doorsight.edge.system.files import holding, private_folder, write_private
@@ -63,6 +63,13 @@ def set_up_keys(
             ring.add("workstation", "workstation")
         ring.check_signing_key(is_needed=not (doors or clients or revoke or rotate))
         return ring.save()
+
+
+def copy_board_files(folder: Path, door: str, target: Path) -> None:
+    """What one door's board needs, and none of the secrets that must stay on the workstation."""
+    clients = [name for client in DEFAULT_CLIENTS if (folder / (name := f"{client}.client")).exists()]
+    for name in (f"{file_stem(checked_name(door))}.door", SIGNING_PUB, *clients):
+        write_private(private_folder(target) / name, (folder / name).read_bytes())
 
 
 def _is_named(entry: Entry, names: Iterable[str]) -> bool:

@@ -15,7 +15,17 @@ from doorsight.edge.bus.reports import RelayReport, Relays
 from doorsight.edge.bus.server import Handler, Server
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Decision, Event, Hint, Status, timestamp, to_frames
+from doorsight.edge.events import (
+    DEFAULT_DOOR,
+    DEFAULT_ENDPOINT,
+    Decision,
+    Event,
+    EventType,
+    Hint,
+    Status,
+    timestamp,
+    to_frames,
+)
 from doorsight.edge.journal.writer import Journal, JournalError
 from doorsight.edge.system.timing import steady_time
 from doorsight.edge.text import checked_name
@@ -51,11 +61,12 @@ class Publisher:
                 "make this door's own with `doorsight keys --door NAME`."
             )
         endpoint = Endpoint.parse(bind)
+        self.has_workstation = bool(keys and keys.workstation)
         self._recording = recording
         self._fault: str | None = None
         self._unwritten: deque[Event] = deque(maxlen=UNWRITTEN_EVENTS)
         self._recent: deque[tuple[Event, float]] = deque(maxlen=RECENT_EVENTS)
-        self._relays = Relays()
+        self.relays = Relays()
         self._reported: tuple[object, ...] = ()
         self._reported_at = self._joins = 0.0
         with ExitStack() as stack:
@@ -76,7 +87,7 @@ class Publisher:
         """What is wrong with the journal or a relay. Every status carries these."""
         damage = DAMAGE_NOTE if self._journal.was_damaged else None
         loss = LOST_NOTE.format(self._journal.lost) if self._journal.lost else None
-        return tuple(filter(None, [self._fault, damage, loss, *self._relays.problems()]))
+        return tuple(filter(None, [self._fault, damage, loss, *self.relays.problems()]))
 
     def serve(self, handlers: Mapping[type[Request], Handler]) -> None:
         """Answer further requests. A handler gets the request and its `Caller`, on the server's thread."""
@@ -114,9 +125,27 @@ class Publisher:
             self._unwritten.append(event)
             self._journal.note_unwritten(len(self._unwritten), dropped)
             return None
-        self._recent.append((written, seen))
-        self._server.send(to_frames(written))
-        return written
+        return self._send(written, seen)
+
+    def announce(self, kind: EventType, bundle_id: str, asked_at: float) -> Event:
+        """Journal and send what the workstation has asked for. If the journal can't take it, it does not happen."""
+        seen = steady_time() - (time.monotonic() - asked_at)
+        faceless = Event(
+            door=self.door,
+            seq=0,
+            time=timestamp(),
+            type=kind,
+            person=None,
+            score=None,
+            liveness="unchecked",
+            track=0,
+            box=(0, 0, 0, 0),
+            bundle=bundle_id,
+        )
+        self._write_backlog()
+        if self._unwritten or not (written := self._write(faceless) or self._write(faceless)):
+            raise JournalError(f"The door does nothing that it can't record. {self._fault}")
+        return self._send(written, seen)
 
     def status(
         self,
@@ -156,7 +185,7 @@ class Publisher:
             catchup_port=self._server.catchup.port or None,
             recording=self._recording,
             runs=self._journal.runs[-STATUS_RUNS:],
-            relays=self._relays.ages(),
+            relays=self.relays.ages(),
         )
         self._server.send(to_frames(status))
         return status
@@ -169,6 +198,11 @@ class Publisher:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _send(self, event: Event, seen: float) -> Event:
+        self._recent.append((event, seen))
+        self._server.send(to_frames(event))
+        return event
 
     def _write(self, event: Event) -> Event | None:
         try:
@@ -216,13 +250,13 @@ class Publisher:
         return Reply(journal=self._journal.id, events=events, until=until, runs=self._journal.runs)
 
     def _outcomes(self, request: Outcomes, caller: Caller) -> Reply:
-        outcomes = self._journal.outcomes(request.since, PAGE)
+        outcomes = self._journal.outcomes(request.since, PAGE, request.seq)
         return Reply(journal=self._journal.id, outcomes=outcomes, runs=self._journal.runs)
 
     def _take_report(self, report: RelayReport, caller: Caller) -> Reply:
         if not caller.name:
             raise DoorsightError("A door without keys takes no relay's word: give it its file as --keys.")
-        self._relays.note(caller.name, report)
+        self.relays.note(caller.name, report)
         if report.outcome:
             self._journal.add_outcome(msgspec.structs.replace(report.outcome, relay=caller.name))
         return Reply(journal=self._journal.id)

@@ -24,8 +24,11 @@ class Entry(Struct):
 
     @property
     def file(self) -> str:
-        stem = "".join(c if c.isalnum() or c in "-_" else f"%{ord(c):02X}" for c in self.name)
-        return WORKSTATION_FILE if self.role == "workstation" else f"{stem}.{self.role}"
+        return WORKSTATION_FILE if self.role == "workstation" else f"{file_stem(self.name)}.{self.role}"
+
+
+def file_stem(name: str) -> str:
+    return "".join(c if c.isalnum() or c in "-_" else f"%{ord(c):02X}" for c in name)
 
 
 class Revocation(Struct):

@@ -99,6 +99,11 @@ def count_person(state: Path, person: str | Sequence[Tenure], ids: Collection[st
         return int(db.execute(f"SELECT count(*) FROM events WHERE {condition}", values).fetchone()[0])
 
 
+def people_in(state: Path) -> list[str]:
+    with _opened(_journal_in(state)) as db:
+        return [name for (name,) in db.execute("SELECT DISTINCT person FROM events WHERE person IS NOT NULL")]
+
+
 def last_id_of(state: Path, person: str) -> str | None:
     """The id of whoever last came under this name."""
     query = f"SELECT {_field('person_id')} FROM events WHERE person IN (?, ?) ORDER BY seq DESC LIMIT 1"

@@ -36,9 +36,12 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     def covers(self, person: str) -> bool:
         return self.everyone or composed(person) in map(composed, self.people)
 
+    def holds_at(self, door: str) -> bool:
+        return self.doors is None or composed(door) in map(composed, self.doors)
+
     def objection(self, door: str, now: datetime | None) -> str | None:
         """Why this rule does not let its people in at this door. `now` is local time, or None if that is not known."""
-        if self.doors is not None and composed(door) not in map(composed, self.doors):
+        if not self.holds_at(door):
             return "not allowed at this door"
         return self.schedule.objection(now)
 

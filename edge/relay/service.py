@@ -5,7 +5,7 @@ import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from doorsight.edge.bus.subscriber import Subscriber, serving
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_ENDPOINT, MAX_REASON, Event, Outcome, timestamp
 from doorsight.edge.relay.lock import Lock
-from doorsight.edge.relay.rules import Rule, refusal
+from doorsight.edge.relay.rules import Rule, leftover, refusal
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.relay.switches import CommandSwitch, open_switch
 from doorsight.edge.relay.wiring import noting
@@ -45,6 +45,7 @@ class Relay:
         self._reporters = [Reporter(connection) for connection in subscriber.connections] if lock else []
         self._failure: str | None = None  # of the latest attempt to unlock
         self._flaw: str | None = None
+        self._limits: list[str] = []
         self._checked_at = -STATUS_INTERVAL
 
     @property
@@ -66,8 +67,10 @@ class Relay:
             before, self._flaw, self._checked_at = self._flaw, self._find_flaw(is_clock_good), time.monotonic()
             if self._flaw and self._flaw != before:
                 log.warning("%s", self._flaw)
+            with suppress(DoorsightError):  # the flaw says so
+                self._limits = leftover(self._rules())
         for reporter in self._reporters:
-            reporter.advance(self.problem)
+            reporter.advance(self.problem, self._limits)
 
     def handle(self, event: Event) -> str:
         """Open if all is in order. Returns the line for the log."""
@@ -77,17 +80,19 @@ class Relay:
             verdict, reason = "Failed", str(error).rstrip(".")
         else:
             verdict = "Refused" if reason else "Granted"
-        reason = reason or f"fresh, live and allowed{'' if self._lock else ' (dry run)'}"
-        if event.type == "recognized":
+        grounds = "fresh, and from the workstation" if event.type == "opened" else "fresh, live and allowed"
+        reason = reason or f"{grounds}{'' if self._lock else ' (dry run)'}"
+        if event.type in ("recognized", "opened"):
             outcome = Outcome(seq=event.seq, time=event.time, opened=verdict == "Granted", reason=reason[:MAX_REASON])
             for reporter in self._reporters:
                 if reporter.connection.door == event.door and reason != REPEAT:
                     reporter.outcomes.append(outcome)
-        who = event.person or "someone"
+        who = event.person or ("an opening by hand" if event.type == "opened" else "someone")
         return printable(f"{timestamp()} {verdict} {who} at {event.door}, seq {event.seq}: {reason}.")
 
     def _objection(self, event: Event) -> str | None:
-        if event.type != "recognized" or not event.person:
+        is_by_hand = event.type == "opened"
+        if not is_by_hand and (event.type != "recognized" or not event.person):
             return event.reason or REFUSALS.get(event.type, "the face is unknown")
         if event.recording and self._lock and not self._settings.recordings:
             return "the event is from a recording, or the camera is being aimed"
@@ -96,13 +101,15 @@ class Relay:
         if event in self._seen:
             return REPEAT
         self._seen.append(event)
-        if event.liveness != "live":
+        if event.liveness != "live" and not is_by_hand:
             return "the door could not check that the face is live"
         try:
             rules = self._rules()
         except DoorsightError as error:  # the edit that broke the file may have been meant to shut this person out
             return f"the rules can't be read. {str(error).rstrip('.')}"
-        return refusal(rules, event.person, event.door, self.clock.now(self._settings.zone()))
+        if is_by_hand:  # no one's hours apply, but this relay may follow doors whose lock it is not
+            return None if any(rule.holds_at(event.door) for rule in rules) else "no rule names this door"
+        return refusal(rules, event.person or "", event.door, self.clock.now(self._settings.zone()))
 
     def _open_if_fresh(self, event: Event) -> str | None:
         limit, asked_at = self._settings.max_age_seconds, time.monotonic()
@@ -168,7 +175,8 @@ def run_relay(
         heard, is_ready = set(), False
         for message in messages:
             if isinstance(message, Event):
-                report(relay.handle(message))
+                if message.type != "watched":  # no one is at the door
+                    report(relay.handle(message))
             elif message and message.door not in heard:
                 heard.add(message.door)
                 log.info("Following the door %s.", printable(message.door))

@@ -103,5 +103,14 @@ def _lock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
+def stamp_of(path: Path) -> tuple[int, ...] | None:
+    """Changes when the file is replaced, rewritten or made readable."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def optional_path(path: str | os.PathLike[str] | None) -> Path | None:
     return None if path is None else Path(path)

@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from doorsight.edge.bundle.store import COPY_FILE, copies_with
-from doorsight.edge.daemon import SIGHTINGS
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.journal.reader import Tenure, count_person, damaged_copies, erase_person, has_journal, last_id_of
 from doorsight.edge.media.scan import media_under
@@ -17,7 +16,7 @@ from doorsight.edge.settings import state_home
 from doorsight.edge.system.files import write_private
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import printable
-from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
+from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, SIGHTINGS, read_note
 
 
 @dataclass(frozen=True)

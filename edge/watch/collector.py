@@ -26,6 +26,7 @@ from doorsight.edge.watch.settings import CollectSettings
 log = logging.getLogger(__name__)
 
 VERSION = 1
+SIGHTINGS = "sightings"  # in the state folder
 NOTE_NAME = "approach.json"
 STAMP = "%Y%m%dT%H%M%SZ"
 OUR_FOLDER = re.compile(r"\.?(\d{8}T\d{6}Z)-[0-9a-f]{8}")  # nothing else is ever deleted

@@ -8,12 +8,11 @@ from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.capture import silence_decoders
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.media.overlay import AMBER, GRAY, GREEN, RED, Mark, annotate
+from doorsight.edge.watch.aiming import drawn_for_aiming
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.view import Seen
 
 CODECS = {".avi": "MJPG", ".mkv": "mp4v", ".mp4": "mp4v"}
-COLORS = {None: GRAY, "recognized": GREEN, "unknown": AMBER, "spoof": RED, "denied": RED}
 MAX_GAP_SECONDS = 1  # a longer loss of the camera is cut out
 
 
@@ -38,8 +37,7 @@ class Recorder:
         repeats = round((frame.time - self._due) * self._fps) + 1
         if repeats < 1:
             return
-        marks = [Mark(seen.box, self._caption(seen), COLORS[seen.type]) for seen in in_view]
-        picture = annotate(frame.image, [self._region(frame.image), *marks])
+        picture = drawn_for_aiming(frame.image, in_view, self._watch)
         self._writer = self._writer or self._open(picture)
         picture = cv2.resize(picture, self._size)
         for _ in range(repeats):
@@ -60,16 +58,3 @@ class Recorder:
         if not writer.isOpened():
             raise DoorsightError(f"Can't write video to {self._path}: check the disk, or try a name that ends in .avi.")
         return writer
-
-    def _region(self, image: Image) -> Mark:
-        height, width = image.shape[:2]
-        left, top, across, down = self._watch.region
-        box = (round(left * width), round(top * height), round(across * width) - 1, round(down * height) - 1)
-        return Mark(box, f"faces from {self._watch.face_at_door(height, width)} px", GRAY)
-
-    @staticmethod
-    def _caption(seen: Seen) -> str:
-        verdict = seen.person if seen.type == "recognized" else seen.type
-        verdict = f"{seen.person} denied" if seen.type == "denied" else verdict
-        notes = [note.replace("_", " ") for note in (seen.ignored, seen.hint) if note]
-        return ", ".join([f"{verdict or ''} {seen.box[3]} px".lstrip(), *notes])

@@ -14,7 +14,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from doorsight.edge.bundle.format import load_bundle, read_manifest
-from doorsight.edge.daemon import SIGHTINGS as COLLECTED
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.media.scan import media_under
@@ -22,6 +21,7 @@ from doorsight.edge.system.files import DRAFTS, write_private
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import folded
 from doorsight.edge.tools.forget import Erasure, door_erasure, remove, without_name
+from doorsight.edge.watch.collector import SIGHTINGS as COLLECTED
 from doorsight.trainer.access.policy import follow_names
 from doorsight.trainer.changes import Change, PendingErasure, add_to_log, read_log, write_log
 from doorsight.trainer.data import cache

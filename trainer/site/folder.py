@@ -9,6 +9,7 @@ from pathlib import Path
 
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.system.files import stamp_of
 from doorsight.edge.system.parallel import Progress, thread_count
 from doorsight.edge.text import folded
 from doorsight.trainer.calibration.prior import Prior
@@ -51,7 +52,7 @@ class SiteFolder:
 
     @property
     def record(self) -> Record:
-        stamp, known = _stamp(record_path(self.bundle)), self._record
+        stamp, known = stamp_of(record_path(self.bundle)), self._record
         if known is None or known[0] != stamp:
             known = self._record = (stamp, read_record(self.bundle))
         return known[1]
@@ -78,7 +79,7 @@ class SiteFolder:
         """Who would get a key if the site were trained now."""
         record, listing = self.record, list_people(self.people).people
         files = [record_path(self.bundle), self.people / FILE_NAME, *(file for own in listing.values() for file in own)]
-        stamp, known = (listing, list(map(_stamp, files))), self._roster
+        stamp, known = (listing, list(map(stamp_of, files))), self._roster
         if known is None or known[0] != stamp:
             followed = renamed_since(self.bundle, record)
             with self.reading() as (reader, prior):
@@ -125,11 +126,3 @@ def suggestion(name: str, records: list[Record], more: list[str]) -> str:
     known = {folded(each): each for each in [*(person.name for record in records for person in record.people), *more]}
     close = get_close_matches(folded(name), known, 1)
     return f"did you mean {known[close[0]]!r}?" if close else "check the spelling."
-
-
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,47 @@
+"""Opening by hand. The door announces `opened`, and a relay checks and acts on that as on any other event."""
+
+import secrets
+import time
+from collections import deque
+from concurrent.futures import Future
+
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.loop import FrameLoop
+from doorsight.edge.remote.requests import Open, Opened, Ticket
+
+TICKET_SECONDS = 2.0
+MAX_TICKETS = 16
+EXPIRED = "The request was used before or took too long, so nothing was opened: try again."
+
+
+class Opener:
+    """Requests come on the server's thread, and `attend` runs in the frame loop, which alone may publish."""
+
+    def __init__(self, loop: FrameLoop) -> None:
+        self._loop = loop
+        self._tickets: deque[tuple[str, float]] = deque(maxlen=MAX_TICKETS)
+        self._waiting: deque[tuple[float, Future[Opened]]] = deque()
+
+    def issue(self) -> Ticket:
+        self._tickets.append((ticket := secrets.token_hex(16), time.monotonic()))
+        return Ticket(ticket)
+
+    def open(self, request: Open) -> Future[Opened]:
+        if (issued_at := dict(self._tickets).get(request.ticket)) is None:
+            raise DoorsightError(EXPIRED)
+        self._tickets.remove((request.ticket, issued_at))
+        answer: Future[Opened] = Future()
+        self._waiting.append((issued_at, answer))
+        return answer
+
+    def attend(self) -> None:
+        while self._waiting:
+            issued_at, answer = self._waiting.popleft()
+            try:
+                if time.monotonic() > issued_at + TICKET_SECONDS:
+                    raise DoorsightError(EXPIRED)
+                event = self._loop.announce("opened", issued_at)  # so the event's age includes the request's
+            except DoorsightError as error:
+                answer.set_exception(error)
+            else:
+                answer.set_result(Opened(event.seq, list(self._loop.publisher.relays.ages())))

@@ -1,0 +1,76 @@
+"""Answering the workstation. Whatever waits for the disk runs on a thread of its own, so no decision waits for it."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from doorsight.edge.bus.server import Handler
+from doorsight.edge.cameras.frame import Frame
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.loop import FrameLoop
+from doorsight.edge.remote import requests, sightings
+from doorsight.edge.remote.erasing import erase, names_in
+from doorsight.edge.remote.opening import Opener
+from doorsight.edge.remote.transfer import Receiver
+from doorsight.edge.remote.viewing import Viewer
+from doorsight.edge.settings import Settings
+from doorsight.edge.watch.collector import SIGHTINGS
+
+
+@contextmanager
+def serving_workstation(loop: FrameLoop, settings: Settings) -> Iterator[None]:
+    state, bundles = settings.state_folder, loop.bundles
+    collected = state / SIGHTINGS if state else None
+    worker = ThreadPoolExecutor(1, "workstation")  # its thread starts with the first job
+    receiver, opener, viewer = Receiver(bundles, state), Opener(loop), Viewer(loop, settings.watch, worker)
+
+    def later(work: Callable[[Any], Struct]) -> Handler:
+        return lambda request, _: worker.submit(work, request)
+
+    def attend(frame: Frame | None) -> None:
+        opener.attend()
+        viewer.attend(frame)
+
+    loop.on_turn = attend
+    loop.publisher.serve(
+        {
+            requests.Describe: lambda *_: _describe(loop, collected),
+            requests.ReadManifest: later(lambda _: requests.Running((now := bundles.current).id, now.manifest)),
+            requests.Prepare: later(receiver.prepare),
+            requests.Put: later(receiver.put),
+            requests.Install: later(receiver.install),
+            requests.ListNames: later(lambda _: names_in(state, bundles)),
+            requests.Erase: later(lambda request: erase(request, state, bundles)),
+            requests.ListSightings: later(lambda request: sightings.list_sightings(collected, request.after)),
+            requests.ReadSighting: later(lambda request: sightings.read_sighting(collected, request.name)),
+            requests.AskTicket: lambda *_: opener.issue(),
+            requests.Open: lambda request, _: opener.open(request),
+            requests.Look: lambda *_: viewer.look(),
+        }
+    )
+    try:
+        yield
+    finally:
+        bundles.close()  # an offer would otherwise wait for a frame loop that has ended
+        worker.shutdown()
+
+
+def _describe(loop: FrameLoop, collected: Path | None) -> requests.DoorState:
+    if not (status := loop.status):
+        raise DoorsightError("The door is still starting: try again.")
+    running = loop.bundles.current
+    return requests.DoorState(
+        status,
+        running.id,
+        running.manifest.revision,
+        loop.bundles.unkept,
+        datetime.now(timezone.utc),
+        loop.clock.check(),
+        loop.publisher.relays.rules(),
+        sightings.change_mark(collected),
+    )

@@ -1,0 +1,112 @@
+"""A site's doors as the installer leaves them, on loopback: real daemons, in a thread or as programs, and relays."""
+
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+
+import doorsight as api
+from doorsight.edge.bus.publisher import Publisher
+from doorsight.edge.bus.register import file_stem
+from doorsight.edge.events import Decision, Event
+from doorsight.trainer.tools.demo import orl_faces
+from tests.support.programs import Program, doorsight, free_port, wait_for
+
+NO_CAMERA = "/dev/v4l/by-id/absent"
+MEMBERS = {"Ada": "s01", "Bo": "s02", "Cy": "s05"}
+
+SETTINGS = """
+bind = "{endpoint}"
+state = "state"
+trusted_key = "keys/signing.pub"
+bus = {{ keys = "keys/{stem}.door" }}
+
+[relay]
+endpoints = ["{name}={endpoint}"]
+keys = "keys/relay.client"
+command = ["sh", "-c", 'echo >> "$0"', '{openings}']
+pulse_seconds = 0.05
+max_age_seconds = {max_age}
+allow = [{{ everyone = true }}]
+"""
+
+
+def pixel_site(folder: Path, doors: Sequence[str] = ("front", "back")) -> Path:
+    """Three people, known by their pixels: quick, and with nothing to download."""
+    (folder / "people").mkdir(parents=True)
+    for name, subject in MEMBERS.items():
+        cv2.imwrite(str(folder / "people" / f"{name}.png"), orl_faces()[subject][0])
+    api.set_up_keys(folder / "keys", doors=doors)
+    api.train(output=folder / "door.bundle", features="pixels", cropped=True, liveness=False, threads=1)
+    return folder
+
+
+class Board:
+    """One door's files, in a folder beside the site's. The site is told its address."""
+
+    def __init__(self, site: Path, name: str, *, max_age: float = 10) -> None:
+        self.name, self.stem, self.max_age = name, file_stem(name), max_age
+        self.folder = site.with_name(f"{site.name}-{self.stem}")
+        self.state, self.bundle = self.folder / "state", self.folder / "door.bundle"
+        self.config, self.openings = self.folder / "doorsight.toml", self.folder / "openings"
+        self.endpoint = f"tcp://127.0.0.1:{free_port()}"
+        self.events: list[Event] = []  # of a door that runs in a thread
+        self.install(site)
+        self.openings.touch()
+        self.config.write_text(SETTINGS.format(**vars(self)))
+        api.Doors(site).set_address(name, self.endpoint)
+
+    def install(self, site: Path) -> None:
+        (self.folder / "keys").mkdir(parents=True, exist_ok=True)
+        for file in (f"{self.stem}.door", "relay.client", "signing.pub"):
+            shutil.copy(site / "keys" / file, self.folder / "keys")
+        shutil.copy(site / "door.bundle", self.bundle)
+
+    @property
+    def times_opened(self) -> int:
+        return len(self.openings.read_text())
+
+    def journal(self, *people: str | None) -> None:
+        """Visits, while the door is not running."""
+        with Publisher("tcp://127.0.0.1:*", door=self.name, state=self.state) as publisher:
+            for track, person in enumerate(people):
+                publisher.publish(
+                    Decision("recognized" if person else "unknown", person, 1, "live", track, (0, 0, 9, 9)), "b"
+                )
+
+    @contextmanager
+    def running(self, camera: object = NO_CAMERA) -> Iterator["Board"]:
+        stop, started = threading.Event(), threading.Event()
+        with ThreadPoolExecutor(1) as thread:
+            ended = thread.submit(
+                api.run,
+                self.bundle,
+                str(camera),
+                config=self.config,
+                stop=stop,
+                on_event=self.events.append,
+                on_status=lambda _: started.set(),
+            )
+            try:
+                wait_for(lambda: started.is_set() or ended.done(), "the door started")
+                if not ended.done():
+                    yield self
+            finally:
+                stop.set()
+                ended.result()
+
+    def daemon(self, camera: object = NO_CAMERA, *flags: str) -> Program:
+        return Program(doorsight("run", self.bundle, "--camera", camera, "--config", self.config, "--json", *flags))
+
+    def relay(self, *flags: str) -> Program:
+        return Program(doorsight("relay", "--config", self.config, *flags))
+
+
+@contextmanager
+def running_door(site: Path, name: str, camera: object = NO_CAMERA) -> Iterator[Board]:
+    with Board(site, name).running(camera) as board:
+        yield board

@@ -1,0 +1,274 @@
+"""Bringing one door up to date: first the bundle, as a ban must not wait; then erasures; then what it has to tell."""
+
+import threading
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from doorsight.edge.bundle.format import Manifest
+from doorsight.edge.bundle.reload import OVERTAKEN
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import MAX_REASON
+from doorsight.edge.remote.erasing import erase_approaches
+from doorsight.edge.remote.requests import Describe, Done, DoorState, Erase, ListNames, Names, ReadManifest, Running
+from doorsight.edge.remote.transfer import INCOMPLETE
+from doorsight.edge.schedule import CLOCK_TOLERANCE
+from doorsight.edge.system.files import stamp_of
+from doorsight.trainer import changes
+from doorsight.trainer.access.compare import access_changes
+from doorsight.trainer.access.site import SiteAccess
+from doorsight.trainer.changes import ChangeLog, PendingErasure, read_log, write_log
+from doorsight.trainer.doors.fetching import Fetcher, sightings_of
+from doorsight.trainer.doors.link import LONG_PATIENCE, Link, NeedsUpdate, Refused, Unreachable
+from doorsight.trainer.doors.memory import VERSION, Address, DoorMemory, LastSeen, State
+from doorsight.trainer.doors.outgoing import Outgoing, Replaced
+from doorsight.trainer.doors.reports import DoorReport, consequences, gains, possible_consequences
+from doorsight.trainer.history.store import HistoryStore
+from doorsight.trainer.lock import locked
+
+TRIES = 4  # to send a bundle, while another program sends one too
+MAX_NOTES = 20
+CONTENTS_AT_ONCE = 10_000
+LOCK_PATIENCE = 30.0
+REMEMBER_EVERY = 30.0  # seconds, for a door that has no news
+
+NO_ADDRESS = (
+    "Give it once, as in `doorsight sync {0}=tcp://HOST:5556`, or drop the door with `doorsight keys --revoke {0}`."
+)
+NEVER_SEEN = "This site has never seen its revision {}: a backup was restored, or another computer has synced."
+NEVER_RESUMED = "It has someone suspended whom this site never resumed: an earlier access.csv may have been restored."
+
+
+class Unconfirmed(DoorsightError):
+    """Sending the bundle could undo a ban that this site does not know of."""
+
+
+@dataclass
+class Shared:
+    """What the threads of one sync have in common."""
+
+    bundle: Path
+    accept: Collection[str] = ()
+    stop: threading.Event = field(default_factory=threading.Event)
+    history: Callable[[], HistoryStore] | None = None  # without it, nothing is fetched
+
+    def __post_init__(self) -> None:
+        self.striking = threading.Lock()
+        self._reading = threading.Lock()
+        self._outgoing = Outgoing(self.bundle)
+        self._log: tuple[object, ChangeLog] | None = None
+
+    def log(self) -> ChangeLog:
+        with self._reading:
+            stamp = stamp_of(self.bundle.parent / changes.FILE_NAME)
+            if not self._log or self._log[0] != stamp:
+                self._log = stamp, read_log(self.bundle.parent)
+            return self._log[1]
+
+    def outgoing(self) -> Outgoing:
+        with self._reading:
+            if self._outgoing.is_replaced:
+                self._outgoing = Outgoing(self.bundle)
+            return self._outgoing
+
+
+class DoorSync:
+    def __init__(self, name: str, shared: Shared) -> None:
+        self._name, self._shared, self._site = name, shared, shared.bundle.parent
+        self._memory = DoorMemory(self._site, name)
+        self._seen = LastSeen(VERSION)
+        self._relay_rules: list[str] = []  # they name people, so they are not remembered
+        self._aimed_at = self._sightings_mark = ""
+        self._sent = 0
+
+    def run(self, link: Link) -> DoorReport:
+        """No fault of the door's is raised: the report has it."""
+        self._seen = before = self._last_seen()
+        self._sent, self._relay_rules = 0, []
+        fetcher = Fetcher(link, self._memory, lambda: self._shared.stop.is_set() or self._is_outdated())
+        state: State = "behind"
+        problem = None
+        try:
+            for _ in range(TRIES):
+                self._run_once(link, fetcher)
+                if self._shared.stop.is_set() or not self._is_outdated():
+                    break
+        except (DoorsightError, OSError) as error:
+            states: dict[type, State] = {
+                Unreachable: "unreachable",
+                NeedsUpdate: "needs update",
+                Unconfirmed: "unconfirmed",
+            }
+            state, problem = states.get(type(error), "behind"), str(error)
+        seen = self._seen = replace(self._seen, state=state, problem=problem)
+        if not self._shared.stop.is_set() and _is_news(seen, before):
+            try:
+                self._memory.write(seen)
+            except OSError as error:
+                seen = replace(
+                    seen, problem=f"Can't write in {self._memory.folder} ({error.strerror}): check the disk."
+                )
+        report = self.report(seen)
+        report.events, report.sightings, report.sent = fetcher.events, fetcher.sightings, self._sent
+        report.notes += self._relay_rules
+        return report
+
+    def report(self, seen: LastSeen | None = None) -> DoorReport:
+        """How the door stood when it was last seen, against the bundle as it is now."""
+        seen, address, wanted = seen or self._last_seen(), self._memory.read(Address), self._shared.outgoing()
+        report = DoorReport(self._name, address.endpoint if address else None, seen.state, seen.problem)
+        report.bundle, report.revision, report.last_seen = seen.bundle, seen.revision, seen.time
+        report.camera, report.clock_trusted, report.clock_offset = seen.camera, seen.clock_trusted, seen.clock_offset
+        report.relays, report.notes = list(seen.relays), list(seen.notes)
+        if not address:
+            report.state, report.problem = "no address", NO_ADDRESS.format(self._name)
+        if seen.bundle != wanted.id or not seen.is_kept:
+            running = self._manifests(wanted.manifest)
+            report.pending = consequences(self._name, running.values(), wanted.manifest)
+            if seen.bundle not in running:
+                report.pending = possible_consequences(self._name, wanted.manifest, self._shared.log())
+            elif seen.state == "unconfirmed":
+                report.pending = [sentence for sentence in report.pending if "still enter" in sentence]
+                report.gains = gains(self._name, running[seen.bundle], wanted.manifest)
+        if erasures := len(self._erasures()):
+            report.pending.append(
+                f"{self._name} still has the data of {erasures} erased {'people' if erasures > 1 else 'person'}"
+            )
+        if report.state == "behind" and seen.bundle == wanted.id and seen.is_kept and not erasures:
+            report.state = "current"
+        return report
+
+    def _run_once(self, link: Link, fetcher: Fetcher) -> None:
+        refusal = None
+        try:
+            self._deliver_bundle(link)
+        except (Refused, Unconfirmed) as error:  # what the door has to tell is wanted all the same
+            refusal = error
+        if self._shared.history or self._erasures():
+            with locked(
+                self._memory.make_folder(), LOCK_PATIENCE, f"Another sync is still fetching from {self._name}."
+            ):
+                if self._shared.history:
+                    fetcher.fetch_events(self._shared.history())
+                for erasure in () if refusal else self._erasures():
+                    self._deliver_erasure(link, erasure)
+                if self._shared.history and not self._erasures():
+                    fetcher.fetch_sightings(self._sightings_mark)
+        if refusal:
+            raise refusal
+
+    def _deliver_bundle(self, link: Link) -> None:
+        for tries_left in reversed(range(TRIES)):
+            state, wanted = self._describe(link), self._shared.outgoing()
+            self._aimed_at = wanted.id
+            if state.bundle == wanted.id and not state.unkept:
+                return
+            try:
+                running = link.ask(ReadManifest(), Running)
+                if running.bundle != state.bundle:
+                    raise Refused(OVERTAKEN)
+                self._send(link, running, wanted)
+            except (Refused, Replaced) as error:
+                if not tries_left or not (isinstance(error, Replaced) or str(error) in (INCOMPLETE, OVERTAKEN)):
+                    self._describe(link)  # on a full disk, it runs the bundle all the same
+                    raise
+        if self._describe(link).bundle != self._shared.outgoing().id:
+            raise Refused("The door took the bundle, but does not say that it runs it: sync again.")
+
+    def _send(self, link: Link, running: Running, wanted: Outgoing) -> None:
+        if running.bundle != wanted.id:
+            self._memory.keep_manifests({running.bundle: running.manifest})
+            if running.bundle not in self._shared.accept:
+                self._stop_if_unseen(running, wanted)
+            # If this program is killed now, it may never hear that the door took it.
+            self._memory.keep_manifests({running.bundle: running.manifest, wanted.id: wanted.manifest})
+        self._sent += wanted.send(link, running.bundle)
+
+    def _stop_if_unseen(self, running: Running, wanted: Outgoing) -> None:
+        theirs = running.manifest
+        # Release 0.1.0 kept no list of its bundles, so one of those is known only by what it allows.
+        is_harmless = not theirs.revision and not access_changes(theirs, wanted.manifest, self._name).gain
+        if not is_harmless and not wanted.follows(running.bundle):
+            raise Unconfirmed(NEVER_SEEN.format(theirs.revision))
+        if SiteAccess(self._shared.bundle).unlifted(theirs):
+            raise Unconfirmed(NEVER_RESUMED)
+
+    def _describe(self, link: Link) -> DoorState:
+        state, now = link.ask(Describe(), DoorState), datetime.now(timezone.utc)
+        wanted, status, offset = self._shared.outgoing(), state.status, (state.time - now).total_seconds()
+        if (
+            state.bundle == wanted.id
+            and not state.unkept
+            and (self._seen.bundle, self._seen.is_kept) != (wanted.id, True)
+        ):
+            self._memory.keep_manifests({wanted.id: wanted.manifest})
+        notes = list(status.problems) or ([] if status.camera == "ok" else [f"Its camera is {status.camera}."])
+        if abs(offset) > CLOCK_TOLERANCE:
+            notes.append(
+                f"Its clock is {abs(offset) / 60:.0f} minutes {'ahead of' if offset > 0 else 'behind'} this computer's."
+            )
+        self._seen = LastSeen(
+            VERSION,
+            time=now,
+            bundle=state.bundle,
+            revision=state.revision,
+            is_kept=not state.unkept,
+            camera=status.camera[:MAX_REASON],
+            clock_trusted=state.clock_trusted,
+            clock_offset=round(offset, 1),
+            relays=tuple(relay[:MAX_REASON] for relay in status.relays)[:MAX_NOTES],
+            notes=tuple(note[:MAX_REASON] for note in notes[:MAX_NOTES]),
+        )
+        rules = [
+            f"Its relay {relay!r} has a rule of its own: {rule}"
+            for relay, own in state.relay_rules.items()
+            for rule in own
+        ]
+        self._relay_rules, self._sightings_mark = [rule[:MAX_REASON] for rule in rules[:MAX_NOTES]], state.sightings
+        return state
+
+    def _deliver_erasure(self, link: Link, erasure: PendingErasure) -> None:
+        enrolled = self._shared.outgoing().manifest.gallery.people
+        # The door went on using the name until it had the new bundle, unless the name has passed to someone else.
+        names = [
+            replace(tenure, until=None) if tenure.until == erasure.time and tenure.name not in enrolled else tenure
+            for tenure in erasure.tenures(link.ask(ListNames(), Names, LONG_PATIENCE).names)
+        ]
+        erase_approaches(sightings_of(self._memory), names)  # those that were on their way during the erasure here
+        for start in range(0, len(erasure.contents) or 1, CONTENTS_AT_ONCE):
+            link.ask(Erase(names, erasure.ids, erasure.contents[start : start + CONTENTS_AT_ONCE]), Done, LONG_PATIENCE)
+        with self._shared.striking, locked(self._site, LOCK_PATIENCE):
+            log, stem = read_log(self._site), self._memory.stem
+            left = [
+                replace(each, doors=[door for door in each.doors if door != stem])
+                if each.salt == erasure.salt
+                else each
+                for each in log.erasures
+            ]
+            write_log(self._site, replace(log, erasures=[each for each in left if each.doors]))
+
+    def _erasures(self) -> list[PendingErasure]:
+        return [erasure for erasure in self._shared.log().erasures if self._memory.stem in erasure.doors]
+
+    def _is_outdated(self) -> bool:
+        return self._shared.outgoing().id != self._aimed_at
+
+    def _last_seen(self) -> LastSeen:
+        with suppress(DoorsightError):  # the door can be asked again
+            return self._memory.read(LastSeen) or LastSeen(VERSION)
+        return LastSeen(VERSION)
+
+    def _manifests(self, wanted: Manifest) -> dict[str, Manifest]:
+        with suppress(DoorsightError):
+            return self._memory.manifests(wanted)
+        return {}
+
+
+def _is_news(now: LastSeen, before: LastSeen) -> bool:
+    if now.time and before.time and abs((now.time - before.time).total_seconds()) > REMEMBER_EVERY:
+        return True
+    return replace(now, time=before.time, clock_offset=before.clock_offset) != before
