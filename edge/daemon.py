@@ -3,18 +3,22 @@
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import cv2
 
 from doorsight.edge.bundle.reload import Reloader
+from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.cameras.sources import open_camera
-from doorsight.edge.events import Event, Status
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import DEFAULT_DOOR, Event, Status
+from doorsight.edge.journal.mark import LOCK_FILE
+from doorsight.edge.journal.reader import has_journal, read_journal
 from doorsight.edge.loop import FrameLoop
-from doorsight.edge.settings import MAX_THREADS, SettingsError, load_settings, overridden
-from doorsight.edge.system.files import optional_path
+from doorsight.edge.settings import MAX_THREADS, Settings, SettingsError, load_settings, overridden
+from doorsight.edge.system.files import holding, optional_path
 from doorsight.edge.watch.collector import SIGHTINGS, Collector
 from doorsight.edge.watch.pipeline import Pipeline
 
@@ -63,6 +67,8 @@ def run(
     folder = settings.state_folder
     if folder and folder.is_file():
         raise SettingsError(f"{folder} is a file: name a folder as the door's state.")
+    if folder and not (settings.state or settings.door):
+        _move_misplaced_state(folder, settings)
     cv2.setNumThreads(1)  # its pool spins between jobs; the threads go to the decoder and the models
 
     with ExitStack() as stack:
@@ -99,3 +105,13 @@ def run(
             f"state in {folder}" if folder else "keeping nothing",
         )
         loop.run(stop or threading.Event())
+
+
+def _move_misplaced_state(folder: Path, settings: Settings) -> None:
+    """Release 0.1.0 used the folder of `front` for a door that only its keys named. One that doors shared stays."""
+    former = folder.with_name(DEFAULT_DOOR)
+    if settings.bus.keys and not folder.exists() and has_journal(former):
+        with suppress(DoorsightError), holding(former / LOCK_FILE, "It is in use."):
+            if {event.door for event in read_journal(former)} == {load_keys(settings.bus.keys, "door").name}:
+                former.rename(folder)
+                log.info("Moved this door's state from %s to %s.", former, folder)

@@ -70,10 +70,10 @@ class Trial(Site):
 
 def full_disk(trial: Trial) -> str:
     """The state folder is a small file system that only the daemon sees."""
-    trial.start(["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=4m tmpfs "$0" && exec "$@"', str(trial.state)])
+    trial.start(["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=64m tmpfs "$0" && exec "$@"', str(trial.state)])
     ballast = Path(f"/proc/{trial.door.process.pid}/root{trial.state}/ballast")
     with suppress(OSError):
-        ballast.write_bytes(bytes(8 << 20))
+        ballast.write_bytes(bytes(64 << 20))
     problem = wait_for(lambda: latest_status(trial.door)["problems"], "the status reports the disk")[0]
     require("free space" in problem, f"{problem!r} says what to check")
     time.sleep(FRESH_SECONDS)

@@ -53,7 +53,9 @@ def command(
         if not off:
             run_relay(settings, rules, lambda line: click.echo(line.encode()), dry_run=dry_run, config=config)
         elif not (is_locked or dry_run or settings.command):
-            raise DoorsightError("There is nothing to lock: give --config, or --pin with its level.")
+            raise DoorsightError(
+                "Nothing was locked: give --pin, or --config with a pin or lock_command under [relay]."
+            )
     except DoorsightError as error:
         if is_locked:
             click.echo(f"Locked, but a relay would not start. {error}", err=True)

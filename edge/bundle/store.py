@@ -1,5 +1,6 @@
 """What a door's state folder holds of bundles: a note of the newest that it accepted, and a copy of that one."""
 
+import errno
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ from doorsight.edge.system.versioned import Versioned, read_versioned
 VERSION = 2
 NEWEST_FILE = "newest-bundle.json"
 COPY_FILE = "last-good.bundle"
+JOURNAL_ROOM = 1 << 20
 # On a full disk a file can have no content, but it can have a name: the signer, the revision, the time and the id.
 EMPTY_NOTE = re.compile(r"newest-bundle\.(\w+)_(\d+)_(\d{8}T\d{12})_(\w+)")
 NOTE_TIME = "%Y%m%dT%H%M%S%f"
@@ -137,6 +139,8 @@ class BundleStore:
         with suppress(DoorsightError):
             if verify_bundle(copy, self._trusted_key) == bundle.id:
                 return
+        if shutil.disk_usage(copy.parent).free < path.stat().st_size + JOURNAL_ROOM:  # or each try would fill the disk
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         with path.open("rb") as source, _drafting(copy, partial(shutil.copyfileobj, source)) as draft:
             if verify_bundle(draft, self._trusted_key) != bundle.id:
                 raise BundleError(f"{path} has changed meanwhile")

@@ -11,6 +11,7 @@ import cv2
 import pytest
 import zmq
 
+from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.daemon import run
 from doorsight.edge.errors import DoorsightError
@@ -202,3 +203,23 @@ def test_idle_threads_sleep(daemon, tmp_path):
         threads = list(Path(f"/proc/{door.process.pid}/task").glob("*/stat"))
         assert len(threads) > 4
         wait_for(lambda: all(") S " in thread.read_text() for thread in threads), "all threads sleep at once", 30)
+
+
+@pytest.mark.parametrize(("earlier", "folders"), [("shed", ["shed"]), ("front", ["front", "shed"])])
+def test_a_door_named_by_its_keys_has_its_own_state_folder(
+    bundle, visits, keys, tmp_path, monkeypatch, earlier, folders
+):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
+    set_up_keys(keys, doors=["shed"])
+    run(bundle, visits, bind="tcp://127.0.0.1:*", door=earlier, state=state_home() / "front")
+    before = len(list(read_journal(state_home() / "front")))
+    run(bundle, visits, bind="tcp://127.0.0.1:*", keys=keys / "shed.door", collect=True)
+    assert sorted(folder.name for folder in state_home().iterdir()) == folders
+    assert [event.door for event in read_journal(state_home() / "shed")] == ["shed"] * before * (
+        1 + (earlier == "shed")
+    )
+
+
+def test_events_of_a_video_are_marked_in_the_journal(bundle, visits, tmp_path):
+    run(bundle, visits, bind="tcp://127.0.0.1:*", state=tmp_path)
+    assert {event.recording for event in read_journal(tmp_path)} == {True}

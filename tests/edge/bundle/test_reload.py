@@ -148,6 +148,12 @@ class TestTrustedKey:
         assert [file.name for file in tmp_path.glob("newest-bundle.*")] == [NEWEST_FILE]
         assert (tmp_path / COPY_FILE).read_bytes() == bundle.read_bytes()
 
+    def test_the_copy_never_takes_the_journals_room(self, start, bundle, tmp_path, monkeypatch):
+        usage = shutil.disk_usage(tmp_path)._replace(free=bundle.stat().st_size + 4096)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+        with start() as bundles:
+            assert "No space left" in bundles.problem and not (tmp_path / COPY_FILE).exists()
+
     def test_an_outdated_copy_is_never_fallen_back_on(self, start, bundle, tmp_path):
         with start():
             os.truncate(bundle, 500)
