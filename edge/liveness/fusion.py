@@ -27,7 +27,7 @@ class Cues(NamedTuple):
 
 
 # From `python -m benchmarks.liveness fit`
-WEIGHTS = Cues(wide=0.92, closeup=-0.71, rigid=-1.67, carried=-2.09, free=1.46, constant=0.25)
+WEIGHTS = Cues(wide=0.9, closeup=-0.68, rigid=-1.39, carried=-1.96, free=1.5, constant=0.28)
 
 
 class Evidence(NamedTuple):

@@ -138,3 +138,8 @@ def test_each_face_in_view_says_why_it_is_ignored(pipeline, clips, stranger):
     assert reasons() == ["not_nearest", None]
     assert reasons(min_face=110) == ["too_small", None]
     assert reasons(region=(0.27, 0, 0.73, 1)) == ["outside_region", None]
+
+
+def test_a_stranger_who_has_made_way_keeps_no_one_out(pipeline, filmed, stranger):
+    member = filmed("a/help", "pad=640:600:0:120:gray,crop=640:480:0:0")[:12]
+    assert live("a") in visit(pipeline(), stranger[:5] + [np.full_like(member[0], 120)] * 6 + member)[0]
