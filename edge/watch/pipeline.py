@@ -24,6 +24,7 @@ DOUBTFUL = 6  # observations before what may not be a face is called unknown
 
 # Seconds
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
+STILL_THERE = 2.0  # for which a face that is lost may only have turned round, and so keeps those behind it out
 HINT_AFTER = 0.5  # most people are in by then, and need none
 HINT_IF_UNSURE = 10.0  # for so long, to what may be a face in bad light, or may be a pattern on the wall
 
@@ -64,7 +65,7 @@ class Pipeline:
         self._tracker: Tracker | CropTracker | None = None
         self._shape: tuple[int, ...] = ()
         self._subjects: dict[Track, Subject] = {}
-        self._lost: dict[Track, Subject] = {}  # lately: someone who has only turned round still stands there
+        self._lost: dict[Track, Subject] = {}  # and maybe still there
         self._decisions: list[Decision | None] = []
         self._glanced = self._color_checked = -math.inf
         self._skipped = 0
@@ -168,7 +169,7 @@ class Pipeline:
         tracks = self._tracker.tracks
         for track in [track for track in self._subjects if track not in tracks]:
             self._lose(track)
-        self._lost = {track: it for track, it in self._lost.items() if track.is_sure and now - track.seen <= away}
+        self._lost = {track: it for track, it in self._lost.items() if _may_remain(track, tracks, now)}
         for track in tracks:
             if track not in self._subjects:
                 self._subjects[track] = Subject(Sampler(self._networks, self._timed), now)
@@ -270,3 +271,9 @@ class Pipeline:
     def _take_decisions(self) -> list[Decision]:
         decisions, self._decisions = self._decisions, []
         return [decision for decision in decisions if decision]
+
+
+def _may_remain(lost: Track, tracks: list[Track], now: float) -> bool:
+    """Whether its head may still be there. It is not, if another face is seen in its place."""
+    is_replaced = any(lost.face.overlaps(track.face)[0, 0] > 0 for track in tracks)
+    return lost.is_sure and now - lost.seen <= STILL_THERE and not is_replaced

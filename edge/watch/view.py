@@ -40,6 +40,9 @@ def hint_for(approach: Approach | None, image: Image, box: Box, *, is_far: bool,
         return "come_closer" if is_matched else None
     if is_matched and unchecked not in (None, NO_COLOR):  # nothing that they do will let this bundle say more
         return None
+    evidence = approach and approach.latest and approach.latest.evidence
+    if evidence and not evidence.novelty:
+        return "move"
     if unchecked == NO_COLOR or _is_dark(image, box):
         return "more_light"
     if not is_matched:
