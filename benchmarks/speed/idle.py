@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import av
+import numpy as np
 
 from benchmarks.common import print_table
 from benchmarks.speed.arena import ONE_THREAD, Arena
@@ -21,10 +22,11 @@ from doorsight.edge.watch.settings import WatchSettings
 from tests.support.cameras import RtspCamera
 from tests.support.footage import FPS, clips_by_person, first_frame, read_clip
 from tests.support.programs import Program, doorsight
+from tests.support.spoof_scenes import photograph
 from tests.support.video_scenes import write_video
 
 SETTLE_SECONDS, WATCH_SECONDS = 6, 12
-RATES = {"variable": True, "fixed": False}
+SCENES = (("quiet", "variable"), ("quiet", "fixed"), ("noisy", "variable"))  # the picture, and the bit rate
 # Frames. A visit is no multiple of the key frames' two seconds, so each arrival falls elsewhere between two of them.
 ABSENT, ENTERING, PRESENT = 6 * FPS + 9, FPS // 2, 5 * FPS // 2 - 3
 DECODE = """
@@ -39,9 +41,9 @@ for frame in video.decode(video=0):
 def idle(arena: Arena) -> None:
     header = ["Size", "Decoding alone", "doorsight", "With `idle_key_frames`"]
     print_table("CPU ms per second of an empty scene over RTSP", header, (_costs(arena, size) for size in SIZES))
-    header = ["Bit rate", "doorsight", "With `idle_key_frames`"]
+    header = ["Picture", "Bit rate", "doorsight", "With `idle_key_frames`"]
     title = "Seconds from a face being wholly in the picture to its first look: the median, and the longest"
-    print_table(title, header, (_delays(arena, rate) for rate in RATES))
+    print_table(title, header, (_delays(arena, *scene) for scene in SCENES))
 
 
 def _costs(arena: Arena, size: Size) -> list[str]:
@@ -63,16 +65,21 @@ def _cost(command: list[str]) -> float:
         return 1000 * (program.usage().cpu_seconds - before) / WATCH_SECONDS
 
 
-def _delays(arena: Arena, rate: str) -> list[str]:
-    video = write_video(arena.folder / "arrivals.mkv", _arrivals(arena), SIZES[0], by_quality=RATES[rate])
+def _delays(arena: Arena, picture: str, rate: str) -> list[str]:
+    video = write_video(
+        arena.folder / "arrivals.mkv", _arrivals(arena, picture), SIZES[0], by_quality=rate == "variable"
+    )
     delays = (_notice(arena, video, idle_key_frames) for idle_key_frames in (False, True))
-    return [rate, *(f"{median(each):.2f}, {max(each):.2f}" for each in delays)]
+    return [picture, rate, *(f"{median(each):.2f}, {max(each):.2f}" for each in delays)]
 
 
-def _arrivals(arena: Arena) -> Iterator[Image]:
+def _arrivals(arena: Arena, picture: str) -> Iterator[Image]:
     """Each person of the clips, cut out from the chest up, slides into an empty room from below and stays a while."""
     clips = [paths[-1] for paths in clips_by_person(arena.data).values()]
     rooms = arena.pictures.empty(len(clips) * (ABSENT + ENTERING + PRESENT), SIZES[0])
+    if picture == "quiet":  # steady light, and a camera that takes out most noise
+        still, chance = next(rooms), np.random.default_rng(0)
+        rooms = (photograph(still.copy(), chance, noise=1) for _ in count())
     detector = arena.door.networks.detector
     assert detector
     for path in clips:

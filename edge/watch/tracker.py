@@ -8,6 +8,7 @@ import numpy as np
 from doorsight.edge.arrays import Flags, Image
 from doorsight.edge.events import Box
 from doorsight.edge.media.pixels import crop
+from doorsight.edge.system.host import release_memory
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import Faces, whole_pixels
@@ -19,6 +20,7 @@ SCAN_SCORE = 0.5  # low, as every candidate then gets a closer look
 FOLLOW_WINDOW = 128  # pixels across that closer look, half of them on the face
 FOLLOW_SCORE, SURE_SCORE = 0.7, 0.85
 SAME_PLACE = 0.3  # overlap at which two boxes are one face
+LARGE_PICTURE = 4 << 20  # bytes
 MAX_TRACKS = 16
 
 # Seconds
@@ -99,6 +101,8 @@ class Tracker:
 
     def _scan(self, image: Image, now: float) -> None:
         region, corner = crop(image, *self._scanned)
+        if region.size > LARGE_PICTURE:  # this is the peak of a door's memory, to which freed frames must not add
+            release_memory()
         with self._timed("detect"):
             found = self._detector.detect(region, scale=SCAN_FACE / self._min_face, min_score=SCAN_SCORE)
         found = self._unclaimed(found.placed(1, *corner), now)
