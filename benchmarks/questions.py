@@ -21,8 +21,8 @@ from doorsight.edge.recognition.classifier import Match
 from doorsight.trainer.data.cache import Cache, file_digest
 from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.record import Spot
-from doorsight.trainer.review.app import FACES_SHOWN
-from doorsight.trainer.review.session import Session
+from doorsight.trainer.review.queue import FACES_SHOWN, ReviewQueue
+from doorsight.trainer.site.site import Site
 from doorsight.trainer.train import retrain, train
 
 CONTAMINATION = 0.5
@@ -45,7 +45,7 @@ def subjects(protocol: dict[str, Any], lfw: Path) -> dict[str, str]:
     }
 
 
-def answer(session: Session, subject_of: dict[str, str], count: int) -> tuple[int, int]:
+def answer(site: Site, subject_of: dict[str, str], count: int) -> tuple[int, int]:
     """Answer as the page allows: take out odd faces, then say yes or no. Returns the yeses, and the faces taken out."""
 
     def who(spot: Spot) -> str | None:
@@ -54,15 +54,15 @@ def answer(session: Session, subject_of: dict[str, str], count: int) -> tuple[in
         return subject_of.get(file_digest(spot.file)) if in_the_middle else None
 
     yeses = taken_out = 0
-    for question, group in session.overview().queue.questions()[:count]:
+    for question, group in ReviewQueue.of(site.record).questions()[:count]:
         shown = group.sightings[:FACES_SHOWN]
-        right = [sighting for sighting in shown if who(session.record.sightings[sighting]) == question.person]
+        right = [sighting for sighting in shown if who(site.record.sightings[sighting]) == question.person]
         if right:
             odd = [sighting for sighting in shown if sighting not in right]
-            session.answer(question.person, right, odd)
+            site.answer(question.person, right, odd)
             yeses, taken_out = yeses + 1, taken_out + len(odd)
         else:
-            session.answer(question.person, [], group.sightings)
+            site.answer(question.person, [], group.sightings)
     return yeses, taken_out
 
 
@@ -114,7 +114,7 @@ def main(data: Path, model_folder: Path, protocol: Path, seeds: tuple[int, ...],
             bundle = site / "door.bundle"
             train(site / "people", bundle, sightings=site / "sightings", models=model_folder, liveness=False)
             before = measure(site, bundle)
-            effort = answer(Session(bundle), subject_of, questions)
+            effort = answer(Site(bundle), subject_of, questions)
             retrain(bundle)
             results.append((*effort, *before, *measure(site, bundle)))
             print(row(seed, results[-1]), flush=True)

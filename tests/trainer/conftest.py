@@ -1,4 +1,4 @@
-"""A small site of ORL faces, trained for real. Pixel features need no model file."""
+"""Small sites of ORL faces, trained for real: `site` on pixels, which need no model file, and `club` on the models."""
 
 import shutil
 from dataclasses import dataclass
@@ -8,10 +8,12 @@ import cv2
 import msgspec
 import pytest
 
+import doorsight as api
 from doorsight.trainer.record import read_record, write_record
 from doorsight.trainer.tools.demo import orl_faces
 from doorsight.trainer.train import train
 from doorsight.trainer.types import Question
+from tests.support.sites import lay_out
 
 PEOPLE = {"Ada": "s01", "Zoë": "s02", 'O\'Neil, "<b>Bo" & co': "s03"}
 
@@ -83,3 +85,16 @@ def site(original_site, tmp_path, orl, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return Site(shutil.copytree(original_site, tmp_path / "site"), orl)
+
+
+@pytest.fixture(scope="session")
+def original(tmp_path_factory, model_folder):
+    return lay_out(tmp_path_factory.mktemp("club") / "site", model_folder)
+
+
+@pytest.fixture
+def club(original, tmp_path, monkeypatch):
+    """A trained site, as the working folder."""
+    monkeypatch.chdir(shutil.copytree(original, tmp_path / "site"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return api.Site()

@@ -1,140 +1,95 @@
-"""The page's routes."""
+"""The page: its tabs, and the routes that belong to none of them.
 
-import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import PurePath
-from typing import Generic, TypeVar
+The server renders everything. A GET changes nothing, and a POST is answered with a `Reply` or with an error's text.
+"""
 
-import msgspec
-from flask import Flask, Response, abort, jsonify, render_template, request, url_for
+from flask import Flask, Response, abort, redirect, request, url_for
+from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.text import folded
-from doorsight.trainer.report.wording import FILTERS
+from doorsight.edge.system.parallel import Progress
+from doorsight.trainer.record import Spot
+from doorsight.trainer.report.summary import key_changes
+from doorsight.trainer.report.wording import FILTERS, flaw
+from doorsight.trainer.review import people, photos, questions, web
+from doorsight.trainer.review.jobs import Reply, explanation
 from doorsight.trainer.review.session import Session
-
-Item = TypeVar("Item")
+from doorsight.trainer.site.answering import Outdated
 
 MAX_MEGABYTES = 200
-PEOPLE_SHOWN, UNKNOWN_SHOWN = 9, 6  # to a page
-FACES_SHOWN, FACES_OF_ONE = 6, 120  # to a card, and to the card of one person alone
-
-
-@dataclass(frozen=True)
-class Page(Generic[Item]):
-    items: Sequence[Item]
-    number: int
-    last: int
-    total: int
+JOB_WAIT = 0.4  # seconds for which a request about a job waits for its end
 
 
 def create_app(session: Session) -> Flask:
     """The page, open to whoever reaches it: `doorsight.trainer.review.server` decides who that is."""
     app = Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=MAX_MEGABYTES * 10**6, MAX_FORM_MEMORY_SIZE=10**7)
-    app.jinja_env.filters.update(FILTERS, address=lambda spot: url_for("picture", key=session.pictures.key(spot)))
-    lock = threading.Lock()
+    app.extensions["doorsight"] = session
+    app.jinja_env.filters.update(
+        FILTERS,
+        address=lambda spot: url_for("picture", key=session.pictures.key(spot)),
+        key=session.pictures.key,
+        whole=Spot,
+        best_photo=lambda person: max(person.photos, key=lambda photo: (not flaw(photo), photo.face_pixels)).spot,
+        handle=web.handle,
+        name_handle=web.name_handle,
+        in_site=lambda text: str(text).replace(f"{session.site.folder}/", ""),
+    )
+    app.jinja_env.globals.update(here=web.here, site=session.site)
+    for part in (people, photos, questions):
+        app.register_blueprint(part.routes)
 
-    @app.get("/", defaults={"template": "review.html"}, endpoint="page")
-    @app.get("/content", defaults={"template": "content.html"})
-    def content(template: str) -> bytes:
-        with lock:
-            return _render(session, template).encode(errors="replace")
+    @app.get("/")
+    def start() -> ResponseReturnValue:
+        return redirect(url_for("questions.tab"))
 
     @app.get("/picture/<key>")
     def picture(key: str) -> Response:
         return Response(session.pictures.picture(key) or abort(404), mimetype="image/jpeg")
 
-    @app.get("/progress")
-    def progress() -> Response:
-        return jsonify(msgspec.structs.asdict(session.retraining.status))
+    @app.get("/job/<job_id>")
+    def job(job_id: str) -> ResponseReturnValue:
+        if not (found := session.jobs.find(job_id)):
+            raise Outdated("It is no longer known how that ended; look at the page.")
+        if not found.ended.wait(JOB_WAIT):
+            return {"job": found.id, "stage": found.stage, "share": found.share}
+        return web.sent(found.reply) if found.reply else _text(found.error or "", 400)
 
-    @app.post("/answer")
-    def answer() -> Response:
-        with lock:
-            return _text(session.answer(request.form["person"] or None, _ids("yes"), _ids("no")))
+    @web.action(app)
+    def dismiss() -> Reply:
+        session.jobs.dismiss(request.form["job"])
+        return Reply()
 
-    @app.post("/name")
-    def name() -> Response:
-        with lock:
-            return _text(session.name(request.form["person"], _ids("yes")))
+    @web.action(app)
+    def undo() -> Reply:
+        session.undo(request.form["tokens"].split())
+        return Reply()
 
-    @app.post("/photo")
-    def photo() -> Response:
-        upload = request.files["photo"]
-        with lock:
-            return _text(
-                session.add_photo(request.form["person"], upload.read(), PurePath(upload.filename or "").suffix)
-            )
+    @web.action(app)
+    def retrain() -> Reply:
+        def work(progress: Progress) -> Reply:
+            training = session.site.train(progress)
+            left_out = [f"Left out, with no key: {', '.join(training.left_out)}"] * bool(training.left_out)
+            report = key_changes(training.changes) or ["No one gained or lost a key."]
+            report.append(f"Copy {training.bundle.name} to the door, unless it runs on this computer.")
+            return Reply("Retrained.", report=report, warnings=left_out + training.warnings)
 
-    @app.post("/undo")
-    def undo() -> Response:
-        with lock:
-            return _text(session.undo())
+        return web.start_job("Retraining", work)
 
-    @app.post("/retrain")
-    def retrain() -> Response:
-        with lock:
-            session.retraining.start()
-        return _text("Retraining.")
-
-    @app.errorhandler(DoorsightError)
-    @app.errorhandler(OSError)
+    @app.errorhandler(Exception)
     def refuse(error: Exception) -> Response:
-        if isinstance(error, OSError):
-            return _text(f"Can't use {error.filename or 'the disk'} ({error.strerror}); fix that, and try again.", 500)
-        return _text(str(error), 400)
-
-    @app.errorhandler(HTTPException)
-    def explain(error: HTTPException) -> Response:
-        too_large = f"That file is over {MAX_MEGABYTES} MB; save a smaller copy."
-        return _text(too_large if isinstance(error, RequestEntityTooLarge) else str(error), error.code or 500)
+        if isinstance(error, RequestEntityTooLarge):
+            return _text(f"That file is over {MAX_MEGABYTES} MB; save a smaller copy.", 413)
+        if isinstance(error, HTTPException):
+            return _text(str(error), error.code or 500)
+        status = 409 if isinstance(error, Outdated) else 400 if isinstance(error, DoorsightError) else 500
+        if request.method == "GET" and request.blueprint:
+            return web.render_tab("trouble.html", status, message=explanation(error))
+        return _text(explanation(error), status)
 
     return app
 
 
-def _render(session: Session, template: str) -> str:
-    status = session.retraining.status  # read first, so that "done" never comes with the record from before
-    overview, search = session.overview(), request.args.get("search", "")
-    sought = folded(search)
-    waiting, dismissed = overview.queue.unknown()
-    show_dismissed = bool(request.args.get("dismissed"))
-    galleries = [gallery for gallery in overview.galleries if sought in folded(gallery.person.name)]
-    newcomers = [newcomer for newcomer in overview.newcomers.items() if sought in folded(newcomer[0])]
-    by_name = {person.name: person for person in overview.record.people}
-    return render_template(
-        template,
-        bundle=session.bundle,
-        record=overview.record,
-        changed=overview.changed,
-        progress=status,
-        can_undo=bool(session.changes),
-        by_name=by_name,
-        names=[*by_name, *overview.newcomers],
-        search=search,
-        questions=_page("question", overview.queue.questions(), 1),
-        newcomers=dict(newcomers[:PEOPLE_SHOWN]),
-        galleries=_page("people", galleries, PEOPLE_SHOWN),
-        unknown=_page("unknown", dismissed if show_dismissed else waiting, UNKNOWN_SHOWN),
-        unknown_count=len(waiting),
-        dismissed=show_dismissed,
-        dismissed_count=len(dismissed),
-        faces_shown=FACES_SHOWN,
-        faces_of_one=FACES_OF_ONE,
-    )
-
-
-def _page(argument: str, items: Sequence[Item], size: int) -> Page[Item]:
-    last = max(1, -(-len(items) // size))
-    number = min(max(request.args.get(argument, 1, type=int), 1), last)
-    return Page(items[(number - 1) * size : number * size], number, last, len(items))
-
-
-def _ids(field: str) -> list[str]:
-    return request.form.get(field, "").split()
-
-
-def _text(message: str, status: int = 200) -> Response:
+def _text(message: str, status: int) -> Response:
     return Response(message.encode(errors="replace"), status, mimetype="text/plain")

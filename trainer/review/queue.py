@@ -3,10 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from doorsight.trainer.data.answers import Verdicts
+from doorsight.trainer.data.answers import Verdicts, read_answers
 from doorsight.trainer.record import Person, Record
 from doorsight.trainer.types import Question
 
+FACES_SHOWN = 6  # on a card
 MIN_VISITS = 2  # for an unknown face to count as frequent
 
 
@@ -32,6 +33,10 @@ class ReviewQueue:
     def __init__(self, record: Record, verdicts: Verdicts) -> None:
         self._record = record
         self._verdicts = verdicts
+
+    @classmethod
+    def of(cls, record: Record) -> "ReviewQueue":
+        return cls(record, Verdicts.of(read_answers(record.recipe.people)))
 
     def questions(self) -> list[tuple[Question[str], Group]]:
         waiting = []
@@ -74,14 +79,14 @@ class ReviewQueue:
         for sightings in self._record.unknown:
             if not taken.isdisjoint(sightings):
                 continue
-            whole = self._group(sightings)
-            rest = self._group([sighting for sighting in sightings if sighting not in self._verdicts.strangers])
-            if whole.visits >= MIN_VISITS:
-                # A dismissed regular keeps coming, and need not be asked about again each week.
-                if 2 * rest.visits > whole.visits:
-                    waiting.append(rest)
-                else:
-                    dismissed.append(whole)
+            kept = [sighting for sighting in sightings if sighting not in self._verdicts.ignored]
+            rest = self._group([sighting for sighting in kept if sighting not in self._verdicts.strangers])
+            whole = self._group(kept)
+            # A dismissed regular keeps coming, and is not asked about again however often.
+            if whole.visits - rest.visits >= MIN_VISITS:
+                dismissed.append(whole)
+            elif rest.visits >= MIN_VISITS:
+                waiting.append(rest)
         return waiting, dismissed
 
     def _group(self, sightings: list[str]) -> Group:

@@ -1,82 +1,78 @@
-"""What the operator can do. Each change is on disk before it is acknowledged, and can be undone."""
+"""What the server keeps between requests, all in memory. What lasts is the site's."""
 
-from dataclasses import dataclass
+import secrets
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from doorsight.edge.errors import DoorsightError
-from doorsight.trainer.data.answers import Verdicts, read_answers
-from doorsight.trainer.record import Record, Spot
+from doorsight.edge.tools.forget import Erasure
+from doorsight.trainer.record import Record
 from doorsight.trainer.review.images import Pictures
-from doorsight.trainer.review.queue import PersonSightings, ReviewQueue
-from doorsight.trainer.review.retrain import Retraining
+from doorsight.trainer.review.jobs import Jobs, Reply
+from doorsight.trainer.site.answering import Outdated
 from doorsight.trainer.site.folder import Outcome
 from doorsight.trainer.site.site import Site
 
-PATIENCE = 10.0  # seconds for which a change waits for a training
+Item = TypeVar("Item")
+
+PATIENCE = 5.0  # seconds for which a change waits for a training
 
 
-@dataclass(frozen=True)
-class Overview:
-    """How things stand at one moment."""
+class Tokens(Generic[Item]):
+    """Things that one browser tab may come back for, and no other tab knows of."""
 
-    record: Record
-    queue: ReviewQueue
-    galleries: list[PersonSightings]
-    newcomers: dict[str, Spot]  # people who were added since training
-    changed: bool  # whether training again would make a difference
+    def __init__(self, when_gone: str) -> None:
+        self._items: dict[str, Item] = {}
+        self._when_gone = when_gone
+
+    def add(self, item: Item) -> str:
+        token = secrets.token_hex(8)
+        self._items[token] = item
+        return token
+
+    def get(self, token: str) -> Item:
+        if (item := self._items.get(token)) is None:
+            raise Outdated(self._when_gone)
+        return item
+
+    def drop(self, token: str) -> None:
+        self._items.pop(token, None)
+
+    def clear(self) -> None:
+        self._items.clear()
 
 
 class Session:
-    """Not for several threads at once."""
-
     def __init__(self, bundle: Path) -> None:
-        self.bundle = bundle
         self.site = Site(bundle, patience=PATIENCE)
-        self.retraining = Retraining(self.site)
+        self.jobs = Jobs()
         self.pictures = Pictures()
-        self.changes: list[Outcome] = []
+        self.undos = Tokens[list[Callable[[], None]]]("That can no longer be undone.")
+        self.erasures = Tokens[Erasure]("That list is out of date; press Erase again to see what would go.")
         self._record: Record | None = None
-        self._order: dict[str, int] = {}
-        self.overview()
 
     @property
     def record(self) -> Record:
         """As it is on disk, where `train` and `forget` may replace it at any time."""
         if (record := self.site.record) is not self._record:
-            self._record, self._order = record, {}
             self.pictures.reset(record)
+            self._record = record
         return record
 
-    def overview(self) -> Overview:
-        record, answers = self.record, read_answers(self.record.recipe.people)
-        queue = ReviewQueue(record, Verdicts.of(answers))
-        galleries = queue.galleries()
-        # Those with the most to check come first. They keep their place until the next training.
-        self._order = self._order or {gallery.person.name: -len(gallery.unchecked) for gallery in galleries}
-        galleries.sort(key=lambda gallery: (self._order[gallery.person.name], gallery.person.name.casefold()))
+    def undoable(self, *outcomes: Outcome, dialog: str | None = None, go: str | None = None) -> Reply:
+        """One reply for changes that were made in this order. It has the words of the last."""
+        steps = [outcome.undo for outcome in outcomes if outcome.undo]
+        return Reply(outcomes[-1].text, self.undos.add(steps) if steps else None, dialog, go)
 
-        waiting = (member for member in self.site.people() if member.state == "waiting")
-        newcomers = {member.name: member.portrait for member in waiting if member.portrait}
-        return Overview(record, queue, galleries, newcomers, self.site.needs_training())
+    def undo(self, tokens: Sequence[str]) -> None:
+        with self.site.locked():
+            for token in reversed(tokens):
+                for step in reversed(self.undos.get(token)):
+                    step()
+                self.undos.drop(token)
 
-    def answer(self, person: str | None, yes: list[str], no: list[str]) -> str:
-        return self._keep(self.site.answer(person, yes, no))
-
-    def name(self, typed: str, sightings: list[str]) -> str:
-        return self._keep(self.site.name_sightings(typed, sightings))
-
-    def add_photo(self, typed: str, photo: bytes, suffix: str) -> str:
-        return self._keep(self.site.add_photo(typed, photo, suffix))
-
-    def undo(self) -> str:
-        if not self.changes or not (undo := self.changes[-1].undo):
-            raise DoorsightError("There is nothing to undo.")
-        undo()
-        return f"Undone: {self.changes.pop().text}"
-
-    def _keep(self, outcome: Outcome) -> str:
-        if outcome.doubt and outcome.undo:
-            outcome.undo()
-            raise DoorsightError(outcome.text)
-        self.changes.append(outcome)
-        return outcome.text
+    def forget(self) -> None:
+        """Let go of all that may hold the face of someone who was erased."""
+        self.undos.clear()
+        self.erasures.clear()
+        self.pictures.reset(self.site.record)

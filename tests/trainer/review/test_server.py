@@ -1,42 +1,17 @@
 """The server's side of the page, without a browser."""
 
-import io
 import re
-import time
 
-import cv2
-import numpy as np
+import msgspec
 import pytest
-from werkzeug.test import Client
 
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.trainer.data.answers import Answer, read_answers
-from doorsight.trainer.review.app import create_app
-from doorsight.trainer.review.server import Gate
-from doorsight.trainer.review.session import Session
-from doorsight.trainer.train import train
-
-
-class Operator:
-    def __init__(self, bundle):
-        self.gate = Gate(create_app(Session(bundle)))
-        self.client = Client(self.gate)
-
-    def get(self, path="", **more):
-        return self.client.get(f"/{self.gate.secret}/{path}", **more)
-
-    def post(self, path, headers=None, **fields):
-        data = {name: " ".join(value) if isinstance(value, list) else value for name, value in fields.items()}
-        return self.client.post(f"/{self.gate.secret}/{path}", data=data, headers=headers)
-
-    def upload(self, name, photo):
-        return self.post("photo", person=name, photo=(io.BytesIO(photo), "../../photo.PNG"))
-
-    def retrain(self):
-        self.post("retrain")
-        while (outlook := self.get("progress").json)["state"] == "running":
-            time.sleep(0.02)
-        return outlook
+from doorsight.trainer.record import write_record
+from doorsight.trainer.review.queue import ReviewQueue
+from doorsight.trainer.review.web import name_handle
+from doorsight.trainer.types import Question
+from tests.support.page import Operator
 
 
 @pytest.fixture
@@ -45,7 +20,7 @@ def operator(site):
 
 
 def test_other_hosts_origins_and_users_are_refused(site, operator):
-    fields = {"person": "Ada", "yes": site.ids("s04-*")}
+    fields = {"person": "Ada", "shown": site.ids("s04-*")}
     for headers in (
         {"Host": "elsewhere.test"},
         {"Host": "localhost.elsewhere.test"},
@@ -55,11 +30,13 @@ def test_other_hosts_origins_and_users_are_refused(site, operator):
         {"Sec-Fetch-Site": "same-site"},
     ):
         assert operator.get(headers=headers).status_code == 403
-        assert operator.post("answer", headers, **fields).status_code == 403
-    for path in ("/", "/content", "/é/", f"/{operator.gate.secret[:-1]}/"):
+        assert operator.post("confirm", headers, **fields).status_code == 403
+    for path in ("/", "/people", "/é/", f"/{operator.gate.secret[:-1]}/"):
         assert operator.client.get(path).status_code == 403
     assert read_answers(site.people) == []
-    assert operator.post("answer", {"Host": "127.0.0.1:9", "Origin": "http://127.0.0.1:9"}, **fields).status_code == 200
+    assert (
+        operator.post("confirm", {"Host": "127.0.0.1:9", "Origin": "http://127.0.0.1:9"}, **fields).status_code == 200
+    )
 
 
 def test_the_ticket_on_the_browsers_command_line_works_once(operator):
@@ -70,18 +47,18 @@ def test_the_ticket_on_the_browsers_command_line_works_once(operator):
 
 
 def test_a_face_is_offered_as_unknown_only_once_its_likely_question_is_answered(site, operator):
-    assert "Unknown <b>2</b>" in operator.get().text
-    operator.post("answer", person="Ada", no=site.ids("s01-*"))
-    assert "Unknown <b>3</b>" in operator.get().text
+    assert operator.get().text.count("Enroll…") == 2
+    operator.post("deny", person="Ada", group=site.ids("s01-*"))
+    assert operator.get().text.count("Enroll…") == 3
 
 
 def test_answers_outlast_the_server(site, operator):
-    operator.post("answer", person="Ada", yes=site.ids("s01-*"))
-    operator.post("answer", person="", no=site.ids("s04-*"))
+    operator.post("confirm", person="Ada", shown=site.ids("s01-*"))
+    operator.post("deny", person="", group=site.ids("s04-*"))
     page = Operator(site.bundle).get().text
     assert "Is this <bdi>Zoë" in page
     assert "Show 1 dismissed" in page
-    assert "Your changes are saved" in page
+    assert "Saved; now Retrain" in page
 
 
 def test_an_answer_covers_the_whole_approach_and_can_be_reversed(site):
@@ -92,19 +69,25 @@ def test_an_answer_covers_the_whole_approach_and_can_be_reversed(site):
     )
     site.train()
     operator, frames = Operator(site.bundle), site.ids("2027*/*")
-    operator.post("answer", person="Ada", no=frames[:1])
+    operator.post("deny", person="Ada", group=frames[:1])
     assert read_answers(site.people) == [Answer("Ada", no=tuple(frames))]
-    assert "is Ada after all" in operator.get("?search=Ada").text
-    operator.post("answer", person="Ada", yes=frames[:1])
+    assert "is Ada after all" in operator.get(f"person?who={name_handle('Ada')}").text
+    operator.post("confirm", person="Ada", shown=frames[:1])
     site.train()
     assert set(frames) <= site.learned("Ada")
 
 
 def test_stale_or_empty_answers_are_refused(site, operator):
     some = site.ids("s01-*")
-    for fields in ({"person": "Bob", "yes": some}, {"person": "", "yes": some}, {"person": "Ada", "no": ["x"]}, {}):
-        assert operator.post("answer", **fields).status_code == 400
-    assert operator.post("undo").text == "There is nothing to undo."
+    for fields in (
+        {"person": "Bob", "shown": some},
+        {"person": "", "shown": some},
+        {"person": "Ada", "shown": "x"},
+        {},
+    ):
+        assert operator.post("confirm", **fields).status_code in (400, 409)
+    assert operator.post("confirm", person="Ada", group=some).status_code == 400  # no face was drawn
+    assert operator.post("undo", tokens="unknown").status_code == 409
     assert read_answers(site.people) == []
 
 
@@ -116,50 +99,63 @@ def test_a_picture_that_took_the_place_of_another_is_not_shown(site, operator):
 
 
 def test_a_new_person_is_private_and_reaches_the_bundle(site, operator):
-    assert operator.upload(" 李 <i>雷 ", site.png("s09", 0)).text == "Enrolled 李 <i>雷."
+    added = operator.upload(" 李 <i>雷 ", site.png("s09", 0)).json
+    assert added["text"] == "Enrolled 李 <i>雷."
     (photo,) = (site.people / "李 <i>雷").iterdir()
     assert photo.suffix == ".png"
     assert (photo.stat().st_mode | photo.parent.stat().st_mode) & 0o077 == 0
-    assert "李 &lt;i&gt;雷" in operator.get().text
-    assert operator.retrain()["state"] == "done"
+    assert "李 &lt;i&gt;雷" in operator.get("people").text
+    assert operator.post("retrain").json["text"] == "Retrained."
     assert "李 <i>雷" in load_bundle(site.bundle).classifier.people
     assert "Retrained." in operator.get().text
 
-    operator.post("undo")
+    operator.post("undo", tokens=added["undo"])
     assert not photo.parent.exists()
-    assert "Your changes are saved" in operator.get().text
+    assert "Your changes are saved" in operator.get("people").text
 
 
 def test_bad_names_and_files_change_nothing(site, operator):
-    before = sorted(site.folder.rglob("*"))
+    before = sorted(site.people.rglob("*"))
     for name in ("", " ", "..", "../Eve", "a/b", "a\\b", ".hidden", "x" * 300, "a\nb", "a\0b", "__MACOSX"):
         assert operator.upload(name, site.png("s09", 0)).status_code == 400
     assert "not a photo" in operator.upload("Eve", b"plain text").text
     assert "Ada has this photo already" in operator.upload("ada", site.png("s01", 0)).text
-    assert sorted(site.folder.rglob("*")) == before
+    assert sorted(site.people.rglob("*")) == before
 
 
 def test_a_failed_retraining_says_why_and_keeps_the_bundle(site, operator):
     before = site.bundle.read_bytes()
     site.sightings.rename(site.folder / "elsewhere")
-    assert operator.retrain()["state"] == "failed"
+    assert operator.post("retrain").status_code == 400
     assert "sightings does not exist" in operator.get().text
     assert site.bundle.read_bytes() == before
 
 
-def test_a_photo_is_refused_where_training_would_skip_it(data, model_folder, tmp_path):
-    ada, other = (sorted(folder.iterdir()) for folder in sorted((data / "lfw/frequent").iterdir())[:2])
-    people = tmp_path / "people"
-    people.mkdir()
-    (people / "Ada.jpg").write_bytes(ada[0].read_bytes())
-    train(people, tmp_path / "door.bundle", models=model_folder, liveness=False, threads=1)
-    operator = Operator(tmp_path / "door.bundle")
-    assert "No sightings yet" in operator.get().text
+def test_someone_else_settles_a_question_with_more_faces_than_are_shown(site, operator):
+    group = [*site.ids("s04-*"), *site.ids("s05-*"), *site.ids("s06-*")]
+    write_record(site.bundle, msgspec.structs.replace(site.record, questions=[Question("Ada", group, 0.7)]))
+    before = {"person": "Ada", "group": group, "shown": group[:6]}
+    assert operator.post("name", name="a/b", **before).status_code == 400
+    assert read_answers(site.people) == []
+    named = operator.post("name", name="zoë", **before).json
+    assert "All answered" in operator.get().text
+    assert read_answers(site.people) == [Answer("Ada", no=tuple(group)), Answer("Zoë", yes=tuple(group[:6]))]
+    operator.post("undo", tokens=named["undo"])
+    assert read_answers(site.people) == []
 
-    pair = np.hstack([cv2.imread(str(photos[1]))[35:215, 50:200] for photos in (ada, other)])
-    blank = np.full((200, 200), 128, np.uint8)
-    assert "No face" in operator.upload("Eve", cv2.imencode(".png", blank)[1].tobytes()).text
-    assert "several people" in operator.upload("Eve", cv2.imencode(".png", pair)[1].tobytes()).text
-    assert "doesn't match" in operator.upload("Ada", other[0].read_bytes()).text
-    assert [entry.name for entry in people.iterdir()] == ["Ada.jpg"]
-    assert operator.upload("Ada", ada[1].read_bytes()).text == "Added a photo of Ada."
+
+def test_a_dismissed_regular_stays_dismissed_however_often_they_come(site, operator):
+    first_visits, later = site.ids("s04-*"), [*site.ids("s05-*"), *site.ids("s06-*")]
+    operator.post("deny", person="", group=first_visits)
+    waiting, (dismissed,) = ReviewQueue.of(
+        msgspec.structs.replace(site.record, unknown=[first_visits + later])
+    ).unknown()
+    assert (waiting, dismissed.visits) == ([], 9)
+
+
+def test_a_broken_file_is_named_on_a_page_that_still_has_its_tabs(site, operator):
+    (site.people / "answers.json").write_text("{")
+    page = operator.get("people")
+    assert page.status_code == 400
+    assert "answers.json" in page.text
+    assert 'aria-label="Tabs"' in page.text

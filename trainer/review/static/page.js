@@ -2,97 +2,127 @@
 
 export const $ = (selector, within = document) => within.querySelector(selector);
 export const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
-export const view = new URLSearchParams(location.search);
+
+const LOOK = 500; // milliseconds for which faces are on the screen before they can be answered for
+
+export async function reach(path, options) {
+  return fetch(path, options).catch(() => {
+    throw new Error("doorsight review can't be reached, so that may not have been done. Start it again.");
+  });
+}
 
 export async function ask(path, options) {
-  const response = await fetch(path, options).catch(() => {
-    throw new Error("doorsight review is no longer running. Start it again; your answers are saved.");
-  });
-  if (!response.ok) throw new Error(await response.text());
+  const response = await reach(path, options);
+  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
   return response;
 }
 
-export async function post(path, fields = []) {
+export function formData(fields) {
   const body = new FormData();
-  for (const [name, value] of fields) body.append(name, value);
-  return (await ask(path, { method: "POST", body })).text();
+  for (const [name, value] of Object.entries(fields)) body.append(name, value);
+  return body;
+}
+
+export const post = async (path, body) => (await ask(path, { method: "POST", body })).json();
+
+// Waits for a job, showing its progress, and returns its reply.
+export async function follow(job) {
+  for (;;) {
+    const reply = await (await ask(`job/${job}`)).json();
+    if (!reply.job) return reply;
+    for (const text of $$(".stage")) text.textContent = reply.stage;
+    for (const bar of $$("progress")) reply.share === null ? bar.removeAttribute("value") : (bar.value = reply.share);
+  }
 }
 
 let toastTimer;
 export function toast(text, { bad = false, undo = false } = {}) {
-  const box = $("#toast");
+  const box = $("#toast > div");
   $("span", box).textContent = text;
-  $("button", box).hidden = !undo;
-  box.classList.toggle("bad", bad);
-  box.hidden = false;
+  $("[data-undo]", box).hidden = !undo;
+  box.className = bad ? "bad" : "";
+  box.hidden = !text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (box.hidden = true), Math.max(5000, 90 * text.length));
+  if (!bad) toastTimer = setTimeout(() => (box.hidden = true), Math.max(5000, 90 * text.length));
 }
 
 export const complain = (error) => toast(error.message, { bad: true });
 
 // The card that the keys act on.
-export const cards = () => $$(".card[tabindex]");
+export const cards = (within) => $$(".card[tabindex]", within);
 export function select(card) {
   $(".current")?.classList.remove("current");
   card?.classList.add("current");
 }
 
-// Unchanged parts are left alone, so that their pictures don't flicker and the focus stays where it is.
-const rendered = new WeakMap();
-const remember = (root) => $$("[data-part], [data-list] > *", root).forEach((part) => rendered.set(part, part.outerHTML));
-remember(document);
+// A second press meant for the last question must not answer the next one unseen.
+const looks = new WeakMap();
+export function allowAnswers(root) {
+  for (const form of $$("form:has([data-careful])", root)) {
+    const look = Promise.allSettled($$("img", form).map((picture) => picture.decode()));
+    looks.set(form, look);
+    look.then(() => setTimeout(() => {
+      if (looks.get(form) === look) $$("[data-careful]", form).forEach((button) => button.removeAttribute("aria-disabled"));
+    }, LOOK));
+  }
+}
+
+// What is unchanged is left alone, so that pictures don't flicker, and typing and the focus are not disturbed.
+const identity = (node) => [node.nodeName, node.id, node.dataset?.id, node.getAttribute?.("src"), node.name].join();
 
 function update(old, fresh) {
-  if (rendered.get(old) === rendered.get(fresh)) return;
-  if ("list" in old.dataset) {
-    const kept = new Map([...old.children].map((card) => [rendered.get(card), card]));
-    old.replaceChildren(...[...fresh.children].map((card) => kept.get(rendered.get(card)) ?? card));
-    old.className = fresh.className;
-    rendered.set(old, rendered.get(fresh));
-  } else {
-    old.replaceWith(fresh);
+  if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
+  if (old.tagName === "IMG") return;
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+
+  const spare = Map.groupBy(old.childNodes, identity);
+  const pairs = [...fresh.childNodes].map((child) => [spare.get(identity(child))?.shift(), child]);
+  for (const node of [...spare.values()].flat()) node.remove();
+  let place = old.firstChild;
+  for (const [kept, child] of pairs) {
+    if (kept) update(kept, child);
+    if (kept && kept === place) place = place.nextSibling;
+    else old.insertBefore(kept ?? child, place);
   }
+}
+
+// Returns what moves the focus to the nearest thing of its kind, should its element have gone.
+function rememberFocus() {
+  const focused = document.activeElement, form = focused.closest("form"), section = focused.closest("section");
+  if (!focused.closest("#content")) return () => {};
+  const alike = () => $$("button", form ?? focused).filter((button) => button.className === focused.className);
+  const place = alike().indexOf(focused);
+  return () => {
+    if (document.activeElement === focused) return;
+    const near = [focused, alike()[place], alike().at(-1), form, $(".current"), section && $("button, a", section), $("h1")];
+    near.find((element) => element?.isConnected && (element.focus({ preventScroll: true }), element === document.activeElement));
+  };
+}
+
+// A search stays out of the address, as the browser's history would keep the name beyond an erasure.
+export const address = () => new URL(history.state ?? location.href);
+export function setAddress(target, { push = false } = {}) {
+  const whole = new URL(target, location.href), shown = new URL(whole);
+  shown.searchParams.delete("search");
+  history[push ? "pushState" : "replaceState"](whole.href, "", shown);
 }
 
 let latest = 0;
 export async function refresh() {
-  const mine = ++latest;
-  const fresh = document.createElement("template");
-  fresh.innerHTML = await (await ask(`content?${view}`)).text();
+  const mine = ++latest, response = await reach(address()), text = await response.text();
   if (mine !== latest) return;
-  history.replaceState(null, "", `?${view}`);
+  const fresh = new DOMParser().parseFromString(text, "text/html");
+  if (!$("#content", fresh)) throw new Error(text);
 
-  const section = $(".current")?.closest("section") ?? $("#questions");
-  const place = $$(".card[tabindex]", section).indexOf($(".current"));
-  remember(fresh.content);
-  for (const part of $$("[data-part]", fresh.content)) update($(`[data-part="${part.dataset.part}"]`), part);
+  const section = $(".current")?.closest("section"), place = section ? cards(section).indexOf($(".current")) : 0;
+  const restoreFocus = rememberFocus(), sameTab = $("section").id === $("section", fresh).id;
+  document.title = fresh.title;
+  update($("#content"), $("#content", fresh));
   // Never move on to another section: one key too many would answer for a card that is out of sight.
-  const left = $$(".card[tabindex]", section);
-  select(left[Math.max(place, 0)] ?? left.at(-1));
-  followTraining();
-}
-
-let following = false;
-export async function followTraining() {
-  if (following || $("#status").dataset.state !== "running") return;
-  following = true;
-  try {
-    for (;;) {
-      const progress = await (await ask("progress")).json();
-      const bar = $("#status progress");
-      if (progress.state !== "running" || !bar) break;
-      $("#stage-text").textContent = progress.text;
-      if (progress.share === null) bar.removeAttribute("value");
-      else bar.value = progress.share;
-      await new Promise((resolve) => setTimeout(resolve, 300));
-    }
-    following = false;
-    view.delete("question");
-    await refresh();
-    toast($("#status").textContent.trim(), { bad: $("#status").dataset.state === "failed" });
-  } catch (error) {
-    following = false;
-    complain(error);
-  }
+  const left = section && sameTab ? (section.isConnected ? cards(section) : []) : $$(".question");
+  select(left[place] ?? left.at(-1));
+  allowAnswers($("#content"));
+  document.dispatchEvent(new Event("refreshed"));
+  restoreFocus();
 }

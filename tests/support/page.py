@@ -1,0 +1,85 @@
+"""The review page, as a running program in a real browser and as a bare client."""
+
+import io
+import re
+from contextlib import contextmanager
+
+import pytest
+from werkzeug.test import Client
+
+from doorsight.trainer.review.app import create_app
+from doorsight.trainer.review.server import Gate
+from doorsight.trainer.review.session import Session
+from tests.support.programs import Program, doorsight, wait_for
+
+PHONE = {"width": 320, "height": 640}
+
+
+def expect(subject):
+    playwright = pytest.importorskip("playwright.sync_api")
+    playwright.expect.set_options(timeout=int(__import__("os").environ.get("T", 60_000)))
+    return playwright.expect(subject)
+
+
+@contextmanager
+def reviewing(browser, bundle, tab="", **context):
+    """A browser tab on `doorsight review`. A script that fails or is refused fails the test."""
+    with Program(doorsight("review", bundle, "--no-browser")) as server, browser.new_context(**context) as window:
+        address = re.search(r"http://127\.0\.0\.1:\S+", wait_for(lambda: server.said("http"), "the page started")[0])[0]
+        errors = []
+        window.set_default_timeout(int(__import__("os").environ.get("T", 60_000)))
+        window.on("weberror", lambda failure: errors.append(failure.error))
+        window.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
+        page = window.new_page()
+        page.goto(address + tab)
+        yield page
+        assert errors == []
+        assert not server.said("Traceback")
+
+
+def press(within, name):
+    within.get_by_role("button", name=name, exact=True).first.click()
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name).first.click()
+
+
+def told(page, text):
+    expect(page.locator("#toast span")).to_have_text(f"{text}.")
+
+
+def looked(page):
+    """Wait until the faces on the page can be answered for."""
+    expect(page.locator("[data-working], main [aria-disabled]")).to_have_count(0)
+
+
+def fits(page):
+    """Whether nothing has to be scrolled sideways."""
+    return page.evaluate(
+        "[document.documentElement, ...document.querySelectorAll('dialog[open]')]"
+        ".every((box) => box.scrollWidth <= box.clientWidth)"
+    )
+
+
+class Operator:
+    """Sends what the page's script would."""
+
+    def __init__(self, bundle):
+        self.session = Session(bundle)
+        self.gate = Gate(create_app(self.session))
+        self.client = Client(self.gate)
+
+    def get(self, path="questions", **more):
+        return self.client.get(f"/{self.gate.secret}/{path}", **more)
+
+    def post(self, path, headers=None, **fields):
+        data = {name: " ".join(value) if isinstance(value, list) else value for name, value in fields.items()}
+        data.setdefault("seen", self.session.site.answers_mark())
+        response = self.client.post(f"/{self.gate.secret}/{path}", data=data, headers=headers)
+        while response.is_json and (job := response.json.get("job")):
+            response = self.get(f"job/{job}")
+        return response
+
+    def upload(self, name, photo):
+        return self.post("add-photo", name=name, photo=(io.BytesIO(photo), "../../photo.PNG"))

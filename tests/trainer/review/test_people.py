@@ -1,0 +1,204 @@
+"""The People tab, in headless Chromium on a phone's screen."""
+
+import io
+from pathlib import Path
+
+import cv2
+import pillow_heif
+import pytest
+from PIL import Image
+
+from doorsight.trainer.review.people import PEOPLE_SHOWN
+from tests.support.page import PHONE, Operator, expect, fits, follow, press, reviewing, told
+from tests.support.photographs import face, pair, portrait, save
+from tests.support.sites import ADA, BOB, CY, DAN, EVE, contents, holders, named, png
+
+
+@pytest.fixture
+def page(browser, club):
+    with reviewing(browser, club.bundle, "people", viewport=PHONE) as page:
+        yield page
+
+
+def choose(page, content, file="photo.png", name=None):
+    page.locator("dialog[open] #file").set_input_files({"name": file, "mimeType": "", "buffer": content})
+    expect(page.locator("#stage img")).not_to_have_js_property("naturalWidth", 0)
+    if name:
+        page.get_by_label("Name", exact=True).fill(name)
+    press(page, "Save")
+
+
+def asked(page, title, faces=2):
+    dialog = page.get_by_role("dialog", name=title)
+    expect(dialog.locator("img")).to_have_count(faces)
+    for picture in dialog.locator("img").all():
+        expect(picture).not_to_have_js_property("naturalWidth", 0)
+    assert fits(page)
+    return dialog
+
+
+def reported(page, text):
+    expect(page.locator("#report")).to_contain_text(text)
+    assert fits(page)
+
+
+def test_a_face_is_picked_from_a_group_and_retrain_says_what_changed(page):
+    press(page, "Add a person")
+    choose(page, png(pair(face(EVE), face(DAN))), name="Dan")
+    asked(page, "Which face is Dan?").get_by_label("Face 2").check()
+    press(page, "Use this face")
+    told(page, "Noted: that is Dan")
+    expect(page.get_by_role("link", name="Dan")).to_contain_text("waits for Retrain")
+
+    follow(page, "Cy Young")
+    press(page, "Delete")
+    expect(page.locator("#person")).to_contain_text("the next Retrain takes their key")
+    press(page, "Retrain")
+    reported(page, "Gained a key: Dan")
+    reported(page, "Lost their key: Cy Young")
+    assert [named(portrait(person, 1)) for person in (DAN, EVE, CY)] == ["Dan", None, None]
+
+
+def test_an_unlike_photo_is_shown_beside_the_first(page, club):
+    before = contents(Path("people"))
+    follow(page, "Cy Young")
+
+    def add(choice):
+        press(page, "Add a photo")
+        choose(page, png(portrait(EVE)))
+        press(asked(page, "Are both Cy Young?"), choice)
+
+    add("Cancel")
+    told(page, "Cancelled. Nothing was changed")
+    assert contents(Path("people")) == before
+    add("Same person")
+    expect(page.locator("#photos .tag")).to_contain_text(["Waits for Retrain"])
+    expect(page.locator("#photos .card")).to_have_count(2)
+    press(page.locator("#toast"), "Undo")
+    expect(page.locator("#photos .card")).to_have_count(1)
+    add("Replace")
+    told(page, "This is now the only photo of Cy Young")
+    press(page, "Retrain")
+    reported(page, "Face replaced")
+    assert [named(portrait(person, 1)) for person in (EVE, CY)] == ["Cy Young", None]
+
+
+def test_one_face_under_two_names_is_merged_and_a_left_out_photo_is_settled(page):
+    press(page, "Add a person")
+    choose(page, png(portrait(ADA, 2)), name="A. Byrne")
+    dialog = asked(page, "One person under two names?")
+    expect(dialog.locator("figcaption")).to_have_text(["Ada Byrne", "A. Byrne"])
+    press(dialog, "Same person")
+    reported(page, "Merged A. Byrne into Ada Byrne")
+    expect(page.locator("#photos .card")).to_have_count(2)
+
+    save(Path("people/Émile.png"), pair(face(20), face(21)))
+    follow(page, "All people")
+    expect(page.locator(".member").first).to_contain_text("Left out")
+    page.get_by_label("Find a person").fill("EMI")
+    expect(page.locator(".member h2")).to_have_text(["Émile"])
+    assert "EMI" not in page.url
+    follow(page, "Émile")
+    press(page, "Decide…")
+    asked(page, "Which face is Émile?").get_by_label("Face 1").check()
+    press(page, "Use this face")
+    expect(page.locator("#person .tag")).to_have_text("New, waits for Retrain")
+
+
+def test_rename_merge_remove_reinstate_and_erase(page):
+    odd = '<b>Bo & "co" ' + "W" * 60
+    follow(page, "Bob Berg")
+    press(page, "Rename…")
+    page.get_by_label("New name").fill("a/b")
+    press(page, "Rename")
+    expect(page.get_by_role("alert")).to_contain_text("slash")
+    page.get_by_label("New name").fill(odd)
+    press(page, "Rename")
+    expect(page.locator("h1")).to_have_text(odd)
+    reported(page, "Renamed Bob Berg to")
+    assert named(portrait(BOB, 1)) == odd
+
+    press(page, "Merge…")
+    page.get_by_label("Their other name").fill("cy young")
+    press(page, "Compare")
+    press(asked(page, "One person under two names?"), "Cancel")
+    press(page, "Remove…")
+    press(page, "Remove")
+    reported(page, "Removed")
+    assert holders() == ["Ada Byrne", "Cy Young"]
+    press(page, "Reinstate")
+    reported(page, "Reinstated")
+    assert odd in holders()
+
+    press(page, "Erase…")
+    expect(page.get_by_role("dialog")).to_contain_text("Delete their sightings")
+    assert fits(page)
+    press(page, "Erase for good")
+    reported(page, "Erased")
+    expect(page.locator(".member h2")).to_have_text(["Ada Byrne", "Cy Young"])
+    assert named(portrait(BOB, 1)) is None
+    assert not list(Path("sightings").glob(f"{BOB}-*"))
+
+
+def test_heic_has_a_preview_a_photo_is_replaced_and_cancel_stops_a_save(page, club):
+    before, heic = contents(Path("people")), io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(portrait(CY, 1))).save(heic)
+    press(page, "Add a person")
+    with club.locked(), page.expect_request("**/add-photo"):  # so the save is under way, and can't finish
+        choose(page, png(portrait(DAN)), name="Dan")
+        press(page, "Cancel")
+    told(page, "Cancelled. Nothing was changed")
+    assert contents(Path("people")) == before
+
+    follow(page, "Cy Young")
+    press(page, "Replace…")
+    choose(page, heic.getvalue(), "IMG_1.HEIC")
+    told(page, "Replaced a photo of Cy Young")
+    assert [file.suffix for file in Path("people").glob("Cy*/*")] == [".heic"]
+    assert not Path("people/Cy Young.png").exists()
+
+
+def test_adding_people_by_drop_and_webcam(browser, site):
+    with reviewing(browser, site.bundle, "people") as page:
+
+        def drop(data):
+            files = page.evaluate_handle(
+                "b => { const d = new DataTransfer(); d.items.add(new File([new Uint8Array(b)], 'a.png')); return d }",
+                list(data),
+            )
+            page.dispatch_event("body", "drop", {"dataTransfer": files})
+
+        drop(b"no photo")
+        expect(page.get_by_role("alert")).to_contain_text("not a photo")
+        drop(site.png("s09", 0))
+        page.get_by_label("Name", exact=True).fill("Dropped")
+        page.keyboard.press("Enter")
+        told(page, "Enrolled Dropped")
+        assert [file.read_bytes() for file in (site.people / "Dropped").iterdir()] == [site.png("s09", 0)]
+
+        press(page, "Add a person")
+        press(page, "Use the camera")
+        press(page, "Take the photo")
+        expect(page.locator("#stage img")).to_be_visible()
+        assert not page.evaluate("document.querySelector('video').srcObject.active")
+        page.get_by_label("Name", exact=True).fill("Filmed")
+        page.keyboard.press("Enter")
+        told(page, "Enrolled Filmed")
+        (photo,) = (site.people / "Filmed").iterdir()
+        taken = cv2.resize(cv2.imread(str(photo)), (92, 112))
+        assert cv2.matchTemplate(taken, site.faces["s10"][0], cv2.TM_CCOEFF_NORMED).item() > 0.9
+
+        site.sightings.rename(site.folder / "elsewhere")
+        press(page, "Retrain")
+        expect(page.locator("#report.bad")).to_contain_text("sightings does not exist")
+        expect(page.locator("#status")).to_contain_text("Your changes are saved")
+
+
+def test_a_poor_photo_comes_first_however_many_people_there_are(site):
+    for number in range(PEOPLE_SHOWN):
+        save(site.people / f"A {number}.png", face(10 + number // 2, number % 2))
+    save(site.people / "Zz.png", face(8)[::4, ::4])
+    site.train()
+    first_page = Operator(site.bundle).get("people").text
+    assert "<bdi>Zz</bdi>" in first_page
+    assert "<bdi>Zoë</bdi></h2>" in Operator(site.bundle).get("people?search=zoe").text

@@ -1,0 +1,137 @@
+"""The Questions tab as the operator meets it, in headless Chromium."""
+
+import pytest
+
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.trainer.data.answers import Answer, read_answers
+from tests.support.page import PHONE, expect, fits, follow, looked, press, reviewing, told
+
+
+@pytest.fixture
+def page(browser, site):
+    with reviewing(browser, site.bundle, "questions") as page:
+        yield page
+
+
+def key(page, letter):
+    looked(page)
+    page.keyboard.press(letter)
+
+
+def test_the_weekly_five_minutes_by_keyboard(page, site):
+    ada, not_zoe, regular, odd = (tuple(site.ids(f"{subject}-*")) for subject in ("s01", "s05", "s04", "s03"))
+    question = page.locator(".question h2")
+    expect(question).to_have_text("Is this Ada?")
+    expect(page.locator("#learned h3")).to_have_text(site.odd_name)
+
+    key(page, "n")
+    told(page, "Noted: not Ada")
+    expect(question).to_have_text("Is this Zoë?")
+    key(page, "u")
+    told(page, "Undone: Noted: not Ada")
+    assert read_answers(site.people) == []
+
+    page.locator(".question .under").first.focus()
+    key(page, "Enter")
+    expect(page.locator(".question .sighting")).to_have_count(2)
+    expect(page.locator(".question .under").first).to_be_focused()
+    key(page, "y")
+    told(page, "Confirmed 2 sightings of Ada")
+    key(page, "n")
+    told(page, "Noted: not Zoë")
+    expect(page.locator("#questions")).to_contain_text("All answered")
+
+    key(page, "y")  # one key too many answers nothing
+    key(page, "j")
+    key(page, "y")
+    told(page, f"Confirmed 3 sightings of {site.odd_name}")
+
+    press(page, "Enroll…")
+    expect(page.get_by_label("Name", exact=True)).to_be_focused()
+    page.keyboard.type("Yuna Ruy")  # in a field, letters are not shortcuts
+    page.keyboard.press("Enter")
+    told(page, "Enrolled Yuna Ruy")
+    assert read_answers(site.people) == [
+        Answer("Ada", no=ada[:1]),
+        Answer("Ada", yes=ada[1:]),
+        Answer("Zoë", no=not_zoe),
+        Answer(site.odd_name, yes=odd),
+        Answer("Yuna Ruy", yes=regular),
+    ]
+
+    key(page, "r")
+    expect(page.locator("#report")).to_contain_text("Gained a key: Yuna Ruy")
+    assert "Yuna Ruy" in load_bundle(site.bundle).classifier.people
+    assert set(regular) <= site.learned("Yuna Ruy")
+    assert set(ada) & site.learned("Ada") == set(ada[1:])
+
+
+def test_a_second_yes_does_not_confirm_the_next_face_unseen(page, site):
+    looked(page)
+    page.clock.install()
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 60)
+    page.keyboard.press("y")
+    expect(page.locator(".question h2")).to_have_text("Is this Zoë?")
+    expect(page.locator(".question .sighting img").last).not_to_have_js_property("naturalWidth", 0)
+    page.clock.run_for(200)
+    page.keyboard.press("y")
+    page.clock.resume()
+    key(page, "n")
+    told(page, "Noted: not Zoë")
+    assert [(answer.person, bool(answer.yes)) for answer in read_answers(site.people)] == [
+        ("Ada", True),
+        ("Zoë", False),
+    ]
+
+
+def test_each_tab_undoes_its_own_answer_and_a_stale_one_overrules_nothing(page, site):
+    other = page.context.new_page()
+    other.goto(page.url)
+    press(page, "No")
+    told(page, "Noted: not Ada")
+    press(other, "Yes")
+    expect(other.locator("#toast .bad")).to_contain_text("answered elsewhere")
+    expect(other.locator(".question h2")).to_have_text("Is this Zoë?")
+    expect(other.locator("#undo")).to_be_disabled()
+    press(other, "No")
+    told(other, "Noted: not Zoë")
+
+    page.reload()
+    press(page, "Undo")
+    told(page, "Undone: Noted: not Ada")
+    assert read_answers(site.people) == [Answer("Zoë", no=tuple(site.ids("s05-*")))]
+
+
+def test_a_face_taken_out_of_an_unknown_card_is_not_enrolled_from_the_dismissed(page, site):
+    odd, *rest = site.ids("s04-*")
+    card = page.locator("#unknown .card").first
+    card.locator(".under").first.click()
+    expect(card.locator(".sighting")).to_have_count(2)
+    press(card, "Dismiss")
+    follow(page, "Show 1 dismissed")
+    expect(page.locator("#unknown h2")).to_have_text("Dismissed faces")
+    press(card, "Enroll…")
+    page.get_by_label("Name", exact=True).fill("Regular")
+    press(page, "Save")
+    told(page, "Enrolled Regular")
+    site.train()
+    assert set(rest) <= site.learned("Regular")
+    assert odd not in site.learned("Regular")
+
+
+def test_on_a_phone_a_tap_enlarges_and_no_message_covers_the_answers(browser, site):
+    with reviewing(browser, site.bundle, "questions", viewport=PHONE, has_touch=True) as page:
+        looked(page)
+        assert fits(page)
+        face = page.locator(".question .sighting img").first
+        width = face.bounding_box()["width"]
+        face.tap(position={"x": width - 8, "y": 8})
+        expect(page.locator("#zoom img")).not_to_have_js_property("naturalWidth", 0)
+        assert page.locator("#zoom img").bounding_box()["width"] > 2 * width
+        press(page, "Close")
+        assert read_answers(site.people) == []
+
+        press(page, "Yes")
+        told(page, "Confirmed 3 sightings of Ada")
+        toast, bar = page.locator("#toast > div").bounding_box(), page.locator("#bar").bounding_box()
+        assert toast["y"] + toast["height"] <= bar["height"]

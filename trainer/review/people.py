@@ -1,0 +1,147 @@
+"""The People tab, each person's own page, and renaming, merging, removing and erasing."""
+
+from collections.abc import Callable
+
+from flask import Blueprint, Response, request, url_for
+
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.system.parallel import Progress
+from doorsight.edge.text import folded, normalized, searchable
+from doorsight.trainer.review import web
+from doorsight.trainer.review.jobs import Reply
+from doorsight.trainer.review.queue import ReviewQueue
+from doorsight.trainer.site.members import Member
+
+PEOPLE_SHOWN, SIGHTINGS_SHOWN, PAIRS_SHOWN = 60, 24, 5
+
+GROUPS: dict[str, Callable[[Member], bool]] = {
+    "Needs attention": lambda member: member.needs_attention,
+    "Waits for Retrain": lambda member: any(photo.state == "waiting" for photo in member.photos),
+    "Removed": lambda member: member.state == "removed",
+}
+
+routes = Blueprint("people", __name__)
+
+
+@routes.get("/people")
+def tab() -> Response:
+    members, record = web.session().site.people(), web.session().record
+    groups = {title: list(filter(belongs, members)) for title, belongs in GROUPS.items()}
+    group, words = request.args.get("group", ""), searchable(request.args.get("search", "")).split()
+    found = [each for each in groups.get(group, members) if not words or _has_all(searchable(each.name), words)]
+    present = {member.name for member in members if member.state == "enrolled"}
+    doubles = [pair for pair in record.look_alikes if pair.same_face and {pair.first, pair.second} <= present]
+    own = {problem for member in members for problem in member.problems}
+    return web.render_tab(
+        "people.html",
+        everyone=len(members),
+        groups={title: len(each) for title, each in groups.items() if each or title == group},
+        people=web.page_of(found, PEOPLE_SHOWN),
+        doubles=doubles[:PAIRS_SHOWN],
+        problems=[problem for problem in record.problems if problem not in own],
+    )
+
+
+@routes.get("/person")
+def person() -> Response:
+    session, member = web.session(), web.member()
+    seen, record = session.site.answers_mark(), session.record
+    name = member.trained and member.trained.name
+    gallery = next((each for each in ReviewQueue.of(record).galleries() if each.person.name == name), None)
+    sightings = gallery.unchecked + gallery.confirmed + gallery.rejected if gallery else []
+    return web.render_tab(
+        "person.html",
+        member=member,
+        record=record,
+        seen=seen,
+        gallery=gallery,
+        sightings=web.page_of(sightings, SIGHTINGS_SHOWN),
+    )
+
+
+@web.action(routes)
+def ask_rename() -> Reply:
+    return Reply(dialog=web.render_dialog("rename", member=web.member(), members=web.session().site.people()))
+
+
+@web.action(routes)
+def rename() -> Reply:
+    """Someone else's name makes it a merger, which the operator has to see side by side."""
+    site, member, typed = web.session().site, web.member(), request.form["name"]
+    others = (each for each in site.people() if each.name != member.name and each.state != "removed")
+    if other := next((each for each in others if folded(each.name) == folded(typed)), None):
+        return Reply(dialog=web.render_dialog("merge", member=member, other=other))
+    if request.form.get("merge"):
+        raise DoorsightError("No one else has that name; choose one from the list.")
+    go = url_for("people.person", who=member.id or web.name_handle(normalized(typed)))
+    return _change("Renaming", lambda progress: site.rename(member.name, typed, progress=progress), go)
+
+
+@web.action(routes)
+def ask_merge() -> Reply:
+    return Reply(dialog=web.render_dialog("merge", member=web.member(), other=web.member("other")))
+
+
+@web.action(routes)
+def merge() -> Reply:
+    site, old, new = web.session().site, web.member(), web.member("other")
+    go = url_for("people.person", who=web.handle(new))
+    return _change("Merging", lambda progress: site.rename(old.name, new.name, same_person=True, progress=progress), go)
+
+
+@web.action(routes)
+def ask_remove() -> Reply:
+    return Reply(dialog=web.render_dialog("remove", member=web.member()))
+
+
+@web.action(routes)
+def remove() -> Reply:
+    site, name = web.session().site, web.member().name
+    return _change("Removing", lambda progress: site.remove(name, progress))
+
+
+@web.action(routes)
+def reinstate() -> Reply:
+    site, name = web.session().site, web.member().name
+    return _change("Reinstating", lambda progress: site.reinstate(name, progress))
+
+
+@web.action(routes)
+def ask_erase() -> Reply:
+    session, member = web.session(), web.member()
+
+    def work(progress: Progress) -> Reply:
+        erasure = session.site.erasure(member.name, progress=progress)
+        token = session.erasures.add(erasure)
+        return Reply(dialog=web.render_dialog("erase", member=member, steps=erasure.steps, token=token))
+
+    return web.start_job("Looking for what would be erased", work)
+
+
+@web.action(routes)
+def erase() -> Reply:
+    """Carry out the very list that was shown."""
+    session = web.session()
+    erasure = session.erasures.get(request.form["erasure"])
+
+    def work(progress: Progress) -> str:
+        try:
+            return erasure.carry_out(progress)
+        finally:
+            session.forget()
+
+    return _change("Erasing", work, url_for("people.tab"))
+
+
+def _change(title: str, change: Callable[[Progress], object], go: str | None = None) -> Reply:
+    """A change that writes a bundle. What it has to say stays on the page."""
+
+    def work(progress: Progress) -> Reply:
+        text, *report = str(change(progress)).splitlines()
+        return Reply(text, go=go, report=report)
+
+    return web.start_job(title, work)
+
+
+def _has_all(name: str, words: list[str]) -> bool:
+    return all(word in name for word in words)
