@@ -31,14 +31,13 @@ def tab() -> Response:
     found = [each for each in groups.get(group, members) if not words or _has_all(searchable(each.name), words)]
     present = {member.name for member in members if member.state == "enrolled"}
     doubles = [pair for pair in record.look_alikes if pair.same_face and {pair.first, pair.second} <= present]
-    own = {problem for member in members for problem in member.problems}
     return web.render_tab(
         "people.html",
         everyone=len(members),
         groups={title: len(each) for title, each in groups.items() if each or title == group},
         people=web.page_of(found, PEOPLE_SHOWN),
         doubles=doubles[:PAIRS_SHOWN],
-        problems=[problem for problem in record.problems if problem not in own],
+        problems=record.problems,
     )
 
 

@@ -104,8 +104,9 @@ def name_handle(name: str) -> str:
 
 def member(field: str = "who") -> Member:
     """The person whom the request is about."""
-    wanted = request.values[field]
-    for each in session().site.people():
-        if wanted in (each.id, name_handle(each.name)):
+    wanted, site = request.values[field], session().site
+    trained_as = next((identity.name for identity in site.record.identities if identity.id == wanted), None)
+    for each in site.people():
+        if wanted in (each.id, name_handle(each.name)) or (each.state == "leaving" and each.name == trained_as):
             return each
     raise Outdated("That person is no longer here; they may have been merged or erased.")

@@ -102,7 +102,7 @@ def test_one_face_under_two_names_is_merged_and_a_left_out_photo_is_settled(page
     press(page, "Decide…")
     asked(page, "Which face is Émile?").get_by_label("Face 1").check()
     press(page, "Use this face")
-    expect(page.locator("#person .tag")).to_have_text("New, waits for Retrain")
+    expect(page.locator("#person .tag")).to_have_text(["New, waits for Retrain"])
 
 
 def test_rename_merge_remove_reinstate_and_erase(page):

@@ -4,7 +4,7 @@ import doorsight as api
 from tests.support.cameras import MjpegCamera
 from tests.support.footage import clips_by_person, first_frame
 from tests.support.page import expect, press, reviewing, told
-from tests.support.photographs import save
+from tests.support.photographs import film, save
 from tests.support.programs import Program, decisions, doorsight, wait_for
 
 
@@ -15,21 +15,20 @@ def test_a_regular_is_collected_named_and_let_in_by_the_running_door(browser, da
     collected.mkdir(parents=True)
     api.train(output=bundle, sightings=collected, models=model_folder, threads=1)
 
-    camera = MjpegCamera()
+    camera, empty = MjpegCamera(), film(tmp_path / "empty.avi", [first_frame(clips["b"][0]) * 0 + 90] * 150)
     flags = ("--camera", camera.source, "--bind", endpoint, "--state", collected.parent, "--collect", "--json")
     with Program(doorsight("run", bundle, *flags)) as door, reviewing(browser, bundle, "questions") as page:
 
-        def visit(clip, **event):
-            start = len(door.out)
-            camera.plug(clip)
+        def visit(clip, until):
+            camera.plug(clip, empty)
             try:
-                return door.expect(start, **event)
+                return wait_for(until, "the door dealt with the visit")
             finally:
                 camera.unplug()
 
-        for visits, clip in enumerate(clips["b"][:2], 1):
-            visit(clip, type="unknown")
-            wait_for(lambda visits=visits: len(list(collected.glob("2*"))) >= visits, "the visit was collected")
+        for clip in clips["b"][:2]:
+            earlier = set(collected.glob("2*"))
+            visit(clip, lambda earlier=earlier: set(collected.glob("2*")) - earlier)
         press(page, "Retrain")
         expect(page.locator("#report")).to_contain_text("No one gained or lost a key")
         press(page, "Enroll…")
@@ -41,4 +40,4 @@ def test_a_regular_is_collected_named_and_let_in_by_the_running_door(browser, da
         press(page, "Retrain")
         expect(page.locator("#report")).to_contain_text("Gained a key: Bea")
         door.expect(type="status", bundle=api.Site(bundle).record.bundle)
-        assert visit(clips["b"][2], type="recognized", liveness="live")["person"] == "Bea"
+        assert visit(clips["b"][2], lambda: door.messages(type="recognized", liveness="live"))[0]["person"] == "Bea"
