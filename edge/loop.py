@@ -4,15 +4,17 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, get_args
 
+from doorsight.edge.access import Doorkeeper
 from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame
 from doorsight.edge.cameras.live import LiveCamera
 from doorsight.edge.cameras.sources import Camera
 from doorsight.edge.events import Decision, Event, EventType, Status
+from doorsight.edge.schedule import WallClock
 from doorsight.edge.system.systemd import Notifier
 from doorsight.edge.vision.health import PictureHealth
 from doorsight.edge.watch.approach import NOT_ENROLLED
@@ -35,6 +37,7 @@ class FrameLoop:
     recorder: "Recorder | None"
     on_event: Callable[[Event], object] | None
     on_status: Callable[[Status], object] | None
+    clock: WallClock = field(default_factory=lambda: WallClock(trusted=False))
 
     def __post_init__(self) -> None:
         self.frames = 0
@@ -44,6 +47,7 @@ class FrameLoop:
         self._picture = PictureHealth(self.camera.rotation)
         self._systemd = Notifier()
         self._in_use = self.bundles.current  # by the pipeline, which changes it only between frames
+        self._doorkeeper = Doorkeeper(self.publisher.door, self.clock)
         self.pipeline.access = self._why_not
         self._losses = 0
         self._seen_at = time.monotonic()
@@ -96,9 +100,11 @@ class FrameLoop:
             self.pipeline.use(self._in_use.networks, self._in_use.classifier)
 
     def _why_not(self, person: str) -> str | None:
-        """A bundle that has arrived but is still loading may be the one that removes this person."""
+        """A bundle that has arrived but is still loading may be the one that removes or suspends this person."""
         self.bundles.refresh(wait=True)
-        return None if person in self.bundles.current.classifier.people else NOT_ENROLLED
+        if person not in self.bundles.current.classifier.people:
+            return NOT_ENROLLED
+        return self._doorkeeper.objection(self.bundles.current.manifest.access, person)
 
     def _publish(self, decisions: list[Decision]) -> None:
         for decision in decisions:
@@ -120,7 +126,8 @@ class FrameLoop:
         if camera == "ok":
             camera = self._picture.state or ("frozen" if self.pipeline.frozen else "ok")
             problem = self._picture.problem
-        problems = (problem, self.bundles.problem, self.collector.problem if self.collector else None)
+        clock = self._doorkeeper.problem(self.bundles.current.manifest.access)
+        problems = (problem, self.bundles.problem, clock, self.collector.problem if self.collector else None)
         status = self.publisher.status(
             camera="ended" if ended else camera,
             fps=self.fps,

@@ -165,6 +165,7 @@ class Training:
     changes: KeyChanges
     warnings: list[str]  # a sentence for each way in which the bundle is poorer or less safe than one would think
     remembered: list[str]  # the flags that were not given, and came from the last training or the site's folder
+    access_changes: list[str]  # a line for each person whose suspension or limits have changed
 
     def __repr__(self) -> str:
         return f"<Training of {len(self.people)} people, {len(self.left_out)} left out, in {self.bundle}>"

@@ -19,9 +19,11 @@ from doorsight.edge.system.parallel import Progress, thread_count
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
+from doorsight.trainer.access.policy import Policy, follow_names
+from doorsight.trainer.access.reader import Roll
+from doorsight.trainer.access.sheet import AccessError
 from doorsight.trainer.calibration.prior import Prior, prior_for
 from doorsight.trainer.changes import Change, add_to_log, read_log
-from doorsight.trainer.data.access import follow_names
 from doorsight.trainer.data.answers import Answer, apply_answers, fingerprint, read_answers, write_answers
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.confirmed import missing_sightings, without_earlier_faces
@@ -62,6 +64,7 @@ class _Job:
     remembered: list[str] = field(default_factory=list)
     revision: int | None = None
     closed_set: bool = False  # it vouches for today's sightings, not for those that a later training will find
+    drops_access: bool = False
     newcomers: bool = True
     renames: Mapping[str, str] = field(default_factory=dict)
 
@@ -114,9 +117,10 @@ def train(
     check_bundle_path(bundle)
     with locked(bundle.parent):
         last = last_record(bundle)
-        recipe, remembered = settle(bundle.parent, last.recipe if last else None, given, dropped)
+        recipe, remembered = settle(bundle.parent, last.recipe if last else None, given, dropped - {"access"})
         people_in(recipe.people)
-        return _train(bundle, _Job(recipe, last, thread_count(threads), progress, remembered, revision, closed_set))
+        job = _Job(recipe, last, thread_count(threads), progress, remembered, revision, closed_set, "access" in dropped)
+        return _train(bundle, job)
 
 
 def retrain(bundle: Path, progress: Progress | None = None) -> Training:
@@ -170,6 +174,12 @@ def _train(bundle: Path, job: _Job) -> Training:
         enrollment, faces = roster.enrollment, roster.enrollment.face_ids
         if not job.newcomers:
             _refuse_to_drop_anyone(roster)
+        identities = roster.succession.after(faces, read_log(bundle.parent).ids)
+        policy = Policy(bundle, recipe, Roll(recipe.people, identities + roster.erasing, roster.renamed), faces)
+        if job.newcomers:
+            policy.follow_file(drop=job.drops_access)
+        else:
+            policy.keep()
         enrolled = enrollment.enrolled
         erased = {found for identity in roster.erasing for found in identity.erasing or ()}
         seen = read_sightings(reader, recipe.sightings, without=erased)
@@ -189,25 +199,35 @@ def _train(bundle: Path, job: _Job) -> Training:
         answers=fingerprint(answers),
         problems=roster.problems + seen.problems + skipped,
     )
-    identities = roster.succession.after(faces, read_log(bundle.parent).ids)
     ids = {identity.name: identity.id for identity in identities if identity.name in faces}
     record = msgspec.structs.replace(
         record,
         bundle=write_bundle(
-            bundle.resolve(), models, learned.classifier, sign_key=recipe.sign, revision=job.revision, identities=ids
+            bundle.resolve(),
+            models,
+            learned.classifier,
+            sign_key=recipe.sign,
+            revision=job.revision,
+            identities=ids,
+            access=policy.access,
         ),
         identities=identities + roster.erasing,
         earlier_sightings=_earlier_sightings(last, recipe),
     )
     changes = roster.succession.changes([person.name for person in last.people] if last else [], faces, roster.waiting)
+    try:
+        follow_names(bundle.parent, recipe.people, roster.renamed)
+    except AccessError as error:  # a former name is understood too
+        warnings.append(f"The new names are not in the file of access rules. {error}")
     _store(bundle, record, roster, changes, answers if answers != stored_answers else None)
+    policy.store()
+    warnings += policy.warnings
 
     warnings += unsigning + missing_sightings(answers, faces, seen.ids)
     if job.newcomers:
         warnings += [f"The erasure of {each.name} is unfinished; run `forget` again." for each in roster.erasing]
-    return Training(
-        bundle, learned.classifier.threshold, enrollment.left_out, record, changes, warnings, job.remembered
-    )
+    threshold, access = learned.classifier.threshold, list(map(str, policy.changes))
+    return Training(bundle, threshold, enrollment.left_out, record, changes, warnings, job.remembered, access)
 
 
 def _refuse_to_drop_anyone(roster: Roster) -> None:
@@ -223,7 +243,6 @@ def _store(bundle: Path, record: Record, roster: Roster, changes: KeyChanges, an
     """All that goes with a new bundle."""
     if answers is not None:
         write_answers(record.recipe.people, answers)
-    follow_names(record.recipe.people, roster.renamed)
     ids = {identity.name: identity.id for identity in reversed(record.identities)}
     merged = {identity.name for identity in roster.succession.before if identity.id in roster.succession.merged}
     entries = [

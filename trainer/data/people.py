@@ -85,7 +85,7 @@ def usable_name(typed: str) -> str:
         raise DoorsightError("Type the person's name.")
     if Path(name).name != name or "\\" in name or is_clutter(name) or len(checked_name(name).encode()) > MAX_NAME_BYTES:
         raise DoorsightError("A name becomes a folder, so it can't hold a slash, start with a dot or be very long.")
-    if name.lower() in (FORMER, ACCESS_FILE) or name.lower().endswith(CLUTTER_ENDINGS):
+    if name.lower() in (FORMER, ACCESS_FILE, "*") or name.lower().endswith(CLUTTER_ENDINGS):
         raise DoorsightError(f"doorsight keeps {name!r} for its own files; choose another name.")
     return name
 

@@ -25,6 +25,7 @@ def summarize(training: Training) -> str:
     record, lines = training.record, headlines(training)
     lines += [f"Kept from before: {' '.join(training.remembered)}"] if training.remembered else []
     lines += key_changes(training.changes)
+    lines += _section("Access:", training.access_changes)
     alike = [f"{pair.first} and {pair.second}" for pair in record.look_alikes if not pair.same_face]
     lines += _section("Look-alikes, who may have to wait longer at the door:", _shortened(alike))
     poor = [f"{p.name}: {photo.spot.file} ({photo.flaw})" for p in record.people for photo in p.photos if photo.flaw]

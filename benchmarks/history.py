@@ -1,0 +1,111 @@
+"""How long `doorsight history` takes, as a whole command, on a year of many doors.
+
+Run as `python -m benchmarks.history`. The events are made up, and go in as a sync would store them. It fails if a
+question takes more than a second of CPU time.
+"""
+
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+
+import click
+
+from benchmarks.common import print_table
+from doorsight.edge.bus.protocol import Reply
+from doorsight.edge.events import CaughtUp, Outcome
+from doorsight.trainer.history.store import FILE_NAME, HistoryStore
+from doorsight.trainer.record import VERSION as RECORD_VERSION
+from doorsight.trainer.record import Identity, Recipe, Record, write_record
+
+DAYS, DAYS_PER_SYNC = 364, 4
+TARGET_SECONDS = 1.0
+QUESTIONS = (
+    (),
+    ("--since", "yesterday"),
+    ("--since", "yesterday", "--json"),
+    ("--person", "Member 7"),
+    ("--person", "Member 7", "--door", "door-3"),
+    ("--person", "Member 7", "--since", "365d"),
+    ("--door", "door-3", "--since", "30d"),
+    ("--door", "door-3", "--since", "365d"),
+    ("--since", "200d", "--until", "199d"),
+)
+
+
+def fill(site: Path, doors: int, per_day: int, people: int) -> None:
+    identities = [Identity(f"{number:016x}", f"Member {number}") for number in range(people)]
+    now, chance = datetime.now(timezone.utc), random.Random(0)
+    empty = Record(RECORD_VERSION, "", now, Recipe(site / "people"), "", "", [], [], [], [], [], {}, {}, identities)
+    write_record(site / "door.bundle", empty)
+
+    def event(door: str, seq: int) -> CaughtUp:
+        when = now - timedelta(DAYS - (seq - chance.random()) / per_day)
+        who = chance.choice(identities) if chance.random() < 0.9 else None
+        return CaughtUp(
+            door=door,
+            seq=seq,
+            time=when.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            type="recognized" if who else "unknown",
+            person=who.name if who else None,
+            person_id=who.id if who else None,
+            score=0.7,
+            liveness="live",
+            track=seq,
+            box=(212, 88, 61, 74),
+            bundle="3f2a9c1e",
+            journal="24294b42cf47",
+        )
+
+    with HistoryStore(site) as store:
+        for first in range(0, DAYS * per_day, batch := DAYS_PER_SYNC * per_day):
+            for door in (f"door-{number}" for number in range(doors)):
+                events = [event(door, first + 1 + index) for index in range(batch)]
+                outcomes = [
+                    Outcome(seq=each.seq, time=each.time, opened=True, reason="fresh", relay="relay", number=each.seq)
+                    for each in events
+                    if each.person
+                ]
+                reply = Reply(journal="24294b42cf47", events=events, outcomes=outcomes, until=first + batch)
+                store.append(door, store.cursor(door), reply)
+
+
+def ask(site: Path, flags: tuple[str, ...]) -> tuple[int, float]:
+    """The lines that it prints, and its CPU seconds."""
+
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before, command = spent(), [sys.executable, "-m", "doorsight", "history", *flags]
+    printed = subprocess.run(command, cwd=site, check=True, capture_output=True).stdout
+    return printed.count(b"\n"), spent() - before
+
+
+@click.command()
+@click.option("--doors", default=50)
+@click.option("--per-day", default=100, help="Events at each door.")
+@click.option("--people", default=1000)
+@click.option("--site", "kept", type=click.Path(path_type=Path), help="Keep the made-up site here, for another run.")
+def main(doors: int, per_day: int, people: int, kept: Path | None) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        if not ((site := kept or Path(scratch)) / FILE_NAME).exists():
+            site.mkdir(exist_ok=True)
+            start = time.process_time()
+            fill(site, doors, per_day, people)
+            print(f"Stored {doors * per_day * DAYS:,} events in {time.process_time() - start:.0f} s of CPU time.")
+        print(f"{FILE_NAME} has {(site / FILE_NAME).stat().st_size / 1e6:,.0f} MB.")
+        answers = {" ".join(flags) or "(no flags)": ask(site, flags) for flags in QUESTIONS}
+    print_table(
+        "History", ["Flags", "Lines", "CPU s"], [[flags, f"{n:,}", f"{s:.2f}"] for flags, (n, s) in answers.items()]
+    )
+    if max(seconds for _, seconds in answers.values()) > TARGET_SECONDS:
+        sys.exit(f"A question took more than {TARGET_SECONDS:g} s.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+"""`doorsight restore`."""
+
+from pathlib import Path
+
+import click
+
+from doorsight import options
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@click.argument("folder", type=options.PATH, default=".")
+def command(file: Path, folder: Path) -> None:
+    """Unpack a site from a backup, here or into FOLDER.
+
+    It replaces nothing. It asks for the passphrase, unless that is in $DOORSIGHT_PASSPHRASE or is piped in.
+    """
+    from doorsight.trainer.backup.archive import check_restore, restore
+    from doorsight.trainer.backup.cipher import check_header
+
+    check_restore(folder)
+    with file.open("rb") as source:
+        check_header(source)
+    done = restore(file, options.passphrase(twice=False), folder)
+    options.say(f"Restored {done.files:,} files into {done.path}. There, `doorsight sync` shows how each door stands.")

@@ -1,0 +1,110 @@
+"""The rules in a bundle, and a real door that enforces them."""
+
+from datetime import date, datetime, timezone
+from zoneinfo import ZoneInfo
+
+import pytest
+from msgspec.structs import replace
+
+from doorsight.edge import schedule
+from doorsight.edge.access import Access, Doorkeeper, Rule
+from doorsight.edge.daemon import run
+from doorsight.edge.events import describe
+from doorsight.edge.journal.reader import read_journal
+from doorsight.edge.relay import rules as relay
+from doorsight.edge.schedule import Schedule, WallClock
+from doorsight.export.bundle import reissue_bundle
+
+SUSPENDED = (Rule(suspended=True),)
+ALL_WEEK = (Rule(schedule=Schedule(("Mon-Sun",))),)
+CLUB = Access(
+    "Europe/Berlin",
+    default=(Rule(doors=("front",), schedule=Schedule(("Mon-Sun 07:00-23:00",))),),
+    people={
+        "Ada": (Rule(),),
+        "Bo": (Rule(), *SUSPENDED),
+        "Cleo": (Rule(doors=("Shop",), schedule=Schedule(("Sat 22:00-03:00",))), Rule(doors=("back",))),
+        "Dan": (Rule(schedule=Schedule(None, date(2027, 3, 1), date(2027, 3, 7))),),
+    },
+)
+
+
+@pytest.fixture(autouse=True)
+def unsynchronized(monkeypatch, tmp_path):
+    monkeypatch.setattr(schedule, "SYNC_MARK", tmp_path / "synchronized")
+
+
+def give(bundle, **people):
+    reissue_bundle(bundle, lambda manifest: replace(manifest, access=Access("UTC", people=people)), sign_key=None)
+
+
+@pytest.mark.parametrize(
+    ("person", "door", "utc", "reason"),
+    [
+        ("Ada", "back", None, None),
+        ("Bo", "front", None, "suspended"),
+        ("Bo", "front", "2027-03-03 12:00", "suspended"),
+        ("Eve", "back", "2027-03-03 12:00", "not allowed at this door"),
+        ("Eve", "front", "2027-03-27 05:30", "outside the allowed hours"),
+        ("Eve", "front", "2027-03-28 05:30", None),  # summer time has begun
+        ("Eve", "front", None, "the rule depends on the time, and the clock is not synchronized (see trust_clock)"),
+        ("Cleo", "shop", "2027-03-28 00:59", None),
+        ("Cleo", "shop", "2027-03-28 01:00", "outside the allowed hours"),
+        ("Cleo", "back", None, None),
+        ("Dan", "front", "2027-02-28 22:59", "access starts on 2027-03-01"),
+        ("Dan", "front", "2027-03-07 22:59", None),
+        ("Dan", "front", "2027-03-07 23:00", "access ended on 2027-03-07"),  # and the row for everyone does not help
+    ],
+)
+def test_who_may_enter_where_and_when(person, door, utc, reason):
+    now = utc and datetime.fromisoformat(utc).replace(tzinfo=timezone.utc).astimezone(ZoneInfo(CLUB.timezone))
+    assert CLUB.objection(person, door, now) == reason
+
+
+def test_a_zone_that_the_door_does_not_know_denies_only_rules_with_times():
+    keeper = Doorkeeper("front", WallClock(trusted=True))
+    access = Access("Mars/Olympus", people={"Ada": ALL_WEEK, "Bo": SUSPENDED})
+    assert [bool(keeper.objection(access, name)) for name in ("Ada", "Bo", "Cy")] == [True, True, False]
+    assert "tzdata" in keeper.problem(access)
+
+
+def test_denied_takes_the_place_of_recognized_and_is_journaled(bundle, visits, endpoint, tmp_path):
+    give(bundle, Bob=SUSPENDED)
+    run(bundle, visits, bind=endpoint, state=tmp_path / "state")
+    events = [event for event in read_journal(tmp_path / "state") if event.person]
+    assert [(e.type, e.person, e.reason) for e in events] == [
+        ("recognized", "Ada", None),
+        ("denied", "Bob", "suspended"),
+    ]
+    assert describe(events[1]).endswith(": suspended")
+
+
+@pytest.mark.parametrize("settings", ["", "trust_clock = true", "[relay]\ntrust_clock = true"])
+def test_hours_hold_only_on_a_clock_that_is_believed(bundle, visits, endpoint, tmp_path, settings):
+    give(bundle, Ada=ALL_WEEK)
+    (config := tmp_path / "door.toml").write_text(settings)
+    events, statuses = [], []
+    run(bundle, visits, bind=endpoint, config=config, on_event=events.append, on_status=statuses.append)
+    assert [event.type for event in events if event.person] == ["recognized" if settings else "denied", "recognized"]
+    assert any("clock" in problem for problem in statuses[-1].problems) == (not settings)
+
+
+def test_a_suspension_that_arrives_while_the_door_runs_holds_for_the_next_decision(bundle, visits, endpoint):
+    events = []
+
+    def suspend_bob(event):
+        events.append(event)
+        give(bundle, Bob=SUSPENDED)
+
+    run(bundle, visits, bind=endpoint, on_event=suspend_bob)
+    assert [(event.type, event.person) for event in events if event.person] == [
+        ("recognized", "Ada"),
+        ("denied", "Bob"),
+    ]
+
+
+def test_a_relays_rules_are_left_over_if_they_keep_anyone_out():
+    everyone, cleo = relay.Rule(everyone=True), relay.Rule(("Cleo",), doors=("shop",), hours=("Tue 06:00-08:00",))
+    assert relay.leftover([everyone, relay.Rule(("Ada",))]) == []
+    assert relay.leftover([relay.Rule(("Ada", "Bo"))]) == ["Ada, Bo"]
+    assert relay.leftover([everyone, cleo]) == ["everyone", "Cleo at shop Tue 06:00-08:00"]
