@@ -22,9 +22,13 @@ if TYPE_CHECKING:
     from doorsight.edge.tools.inspect import inspect as inspect
     from doorsight.trainer.access.site import Row as Row
     from doorsight.trainer.access.site import SiteAccess as SiteAccess
+    from doorsight.trainer.backup.archive import backup as backup
+    from doorsight.trainer.backup.archive import restore as restore
     from doorsight.trainer.doors.doors import Doors as Doors
     from doorsight.trainer.doors.doors import open_door as open_door
     from doorsight.trainer.doors.doors import sync as sync
+    from doorsight.trainer.doors.suspension import resume as resume
+    from doorsight.trainer.doors.suspension import suspend as suspend
     from doorsight.trainer.forget import forget as forget
     from doorsight.trainer.history.entries import Entry as Entry
     from doorsight.trainer.history.query import history as history
@@ -46,7 +50,9 @@ _NAMES = {
     "doorsight.edge.tools.identify": ["Face", "Identified", "Recognizer"],
     "doorsight.edge.tools.inspect": ["Inspection", "inspect"],
     "doorsight.trainer.access.site": ["Row", "SiteAccess"],
+    "doorsight.trainer.backup.archive": ["backup", "restore"],
     "doorsight.trainer.doors.doors": ["Doors", "open_door", "sync"],
+    "doorsight.trainer.doors.suspension": ["resume", "suspend"],
     "doorsight.trainer.forget": ["forget"],
     "doorsight.trainer.history.entries": ["Entry"],
     "doorsight.trainer.history.query": ["history", "keep_history"],

@@ -1,5 +1,7 @@
 """Arguments that several commands take, and printing what they did."""
 
+import os
+import sys
 from pathlib import Path
 
 import click
@@ -22,6 +24,15 @@ threads = click.option(
 models = click.option(
     "--models", type=PATH, metavar="DIR", help="Take the model files from here, or from $DOORSIGHT_MODELS."
 )
+
+
+def passphrase(*, twice: bool) -> str:
+    """No flag takes it, as other users can see a command line."""
+    if given := os.environ.get("DOORSIGHT_PASSPHRASE"):
+        return given
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=twice, err=True))
 
 
 def say(outcome: object) -> None:

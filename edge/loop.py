@@ -127,7 +127,8 @@ class FrameLoop:
             camera = self._picture.state or ("frozen" if self.pipeline.frozen else "ok")
             problem = self._picture.problem
         clock = self._doorkeeper.problem(self.bundles.current.manifest.access)
-        problems = (problem, self.bundles.problem, clock, self.collector.problem if self.collector else None)
+        collecting = self.collector.problem if self.collector else None
+        problems = (problem, self.bundles.problem, clock, self.pipeline.problem, collecting)
         status = self.publisher.status(
             camera="ended" if ended else camera,
             fps=self.fps,

@@ -46,7 +46,7 @@ def test_suspend_and_resume_relearn_nothing_and_leave_the_file_as_it_was(site, a
 
 
 def test_a_site_without_the_file_gets_one(site):
-    api.SiteAccess(site.folder).suspend("Zoë")
+    assert "copy it there now" in doorsight("suspend", "Zoë", "--bundle", site.bundle).stdout
     site.train()
     assert manifest(site).access.objection("Zoë", "front", None) == "suspended"
     assert manifest(site).access.objection("Ada", "front", None) is None
@@ -123,6 +123,7 @@ def suspend_someone_else_in_an_old_file(site):
 
 MISHAPS = {
     restore_the_file: "Zoë",
+    save_over_it: "Zoë",
     copy_back_an_unseen_old_file: "Zoë",
     lose_the_file: "Zoë",
     lose_the_log: "Zoë",
@@ -136,10 +137,9 @@ MISHAPS = {
 }
 
 
-@pytest.mark.parametrize("is_typed", [False, True])
 @pytest.mark.parametrize("mishap", MISHAPS, ids=lambda mishap: mishap.__name__)
-def test_only_resume_lifts_a_ban(site, access, mishap, is_typed):
-    if is_typed:
+def test_only_resume_lifts_a_ban(site, access, mishap):
+    if mishap is not save_over_it:  # one that was typed is the easier to lift
         site.sheet.write_bytes((SHEET + "Zoë;;suspended\r\n").encode())
         access.publish()
     else:
@@ -150,7 +150,7 @@ def test_only_resume_lifts_a_ban(site, access, mishap, is_typed):
     assert access.suspended() == {MISHAPS[mishap]}
     assert manifest(site).access.default
     access.resume(MISHAPS[mishap])
-    site.train()
+    access.publish()
     assert not access.suspended()
 
 

@@ -1,0 +1,25 @@
+"""`doorsight resume`."""
+
+from pathlib import Path
+
+import click
+
+from doorsight import options
+
+
+@click.command()
+@click.argument("name")
+@options.site
+@options.workstation_key
+def command(name: str, bundle: Path, keys: Path | None) -> None:
+    """End a suspension, at every door.
+
+    The person's other rows in access.csv hold again. It fails unless every door has it.
+    """
+    from doorsight.trainer.access.site import SiteAccess
+    from doorsight.trainer.doors.doors import Doors
+    from doorsight.trainer.doors.suspension import change_and_sync
+
+    result = change_and_sync(SiteAccess.resume, name, Doors(bundle, keys=keys), options.say, options.say)
+    if not result.ok:
+        raise click.ClickException(result.failure)

@@ -1,0 +1,25 @@
+"""`doorsight suspend`."""
+
+from pathlib import Path
+
+import click
+
+from doorsight import options
+
+
+@click.command()
+@click.argument("name")
+@options.site
+@options.workstation_key
+def command(name: str, bundle: Path, keys: Path | None) -> None:
+    """Shut a person out at every door.
+
+    Nothing is relearned or erased, and no other change goes out with it. It fails unless every door has it.
+    """
+    from doorsight.trainer.access.site import SiteAccess
+    from doorsight.trainer.doors.doors import Doors
+    from doorsight.trainer.doors.suspension import change_and_sync
+
+    result = change_and_sync(SiteAccess.suspend, name, Doors(bundle, keys=keys), options.say, options.say)
+    if not result.ok:
+        raise click.ClickException(result.failure)
