@@ -1,132 +1,186 @@
 """From enrollment photos and sightings to a calibrated classifier."""
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.recognition.znorm import PLAIN, ZNorm
 from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED
 from doorsight.trainer.calibration.prior import Prior
 from doorsight.trainer.calibration.threshold import Calibration, check_fpir
 from doorsight.trainer.calibration.znorm import Scorer
+from doorsight.trainer.data import enhance
 from doorsight.trainer.groupby import sums_by
 from doorsight.trainer.idgl.algorithm import recover_prototypes
-from doorsight.trainer.openset.active import Standings, select_questions
-from doorsight.trainer.openset.pseudolabel import NO_ONE, Known, Tracks, label_all, pseudolabel
-from doorsight.trainer.report.diagnostics import expectations, flaws, look_alikes
-from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
+from doorsight.trainer.kcsdl.atoms import learn_single_atoms
+from doorsight.trainer.openset.pseudolabel import NO_ONE, Known, Tracks, label_all, pseudolabel, tracks_of
+from doorsight.trainer.openset.refusals import RefusedFace, find_refused, refusals_for
+from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 
-LEARNING_SHARE = 0.5  # of the stranger rate, for the risk of learning a stranger
+LEARNING_SHARE = 0.5  # of a person's stranger rate, for the risk of learning a stranger
+MOST_POOLING_GAIN = 1.25  # of the mean of a person's faces over their best one
 
 
-def learn(
+class Samples(NamedTuple):
+    """Photos and tracks that people are known by."""
+
+    faces: Floats  # (n, d) restored, each as long as it is reliable
+    labels: Ints
+    conditions: Floats  # (n, conditions)
+    likeness: Floats  # (n,) the cosine to expect of each with a later visit of its person
+
+    def joined(self, other: "Samples") -> "Samples":
+        return Samples._make(np.concatenate(parts) for parts in zip(self, other, strict=True))
+
+    def where(self, kept: Flags) -> "Samples":
+        return Samples(self.faces[kept], self.labels[kept], self.conditions[kept], self.likeness[kept])
+
+    @property
+    def pooled_likeness(self) -> Floats:
+        """(people,) the cosine to expect of a visit with the sum of a person's faces.
+
+        It is the sum of the cosines with each, over the length of that sum. So photos that share a flaw, or that are
+        nearly the same, add little to one another.
+        """
+        products = np.bincount(self.labels, np.linalg.norm(self.faces, axis=1) * self.likeness)
+        lengths, best = np.linalg.norm(sums_by(self.labels, self.faces), axis=1), np.zeros(len(products))
+        np.fmax.at(best, self.labels, self.likeness)
+        pooled: Floats = np.minimum(products / np.maximum(lengths, 1e-6), MOST_POOLING_GAIN * best)
+        return pooled
+
+    @property
+    def kinds(self) -> Floats:
+        """(people, KINDS) each person's conditions. The plain faces of someone who has several are pooled."""
+        counts = np.bincount(self.labels)
+        kinds = np.zeros((len(counts), KINDS))
+        kinds[:, :POOLED] = sums_by(self.labels, self.conditions) / counts[:, None]
+        kinds[counts > 1, POOLED], kinds[counts > 1, PLAIN] = kinds[counts > 1, PLAIN], 0
+        return kinds
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The classifier, and what questions and diagnostics need to know of how it came about."""
+
+    classifier: Classifier
+    basis: str  # a sentence on what the threshold rests on
+    strangers_raised_threshold: bool
+    calibration: Calibration  # by the photos alone
+    samples: Samples  # the photos first, in their order
+    tracks: Tracks
+    owners: Ints  # (tracks,) who learned from each, or NO_ONE
+    groups: Ints  # (tracks,) equal for one face; NO_ONE for those that were answered or ignored, and for a closed set
+    refused: list[RefusedFace]
+
+    @property
+    def assigned(self) -> list[int | None]:
+        """Who learned from each sighting."""
+        return [None if owner == NO_ONE else owner for owner in self.owners[self.tracks.of_sighting].tolist()]
+
+    def visit_scores(self, scale: ZNorm) -> Floats:
+        """(people, quantiles) what each person's plain visits will score on `scale`; NaN if the prior can't tell."""
+        expected, dictionary = self.samples.pooled_likeness, self.classifier.dictionary
+        cosines = np.minimum(expected[:, None] + self.calibration.prior.genuine.deviations, 1)
+        from_cohort = 0 if scale.cohort is None else expected * (scale.cohort * dictionary.prototypes).sum(axis=1)
+        shifts = scale.shifts[:, PLAIN] - from_cohort
+        scores: Floats = scale.gains[:, PLAIN, None] * dictionary.settings.kernel(cosines) + shifts[:, None]
+        return scores
+
+
+def fit(
     enrolled: Enrolled,
     sighted: Sighted | None,
     prior: Prior,
     settings: LearningSettings,
     strangers: Floats | None = None,
-) -> Learned:
-    """`strangers` are features of a site's own strangers, (n, d), to calibrate on."""
+) -> Fit:
+    """`strangers` are features of a site's own strangers, (n, d), to calibrate on.
+
+    The threshold and everyone's bars come from the photos alone. Sightings then move the bars of those who learn.
+    """
     check_fpir(settings.fpir)
-    names, scorer = enrolled.names, prior.scorer(settings.kernel)
-    plain, better = enrolled.descriptions[:, 0], enrolled.descriptions[:, 1]
-    conditions = prior.population.conditions(plain)
-    photos = scorer.restored(better, conditions)
-    calibration = Calibration.begin(prior, scorer, settings.cropped)
-    calibration = _seeing(calibration, plain, enrolled.labels, unit_rows(sums_by(enrolled.labels, photos)))
+    scorer, plain = prior.scorer(settings.kernel), enrolled.descriptions[:, enhance.PLAIN]
+    photos = _photos(enrolled, prior, scorer)
+    prototypes, _ = _recover(photos, len(photos.faces))
+    firsts = plain[np.unique(enrolled.labels, return_index=True)[1]]
+    calibration = Calibration.of_photos(prior, scorer, firsts, prototypes, cropped=settings.cropped)
+    untaught = _classifier(enrolled, photos, prototypes, scorer)
+    settled = calibration.settle(untaught, photos.kinds, settings.fpir, strangers)
 
-    sighted = sighted or Sighted(plain[:0], enrolled.labels[:0])
-    members, tracks, owners = _tracks(sighted, scorer, len(names))
-    known = _known(photos, enrolled.labels, conditions, tracks, owners)
-    unlabeled = np.flatnonzero(owners == NO_ONE)
-    free, feedback = tracks[unlabeled], None
-    if len(unlabeled) and settings.closed_set:
-        owners[unlabeled] = label_all(known, free, scorer)
-    elif len(unlabeled):
-        feedback = pseudolabel(names, known, free, scorer, calibration, LEARNING_SHARE * settings.fpir)
-        owners[unlabeled] = feedback.owners
+    tracks, owners, ignored = tracks_of(sighted or Sighted(plain[:0], enrolled.labels[:0]), scorer)
+    seen = Samples(tracks.faces, owners, tracks.conditions, prior.genuine.expected(tracks.conditions))
+    certain, free = photos.joined(seen.where(owners != NO_ONE)), (owners == NO_ONE) & ~ignored
+    known = Known(
+        certain.faces, certain.labels, certain.kinds, tracks.features[owners != NO_ONE], owners[owners != NO_ONE]
+    )
+    owners, groups = owners.copy(), np.full(len(owners), NO_ONE)
+    if free.any() and settings.closed_set:
+        owners[free] = label_all(known, tracks[free], scorer)
+    elif free.any():
+        risk = LEARNING_SHARE * settings.fpir
+        owners[free], groups[free] = pseudolabel(enrolled.names, known, tracks[free], calibration, risk)
+    refused = find_refused(known, tracks, owners, groups, scorer)
+    for face in refused:
+        owners[face.others] = NO_ONE
 
-    taken = unlabeled[owners[unlabeled] != NO_ONE]
-    faces, labels = np.vstack([known.faces, tracks.faces[taken]]), np.concatenate([known.labels, owners[taken]])
-    prototypes, kept = _recover(faces, labels, len(known.faces))
-    owners[taken[~kept[len(known.faces) :]]] = NO_ONE
-    faces, labels = unit_rows(faces[kept]), labels[kept]
-
-    kinds, seen = _kinds(labels, conditions, enrolled.labels), owners != NO_ONE
-    classifier = scorer.classifier(names, prototypes, faces, labels)
-    if seen.any():
-        calibration = _seeing(calibration, tracks.features[seen], owners[seen], prototypes)
-    rate = settings.fpir * (1 - LEARNING_SHARE if len(taken) else 1)
-    threshold, doubt, basis = calibration.settle(classifier, kinds, rate, strangers)
-    gallery = msgspec.structs.replace(classifier.gallery, threshold=threshold, fpir=settings.fpir, doubt=doubt)
-    classifier = replace(classifier, gallery=gallery)
-
-    table = partial(scorer.table, prototypes=prototypes, scale=classifier.znorm)
-    expected, misses = expectations(prior, kinds, labels, threshold)
-    standings = Standings(table, expected, misses, np.bincount(owners[seen], minlength=len(names)) > 0)
-    loose = [members[track] for track in unlabeled]
-    questions, unknown = select_questions(feedback, free, loose, standings) if feedback else ([], [])
-    alike = look_alikes(classifier, unit_rows(sums_by(enrolled.labels, plain)))
-    assigned = _assigned(members, owners)
-    return Learned(classifier, basis, flaws(conditions), misses.tolist(), alike, assigned, questions, unknown)
-
-
-def _seeing(calibration: Calibration, features: Floats, labels: Ints, prototypes: Floats) -> Calibration:
-    """With what the first face of each of these people shows of the site."""
-    people, first = np.unique(labels, return_index=True)
-    return calibration.seeing(features[first], prototypes[people])
+    classifier, samples = settled.classifier, photos
+    if (owners != NO_ONE).any():
+        taken = free & (owners != NO_ONE)
+        samples = certain.joined(seen._replace(labels=owners).where(taken))
+        recovered, kept = _recover(samples, len(certain.faces))
+        owners[np.flatnonzero(taken)[~kept[len(certain.faces) :]]] = NO_ONE
+        samples = samples.where(kept)
+        taught, unaided = (np.isin(np.arange(len(prototypes)), whose) for whose in (owners, owners[free]))
+        prototypes = np.where(taught[:, None], recovered, prototypes)
+        at_door = calibration.on_camera(np.flatnonzero(taught), prototypes, *tracks.visitors(owners, groups))
+        shares = np.where(unaided, 1 - LEARNING_SHARE, 1)
+        classifier = at_door.resettle(
+            settled, _classifier(enrolled, samples, prototypes, scorer), samples.kinds, taught, shares
+        )
+    classifier = _obeying(classifier, refused, tracks, samples, scorer)
+    raised = classifier.threshold > settled.generic_threshold
+    return Fit(classifier, settled.basis, raised, calibration, samples, tracks, owners, groups, refused)
 
 
-def _known(photos: Floats, photo_labels: Ints, conditions: Floats, tracks: Tracks, owners: Ints) -> Known:
-    """The enrollment photos, and the tracks that the operator has confirmed."""
-    confirmed = owners != NO_ONE
-    faces, labels = np.vstack([photos, tracks.faces[confirmed]]), np.concatenate([photo_labels, owners[confirmed]])
-    at_door = np.zeros((photo_labels.max() + 1, photos.shape[1]), photos.dtype)
-    at_door[owners[confirmed]] = tracks.features[confirmed]
-    return Known(faces, labels, _kinds(labels, conditions, photo_labels), at_door)
+def _photos(enrolled: Enrolled, prior: Prior, scorer: Scorer) -> Samples:
+    rows = enrolled.descriptions
+    conditions = prior.population.conditions(rows[:, enhance.PLAIN])
+    lengths = np.linalg.norm(rows[:, enhance.UNSCALED], axis=1) if rows.shape[1] > enhance.UNSCALED else None
+    faces = scorer.restored(rows[:, enhance.BETTER], conditions)
+    return Samples(faces, enrolled.labels, conditions, prior.genuine.expected(conditions, lengths))
 
 
-def _assigned(members: list[Ints], owners: Ints) -> list[int | None]:
-    """Whose each sighting is, from whose each track is."""
-    assigned: list[int | None] = [None] * sum(map(len, members))
-    for track in np.flatnonzero(owners != NO_ONE):
-        for sighting in members[track]:
-            assigned[sighting] = int(owners[track])
-    return assigned
+def _classifier(enrolled: Enrolled, samples: Samples, prototypes: Floats, scorer: Scorer) -> Classifier:
+    """Each person's atoms: the prototype, their face in a mask, and their different looks."""
+    faces, variants, masked = unit_rows(samples.faces), enrolled.descriptions[:, enhance.FIRST_MASKED :], None
+    if variants.size and not scorer.pixels:
+        painted, owners = scorer.prototypes(np.concatenate(variants)), enrolled.labels.repeat(variants.shape[1])
+        masked = learn_single_atoms(
+            np.vstack([painted, faces]), np.concatenate([owners, samples.labels]), scorer.coding(1)
+        )
+    return scorer.classifier(enrolled.names, prototypes, faces, samples.labels, masked)
 
 
-def _tracks(sighted: Sighted, scorer: Scorer, people_count: int) -> tuple[list[Ints], Tracks, Ints]:
-    """Each track's sightings, its face, and whose the operator says it is."""
-    track_of = np.unique(sighted.tracks, return_inverse=True)[1]
-    members: list[Ints] = [*np.split(np.argsort(track_of, kind="stable"), np.cumsum(np.bincount(track_of)))[:-1]]
-    features = unit_rows(sums_by(track_of, sighted.features))
-    faces = scorer.restored(features, scorer.population.conditions(features))
-    refused: dict[int, list[set[int]]] = {}
-    for sighting, people in sighted.rejected.items():
-        refused.setdefault(int(track_of[sighting]), []).append(people)
-    for sighting in sighted.ignored:
-        refused.setdefault(int(track_of[sighting]), []).append(set(range(people_count)))
-    owners = np.full(len(members), NO_ONE)
-    for sighting, person in sighted.confirmed.items():
-        if not any(person in people for people in refused.get(int(track_of[sighting]), ())):
-            owners[track_of[sighting]] = person
-    return members, Tracks(features, faces, refused), owners
-
-
-def _kinds(labels: Ints, conditions: Floats, photo_labels: Ints) -> Floats:
-    """(people, KINDS) someone with one face has its condition, and someone with more is pooled."""
-    kinds = np.zeros((labels.max() + 1, KINDS))
-    kinds[photo_labels, :POOLED] = conditions
-    kinds[np.bincount(labels) > 1] = np.eye(KINDS)[POOLED]
-    return kinds
-
-
-def _recover(faces: Floats, labels: Ints, certain: int) -> tuple[Floats, Flags]:
+def _recover(samples: Samples, certain: int) -> tuple[Floats, Flags]:
     """P, and which faces SSLRR leaves with their person, as it does the first `certain`."""
+    faces, labels = samples.faces, samples.labels
     if len(labels) == labels.max() + 1:
         return unit_rows(sums_by(labels, faces)), np.ones(len(labels), bool)
     recovery = recover_prototypes(unit_rows(faces), labels, np.arange(len(labels)) < certain)
     kept = recovery.labels == labels
     return unit_rows(sums_by(labels, faces * (recovery.weights * kept)[:, None])), kept
+
+
+def _obeying(
+    classifier: Classifier, refused: list[RefusedFace], tracks: Tracks, samples: Samples, scorer: Scorer
+) -> Classifier:
+    prototypes, heights = classifier.dictionary.prototypes, []
+    for person, answered, others, _ in refused:
+        features = tracks.features[np.concatenate([answered, others])]
+        whose = np.full(len(features), person)
+        heights.append(scorer.paired(features, prototypes[whose], classifier.znorm, whose).max() - classifier.threshold)
+    refusals = refusals_for(refused, tracks.features, samples.faces, samples.labels, scorer, np.array(heights))
+    return replace(classifier, refusals=refusals)

@@ -78,7 +78,7 @@ class Person(msgspec.Struct, frozen=True):
     name: str
     photos: list[Photo]
     learned: list[str]  # the ids of the sightings that went to them
-    expected_misses: float
+    expected_misses: float | None  # None if the prior can't tell for these pictures
 
 
 class Identity(msgspec.Struct, frozen=True):
@@ -194,9 +194,10 @@ def make_record(
     The bundle's id is filled in once that is written.
     """
     names, ids = learned.classifier.people, [sighting for sighting, _, _ in sightings]
-    people = [Person(name, [], [], float(misses)) for name, misses in zip(names, learned.expected_misses, strict=True)]
+    diagnosis = learned.diagnosis
+    people = [Person(name, [], [], misses) for name, misses in zip(names, diagnosis.expected_misses, strict=True)]
     by_name = {person.name: person for person in people}
-    for (name, spot, face_pixels), flaw in zip(photos, learned.flaws, strict=True):
+    for (name, spot, face_pixels), flaw in zip(photos, diagnosis.flaws, strict=True):
         by_name[name].photos.append(Photo(spot, face_pixels, flaw))
     for sighting, owner in zip(ids, learned.assigned, strict=True):
         if owner is not None:
@@ -213,7 +214,7 @@ def make_record(
             Question(names[q.person], [ids[i] for i in q.sightings], float(q.chance)) for q in learned.questions
         ],
         unknown=[[ids[i] for i in group] for group in learned.unknown],
-        look_alikes=[LookAlike(names[a.first], names[a.second], bool(a.same_face)) for a in learned.look_alikes],
+        look_alikes=[LookAlike(names[a.first], names[a.second], bool(a.same_face)) for a in diagnosis.look_alikes],
         problems=problems,
         sightings={sighting: spot for sighting, spot, _ in sightings},
         tracks={sighting: int(track) for sighting, _, track in sightings},

@@ -32,8 +32,9 @@ from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.people import people_in
 from doorsight.trainer.data.roster import Roster, read_roster
 from doorsight.trainer.data.sightings import read_sightings
-from doorsight.trainer.fit import learn
+from doorsight.trainer.fit import fit
 from doorsight.trainer.lock import locked
+from doorsight.trainer.questions import ask
 from doorsight.trainer.recipe import check, check_bundle_path, lost_signature, settle
 from doorsight.trainer.record import (
     BUILT_IN_FEATURES,
@@ -46,7 +47,8 @@ from doorsight.trainer.record import (
     read_record,
     write_record,
 )
-from doorsight.trainer.types import LearningSettings
+from doorsight.trainer.report.diagnostics import diagnose
+from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 
@@ -223,11 +225,23 @@ def _train(bundle: Path, job: _Job) -> Training:
     policy.store()
     warnings += policy.warnings
 
-    warnings += unsigning + missing_sightings(answers, faces, seen.ids)
+    warnings += unsigning + learned.diagnosis.warnings + missing_sightings(answers, faces, seen.ids)
     if job.newcomers:
         warnings += [f"The erasure of {each.name} is unfinished; run `forget` again." for each in roster.erasing]
     threshold, access = learned.classifier.threshold, list(map(str, policy.changes))
     return Training(bundle, threshold, enrollment.left_out, record, changes, warnings, job.remembered, access)
+
+
+def learn(
+    enrolled: Enrolled,
+    sighted: Sighted | None,
+    prior: Prior,
+    settings: LearningSettings,
+    strangers: Floats | None = None,
+) -> Learned:
+    """Fit the classifier, and find what to tell and to ask the operator."""
+    fitted = fit(enrolled, sighted, prior, settings, strangers)
+    return Learned(fitted.classifier, fitted.basis, fitted.assigned, diagnose(fitted, enrolled, settings), *ask(fitted))
 
 
 def _refuse_to_drop_anyone(roster: Roster) -> None:

@@ -18,9 +18,7 @@ class Enrolled:
 
     names: list[str]
     labels: Ints  # (photos,) whose each photo is
-    descriptions: (
-        Floats  # (photos, rows, d), from `doorsight.trainer.data.enhance.describe`; row 0 is the plain feature
-    )
+    descriptions: Floats  # (photos, rows, d), from `enhance.describe`; row 0 is the plain feature
 
 
 @dataclass(frozen=True)
@@ -57,12 +55,18 @@ class LookAlike(msgspec.Struct, Generic[Key], frozen=True):
 
 
 @dataclass(frozen=True)
+class Diagnosis:
+    flaws: list[str | None]  # per photo: "masked", "sunglasses", "dark", "tiny", "blurred", or None
+    expected_misses: list[float] | list[None]  # per person, of everyday photos; None if the prior can't tell
+    look_alikes: list[LookAlike[int]]  # the closest first
+    warnings: list[str]  # a sentence for each way in which the bundle is poorer or less safe than one would think
+
+
+@dataclass(frozen=True)
 class Learned:
     classifier: Classifier
     calibration: str  # a sentence on what the threshold rests on, and whether it is extrapolated
-    flaws: list[str | None]  # per photo: "masked", "sunglasses", "dark", "tiny", "blurred", or None
-    expected_misses: list[float]  # per person: a model's estimate of the share of their photos that will be missed
-    look_alikes: list[LookAlike[int]]  # the closest first
     assigned: list[int | None]  # per sighting: the person who learned from it
+    diagnosis: Diagnosis
     questions: list[Question[int]]  # the most useful first
     unknown: list[list[int]]  # sightings of one face each that went to no one, the most often seen first

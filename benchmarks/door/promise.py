@@ -2,9 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from benchmarks.common import print_table
@@ -66,8 +64,7 @@ def lingering(rig: Rig) -> None:
 
 
 def _taken_for(classifier: Classifier, looks: Floats) -> str | None:
-    # Without the allowance for a shared camera, which these photos don't have and which would flatter the result.
-    evidence = PooledTemplate(replace(classifier, gallery=msgspec.structs.replace(classifier.gallery, doubt=0)))
+    evidence = PooledTemplate(classifier)
     return next(filter(None, (evidence.add(look).person for look in looks)), None)
 
 

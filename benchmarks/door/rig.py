@@ -16,7 +16,7 @@ from doorsight.export.models import prepare_models
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.fit import learn
+from doorsight.trainer.train import learn
 from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
 from tests.support.peers import OpenCVRecipe, float_models
 
@@ -37,6 +37,7 @@ class _Choosing(random.Random):
 class Rig:
     def __init__(self, shared: Path, work: Path, cache: Cache, threads: int) -> None:
         self.lfw, self.model_folder, self.work, self.threads = shared / "data/lfw", shared / "models", work, threads
+        self.data = shared / "data"
         self._protocol, self._cache = runpy.run_path(str(shared / "tools/door_protocol.py")), cache
         models = prepare_models("sface", cropped=False, liveness=False, folder=self.model_folder)
         self._reader = FeatureReader(models, cache, threads)
@@ -68,6 +69,17 @@ class Rig:
     def descriptions(self, photos: Sequence[Path]) -> Floats:
         """Of the subjects, as `train` sees them. Photos without a face are left out."""
         return np.stack([each.shots[0].rows for each in self._reader.portraits(photos, "People") if each.shots])
+
+    def with_faces(self, photos: Sequence[Path]) -> list[Path]:
+        return [each.file for each in self._reader.portraits(photos, "People") if each.shots]
+
+    def samples(self, videos: Sequence[Path]) -> list[Floats]:
+        """A few frames of each video's subject. Those who pass behind have smaller faces."""
+        samples = []
+        for reading in self._reader.faces(videos, "Videos"):
+            widest = max(shot.face.box[2] for shot in reading.shots)
+            samples.append(np.stack([shot.rows[0] for shot in reading.shots if shot.face.box[2] > 0.7 * widest]))
+        return samples
 
     def peer_features(self, photos: Sequence[Path]) -> Floats:
         def largest(photo: Path) -> bytes:

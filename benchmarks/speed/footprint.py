@@ -18,7 +18,7 @@ from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.bundle import write_bundle
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.enhance import describe
-from doorsight.trainer.fit import learn
+from doorsight.trainer.fit import fit
 from doorsight.trainer.types import Enrolled, LearningSettings
 from tests.support.cameras import BoardCamera, RtspCamera
 from tests.support.clients import scrape
@@ -148,4 +148,4 @@ def _crowd(rig: Rig) -> Classifier:
     others = [unit_rows(real[:, chance.permutation(real.shape[1])]) for _ in range(PEOPLE - 1)]
     names = ["a", *(f"person {number}" for number in range(1, PEOPLE))]
     enrolled = Enrolled(names, np.arange(PEOPLE), np.stack([real, *others]))
-    return learn(enrolled, None, prior_for(rig.networks.extractor), LearningSettings()).classifier
+    return fit(enrolled, None, prior_for(rig.networks.extractor), LearningSettings()).classifier

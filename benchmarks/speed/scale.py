@@ -13,7 +13,7 @@ from benchmarks.speed.arena import Arena
 from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
 from doorsight.trainer.calibration.prior import prior_for
-from doorsight.trainer.fit import learn
+from doorsight.trainer.fit import fit
 from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 from tests.support.made_up import made_up_faces
 
@@ -39,7 +39,7 @@ def _row(networks: Networks, people: int) -> list[str]:
     enrolled = Enrolled([str(number) for number in range(people)], np.arange(people), faces[:, [0, 0]])
     sighted = Sighted(np.concatenate(faces[:, 1:6]), np.arange(5 * people))
     start = time.process_time()
-    classifier = learn(enrolled, sighted, prior, LearningSettings()).classifier
+    classifier = fit(enrolled, sighted, prior, LearningSettings()).classifier
     learning = time.process_time() - start
 
     crop = np.random.default_rng(0).integers(0, 255, (112, 112, 3), np.uint8)

@@ -1,8 +1,8 @@
-"""From a face's features to a name, or to no one."""
+"""From a face's features to a name, or to no one. `Classifier.classify` is the one rule for photos and doors."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -10,11 +10,13 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Ints
 from doorsight.edge.recognition.dictionary import Coding, CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
+from doorsight.edge.recognition.refusals import Refusals
 from doorsight.edge.recognition.znorm import SIGMA, ZNorm, centered
 
 CLEAR_LEAD = 1.5 * SIGMA  # that the best of two people who both fit must have
 ATOMS_WORTH = 0.88  # beside the prototype: several atoms fit anyone a little better than one does
 DENSE = 0.01  # below this lam everyone is in the code, and the smallest residual names the face best
+REFUSED = 0.1 * SIGMA  # how far below the threshold a refused face scores, at least
 NO_LIKENESS = -1.0  # the score of a feature that is empty or not a number
 
 
@@ -24,7 +26,7 @@ class Match(NamedTuple):
     score: float
 
 
-class Gallery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Gallery(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """The part of a classifier that is not arrays."""
 
     people: list[str]
@@ -32,7 +34,9 @@ class Gallery(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     coding: CodingSettings
     threshold: float = 1e9  # no one is admitted until there is a calibration
     fpir: float = 0.0
-    doubt: float = 0.0  # what an approach needs beyond the threshold, as strangers may share the enrolled's camera
+    masked_atoms: bool = False  # each person's second atom is their face in a mask
+    # What an approach needs beyond the threshold. Only bundles of 0.1.0 have one: later, each person's scale holds it.
+    approach_margin: float | None = msgspec.field(default=None, name="doubt")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +44,18 @@ class Classifier:
     gallery: Gallery
     dictionary: Dictionary
     znorm: ZNorm
+    refusals: Refusals | None = None
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Floats], gallery: Gallery) -> "Classifier":
-        znorm = ZNorm(*(arrays[name] for name in ZNorm._fields))
-        return cls(gallery, Dictionary.from_arrays(arrays, gallery.coding), znorm)
+    def from_arrays(cls, arrays: Mapping[str, Any], gallery: Gallery) -> "Classifier":
+        stored = ZNorm._field_defaults | dict(arrays)
+        znorm = ZNorm(*(stored[name] for name in ZNorm._fields))
+        refusals = Refusals(*(arrays[name] for name in Refusals._fields)) if "refused_faces" in arrays else None
+        return cls(gallery, Dictionary.from_arrays(arrays, gallery.coding), znorm, refusals)
 
-    def to_arrays(self) -> dict[str, Floats]:
-        return self.dictionary.to_arrays() | self.znorm._asdict()
+    def to_arrays(self) -> dict[str, Any]:
+        arrays = self.dictionary.to_arrays() | self.znorm._asdict() | (self.refusals._asdict() if self.refusals else {})
+        return {name: array for name, array in arrays.items() if array is not None}
 
     @property
     def people(self) -> list[str]:
@@ -65,8 +73,8 @@ class Classifier:
         """Features as unit vectors whose cosine is near 0 for different people, whatever the extractor."""
         return centered(self.gallery.kernel.lift(features), self.znorm.center)
 
-    def classify(self, features: Floats) -> list[Match]:
-        """One match for each row of `features`, judged as a single photo."""
+    def classify(self, features: Floats, *, price: float = 0.0) -> list[Match]:
+        """One match for each row of `features`. A face that has been tried before pays `price` off its score."""
         if not len(features):
             return []
         people, scores = self.rank(features)
@@ -74,7 +82,7 @@ class Classifier:
         for index, (score, *others) in zip(people[:, 0].tolist(), scores[:, :2].tolist(), strict=True):
             if others and others[0] >= self.threshold:  # without a clear lead, this falls below the threshold
                 score = min(score, self.threshold + score - others[0] - CLEAR_LEAD)
-            name = self.people[index]
+            name, score = self.people[index], score - price
             matches.append(Match(name if score >= self.threshold else None, name, score))
         return matches
 
@@ -82,8 +90,14 @@ class Classifier:
         """(n, k) each face's shortlist of people and their scores, the best first."""
         usable = np.isfinite(features).all(axis=1, keepdims=True) & features.any(axis=1, keepdims=True)
         features = np.where(usable, features, 0)
-        coding = self.dictionary.code(self.comparable(features))
-        scores = np.where(usable, self.znorm.scores(features, _likeness(coding), coding.people), NO_LIKENESS)
+        faces = self.comparable(features)
+        coding = self.dictionary.code(faces)
+        masked = coding.cosines(coding.products[..., 1]) if self.gallery.masked_atoms else None
+        scores = self.znorm.scores(features, faces, _likeness(coding), coding.people, masked)
+        if self.refusals:
+            leads = self.refusals.leads(faces, coding.people, self.dictionary.prototypes)
+            scores = np.where(leads < 0, np.minimum(scores, self.threshold + leads - REFUSED), scores)
+        scores = np.where(usable, scores, NO_LIKENESS)
         merit = coding.drop if self.gallery.coding.lam < DENSE else scores
         rows, order = np.arange(len(scores))[:, None], np.argsort(-merit, axis=1)
         return coding.people[rows, order], scores[rows, order]

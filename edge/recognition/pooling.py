@@ -10,29 +10,34 @@ from doorsight.edge.recognition.classifier import Classifier, Match
 from doorsight.edge.recognition.znorm import SIGMA
 
 POOLED_LOOKS = 8
-FIRST_PRICE = 0.3 * SIGMA  # keeps part of the stranger rate for later tries
+RETRY_PRICE = 0.3 * SIGMA  # of any try but the first, which has most of the stranger rate
 TRY_PRICE = 0.25 * SIGMA  # times the logarithm of the number of tries
 
 
 class PooledTemplate:
     """What one approach has shown so far.
 
-    Each try is another chance for a stranger, so each costs a little of the score.
+    The first look is judged as a photo is. Each try after a failed one is another chance for a stranger, so each
+    costs a little of the score.
     """
 
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
-        self._margin = math.hypot(FIRST_PRICE, classifier.gallery.doubt)  # for two unrelated risks
         self._looks: deque[Floats] = deque(maxlen=POOLED_LOOKS)
-        self.tries = 0
+        self.tries = 0  # that named no one
 
     def add(self, feature: Floats) -> Match:
         self._looks.append(feature)
-        self.tries += 1
-        (match,) = self._classifier.classify(unit_rows(np.mean(self._looks, axis=0, keepdims=True)))
-        score = match.score - self._margin - TRY_PRICE * math.log(self.tries)
-        return Match(match.person if score >= self._classifier.threshold else None, match.closest, score)
+        pooled = unit_rows(np.mean(self._looks, axis=0, keepdims=True))
+        (match,) = self._classifier.classify(pooled, price=self._price())
+        self.tries += match.person is None
+        return match
 
     def restart(self) -> None:
         """Drop the looks, as when the face may have changed, but not the count of tries."""
         self._looks.clear()
+
+    def _price(self) -> float:
+        margin = self._classifier.gallery.approach_margin
+        first = RETRY_PRICE * (self.tries > 0) if margin is None else math.hypot(RETRY_PRICE, margin)
+        return first + TRY_PRICE * math.log(self.tries + 1)

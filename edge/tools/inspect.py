@@ -21,7 +21,7 @@ class Inspection(msgspec.Struct, frozen=True):
     created: datetime
     people: list[str]
     threshold: float
-    doubt: float  # what an approach at the door needs on top of the threshold
+    approach_margin: float | None  # what an approach needs on top of the threshold; only in bundles of 0.1.0
     fpir: float
     features: Extractor
     kernel: str
@@ -37,10 +37,11 @@ class Inspection(msgspec.Struct, frozen=True):
             "unchecked": "present, not checked; name a key with --trusted-key",
             "trusted": "by the trusted key",
         }
+        margin = "" if self.approach_margin is None else f"; an approach needs {self.approach_margin:.3f} more"
         rows = [
             ("Bundle", f"{self.id}, format {self.format}, made {self.created:%Y-%m-%d %H:%M} UTC"),
             ("Revision", f"{self.revision}, after bundle {self.parent}" if self.parent else str(self.revision)),
-            ("Threshold", f"{self.threshold:.3f}, for --fpir {self.fpir:g}; an approach needs {self.doubt:.3f} more"),
+            ("Threshold", f"{self.threshold:.3f}, for --fpir {self.fpir:g}{margin}"),
             ("Features", f"{features.name}, {features.dimensions} values from {features.width}x{features.height}"),
             ("Kernel", self.kernel),
             ("Input", "face crops" if self.cropped else "whole pictures"),
@@ -72,7 +73,7 @@ def inspect(bundle: Path | str, *, trusted_key: Path | str | None = None) -> Ins
         created=manifest.created,
         people=classifier.people,
         threshold=classifier.threshold,
-        doubt=manifest.gallery.doubt,
+        approach_margin=manifest.gallery.approach_margin,
         fpir=classifier.fpir,
         features=manifest.extractor,
         kernel=manifest.gallery.kernel.name,

@@ -14,7 +14,7 @@ from doorsight.edge.vision.models import Networks
 from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.enhance import describe
-from doorsight.trainer.fit import learn
+from doorsight.trainer.fit import fit
 from doorsight.trainer.types import Enrolled, LearningSettings
 
 FPS = 30
@@ -49,7 +49,7 @@ def described(networks: Networks, photo: Image) -> Floats:
 def enroll_described(networks: Networks, people: Mapping[str, Sequence[Floats]]) -> Classifier:
     owners = np.repeat(np.arange(len(people)), [len(photos) for photos in people.values()])
     enrolled = Enrolled(list(people), owners, np.stack([photo for photos in people.values() for photo in photos]))
-    return learn(enrolled, None, prior_for(networks.extractor), LearningSettings()).classifier
+    return fit(enrolled, None, prior_for(networks.extractor), LearningSettings()).classifier
 
 
 def play(pipeline: Pipeline, images: Iterable[Image], fps: float = FPS) -> list[tuple[int, Decision]]:

@@ -56,7 +56,7 @@ def test_the_operators_answers_are_obeyed():
     people, other = faces(5, 5), faces(1, 5, seed=1)[0]
     sightings = np.concatenate([people[0, 1:], other[:4]])
     result = learned(people[:, :1], sightings, confirmed={4: 2}, rejected={0: {0}})
-    assert result.assigned == [None] * 4 + [2] * 4
+    assert result.assigned == [None, 0, 0, 0] + [2] * 4
     assert result.classifier.classify(other[4:])[0].person == "p2"
 
 
@@ -79,7 +79,7 @@ def test_one_face_under_two_names_is_reported_and_admitted_as_neither():
     people = faces(6, 2)
     photos = np.concatenate([people[:, :1], people[2:3, :1]])
     result = learned(photos, people[2, 1:])
-    assert [(pair.first, pair.second, pair.same_face) for pair in result.look_alikes] == [(2, 6, True)]
+    assert [(pair.first, pair.second, pair.same_face) for pair in result.diagnosis.look_alikes] == [(2, 6, True)]
     assert result.assigned == [None]
     match = result.classifier.classify(people[2, 1:])[0]
     assert match.person is None

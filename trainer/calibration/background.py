@@ -9,6 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 from doorsight.edge.arrays import Floats, unit_rows
 
 MOST_DIRECTIONS = 128
+LONG_FEATURES = 512
 RESTORING_RIDGE = 800  # in faces: with fewer than this many to learn from, a flaw is mostly left as it is
 
 
@@ -32,11 +33,21 @@ class BackgroundModel(NamedTuple):
         chances: Floats = softmax(-(distances + np.linalg.slogdet(self.covariances)[1]) / 2, axis=1)
         return chances
 
-    def gate(self) -> Floats:
-        """(d + 1, c) the linear, and so cheaper, form of `conditions`."""
-        weights = np.linalg.solve(self.covariances.mean(axis=0), self.centers.T)
-        slopes = self.basis.T @ weights
-        return np.vstack([slopes, -(self.centers.T * weights).sum(axis=0) / 2 - self.mean @ slopes])
+    def gate(self) -> tuple[Floats, Floats | None]:
+        """`conditions`, as `ZNorm` takes them: (d + 1, c) weights and (d, c, r) whiteners.
+
+        A real mask shows in what a feature lacks, which takes the whiteners. Long features do without, to save time.
+        """
+        if len(self.mean) > LONG_FEATURES:
+            weights = np.linalg.solve(self.covariances.mean(axis=0), self.centers.T)
+            slopes = self.basis.T @ weights
+            return np.vstack([slopes, -(self.centers.T * weights).sum(axis=0) / 2 - self.mean @ slopes]), None
+        roots = np.linalg.cholesky(np.linalg.inv(self.covariances.astype(np.float64)))
+        whiteners = self.basis.T @ roots
+        centers = np.einsum("cr,crs->cs", self.centers + self.basis @ self.mean, roots)
+        offsets = -((centers**2).sum(axis=1) + np.linalg.slogdet(self.covariances)[1]) / 2
+        weights = np.vstack([np.einsum("cdr,cr->dc", whiteners, centers), offsets])
+        return weights.astype(np.float32), np.ascontiguousarray(whiteners.transpose(1, 0, 2), np.float32)
 
     def restore(self, features: Floats, conditions: Floats) -> Floats:
         """What each face's feature likely is without its flaw. A poorer one comes out nearer to the mean."""
@@ -63,7 +74,7 @@ def fit_background(surveys: Floats) -> BackgroundModel:
     seen = np.abs(surveys[:, :, 0]).sum(axis=2) > 0
     mean = surveys[:, 0, 0].mean(axis=0)
     offsets = surveys[:, :, 0][seen] - mean
-    directions = min(MOST_DIRECTIONS if len(mean) <= 512 else MOST_DIRECTIONS // 2, *offsets.shape)
+    directions = min(MOST_DIRECTIONS if len(mean) <= LONG_FEATURES else MOST_DIRECTIONS // 2, *offsets.shape)
     basis = randomized_svd(offsets, directions, random_state=0)[2]
     coordinates = (surveys - mean) @ basis.T
     pooled = np.cov(offsets @ basis.T, rowvar=False) + 1e-7 * np.eye(directions)

@@ -1,43 +1,99 @@
 """How much higher strangers score at a site than among generic people.
 
-Faces that share a camera, a room or a framing resemble each other. The enrolled are strangers to one another,
-so their scores with each other show it.
+Faces that share a camera, a room or looks resemble each other. The enrolled are strangers to one another, so their
+scores with each other show it. Where they are too few, a cautious belief stands in.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from doorsight.edge.arrays import Floats
-from doorsight.edge.recognition.znorm import SIGMA
+from doorsight.edge.arrays import Flags, Floats, Ints
+from doorsight.edge.recognition.znorm import SIGMA, ZNorm
 
-SAME_CAMERA = 1.5 * SIGMA  # what one webcam in one room adds. A door assumes it until the enrolled show less
-SHIFT_PAIRS, STRETCH_PAIRS = 2, 15  # how many pairs of people the belief is worth
-USUAL_EXCESS = 0.06  # of the spread of real faces' scores over 1, which the prior's tail holds already
+SAME_CAMERA = 1.6 * SIGMA  # what one webcam in one room adds
+CAMERA_FACES = 3  # how many of the door's strangers that belief is worth
+STRETCH_PAIRS = 15  # how many pairs of people the belief in the spread is worth
+COHORT_PEOPLE = 8  # with this many others, a person's or a face's own mean with them gets half of its full weight
+USUAL_EXCESS = 0.04  # of the spread of real faces' scores over 1, which the prior's tail holds already
 DUPLICATE_SCORE = 5 * SIGMA  # this far above the belief, a pair is one face under two names
+OWN_SCORE = 3 * SIGMA  # this far above it, a face at the door is more likely the person's own, not yet learned
+TAIL_SLOPE = 3.1  # the logarithm of the stranger rate falls by this much for each standard deviation
+
+
+class Belief(NamedTuple):
+    """Before any of a site's faces are seen, two of them are taken to share `shift + (x + y) @ axis`."""
+
+    shift: float
+    axis: Floats  # (d,) for centered faces x and y
+    stretch: float = 1.0
+    pairs: float = 10  # how many pairs of people it is worth
 
 
 class DomainShift(NamedTuple):
-    """A stranger who scores x among generic people scores `shift + stretch * x` here."""
+    """A stranger x who scores s among generic people scores `shift + cohort @ x + stretch * s` with a person here."""
 
-    shift: float = 0.0
-    stretch: float = 1.0
-    headroom: float = SAME_CAMERA  # how much more the shift could be, for all that so few people show
+    shifts: Floats  # (people,)
+    cohort: Floats  # (people, d)
+    stretches: Floats  # (people,)
 
-    def measured(self, table: Floats) -> "DomainShift":
-        """This belief, updated by the scores of a face of each person (rows) with each person (columns)."""
-        crossed = table[~np.eye(len(table), dtype=bool)]
-        crossed = crossed[crossed < self.shift + self.stretch * DUPLICATE_SCORE]
-        if not (pairs := len(crossed) / 2):
-            return self
-        mean, spread = float(crossed.mean()), float(crossed.std()) / SIGMA - USUAL_EXCESS
-        shift = max(0, (pairs * mean + SHIFT_PAIRS * self.shift) / (pairs + SHIFT_PAIRS))
-        stretch = max(1, (pairs * spread + STRETCH_PAIRS * self.stretch) / (pairs + STRETCH_PAIRS))
-        error = stretch * SIGMA / pairs**0.5
-        most = min(mean + 2 * error, max(SAME_CAMERA, mean + error))
-        return DomainShift(shift, stretch, max(0, most - shift))
+    def applied(self, scale: ZNorm) -> ZNorm:
+        """The scale on which this site's strangers score as generic people do on `scale`."""
+        stretches = self.stretches[:, None]
+        gains, shifts, cohort = (
+            (part / stretches).astype(np.float32)
+            for part in (scale.gains, scale.shifts - self.shifts[:, None], self.cohort)
+        )
+        return scale._replace(gains=gains, shifts=shifts, cohort=cohort)
 
-    def or_worse(self, other: "DomainShift") -> "DomainShift":
-        shift = max(self.shift, other.shift)
-        most = max(self.shift + self.headroom, other.shift + other.headroom)
-        return DomainShift(shift, max(self.stretch, other.stretch), most - shift)
+    def on_camera(self, people: Ints, table: Floats, faces: Floats, is_other: Flags) -> "DomainShift":
+        """With more for these `people`, if the door's `faces` (n, d) show more. No one else's part changes.
+
+        table: (n, k) the faces' generic scores with the k people. is_other: (n, k) which faces may be strangers'.
+        """
+        from_cohort = faces @ self.cohort[people].T
+        belief = np.maximum(SAME_CAMERA - from_cohort.mean(axis=0), self.shifts[people])
+        excess = table - from_cohort
+        counted = is_other & (excess < belief + self.stretches[people] * OWN_SCORE)
+        count = counted.sum(axis=0)
+        mean = ((excess * counted).sum(axis=0) + CAMERA_FACES * belief) / (count + CAMERA_FACES)
+        spread = np.sqrt(((excess - mean) ** 2 * counted).sum(axis=0) / np.maximum(count, 1)) / SIGMA
+        shifts, stretches = self.shifts.copy(), self.stretches.copy()
+        shifts[people] = np.maximum(shifts[people], mean + _error_margin(count + CAMERA_FACES))
+        stretches[people] += (
+            np.maximum(spread - USUAL_EXCESS - stretches[people], 0) * count / (count + 4 * STRETCH_PAIRS)
+        )
+        return DomainShift(shifts, self.cohort, stretches)
+
+
+def measure_shift(belief: Belief, table: Floats, faces: Floats, prototypes: Floats, per_cosine: float) -> DomainShift:
+    """The belief, updated by the generic scores (m, people) of the first m people's `faces` with everyone.
+
+    This is cohort normalization from both sides, with the other enrolled people as the cohort. Each side has at most
+    half of the weight, so that two faces that are both unlike the enrolled still pay what generic people do.
+    `per_cosine` turns a cosine into a score.
+    """
+    people, crossed = len(faces), len(table)
+    leaning = faces @ belief.axis
+    excess = table - leaning[:crossed, None] - leaning
+    counted = ~np.eye(crossed, people, dtype=bool) & (excess < belief.shift + belief.stretch * DUPLICATE_SCORE)
+    if not (pairs := counted.sum() / 2):
+        return DomainShift(belief.shift + leaning, np.tile(belief.axis, (people, 1)), np.full(people, belief.stretch))
+
+    mean = max(
+        float(excess[counted].mean()), -2 * float(leaning.mean())
+    )  # no site's strangers differ more than generic
+    site = (pairs * mean + belief.pairs * belief.shift) / (pairs + belief.pairs)
+    spread = float(table[counted].std()) / SIGMA - USUAL_EXCESS
+    stretch = max(1.0, (pairs * spread + STRETCH_PAIRS * belief.stretch) / (pairs + STRETCH_PAIRS))
+
+    weight = (crossed - 1) / (crossed - 1 + COHORT_PEOPLE) / 2
+    own = ((excess - excess[counted].mean()) * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
+    others = per_cosine * (prototypes.sum(axis=0) - prototypes) / (people - 1)
+    usual = float((faces[:crossed] @ prototypes.T)[counted].mean()) * per_cosine
+    return DomainShift(site + leaning + weight * (own - usual), belief.axis + weight * others, np.full(people, stretch))
+
+
+def _error_margin(faces: Floats) -> Floats:
+    """What keeps the stranger rate, on average, when the shift is estimated from this many faces."""
+    return TAIL_SLOPE / 2 * SIGMA / faces

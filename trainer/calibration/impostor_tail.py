@@ -1,6 +1,7 @@
 """How high real strangers score: the tail that a Gaussian misses."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -17,11 +18,11 @@ UNMEASURED_STRETCH = 1.2
 GRID = np.linspace(-2, 60, 3101) * SIGMA
 
 
-class ImpostorTails(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class ImpostorTails:
     """By the kind of the enrolled face, then of the face at the door."""
 
     scores: Floats  # (KINDS, KINDS, RATES) that this share of pairs of different people exceed; NaN if not measured
-    genuine: Floats  # (KINDS, 2) mean and standard deviation of a person's score on their own plain photos
 
     @property
     def least_measured(self) -> float:
@@ -34,9 +35,20 @@ class ImpostorTails(NamedTuple):
         people: (KINDS,) how many of each kind are enrolled.
         """
         visitors = slice(None if pooled else POOLED)
-        curves = np.array([[_curve(scores, self.scores[0, 0]) for scores in row[visitors]] for row in self.scores])
-        expected = np.tensordot(people, curves, 1).max(axis=0)
-        return float(GRID[min(int(np.searchsorted(-expected, -rate)), len(GRID) - 1)])
+        return float(_reached(np.tensordot(people, self._curves[:, visitors], 1).max(axis=0), rate))
+
+    def bars(self, rate: float) -> Floats:
+        """(KINDS, conditions) the score that `rate` of strangers in each condition reach with a person of each kind."""
+        return _reached(self._curves[:, :POOLED], rate)
+
+    @cached_property
+    def _curves(self) -> Floats:
+        return np.array([[_curve(scores, self.scores[0, 0]) for scores in row] for row in self.scores])
+
+
+def _reached(curves: Floats, rate: float) -> Floats:
+    scores: Floats = GRID[np.minimum((curves > rate).sum(axis=-1), len(GRID) - 1)]
+    return scores
 
 
 def measured_tail(scores: Floats, independent: int) -> Floats:

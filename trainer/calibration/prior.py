@@ -1,6 +1,6 @@
 """The prior: aggregate statistics of generic faces. It holds no image and no one's features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,10 +10,11 @@ from sklearn.utils.extmath import randomized_svd
 from doorsight.edge.arrays import Floats, Ints, unit_rows
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.znorm import SIGMA, centered
+from doorsight.edge.recognition.znorm import MASKED, PLAIN, SIGMA, centered
 from doorsight.edge.vision.models import Extractor
 from doorsight.trainer.calibration.background import BackgroundModel, fit_background
-from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED, ImpostorTails, measured_tail
+from doorsight.trainer.calibration.genuine import GenuineLikeness, fit_genuine
+from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED, RATES, ImpostorTails, measured_tail
 from doorsight.trainer.calibration.znorm import Scorer
 from doorsight.trainer.data.degrade import CONDITIONS
 from doorsight.trainer.groupby import sums_by
@@ -23,8 +24,9 @@ from doorsight.trainer.types import Enrolled
 SHIPPED = Path(__file__).parent
 FEWEST_PEOPLE = 6
 MOST_COMPARED = 2500  # faces of each half, which bounds the tables of scores
-VARIATIONS, PIXEL_VARIATIONS, SKETCH = 32, 128, 256
+PIXEL_VARIATIONS, SKETCH = 128, 256
 LONGEST_VARIATION = 1.4  # a longer atom is cheaper to use, and V would explain identity too
+SHARED_LENGTH = 8.0  # of an atom that holds no identity, and is to be taken out whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +34,14 @@ class Prior:
     population: BackgroundModel
     variation: Floats  # V
     tails: ImpostorTails
+    genuine: GenuineLikeness
     widening: float  # see `Scorer`
     people: int  # how many it was fitted on
     pixels: bool
     shipped: bool = False
 
     def scorer(self, kernel: Kernel) -> Scorer:
-        return Scorer(self.population, self.variation, self.pixels, kernel, self.widening)
+        return self._linear if kernel == Kernel() else replace(self._linear, kernel=kernel)
 
     def likeness(self, first: Floats, second: Floats) -> Floats:
         """(n, m) how alike features are, in standard deviations above two strangers."""
@@ -55,7 +58,7 @@ class Prior:
 
     @cached_property
     def _linear(self) -> Scorer:
-        return self.scorer(Kernel())
+        return Scorer(self.population, self.variation, self.pixels, Kernel(), self.widening)
 
 
 def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:
@@ -71,10 +74,10 @@ def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:
     with np.load(SHIPPED / f"{extractor.name}.npz") as stored:
         arrays = {name: array.astype(np.float32) for name, array in stored.items()}
     population = BackgroundModel(*(arrays[name] for name in BackgroundModel._fields))
-    tails = ImpostorTails(*(arrays[name] for name in ImpostorTails._fields))
-    return Prior(
-        population, arrays["variation"], tails, float(arrays["widening"]), int(arrays["people"]), pixels, shipped=True
-    )
+    tails = ImpostorTails(arrays["scores"])
+    genuine = GenuineLikeness(*(arrays[name] for name in GenuineLikeness._fields))
+    widening, people = float(arrays["widening"]), int(arrays["people"])
+    return Prior(population, arrays["variation"], tails, genuine, widening, people, pixels, shipped=True)
 
 
 def _fit(generic: Enrolled, pixels: bool) -> Prior:
@@ -84,33 +87,48 @@ def _fit(generic: Enrolled, pixels: bool) -> Prior:
             f"--generic has {people} people, too few to show what strangers are like; "
             f"give it at least {FEWEST_PEOPLE}, and better some hundreds."
         )
-    surveys = generic.descriptions.reshape(len(labels), len(CONDITIONS), 2, -1)
+    outputs = generic.descriptions.reshape(len(labels), len(CONDITIONS), 2, -1)
+    surveys, lengths = unit_rows(outputs), np.linalg.norm(outputs[:, :, 1], axis=2)
     # The tail is measured on each half of the people, with a model that has seen only the other half.
     halves = []
     for half in (labels % 2 == 0, labels % 2 == 1):
         scorer = _fit_scorer(surveys[~half], labels[~half], pixels)
         compared = np.flatnonzero(half)[:: -(-half.sum() // MOST_COMPARED)]
-        halves.append(_Pairs(scorer, surveys[compared], labels[compared]))
-    scores, genuine = [], []
-    for kind in range(KINDS):
-        row = []
-        for visitor in range(KINDS):
-            strangers, pairs, _ = zip(*(half.scores(kind, visitor) for half in halves), strict=True)
-            row.append(measured_tail(np.concatenate(strangers), sum(pairs)))
-        own = np.concatenate([half.scores(kind, 0)[2] for half in halves])
-        scores.append(row)
-        genuine.append((own.mean(), own.std()) if len(own) > 1 else (np.nan, np.nan))
+        halves.append(_Pairs(scorer, surveys[compared], lengths[compared], labels[compared]))
+    scores = np.empty((KINDS, KINDS, len(RATES)))
+    for kind, visitor in np.ndindex(KINDS, KINDS):
+        strangers, pairs = zip(*(half.strangers(kind, visitor) for half in halves), strict=True)
+        scores[kind, visitor] = measured_tail(np.concatenate(strangers), sum(pairs))
+    own = (half.genuine(condition) for half in halves for condition in range(POOLED))
+    genuine = fit_genuine(*map(np.concatenate, zip(*own, strict=True)))
     whole = _fit_scorer(surveys, labels, pixels)
-    plain = np.concatenate([half.scores(0, 0)[0] for half in halves])
+    plain = np.concatenate([half.strangers(PLAIN, PLAIN)[0] for half in halves])
     # The halves give the tail's shape. Its width on the whole model's scale is taken to be no less than 1.
     width = max(float(np.ptp(np.percentile(plain, (16, 84)))) / 2 / SIGMA, 1e-3)
-    tails, widening = ImpostorTails(np.array(scores) / width, np.array(genuine) / width), max(1, width)
-    return Prior(whole.population, whole.variation, tails, widening, people, pixels)
+    return Prior(
+        whole.population, whole.variation, ImpostorTails(scores / width), genuine, max(1, width), people, pixels
+    )
 
 
 def _fit_scorer(surveys: Floats, labels: Ints, pixels: bool) -> Scorer:
-    """V is IDGL's, from each person's own photos and from each photo's spoiled copies, which count half as much."""
     population = fit_background(surveys)
+    variation = _pixel_variation(surveys, labels, population) if pixels else _shared_directions(population)
+    return Scorer(population, variation.astype(np.float32), pixels, Kernel())
+
+
+def _shared_directions(population: BackgroundModel) -> Floats:
+    """V for embeddings: the mean face, of which each site has more or less than the generic people, and the mask.
+
+    The network has spread all other variation evenly over its directions, so further atoms only take out identity.
+    """
+    means = population.mean + population.centers[[PLAIN, MASKED]] @ population.basis
+    _, strengths, directions = np.linalg.svd(means, full_matrices=False)
+    shared: Floats = SHARED_LENGTH * directions[strengths > 1e-3]
+    return shared
+
+
+def _pixel_variation(surveys: Floats, labels: Ints, population: BackgroundModel) -> Floats:
+    """IDGL's V, from each person's own photos and from each photo's spoiled copies, which count half as much."""
     faces = unit_rows(surveys[:, :, 0] - population.mean)
     seen = surveys[:, :, 0].any(axis=2)
     natural, flaws = learn_variation(faces[:, 0], labels), learn_variation(faces[seen], np.nonzero(seen)[0])
@@ -119,19 +137,19 @@ def _fit_scorer(surveys: Floats, labels: Ints, pixels: bool) -> Scorer:
     if rows.shape[1] > SKETCH:  # the leading directions of long features, without a full decomposition
         _, strengths, directions = randomized_svd(rows, min(SKETCH, len(rows)), n_iter=1, random_state=0)
         rows = strengths[:, None] * directions
-    variation = compress(rows, PIXEL_VARIATIONS if pixels else VARIATIONS)
-    longest = np.linalg.norm(variation, axis=1).max(initial=1e-6)
-    return Scorer(population, (variation * LONGEST_VARIATION / longest).astype(np.float32), pixels, Kernel())
+    variation = compress(rows, PIXEL_VARIATIONS)
+    scaled: Floats = variation * LONGEST_VARIATION / np.linalg.norm(variation, axis=1).max(initial=1e-6)
+    return scaled
 
 
 class _Pairs:
     """Generic faces of each kind, enrolled and at the door."""
 
-    def __init__(self, scorer: Scorer, surveys: Floats, labels: Ints) -> None:
-        self._scorer = scorer
+    def __init__(self, scorer: Scorer, surveys: Floats, lengths: Floats, labels: Ints) -> None:
+        self._scorer, self._lengths = scorer, lengths
         self._enrolled: list[tuple[Floats, Ints]] = []
         self._visitors: list[tuple[Floats, Ints]] = []
-        self._photos = []  # which photo each face is of; a pooled one is of all but its person's first
+        self._photos = []  # which photo each face is of
         for condition in range(POOLED):
             seen = np.flatnonzero(surveys[:, condition, 0].any(axis=1))
             at_door, enrolled = surveys[seen, condition].transpose(1, 0, 2)
@@ -143,14 +161,20 @@ class _Pairs:
             faces.append((unit_rows(sums_by(labels, faces[0][0])[several]), several))
         self._scales = [scorer.scale(unit_rows(faces)) if len(faces) else None for faces, _ in self._enrolled]
 
-    def scores(self, kind: int, visitor: int) -> tuple[Floats, int, Floats]:
-        """The scores of strangers, how many pairs of people they come from, and the scores of the same person."""
+    def strangers(self, kind: int, visitor: int) -> tuple[Floats, int]:
+        """The scores of strangers, and how many pairs of people they come from."""
         (prototypes, owners), (features, callers) = self._enrolled[kind], self._visitors[visitor]
         if not (len(owners) and len(callers)):
-            return np.empty(0), 0, np.empty(0)
+            return np.empty(0), 0
         table = self._scorer.table(features, unit_rows(prototypes), self._scales[kind])
-        same = callers[:, None] == owners
         pairs = min(len(owners) * len(np.unique(callers)), len(np.unique(owners)) * len(callers))
-        if POOLED in (kind, visitor):
-            return table[~same], pairs, np.empty(0)
-        return table[~same], pairs, table[same & (self._photos[visitor][:, None] != self._photos[kind])]
+        return table[callers[:, None] != owners], pairs
+
+    def genuine(self, condition: int) -> tuple[Floats, Floats, Floats]:
+        """For photos in this condition and other, plain ones of the same person: what `fit_genuine` takes."""
+        (prototypes, owners), (features, callers) = self._enrolled[condition], self._visitors[PLAIN]
+        photos = self._photos[condition]
+        visit, photo = np.nonzero((callers[:, None] == owners) & (self._photos[PLAIN][:, None] != photos))
+        likeness = self._scorer.likeness(features, unit_rows(prototypes))[visit, photo]
+        conditions = self._scorer.population.conditions(self._visitors[condition][0])
+        return conditions[photo], self._lengths[photos[photo], condition], likeness

@@ -1,25 +1,29 @@
-"""The threshold at which this gallery admits the stated share of strangers."""
+"""Each person's bar, at which this gallery admits the stated share of strangers."""
 
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
-from doorsight.edge.arrays import Floats
+from doorsight.edge.arrays import Flags, Floats, Ints
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.znorm import SIGMA
-from doorsight.trainer.calibration.domain_shift import DomainShift
+from doorsight.edge.recognition.znorm import PLAIN, SIGMA, ZNorm
+from doorsight.trainer.calibration.domain_shift import Belief, DomainShift, measure_shift
 from doorsight.trainer.calibration.prior import Prior
 from doorsight.trainer.calibration.znorm import STRANGERS, Scorer
 
 SMALLEST_FPIR = 1e-6
-AIM = 0.7  # of the stated rate: a site's people are not the generic ones, and its tail may be the heavier
+AIM = 0.75  # of the stated rate, for a first try; the rest is for a stranger who stays
 CHECKED_RATE = 0.02  # at which made-up strangers show what the whole code adds to a prototype's score
 FEWEST_ADMITTED = 10  # of a site's strangers, for a rate to count as measured on them
-MOST_CROSSED = 400  # people
+MOST_CROSSED = 400  # faces
+# What two faces are believed to share if they are like the generic people, and how much more if they are nothing like
+# them: of such faces the prior can't tell how alike they are.
+FAMILIAR_SHIFT, UNFAMILIAR_SHIFT = 1.2 * SIGMA, 0.45 * SIGMA
 # Crops that were framed otherwise than the prior's faces, as shares of a photo's score with itself.
-FOREIGN_SHIFT, FOREIGN_SPREAD = 0.48, 0.125
+FOREIGN_SHIFT, FOREIGN_SPREAD, FOREIGN_PAIRS = 0.48, 0.125, 2
 
 
 def check_fpir(fpir: float) -> None:
@@ -33,63 +37,121 @@ class Calibration:
 
     prior: Prior
     scorer: Scorer
-    belief: DomainShift  # before any of the site's faces are seen
     site: DomainShift
+    is_foreign: bool  # the pictures may be framed otherwise than the prior's
 
     @classmethod
-    def begin(cls, prior: Prior, scorer: Scorer, cropped: bool) -> "Calibration":
-        belief = DomainShift()
-        if prior.shipped and (cropped or prior.pixels):
-            belief = DomainShift(FOREIGN_SHIFT * prior.self_score, FOREIGN_SPREAD * prior.self_score / SIGMA)
-        return cls(prior, scorer, belief, DomainShift(headroom=0))
+    def of_photos(
+        cls, prior: Prior, scorer: Scorer, features: Floats, prototypes: Floats, *, cropped: bool
+    ) -> "Calibration":
+        """With what the enrolled show of the site: a feature and the prototype of each."""
+        is_foreign = prior.shipped and (cropped or prior.pixels)
+        table = scorer.table(features[:MOST_CROSSED], prototypes)
+        site = measure_shift(_belief(prior, is_foreign), table, scorer.faces(features), prototypes, scorer.per_cosine)
+        return cls(prior, scorer, site, is_foreign)
 
-    def seeing(self, features: Floats, prototypes: Floats) -> "Calibration":
-        """With what these people show of the site: a feature and the prototype of each."""
-        table = self.scorer.table(features[:MOST_CROSSED], prototypes[:MOST_CROSSED])
-        return replace(self, site=self.site.or_worse(self.belief.measured(table)))
+    def on_camera(self, people: Ints, prototypes: Floats, features: Floats, owners: Ints) -> "Calibration":
+        """For `people` who have learned from the door's camera, and so share it with the strangers who come.
 
-    def threshold(self, kinds: Floats, rate: float) -> float:
-        """For a stranger's photo."""
-        return self.site.shift + self.site.stretch * self.prior.tails.threshold(kinds.sum(axis=0), rate)
+        `features` are one for each face that the door has seen, and `owners` whose they are, if anyone's.
+        """
+        if not len(people):
+            return self
+        some = slice(None, None, -(-len(features) // MOST_CROSSED))
+        table, faces = self.scorer.table(features[some], prototypes[people]), self.scorer.faces(features[some])
+        return replace(self, site=self.site.on_camera(people, table, faces, owners[some, None] != people))
 
-    def learning_threshold(self, kinds: Floats, rate: float) -> float:
-        """For a stranger whom the door's camera has seen once or often."""
-        tail = self.prior.tails.threshold(kinds.sum(axis=0), rate, pooled=True)
-        return self.site.shift + self.site.headroom + self.site.stretch * tail
+    def at_site(self, classifier: Classifier) -> Classifier:
+        """The classifier, with scores that count standard deviations above this site's strangers."""
+        return replace(classifier, znorm=self.site.applied(classifier.znorm))
 
-    def settle(
-        self, classifier: Classifier, kinds: Floats, rate: float, strangers: Floats | None
-    ) -> tuple[float, float, str]:
-        """The classifier's threshold, what an approach must add to it, and a sentence on what they rest on."""
-        threshold, headroom = self.threshold(kinds, AIM * rate), self.site.headroom
-        threshold += self._added_by_coding(classifier, threshold)
-        source = f"{self.prior.people:,} generic people" + " in gray news photos" * self.prior.shipped
-        measured = len(kinds) * self.prior.tails.least_measured
+    def threshold(self, kinds: Floats, rate: float, *, pooled: bool = False) -> float:
+        """On the site's scale, for a stranger's photo, and with `pooled` also for one who was seen often."""
+        return self.prior.tails.threshold(kinds.sum(axis=0), rate, pooled=pooled)
+
+    def settle(self, classifier: Classifier, kinds: Floats, fpir: float, strangers: Floats | None) -> "Settled":
+        """Give each person an equal share of `fpir`. `strangers` are features of the site's own."""
+        rate = AIM * fpir / len(kinds)
+        threshold = float(self.prior.tails.bars(rate)[PLAIN, PLAIN])
+        scale = self._with_bars(classifier, kinds, rate, threshold)
+        source = f"{self.prior.people:,} generic people" + " in news photos" * self.prior.shipped
+        measured, base = len(kinds) * self.prior.tails.least_measured, threshold
         if strangers is not None:
             source = f"{len(strangers):,} of your strangers"
             measured = min(FEWEST_ADMITTED / len(strangers), 0.5)
-            level = max(rate, measured)
-            seen = float(np.quantile(classifier.rank(strangers)[1][:, 0], 1 - level, method="higher")) + 1e-6
-            beyond = self.threshold(kinds, AIM * rate) - self.threshold(kinds, level)
-            threshold = seen if rate >= measured else max(threshold, seen + beyond)
-            headroom = min(headroom, 2 * self.site.stretch * SIGMA / len(strangers) ** 0.5)
-        if rate >= measured:
+            level = max(fpir, measured)
+            scores = replace(classifier, znorm=scale).rank(strangers)[1][:, 0]
+            seen = float(np.quantile(scores, 1 - level, method="higher")) + 1e-6
+            beyond = self.threshold(kinds, AIM * fpir) - self.threshold(kinds, level)
+            threshold = seen if fpir >= measured else max(threshold, seen + beyond)
+        if fpir >= measured:
             sentence = f"The threshold is measured on {source}."
         else:
             reach = f"rates down to {measured:.1g}" if measured < 0.5 else "no rate for this many people"
             sentence = f"The threshold is extrapolated conservatively from {source}, which support {reach}."
-        if self.belief.shift and strangers is None:
+        if self.is_foreign and strangers is None:
             sentence += " Your pictures may be framed otherwise, so it is strict: add --generic or --strangers."
-        return threshold, headroom, sentence
+        gallery = msgspec.structs.replace(classifier.gallery, threshold=threshold, fpir=fpir)
+        return Settled(replace(classifier, gallery=gallery, znorm=scale), base, sentence)
 
-    def _added_by_coding(self, classifier: Classifier, threshold: float) -> float:
-        """The prior's tail is linear, and of one prototype at a time. How much higher do strangers get here?"""
+    def resettle(
+        self, settled: "Settled", classifier: Classifier, kinds: Floats, changed: Flags, shares: Floats
+    ) -> Classifier:
+        """`classifier`, with new bars for the `changed` people alone, who get these `shares` of their stranger rate."""
+        before = settled.classifier
+        scale = self._with_bars(classifier, kinds, AIM * before.fpir / len(kinds), settled.generic_threshold, shares)
+        assert scale.cohort is not None
+        assert before.znorm.cohort is not None
+        gains, shifts, cohort = (
+            np.where(changed[:, None], getattr(scale, part), getattr(before.znorm, part))
+            for part in ("gains", "shifts", "cohort")
+        )
+        return replace(
+            classifier, gallery=before.gallery, znorm=scale._replace(gains=gains, shifts=shifts, cohort=cohort)
+        )
+
+    def _with_bars(
+        self, classifier: Classifier, kinds: Floats, rate: float, threshold: float, shares: Floats | None = None
+    ) -> ZNorm:
+        """The site's scale, moved so that each person's bar for each condition of a face falls on `threshold`."""
+        shares = np.ones(len(kinds)) if shares is None else shares
+        bars = np.empty(classifier.znorm.shifts.shape, np.float32)
+        for share in np.unique(shares):
+            bars[shares == share] = kinds[shares == share] @ self.prior.tails.bars(share * rate)
+        bars += self._added_by_coding(classifier, threshold)
+        scale = self.site.applied(classifier.znorm)
+        return scale._replace(shifts=scale.shifts + np.float32(threshold) - bars)
+
+    def _added_by_coding(self, classifier: Classifier, threshold: float) -> Floats:
+        """(conditions,) The prior's tail is linear, and of one prototype at a time. How much is added here?"""
         is_linear, prototypes = self.scorer.kernel.explicit, classifier.dictionary.prototypes
+        has_looks = classifier.dictionary.atoms.vectors.shape[1] > 1 + classifier.gallery.masked_atoms
+        if is_linear and not has_looks and not self.scorer.pixels:
+            return np.zeros(1, np.float32)
         linear = self.scorer if is_linear else replace(self.scorer, kernel=Kernel())
-        scale, added = classifier.znorm if is_linear else linear.scale(prototypes), [0.0]
+        scale, added = linear.scale(prototypes), []
         for strangers in self.scorer.strangers.reshape(-1, STRANGERS, self.scorer.strangers.shape[1]):
             best = classifier.rank(strangers)[1][:, 0], linear.table(strangers, prototypes, scale).max(axis=1)
-            whole, alone = np.quantile(best, 1 - CHECKED_RATE, axis=1).tolist()
+            whole, alone = np.quantile(best, [1 - 2.5 * CHECKED_RATE, 1 - CHECKED_RATE], axis=1).mean(axis=0).tolist()
             # What a kernel's curve adds grows with the square of the score.
             added.append((whole - alone) * (1 if is_linear else max(threshold / max(alone, SIGMA), 1) ** 2))
-        return max(added)
+        return np.maximum(added if is_linear else max(added), 0).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Settled:
+    classifier: Classifier
+    generic_threshold: float  # the threshold, before a site's own strangers moved it
+    basis: str  # a sentence on what the threshold rests on, and whether it is extrapolated
+
+
+def _belief(prior: Prior, is_foreign: bool) -> Belief:
+    mean = prior.population.mean
+    if is_foreign:
+        return Belief(
+            FOREIGN_SHIFT * prior.self_score, 0 * mean, FOREIGN_SPREAD * prior.self_score / SIGMA, FOREIGN_PAIRS
+        )
+    if not prior.shipped:
+        return Belief(FAMILIAR_SHIFT + UNFAMILIAR_SHIFT, 0 * mean)
+    # A face that has nothing of the mean stranger lies at minus the mean, once it is centered.
+    return Belief(FAMILIAR_SHIFT, -UNFAMILIAR_SHIFT / 2 * mean / (mean @ mean))

@@ -9,12 +9,14 @@ from doorsight.edge.arrays import Floats, Ints, unit_rows
 from doorsight.edge.recognition.classifier import Classifier, Gallery
 from doorsight.edge.recognition.dictionary import Atoms, Coding, CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.znorm import SIGMA, ZNorm, centered
+from doorsight.edge.recognition.znorm import MASKED, SIGMA, ZNorm, centered
 from doorsight.trainer.calibration.background import BackgroundModel
 from doorsight.trainer.kcsdl.atoms import learn_dictionary
 
 STRANGERS = 600  # made up, in each condition
-LEAST_SPREAD = 0.9  # of strangers' scores with a person, as a share of the usual
+# The spread of strangers' scores with a person is taken as the larger of these shares of its own and of the usual.
+# With embeddings, a person's small differences from the usual hold only for the generic people, and mislead on others.
+OWN_SPREAD, USUAL_SPREAD = {False: 0.9, True: 1.0}, {False: 1.0, True: 0.9}  # by `pixels`
 BATCH = 2000  # people
 
 
@@ -39,7 +41,7 @@ class Scorer:
 
     def prototypes(self, features: Floats) -> Floats:
         """Faces as they are, ready to be compared with."""
-        return self.without_variation(self.faces(features)) if self.pixels else self.faces(features)
+        return self.without_variation(self.faces(features))
 
     def restored(self, features: Floats, conditions: Floats) -> Floats:
         """Faces without their flaws. Each is as long as the share of it that survived the flaw."""
@@ -47,43 +49,59 @@ class Scorer:
         mean = self.population.mean
         share = np.linalg.norm(restored - mean, axis=1) / np.maximum(np.linalg.norm(features - mean, axis=1), 1e-6)
         faces = self.faces(np.maximum(restored, 0)) if self.kernel.name == "hellinger" else unit_rows(restored - mean)
-        if self.pixels:  # or a dense code would trade V's share against the V in people's atoms
-            faces = self.without_variation(faces)
-        weighted: Floats = faces * np.minimum(share, 1)[:, None]
+        # With V's share left in, the code would trade V against the V in people's atoms.
+        weighted: Floats = self.without_variation(faces) * np.minimum(share, 1)[:, None]
         return weighted
 
     def classifier(
-        self, names: list[str], prototypes: Floats, faces: Floats | None = None, labels: Ints | None = None
+        self,
+        names: list[str],
+        prototypes: Floats,
+        faces: Floats | None = None,
+        labels: Ints | None = None,
+        masked: Floats | None = None,
     ) -> Classifier:
-        """Over the prototypes, and the atoms that KCSDL-LDA learns from any labelled `faces`. It admits no one yet."""
-        coding = self.coding(len(names))
-        if faces is None or labels is None:
-            dictionary = Dictionary.build(prototypes, self.atoms, coding)
-        else:
-            dictionary = learn_dictionary(faces, labels, prototypes, self.atoms, coding)
-        return Classifier(Gallery(names, self.kernel, coding), dictionary, self.scale(prototypes))
+        """Over the prototypes, the atoms that KCSDL-LDA learns from any labelled `faces`, and any `masked` atoms.
 
-    def scale(self, prototypes: Floats) -> ZNorm:
-        means, spreads = [], []
-        for start in range(0, len(prototypes), BATCH):
-            batch = prototypes[start : start + BATCH]
-            likeness = self._likeness(*self._coded_strangers, batch).reshape(-1, STRANGERS, len(batch))
-            means.append(likeness.mean(axis=1))
-            spreads.append(likeness.std(axis=1))
-        spread = np.maximum(np.hstack(spreads).T, self._least_spreads)
-        gains = SIGMA / (self.widening * spread)
-        return ZNorm(self._center, self.population.gate(), gains, -gains * np.hstack(means).T)
+        It admits no one yet.
+        """
+        coding = self.coding(len(names))
+        fixed = prototypes if masked is None else np.stack([prototypes, masked], axis=1)
+        if faces is None or labels is None:
+            dictionary = Dictionary.build(fixed, self.atoms, coding)
+        else:
+            dictionary = learn_dictionary(faces, labels, fixed, self.atoms, coding)
+        gallery = Gallery(names, self.kernel, coding, masked_atoms=masked is not None)
+        return Classifier(gallery, dictionary, self.scale(prototypes, masked))
+
+    def scale(self, prototypes: Floats, masked: Floats | None = None) -> ZNorm:
+        """For generic strangers. Masked ones are compared with the `masked` atoms, if there are any."""
+        means, spreads = self._moments(prototypes)
+        if masked is not None:
+            means[:, MASKED], spreads[:, MASKED] = (part[:, MASKED] for part in self._moments(masked))
+        gains = SIGMA / (self.widening * np.maximum(OWN_SPREAD[self.pixels] * spreads, self._least_spreads))
+        gate, whiteners = self._gate
+        return ZNorm(self._center, gate, gains, -gains * means, whiteners)
+
+    def likeness(self, features: Floats, prototypes: Floats) -> Floats:
+        """(n, people) each face's cosine with each prototype in the kernel's space, without V's share."""
+        return self._likeness(*self._coded(features), prototypes)
 
     def table(self, features: Floats, prototypes: Floats, scale: ZNorm | None = None) -> Floats:
         """(n, people) everyone's score by their prototype alone, with no shortlist."""
-        scale = scale or self.scale(prototypes)
-        return scale.scores(features, self._likeness(*self._coded(features), prototypes))
+        faces, coding = self._coded(features)
+        return (scale or self.scale(prototypes)).scores(features, faces, self._likeness(faces, coding, prototypes))
 
     def paired(self, features: Floats, prototypes: Floats, scale: ZNorm, people: Ints) -> Floats:
         """(n,) each face's score with the prototype in the same row, on the scale of the person in that row."""
-        return scale.scores(features, self._likeness(*self._coded(features), prototypes[:, None]), people[:, None])[
-            :, 0
-        ]
+        faces, coding = self._coded(features)
+        return scale.scores(features, faces, self._likeness(faces, coding, prototypes[:, None]), people[:, None])[:, 0]
+
+    @cached_property
+    def per_cosine(self) -> float:
+        """The score that a cosine of 1 between two faces is worth."""
+        strangers = self.prototypes(self.strangers[:400])
+        return SIGMA / float((strangers[::2] @ strangers[1::2].T).std())
 
     def without_variation(self, faces: Floats) -> Floats:
         return unit_rows(unit_rows(faces) - self._variation_alone.code(faces).phi @ self.atoms)
@@ -109,6 +127,10 @@ class Scorer:
         return center
 
     @cached_property
+    def _gate(self) -> tuple[Floats, Floats | None]:
+        return self.population.gate()
+
+    @cached_property
     def _variation_alone(self) -> Dictionary:
         return Dictionary.build(np.zeros_like(self.population.mean)[None], self.atoms, self.coding(1))
 
@@ -117,12 +139,22 @@ class Scorer:
         """(conditions,) A prototype unlike any generic face scores about 0 with all of them, but not with its like."""
         usual = self._likeness(*self._coded_strangers, self.prototypes(self.strangers[STRANGERS - 50 : STRANGERS]))
         lower, upper = np.percentile(usual.reshape(-1, STRANGERS * 50), (16, 84), axis=1)
-        least: Floats = np.maximum(LEAST_SPREAD * (upper - lower) / 2, 1e-3).astype(np.float32)
+        least: Floats = np.maximum(USUAL_SPREAD[self.pixels] * (upper - lower) / 2, 1e-3).astype(np.float32)
         return least
 
     @cached_property
     def _coded_strangers(self) -> tuple[Floats, Coding]:
         return self._coded(self.strangers)
+
+    def _moments(self, prototypes: Floats) -> tuple[Floats, Floats]:
+        """(people, conditions) the mean and the spread of strangers' likeness."""
+        means, spreads = [], []
+        for start in range(0, len(prototypes), BATCH):
+            batch = prototypes[start : start + BATCH]
+            likeness = self._likeness(*self._coded_strangers, batch).reshape(-1, STRANGERS, len(batch))
+            means.append(likeness.mean(axis=1).T)
+            spreads.append(likeness.std(axis=1).T)
+        return np.vstack(means), np.vstack(spreads)
 
     def _coded(self, features: Floats) -> tuple[Floats, Coding]:
         faces = self.faces(features)

@@ -8,42 +8,45 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Image, unit_rows
 from doorsight.edge.media.pixels import crop
 from doorsight.edge.vision.detector import Detector
-from doorsight.edge.vision.embedder import TEMPLATE, TEMPLATE_SIZE
+from doorsight.edge.vision.embedder import TEMPLATE, TEMPLATE_SIZE, Embedder
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.search import find_faces
-from doorsight.trainer.data.degrade import CONDITIONS, DEGRADATIONS, face_scale
+from doorsight.trainer.data.degrade import CONDITIONS, DEGRADATIONS, MASK_COLORS, face_scale, with_mask
 
-VERSION = 2  # descriptions cached under another version are stale
+VERSION = 3  # descriptions cached under another version are stale
 DARK = 110  # a face with no highlights above this is underexposed, whatever its skin
 ZOOM = 1.05  # of a second look; a mask makes the detector take a face for larger than it is
+PLAIN, BETTER, UNSCALED, FIRST_MASKED = range(4)  # the rows of a description
 
 
 def describe(networks: Networks, image: Image, landmarks: Floats | None) -> Floats:
-    """(2, d) for the face at `landmarks`, or for all of a cropped `image`: its plain feature, and a better one.
+    """(rows, d) features of the face at `landmarks`, or of all of a cropped `image`, which gets the first two only.
 
-    `image` is the photo as it was taken, however it had to be brightened to find the face.
+    The rows are its plain feature, a better one, the network's output whose length tells the photo's quality, and the
+    face in painted masks. `image` is the photo as it was taken, however it had to be brightened to find the face.
     """
     embedder = networks.embedder
     if landmarks is None:
         return embedder.embed([image]).repeat(2, axis=0)
     lit, middle = _relit(image, landmarks), landmarks.mean(axis=0)
     crops = [cv2.flip(embedder.crop(lit, landmarks), 1), embedder.crop(lit, middle + (landmarks - middle) / ZOOM)]
-    features = embedder.embed([embedder.crop(image, landmarks), *crops])
-    return np.stack([features[0], unit_rows(features[0 if lit is image else 1 :].sum(axis=0))])
+    outputs = embedder.outputs([embedder.crop(image, landmarks), *crops])
+    features = unit_rows(outputs)
+    better = unit_rows(features[0 if lit is image else 1 :].sum(axis=0))
+    return np.vstack([features[0], better, outputs[0 if lit is image else 1], _in_masks(embedder, lit, landmarks)])
 
 
 def survey(networks: Networks, image: Image, landmarks: Floats | None) -> Floats:
     """(2 * len(CONDITIONS), d): a generic face in each condition, as a door sees it and as enrollment does.
 
-    Both rows are zero where the flaw hid the face from the detector.
+    The rows are the network's outputs, unscaled. Both are zero where the flaw hid the face from the detector.
     """
     embedder = networks.embedder
     rng = np.random.default_rng(zlib.crc32(image.tobytes()))
     if landmarks is None or networks.detector is None:
         marks = TEMPLATE * np.array(image.shape[1::-1]) / TEMPLATE_SIZE
-        return embedder.embed([image, *(degrade(image, marks, rng) for degrade in DEGRADATIONS.values())]).repeat(
-            2, axis=0
-        )
+        views = [image, *(degrade(image, marks, rng) for degrade in DEGRADATIONS.values())]
+        return embedder.embed(views).repeat(2, axis=0)
     image, truth = _head(image, landmarks)
     rows = np.zeros((len(CONDITIONS), 2, embedder.dimensions), np.float32)
     for row, seen in zip(
@@ -52,8 +55,16 @@ def survey(networks: Networks, image: Image, landmarks: Floats | None) -> Floats
         found = truth if seen is image else _found_again(networks.detector, seen, truth)
         if found is not None:
             lit = _relit(seen, found)
-            row[:] = embedder.embed([embedder.crop(view, found) for view in ([seen] if lit is seen else [seen, lit])])
+            row[:] = embedder.outputs([embedder.crop(view, found) for view in ([seen] if lit is seen else [seen, lit])])
     return rows.reshape(-1, embedder.dimensions)
+
+
+def _in_masks(embedder: Embedder, image: Image, landmarks: Floats) -> Floats:
+    """(2, d) in a surgical mask, and mirrored in a black one that sits higher. More masks gain next to nothing."""
+    head, marks = _head(image, landmarks)
+    rng, (blue, _, black) = np.random.default_rng(0), np.array(MASK_COLORS)
+    first, second = (embedder.crop(with_mask(head, marks, rng, *mask), marks) for mask in ((blue, 65), (black, 61)))
+    return embedder.embed([first, cv2.flip(second, 1)])
 
 
 def _relit(image: Image, marks: Floats) -> Image:

@@ -39,18 +39,26 @@ def learn_dictionary(
 ) -> Dictionary:
     """[each person's prototype and learned atoms | V].
 
-    labels: (n,) from 0, with everyone present. Someone with one face has one atom. prototypes: (people, d).
+    labels: (n,) from 0, with everyone present. Someone with one face learns no atom.
+    prototypes: (people, d), or (people, p, d) with further atoms that are taken as they are.
     """
     kernel = coding.kernel
     atoms = learn_atoms(features, labels, kernel, coding.lam / 2, settings)
     several = (np.bincount(labels) > 1)[:, None, None]
     kept = slice(None if several.any() else 0)
-    vectors = np.concatenate([kernel.lift(prototypes)[:, None], (atoms.vectors * several)[:, kept]], axis=1)
+    given = kernel.lift(prototypes.reshape(len(prototypes), -1, prototypes.shape[-1]))
+    vectors = np.concatenate([given, (atoms.vectors * several)[:, kept]], axis=1)
     weights = None
     if atoms.weights is not None:
-        weights = np.pad((atoms.weights * several)[:, kept, kept], ((0, 0), (1, 0), (1, 0)))
-        weights[:, 0, 0] = 1
+        count = given.shape[1]
+        weights = np.pad((atoms.weights * several)[:, kept, kept], ((0, 0), (count, 0), (count, 0)))
+        weights[:, :count, :count] = np.eye(count)
     return Dictionary.build(Atoms(vectors, weights), variation, coding)
+
+
+def learn_single_atoms(faces: Floats, labels: Ints, coding: CodingSettings) -> Floats:
+    """(people, d) the one atom that best stands for each person's `faces`, such as their variants in masks."""
+    return learn_atoms(faces, labels, Kernel(), coding.lam / 2, KcsdlSettings(atoms=1)).vectors[:, 0]
 
 
 def learn_atoms(features: Floats, labels: Ints, kernel: Kernel, alpha: float, settings: KcsdlSettings) -> Atoms:

@@ -10,7 +10,7 @@ import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
 from doorsight.edge.recognition.classifier import CLEAR_LEAD
-from doorsight.edge.recognition.znorm import SIGMA
+from doorsight.edge.recognition.znorm import SIGMA, ZNorm
 from doorsight.trainer.calibration.domain_shift import SAME_CAMERA
 from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED
 from doorsight.trainer.calibration.threshold import Calibration
@@ -18,6 +18,7 @@ from doorsight.trainer.calibration.znorm import Scorer
 from doorsight.trainer.groupby import sums_by
 from doorsight.trainer.idgl.algorithm import idgl
 from doorsight.trainer.openset.clustering import group_faces
+from doorsight.trainer.types import Sighted
 
 NO_ONE = -1
 ROUNDS = 6
@@ -27,6 +28,7 @@ WAITING_SHARE = 0.8  # of the rest, for people who have learned nothing yet: the
 # A regular who is learned gets in at every visit, and relatives are alike in the mean of many photos.
 FEW_VISITS, VISIT_PRICE = 3, 0.3 * SIGMA  # off a group's score, times the logarithm of its visits over a few
 JOINED_STRANGERS = 0.1  # the chance that a face joins a group of someone else; `_fitting` then leaves it out
+DISPUTE_PRICE = 1.0 * SIGMA  # off the score of a group of which the operator has refused less than half
 
 
 @dataclass(frozen=True)
@@ -36,86 +38,117 @@ class Known:
     faces: Floats  # (n, d) restored, each as long as it is reliable
     labels: Ints
     kinds: Floats  # (people, KINDS) the chance that each person's prototype is of each kind
-    at_door: Floats  # (people, d) the feature of one confirmed sighting; zero for those who have none
+    at_door: Floats  # (m, d) the features of the confirmed tracks
+    owners: Ints  # (m,) whose those are
 
 
 @dataclass(frozen=True)
 class Tracks:
-    """Unlabeled faces: the mean of each track, or a loose photo."""
+    """Faces at the door: the mean of each track, or a loose photo."""
 
     features: Floats
     faces: Floats  # restored
-    refused: dict[int, list[set[int]]]  # a track is none of these people
+    conditions: Floats
+    refused: dict[int, set[int]]  # a track is none of these people
+    of_sighting: Ints  # (sightings,) the track of each
 
-    def __getitem__(self, rows: Ints) -> "Tracks":
-        refused = {place: self.refused[row] for place, row in enumerate(rows.tolist()) if row in self.refused}
-        return Tracks(self.features[rows], self.faces[rows], refused)
+    def __getitem__(self, kept: Flags) -> "Tracks":
+        rows = np.flatnonzero(kept).tolist()
+        refused = {place: self.refused[row] for place, row in enumerate(rows) if row in self.refused}
+        return Tracks(self.features[kept], self.faces[kept], self.conditions[kept], refused, self.of_sighting[:0])
+
+    def visitors(self, owners: Ints, groups: Ints) -> tuple[Floats, Ints]:
+        """The mean feature of each person who was seen and of each group that went to no one, and whose each is."""
+        linked = np.isin(groups, groups[owners != NO_ONE])
+        counted = (owners != NO_ONE) | ((groups != NO_ONE) & ~linked)
+        keys, rows = np.unique(np.where(owners != NO_ONE, owners, NO_ONE - groups)[counted], return_inverse=True)
+        return unit_rows(sums_by(rows, self.features[counted])), np.maximum(keys, NO_ONE)
 
 
-@dataclass(frozen=True)
-class PseudoLabels:
-    owners: Ints  # (tracks,) or NO_ONE
-    groups: Ints  # (tracks,)
-    linked: Ints  # (groups,) or NO_ONE
+def tracks_of(sighted: Sighted, scorer: Scorer) -> tuple[Tracks, Ints, Flags]:
+    """The tracks, whose the operator says each is, and which are to be ignored."""
+    track_of = np.unique(sighted.tracks, return_inverse=True)[1]
+    features = unit_rows(sums_by(track_of, sighted.features))
+    conditions = scorer.population.conditions(features)
+    refused: dict[int, set[int]] = {}
+    for sighting, people in sighted.rejected.items():
+        track = int(track_of[sighting])
+        refused[track] = refused[track] | people if track in refused else people
+    owners, ignored = np.full(len(features), NO_ONE), np.isin(np.arange(len(features)), track_of[list(sighted.ignored)])
+    for sighting, person in sighted.confirmed.items():
+        if not ignored[track := int(track_of[sighting])] and person not in refused.get(track, ()):
+            owners[track] = person
+    return Tracks(features, scorer.restored(features, conditions), conditions, refused, track_of), owners, ignored
 
 
 def pseudolabel(
-    names: list[str], known: Known, tracks: Tracks, scorer: Scorer, calibration: Calibration, risk: float
-) -> PseudoLabels:
-    """Give tracks to people, so that a stranger among them is learned with a chance of at most `risk`."""
-    sums, kinds = sums_by(known.labels, known.faces), known.kinds.copy()
-    groups = _groups(tracks, unit_rows(sums), scorer, calibration)
+    names: list[str], known: Known, tracks: Tracks, calibration: Calibration, risk: float
+) -> tuple[Ints, Ints]:
+    """Each track's person or NO_ONE, and its group. A stranger is learned with a chance of at most `risk`."""
+    scorer, sums, kinds = calibration.scorer, sums_by(known.labels, known.faces), known.kinds.copy()
+    groups = _groups(tracks, unit_rows(sums), calibration)
     features, faces = unit_rows(sums_by(groups, tracks.features)), sums_by(groups, tracks.faces)
-    linked, at_door = np.full(len(features), NO_ONE), known.at_door.copy()
-    prices = VISIT_PRICE * np.log(np.maximum(np.bincount(groups) / FEW_VISITS, 1))
+    linked, sizes, disputes = np.full(len(features), NO_ONE), np.bincount(groups), _disputes(tracks, groups)
+    prices = VISIT_PRICE * np.log(np.maximum(sizes / FEW_VISITS, 1))
     for round_ in range(ROUNDS + 1):
-        learning, free = np.abs(at_door).sum(axis=1) > 0, np.flatnonzero(linked == NO_ONE)
+        whose, free = np.concatenate([known.owners, linked]), np.flatnonzero(linked == NO_ONE)
+        learning, prototypes = np.isin(np.arange(len(names)), whose), unit_rows(sums)
         kinds[learning] = np.eye(KINDS)[POOLED]
-        on_camera = calibration.seeing(at_door[learning], unit_rows(sums[learning])) if learning.any() else calibration
+        on_camera = calibration.on_camera(
+            np.flatnonzero(learning), prototypes, np.vstack([known.at_door, features]), whose
+        )
+        classifier = on_camera.at_site(scorer.classifier(names, prototypes))
         if round_ == ROUNDS or not len(free):
             break
-        people, scores = scorer.classifier(names, unit_rows(sums)).rank(features[free])
-        for track, refused in tracks.refused.items():
-            if linked[groups[track]] == NO_ONE:
-                row = np.searchsorted(free, groups[track])
-                scores[row, [any(person in some for some in refused) for person in people[row].tolist()]] = -np.inf
+        people, scores = classifier.rank(features[free])
+        for row in np.flatnonzero(np.isin(free, list(disputes))):
+            noes = np.array([sum(person in some for some in disputes[free[row]]) for person in people[row].tolist()])
+            scores[row] -= np.where(2 * noes >= sizes[free[row]], np.inf, DISPUTE_PRICE * (noes > 0))
         # Until enrolled people are seen to come, every group may be a stranger, and the budget is shared among all.
         rate = min((1 - MEMBER_SHARE) * risk, FALSE_SHARE * (1 + learning.sum()) / len(features))
         thresholds = np.where(
             learning,
-            on_camera.learning_threshold(kinds[learning], (1 - WAITING_SHARE) * rate),
-            calibration.learning_threshold(kinds[~learning], WAITING_SHARE * rate),
+            calibration.threshold(kinds[learning], (1 - WAITING_SHARE) * rate, pooled=True),
+            calibration.threshold(kinds[~learning], WAITING_SHARE * rate, pooled=True),
         )
         linked[free] = _links(people, scores - prices[free, None], learning, thresholds)
         if not len(new := free[linked[free] != NO_ONE]):
             break
         np.add.at(sums, linked[new], faces[new])
-        at_door[linked[new]] = features[new]
-    owners = linked[groups]
-    strict = on_camera.threshold(kinds, MEMBER_SHARE * risk) + on_camera.site.headroom
-    owners[~_fitting(tracks, owners, sums, scorer, strict)] = NO_ONE
-    return PseudoLabels(owners, groups, linked)
+    owners = _without_refused(tracks, linked[groups])
+    strict = calibration.threshold(kinds, MEMBER_SHARE * risk)
+    owners[~_fitting(tracks, owners, sums, scorer, classifier.znorm, strict)] = NO_ONE
+    return owners, groups
 
 
 def label_all(known: Known, tracks: Tracks, scorer: Scorer) -> Ints:
     """The paper's own feedback, for when no track is a stranger's. Only the operator's no keeps one out."""
     owners = idgl(known.faces, known.labels, tracks.faces, scorer.atoms, scorer.coding(len(known.kinds))).labels
-    for track, sets in tracks.refused.items():
-        if any(int(owners[track]) in people for people in sets):
-            owners[track] = NO_ONE
+    return _without_refused(tracks, owners)
+
+
+def _without_refused(tracks: Tracks, owners: Ints) -> Ints:
+    owners[[track for track, people in tracks.refused.items() if int(owners[track]) in people]] = NO_ONE
     return owners
 
 
-def _groups(tracks: Tracks, photos: Floats, scorer: Scorer, calibration: Calibration) -> Ints:
-    faces = scorer.without_variation(tracks.faces)
-    strangers = scorer.without_variation(scorer.faces(scorer.strangers[:400]))
-    per_score = float((strangers[::2] @ strangers[1::2].T).std()) / SIGMA
+def _disputes(tracks: Tracks, groups: Ints) -> dict[int, list[set[int]]]:
+    """For each group with refused tracks, whom each of those is not."""
+    disputes: dict[int, list[set[int]]] = {}
+    for track, people in tracks.refused.items():
+        disputes.setdefault(int(groups[track]), []).append(people)
+    return disputes
+
+
+def _groups(tracks: Tracks, photos: Floats, calibration: Calibration) -> Ints:
+    faces, per_cosine = unit_rows(tracks.faces), calibration.scorer.per_cosine
+    shift, stretch = float(calibration.site.shifts.mean()), float(calibration.site.stretches.mean())
     # Most pairs of tracks are two people, and show what sharing a camera adds. In a small household they are not.
-    some, site = faces[:: -(-len(faces) // 400)], calibration.site
-    shared = np.percentile(some @ some.T, 25) / per_score + 0.67 * SIGMA * site.stretch
-    shared = np.clip(shared, 0, max(site.shift + site.headroom, SAME_CAMERA) + 0.5 * SIGMA)
+    some = faces[:: -(-len(faces) // 400)]
+    shared = np.percentile(some @ some.T, 25) * per_cosine + 0.67 * SIGMA * stretch
+    shared = np.clip(shared, 0, max(shift, SAME_CAMERA) + 0.5 * SIGMA)
     others = np.eye(KINDS)[:1] * max(len(faces), 1000)
-    least = (calibration.threshold(others, JOINED_STRANGERS) - site.shift + shared) * per_score
+    least = (stretch * calibration.threshold(others, JOINED_STRANGERS) + shared) / per_cosine
     hints = [(faces[start : start + 500] @ photos.T).argmax(axis=1) for start in range(0, len(faces), 500)]
     return group_faces(faces, least, np.concatenate(hints))
 
@@ -134,12 +167,11 @@ def _links(people: Ints, scores: Floats, learning: Flags, thresholds: Floats) ->
     return np.where(first | learning[best], best, NO_ONE)
 
 
-def _fitting(tracks: Tracks, owners: Ints, sums: Floats, scorer: Scorer, threshold: float) -> Flags:
+def _fitting(tracks: Tracks, owners: Ints, sums: Floats, scorer: Scorer, scale: ZNorm, threshold: float) -> Flags:
     """Whether each track would be admitted as its owner by all else that is known of them."""
     taken = np.flatnonzero(owners != NO_ONE)
     fitting = np.zeros(len(owners), bool)
     if len(taken):
         others = unit_rows(sums[owners[taken]] - tracks.faces[taken])
-        scale = scorer.scale(unit_rows(sums))
         fitting[taken] = scorer.paired(tracks.features[taken], others, scale, owners[taken]) >= threshold
     return fitting

@@ -20,11 +20,15 @@ PHOTO_SIZE, SIGHTING_SIZE = 176, 80
 
 
 def write_report(path: Path, record: Record) -> None:
-    people = sorted(record.people, key=lambda person: (advice(person) is None, -person.expected_misses, person.name))
+    people = sorted(
+        record.people, key=lambda person: (advice(person) is None, -(person.expected_misses or 0), person.name)
+    )
     learned = {person.name: _learned(record, person) for person in people}
     sizes = {spot: SIGHTING_SIZE for spots in learned.values() for spot in spots}
     sizes |= {photo.spot: PHOTO_SIZE for person in people for photo in person.photos[:PHOTOS_SHOWN]}
     pictures = {spot: b64encode(jpeg(face, max_side=sizes[spot], quality=80)).decode() for spot, face in cut_out(sizes)}
+
+    expected = [person.expected_misses for person in people if person.expected_misses is not None]
 
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(FOLDERS), autoescape=True, trim_blocks=True)
     pages.filters.update(FILTERS)
@@ -35,7 +39,7 @@ def write_report(path: Path, record: Record) -> None:
         learned=learned,
         pictures=pictures,
         photos_shown=PHOTOS_SHOWN,
-        misses=fmean(person.expected_misses for person in people),
+        misses=fmean(expected) if expected else None,
     )
     try:
         write_private(path, page.encode(errors="replace"))

@@ -10,6 +10,7 @@ from doorsight.trainer.record import Person, Photo
 FOLDERS = [Path(__file__).parents[1] / "review" / name for name in ("templates", "static")]
 REPORT_TITLE = b"<title>doorsight training report</title>"
 SMALL_FACE = 40  # pixels across
+OFTEN_MISSED = 0.15
 
 FLAWS = {
     "masked": ("Face covered", "Add a photo that shows the nose and mouth."),
@@ -18,6 +19,7 @@ FLAWS = {
     "tiny": ("Little detail", "Add a photo taken from closer, or scan this one at a higher resolution."),
     "blurred": ("Blurred", "Add a sharp photo: hold the camera still, in good light."),
 }
+HARD_TO_RECOGNIZE = ("Hard to recognize", "Add another photo: sharp, from the front, and taken on another day.")
 
 
 def flaw(photo: Photo) -> tuple[str, str] | None:
@@ -26,17 +28,22 @@ def flaw(photo: Photo) -> tuple[str, str] | None:
 
 
 def advice(person: Person) -> tuple[str, str] | None:
-    """The flaw of someone who has no good photo."""
+    """What is wrong for someone who has no good photo, or who will often be missed for another reason."""
     flaws = [flaw(photo) for photo in person.photos]
-    return flaws[0] if all(flaws) else None
+    if all(flaws):
+        return flaws[0]
+    return HARD_TO_RECOGNIZE if (person.expected_misses or 0) >= OFTEN_MISSED else None
 
 
 def count(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def share(rate: float) -> str:
-    return "under 1%" if rate < 0.01 else f"about {rate:.0%}"
+def share(rate: float | None) -> str:
+    """An expected rate, no more exactly than it is known."""
+    if rate is None:
+        return "not known"
+    return "under 2%" if rate < 0.02 else f"about {rate if rate < 0.2 else round(rate * 20) / 20:.0%}"
 
 
 def one_in(rate: float) -> str:

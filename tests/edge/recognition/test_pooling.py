@@ -28,4 +28,6 @@ def test_a_restart_forgets_the_face_but_not_the_tries():
     assert all(evidence.add(look).person == "p0" for look in person[1:])
     evidence.restart()
     assert evidence.add(stranger[0]).person is None
-    assert evidence.tries == 6
+    assert evidence.tries == 1  # the looks that matched were no further chances
+    evidence.restart()
+    assert evidence.tries == 1

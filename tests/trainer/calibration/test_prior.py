@@ -4,7 +4,7 @@ import pytest
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.vision.models import Extractor
 from doorsight.trainer.calibration.prior import SHIPPED, prior_for
-from doorsight.trainer.fit import learn
+from doorsight.trainer.fit import fit
 from doorsight.trainer.types import Enrolled, LearningSettings
 from tests.support.galleries import enrolled, faces, prior, share_admitted
 
@@ -19,8 +19,8 @@ def generic(people):
 def test_a_sites_generic_people_calibrate_a_single_person():
     people, strangers = faces(8, 2, camera=0.4), faces(1000, 1, seed=1, camera=0.4)[:, 0]
     fitted, settings = prior_for(OWN, generic(150)), LearningSettings(0.02)
-    own = [learn(enrolled(person[None, :1]), None, fitted, settings).classifier for person in people]
-    shipped = learn(enrolled(people[:1, :1]), None, prior(), settings).classifier
+    own = [fit(enrolled(person[None, :1]), None, fitted, settings).classifier for person in people]
+    shipped = fit(enrolled(people[:1, :1]), None, prior(), settings).classifier
     assert np.mean([share_admitted(each, strangers) for each in own]) <= 0.02 < share_admitted(shipped, strangers)
     assert all(share_admitted(each, person[1:]) for each, person in zip(own, people, strict=True))
 

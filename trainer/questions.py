@@ -3,17 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
 from doorsight.edge.recognition.znorm import SIGMA
+from doorsight.trainer.calibration.domain_shift import TAIL_SLOPE
+from doorsight.trainer.fit import Fit
 from doorsight.trainer.groupby import sums_by
-from doorsight.trainer.openset.pseudolabel import NO_ONE, PseudoLabels, Tracks
+from doorsight.trainer.openset.pseudolabel import NO_ONE, Tracks
 from doorsight.trainer.types import Question
 
 LEAST_CHANCE = 0.01
-OWN_SPREAD = 1.2  # of the score of a person's own group about what their photo leads one to expect, in steps
+OWN_SPREAD = 1.2  # of the score of a person's own group about what their photo leads one to expect, in deviations
 SECOND_GROUP = 0.02  # the odds of a further group for someone who has learned from one already
 CANDIDATES = 8  # people weighed for each group
 BLOCK = 500  # groups scored at once
@@ -23,23 +26,38 @@ BLOCK = 500  # groups scored at once
 class Standings:
     """How each person stands after learning."""
 
-    table: Callable[[Floats], Floats]  # from features (n, d) to everyone's score (n, people)
+    table: Callable[
+        [Floats], Floats
+    ]  # from features (n, d) to everyone's score (n, people), above the door's strangers
     expected: Floats  # the score on a photo of themselves
     misses: Floats  # the share of those that will be missed
     seen: Flags  # whether they have learned from a sighting
 
 
-def select_questions(
-    feedback: PseudoLabels, tracks: Tracks, members: list[Ints], standings: Standings
-) -> tuple[list[Question[int]], list[list[int]]]:
-    """Questions, the most useful first, and the groups that went to no one, the most often seen first.
-
-    `members` are each track's sightings. A question is worth the chance of a yes times the misses that it would end.
-    """
-    free = _free_groups(feedback, tracks)
-    unknown = [np.concatenate([members[track] for track in group]).tolist() for group in free]
-    if not free:
+def ask(fit: Fit) -> tuple[list[Question[int]], list[list[int]]]:
+    """Questions, the most useful first, and the groups that went to no one, the most often seen first."""
+    if not (free := _free_groups(fit.tracks, fit.owners, fit.groups)):
         return [], []
+    classifier, scorer = fit.classifier, fit.calibration.scorer
+    everyone, prototypes = np.arange(len(classifier.people)), classifier.dictionary.prototypes
+    # Anyone's photo may be from the door's camera, so all scores are taken against what the door's other faces get.
+    at_door = fit.calibration.on_camera(everyone, prototypes, *fit.tracks.visitors(fit.owners, fit.groups))
+    scale = at_door.site.applied(scorer.scale(prototypes))
+    standings = Standings(
+        partial(scorer.table, prototypes=prototypes, scale=scale),
+        np.nan_to_num(fit.visit_scores(scale).mean(axis=1), nan=classifier.threshold),
+        np.maximum((fit.visit_scores(classifier.znorm) < classifier.threshold).mean(axis=1), 1e-3),
+        np.isin(everyone, fit.owners),
+    )
+    return select_questions(free, fit.tracks, standings)
+
+
+def select_questions(
+    free: list[list[int]], tracks: Tracks, standings: Standings
+) -> tuple[list[Question[int]], list[list[int]]]:
+    """For `free` groups of tracks. A question is worth the chance of a yes times the misses that it would end."""
+    members = np.split(np.argsort(tracks.of_sighting, kind="stable"), np.cumsum(np.bincount(tracks.of_sighting)))
+    unknown = [np.concatenate([members[track] for track in group]).tolist() for group in free]
     # Before the scores, a person is as likely as not to be among the groups, and rather one that comes often.
     visits = np.minimum([len(group) for group in free], 3) ** 2
     blocks = [_candidates(free[start : start + BLOCK], tracks, standings) for start in range(0, len(free), BLOCK)]
@@ -56,14 +74,14 @@ def select_questions(
     ], unknown
 
 
-def _free_groups(feedback: PseudoLabels, tracks: Tracks) -> list[list[int]]:
+def _free_groups(tracks: Tracks, owners: Ints, groups: Ints) -> list[list[int]]:
     """The tracks of each group that went to no one: the largest group first, and in it the most typical track."""
-    groups = feedback.groups
-    typical = (unit_rows(sums_by(groups, tracks.faces))[groups] * tracks.faces).sum(axis=1)
+    rows = np.flatnonzero((groups != NO_ONE) & ~np.isin(groups, groups[owners != NO_ONE]))
+    faces, groups = tracks.faces[rows], groups[rows]
+    typical = (unit_rows(sums_by(groups, faces))[groups] * faces).sum(axis=1)
     free: dict[int, list[int]] = defaultdict(list)
-    for track in np.argsort(-typical):
-        if feedback.linked[groups[track]] == NO_ONE:
-            free[int(groups[track])].append(int(track))
+    for place in np.argsort(-typical):
+        free[int(groups[place])].append(int(rows[place]))
     return sorted(free.values(), key=len, reverse=True)
 
 
@@ -75,12 +93,13 @@ def _candidates(groups: list[list[int]], tracks: Tracks, standings: Standings) -
     features = unit_rows(np.stack([tracks.features[group].sum(axis=0) for group in groups]))
     scores = np.maximum(standings.table(features) / SIGMA, -10)
     own = np.minimum(standings.expected / SIGMA, np.maximum(scores, 5.5))  # a score above the expected is no worse
-    odds = np.exp(np.minimum(scores**2 / 2 - (scores - own) ** 2 / (2 * OWN_SPREAD**2), 30)) / OWN_SPREAD
+    # Strangers' scores thin out as a Gaussian's at first, and then only exponentially.
+    rarity = (scores**2 - np.maximum(scores - TAIL_SLOPE, 0) ** 2) / 2
+    odds = np.exp(np.minimum(rarity - (scores - own) ** 2 / (2 * OWN_SPREAD**2), 30)) / OWN_SPREAD
     odds *= np.where(standings.seen, SECOND_GROUP, 1)
     for row, group in enumerate(groups):
         for track in group:
-            for refused in tracks.refused.get(track, ()):
-                odds[row, list(refused)] = 0
+            odds[row, list(tracks.refused.get(track, ()))] = 0
     count = min(CANDIDATES, odds.shape[1])
     people = np.argpartition(-odds, count - 1, axis=1)[:, :count]
     return people, np.take_along_axis(odds, people, axis=1)

@@ -1,0 +1,99 @@
+"""Obeying the operator's "no": that face does not get that name, and the person keeps it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
+from doorsight.edge.recognition.refusals import Refusals
+from doorsight.edge.recognition.znorm import SIGMA
+from doorsight.trainer.calibration.znorm import Scorer
+from doorsight.trainer.groupby import sums_by
+from doorsight.trainer.openset.pseudolabel import NO_ONE, Known, Tracks
+
+SAME_FACE = 6 * SIGMA  # with a person's certain faces: most of their own visits score more, and relatives less
+WITHIN_REACH = 2 * SIGMA  # a refused face that is further below the threshold needs no place in the bundle
+MOST_UNANSWERED = 24  # of a refused face's other tracks, that are kept for one person
+OWN_ROOM = 0.02  # of a cosine, by which a person's own faces stay clear of a refused one
+
+
+class RefusedFace(NamedTuple):
+    """Tracks that are not `person`."""
+
+    person: int
+    answered: Ints  # those that the operator refused
+    others: Ints  # those that seem to show the same face
+    is_distinct: bool  # from the person's own
+
+
+def find_refused(known: Known, tracks: Tracks, owners: Ints, groups: Ints, scorer: Scorer) -> list[RefusedFace]:
+    """What each "no" reaches. `groups` are equal for tracks of one face, and NO_ONE for those that were not grouped."""
+    if not tracks.refused:
+        return []
+    rows, certain = np.array(list(tracks.refused)), sums_by(known.labels, known.faces)
+    taken = np.flatnonzero((owners != NO_ONE) & (groups != NO_ONE))
+    learned = certain.copy()
+    np.add.at(learned, owners[taken], tracks.faces[taken])
+    scores, with_learned = (scorer.table(tracks.features[rows], unit_rows(sums)) for sums in (certain, learned))
+    answered: dict[int, list[int]] = {}
+    for place, track in enumerate(rows.tolist()):
+        people = np.array(list(tracks.refused[track]))
+        if len(people) > 1:  # "no one who is enrolled" matters only for those whom the face resembles
+            people = people[np.maximum(scores[place, people], with_learned[place, people]) >= WITHIN_REACH]
+        for person in people.tolist():
+            answered.setdefault(person, []).append(place)
+
+    found = []
+    for person, places in answered.items():
+        refused = rows[places]
+        is_distinct = scores[places, person] < SAME_FACE
+        near = (groups != NO_ONE) & ((owners == person) | ((owners == NO_ONE) & np.isin(groups, groups[refused])))
+        near[refused] = False
+        rivals, candidates = unit_rows(tracks.faces[refused[is_distinct]]), np.flatnonzero(near)
+        theirs = _nearer_to(rivals, tracks.faces[candidates], certain[person], owners[candidates] == person)
+        found.append(RefusedFace(person, refused, candidates[theirs], bool(is_distinct.all())))
+    return found
+
+
+def _nearer_to(rivals: Floats, faces: Floats, certain: Floats, is_learned: Flags) -> Flags:
+    """Which `faces` are nearer to one of the `rivals` than to the person.
+
+    Only the learned faces that are nearer to the `certain` ones speak for the person, and none speaks for itself.
+    """
+    units = unit_rows(faces)
+    to_rivals = (units @ rivals.T).max(axis=1, initial=-1)
+    speaking = faces * (is_learned & (units @ unit_rows(certain) >= to_rivals))[:, None]
+    nearer: Flags = to_rivals > (units * unit_rows(certain + speaking.sum(axis=0) - speaking)).sum(axis=1)
+    return nearer
+
+
+def refusals_for(
+    refused: list[RefusedFace], features: Floats, faces: Floats, labels: Ints, scorer: Scorer, scores: Floats
+) -> Refusals | None:
+    """What the bundle holds, from the tracks' `features` and everyone's learned `faces`.
+
+    scores: (len(refused),) how far each refused face is above the threshold, at most.
+    """
+    parts = []
+    for (person, answered, others, _), score in zip(refused, scores.tolist(), strict=True):
+        if score < -WITHIN_REACH:
+            continue
+        own, seen = faces[labels == person], scorer.prototypes(features[np.concatenate([answered, others])])
+        prototype = unit_rows(own.sum(axis=0))
+        closest = len(answered) + np.argsort(-seen[len(answered) :] @ prototype)[:MOST_UNANSWERED]
+        # The mean of those who are alike knows a face on a new day better than any one sighting does.
+        means = unit_rows((seen[: len(answered)] @ seen.T > 4 * SIGMA / scorer.per_cosine) @ seen)
+        rivals = np.unique(np.vstack([seen[: len(answered)], seen[closest], means]).round(4), axis=0)
+        parts.append((rivals, np.full(len(rivals), person), _margins(rivals, own, prototype)))
+    return Refusals(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+
+
+def _margins(rivals: Floats, own: Floats, prototype: Floats) -> Floats:
+    """What still refuses each rival, and leaves each of the `own` faces its name when judged by the others."""
+    if len(own) == 1:
+        return np.zeros(len(rivals), np.float32)
+    units = unit_rows(own)
+    with_rest = (units * unit_rows(own.sum(axis=0) - own)).sum(axis=1)
+    needed = (rivals @ units.T - with_rest).max(axis=1) + OWN_ROOM
+    margins: Floats = np.maximum(np.minimum(needed, 1 - rivals @ prototype - OWN_ROOM), 0).astype(np.float32)
+    return margins
