@@ -17,6 +17,7 @@ from doorsight.edge.events import DEFAULT_DOOR, Event, Status
 from doorsight.edge.journal.mark import LOCK_FILE
 from doorsight.edge.journal.reader import has_journal, read_journal
 from doorsight.edge.loop import FrameLoop
+from doorsight.edge.schedule import WallClock
 from doorsight.edge.settings import MAX_THREADS, Settings, SettingsError, load_settings, overridden
 from doorsight.edge.system.files import holding, optional_path
 from doorsight.edge.watch.collector import SIGHTINGS, Collector
@@ -90,7 +91,12 @@ def run(
             from doorsight.edge.watch.recorder import Recorder
 
             recorder = stack.enter_context(closing(Recorder(Path(record), settings.camera.fps, settings.watch)))
-        loop = FrameLoop(source, bundles, pipeline, publisher, collector, recorder, on_event, on_status)
+        clock = WallClock(trusted=settings.is_clock_trusted)
+        loop = FrameLoop(source, bundles, pipeline, publisher, collector, recorder, on_event, on_status, clock)
+        if publisher.has_workstation:
+            from doorsight.edge.remote.service import serving_workstation
+
+            stack.enter_context(serving_workstation(loop, settings))
         if settings.metrics:
             from doorsight.edge.metrics import serving_metrics
 

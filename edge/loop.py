@@ -44,6 +44,7 @@ class FrameLoop:
         self.fps = 0.0
         self.events = dict.fromkeys(get_args(EventType), 0)
         self.status: Status | None = None
+        self.on_turn: Callable[[Frame | None], None] = lambda _: None  # for what the workstation has asked
         self._picture = PictureHealth(self.camera.rotation)
         self._systemd = Notifier()
         self._in_use = self.bundles.current  # by the pipeline, which changes it only between frames
@@ -68,6 +69,7 @@ class FrameLoop:
                 if frame:
                     with suppress(BrokenFrame):
                         self._look_at(frame)
+                self.on_turn(frame)
                 if self.collector:
                     self.collector.tidy()
                 self._report()
@@ -76,6 +78,10 @@ class FrameLoop:
             self._finish()
             raise
         self._finish()
+
+    def announce(self, kind: EventType, asked_at: float) -> Event:
+        """Publish something that the workstation has asked for. Only `on_turn` may call it."""
+        return self._count(self.publisher.announce(kind, self._in_use.id, asked_at))
 
     def _look_at(self, frame: Frame) -> None:
         self._seen_at = frame.time if isinstance(self.camera, LiveCamera) else time.monotonic()
@@ -95,13 +101,13 @@ class FrameLoop:
 
     def _take_new_bundle(self) -> None:
         self.bundles.refresh()
-        if self.bundles.current is not self._in_use:
-            self._in_use = self.bundles.current
+        before, self._in_use = self._in_use, self.bundles.current
+        if self._in_use.classifier is not before.classifier:  # a change of access alone starts no approach anew
             self.pipeline.use(self._in_use.networks, self._in_use.classifier)
 
     def _why_not(self, person: str) -> str | None:
         """A bundle that has arrived but is still loading may be the one that removes or suspends this person."""
-        self.bundles.refresh(wait=True)
+        self.bundles.refresh(wait=self.bundles.has_new_file)
         if person not in self.bundles.current.classifier.people:
             return NOT_ENROLLED
         return self._doorkeeper.objection(self.bundles.current.manifest.access, person)
@@ -110,9 +116,13 @@ class FrameLoop:
         for decision in decisions:
             person_id = self._in_use.manifest.identities.get(decision.person or "")
             if event := self.publisher.publish(decision, self._in_use.id, seen_at=self._seen_at, person_id=person_id):
-                self.events[event.type] += 1
-                if self.on_event:
-                    self.on_event(event)
+                self._count(event)
+
+    def _count(self, event: Event) -> Event:
+        self.events[event.type] += 1
+        if self.on_event:
+            self.on_event(event)
+        return event
 
     def _finish(self) -> None:
         self._publish(self.pipeline.finish())

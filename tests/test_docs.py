@@ -17,9 +17,9 @@ from tests.support.photographs import doorsight, face, film, portrait, save, sce
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These serve until they are stopped, or reach for hardware, a broker or an installed service. They are parsed here,
-# and run by their own tests. The demo takes no argument that could go wrong.
-ONLY_PARSED = {"demo", "doctor", "listen", "mqtt", "relay", "review"}
+# These serve until they are stopped, or reach for hardware, a broker, a door or an installed service. They are parsed
+# here, and run by their own tests. The demo takes no argument that could go wrong.
+ONLY_PARSED = {"demo", "doctor", "listen", "mqtt", "open", "relay", "review", "sync"}
 
 
 def blocks(page, language):

@@ -52,6 +52,10 @@ class Manifest(Versioned, frozen=True, forbid_unknown_fields=True):
 
         return other is not None and self.extractor == other.extractor and graphs(self) == graphs(other)
 
+    def same_faces(self, other: "Manifest") -> bool:
+        """Whether both give every face the same name and score, as when only the rules of access differ."""
+        return (self.extractor, self.files, self.gallery) == (other.extractor, other.files, other.gallery)
+
 
 @dataclass(frozen=True, eq=False)
 class Bundle:

@@ -190,7 +190,8 @@ class Reloader:
             networks = previous.networks
         else:
             networks = Networks(bundle.models, self._threads)
-        return Loaded(bundle.id, bundle.manifest, networks, bundle.classifier, path)
+        classifier = previous.classifier if previous and bundle.manifest.same_faces(previous.manifest) else None
+        return Loaded(bundle.id, bundle.manifest, networks, classifier or bundle.classifier, path)
 
     def _keep(self, loaded: Loaded) -> None:
         """A failure is reported, and stops nothing: a full disk must not keep a removed person admitted."""

@@ -26,8 +26,8 @@ from doorsight.edge.watch.collector import SIGHTINGS
 def serving_workstation(loop: FrameLoop, settings: Settings) -> Iterator[None]:
     state, bundles = settings.state_folder, loop.bundles
     collected = state / SIGHTINGS if state else None
-    worker = ThreadPoolExecutor(1, "workstation")  # its thread starts with the first job
-    receiver, opener, viewer = Receiver(bundles, state), Opener(loop), Viewer(loop, settings.watch, worker)
+    worker, painter = ThreadPoolExecutor(1, "sync"), ThreadPoolExecutor(1, "view")  # each starts with its first job
+    receiver, opener, viewer = Receiver(bundles, state), Opener(loop), Viewer(loop, settings.watch, painter)
 
     def later(work: Callable[[Any], Struct]) -> Handler:
         return lambda request, _: worker.submit(work, request)
@@ -58,6 +58,7 @@ def serving_workstation(loop: FrameLoop, settings: Settings) -> Iterator[None]:
     finally:
         bundles.close()  # an offer would otherwise wait for a frame loop that has ended
         worker.shutdown()
+        painter.shutdown()
 
 
 def _describe(loop: FrameLoop, collected: Path | None) -> requests.DoorState:

@@ -1,28 +1,35 @@
 """A site's doors as the installer leaves them, on loopback: real daemons, in a thread or as programs, and relays."""
 
+import json
 import shutil
+import subprocess
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 import doorsight as api
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.bus.register import file_stem
 from doorsight.edge.events import Decision, Event
 from doorsight.trainer.tools.demo import orl_faces
-from tests.support.programs import Program, doorsight, free_port, wait_for
+from tests.support.cameras import MjpegCamera
+from tests.support.programs import Program, doorsight, ffmpeg, free_port, wait_for
 
 NO_CAMERA = "/dev/v4l/by-id/absent"
+JPEG = b"\xff\xd8\xff a face"
 MEMBERS = {"Ada": "s01", "Bo": "s02", "Cy": "s05"}
 
 SETTINGS = """
 bind = "{endpoint}"
 state = "state"
 trusted_key = "keys/signing.pub"
+watch = {{ away = {away} }}
 bus = {{ keys = "keys/{stem}.door" }}
 
 [relay]
@@ -45,11 +52,26 @@ def pixel_site(folder: Path, doors: Sequence[str] = ("front", "back")) -> Path:
     return folder
 
 
+@contextmanager
+def visitors_camera(folder: Path) -> Iterator[str]:
+    """A network camera past which Ada and Bo come in turn, for ever."""
+    noise, faces = np.random.default_rng(0), [orl_faces()[MEMBERS[name]][0] for name in ("Ada", "Bo")]
+    (frames := folder / "visits").mkdir()
+    for number, image in enumerate(image for face in faces for image in [face] * 10 + [np.zeros_like(face)] * 12):
+        cv2.imwrite(str(frames / f"{number}.png"), cv2.add(image, noise.integers(0, 4, image.shape, np.uint8)))
+    subprocess.run(ffmpeg("-i", frames / "%d.png", "-c:v", "ffv1", video := folder / "visits.mkv"), check=True)
+    (camera := MjpegCamera()).plug(video)
+    try:
+        yield camera.source
+    finally:
+        camera.unplug()
+
+
 class Board:
     """One door's files, in a folder beside the site's. The site is told its address."""
 
-    def __init__(self, site: Path, name: str, *, max_age: float = 10) -> None:
-        self.name, self.stem, self.max_age = name, file_stem(name), max_age
+    def __init__(self, site: Path, name: str, *, max_age: float = 10, away: float = 0.5) -> None:
+        self.name, self.stem, self.max_age, self.away = name, file_stem(name), max_age, away
         self.folder = site.with_name(f"{site.name}-{self.stem}")
         self.state, self.bundle = self.folder / "state", self.folder / "door.bundle"
         self.config, self.openings = self.folder / "doorsight.toml", self.folder / "openings"
@@ -77,6 +99,15 @@ class Board:
                 publisher.publish(
                     Decision("recognized" if person else "unknown", person, 1, "live", track, (0, 0, 9, 9)), "b"
                 )
+
+    def collect(self, number: int, person: str | None = None) -> Path:
+        """A sighting, which appears whole, as the collector's do."""
+        name = f"{date.today():%Y%m%d}T000000Z-{number:08x}"
+        (draft := self.folder / name).mkdir()
+        (draft / "1.jpg").write_bytes(JPEG + name.encode())
+        (draft / "approach.json").write_text(json.dumps({"v": 1, "person": person, "liveness": "live"}))
+        (self.state / "sightings").mkdir(parents=True, exist_ok=True)
+        return draft.rename(self.state / "sightings" / name)
 
     @contextmanager
     def running(self, camera: object = NO_CAMERA) -> Iterator["Board"]:

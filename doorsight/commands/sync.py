@@ -1,0 +1,44 @@
+"""`doorsight sync`."""
+
+import signal
+import sys
+import threading
+from pathlib import Path
+
+import click
+
+from doorsight import options
+from doorsight.edge.errors import DoorsightError
+
+
+@click.command()
+@click.argument("addresses", metavar="[NAME=ENDPOINT]...", nargs=-1)
+@options.site
+@options.workstation_key
+@click.option("--watch", is_flag=True, help="Keep at it until Ctrl-C.")
+@click.option("-y", "--yes", is_flag=True, help="Don't ask before overruling a revision that this site has never seen.")
+def command(addresses: tuple[str, ...], bundle: Path, keys: Path | None, watch: bool, yes: bool) -> None:
+    """Send the bundle and erasures to every door, and fetch its events and sightings.
+
+    Give each door's address once, as in front=tcp://front.local:5556. The exit status is 0 only if every door says
+    that it runs the site's bundle.
+    """
+    from doorsight.trainer.doors.doors import Doors
+
+    doors = Doors(bundle, keys=keys)
+    result = doors.sync(addresses, on_report=options.say)
+    if result.changes:
+        options.say(result.changes)
+    if unseen := result.unconfirmed:
+        question = "Put this site's bundle in its place, with the changes above?"
+        if yes or (sys.stdin.isatty() and click.confirm(question, err=True)):
+            result = doors.sync(accept=unseen, on_report=options.say)
+        else:
+            click.echo("Suspend whoever should stay out, then run `doorsight sync --yes` to go on.", err=True)
+    if watch:
+        stop = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stop.set())
+        doors.watch(stop, options.say, options.say, told=result.doors)
+    elif not result.ok:
+        raise DoorsightError(result.failure)

@@ -1,0 +1,257 @@
+import os
+import shutil
+import threading
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import msgspec
+import pytest
+
+import doorsight as api
+from doorsight.edge.bundle.format import read_manifest
+from doorsight.edge.remote import requests, sightings
+from doorsight.trainer.changes import read_log
+from doorsight.trainer.doors import outgoing
+from doorsight.trainer.doors.link import Link, Unreachable
+from tests.support.bus import Door, wait_for
+from tests.support.doors import JPEG
+from tests.support.photographs import doorsight
+from tests.support.sites import contents
+
+
+def fetched(site, door="front"):
+    return [entry.event.seq for entry in api.history(site, door=door) if entry.event]
+
+
+def suspend(site, name):
+    api.SiteAccess(site).suspend(name)
+
+
+def last_good(board):
+    return read_manifest(board.state / "last-good.bundle")
+
+
+def test_a_ban_is_reported_only_where_it_is_in_force_and_stays_pending_elsewhere(site, front, back, doors):
+    with front.running():
+        with back.running():
+            assert doors.sync().ok
+        suspend(site, "Bo")
+        result = doorsight("sync")
+        assert result.exit_code == 1 and "front: current" in result.stdout
+        assert result.stdout.index("front:") < result.stdout.index("back: NOT current (unreachable")
+        assert "Bo can still enter at back" in result.stdout and "Bo can still enter at back" in result.stderr
+        assert last_good(front)[0] == read_manifest(site / "door.bundle")[0]
+    assert {door.name: door.pending for door in doors.known()} == {"back": ["Bo can still enter at back"], "front": []}
+    with front.running(), back.running():  # front starts from its first file, which is older
+        reports = doors.sync().doors
+    assert [(door.ok, bool(door.sent), door.pending) for door in reports] == [(True, True, []), (True, False, [])]
+
+
+def test_a_door_that_was_never_reached_is_not_passed_over(site, front, doors):
+    suspend(site, "Bo")
+    with front.running():
+        result = doors.sync()
+    assert not result.ok and result.doors[0].state == "no address" and "Bo may still enter at back" in result.failure
+
+
+@pytest.mark.parametrize(
+    ("address", "complaint"),
+    [
+        ("side=tcp://127.0.0.1:1", "no door named 'side'"),
+        ("tcp://127.0.0.1:1", "Say which door"),
+        ("front=front.local", "not a door's address"),
+        ("front=tcp://*:5556", "address to bind"),
+    ],
+)
+def test_a_mistaken_address_changes_nothing(site, address, complaint):
+    result = doorsight("sync", "back=tcp://127.0.0.1:1", address)
+    assert result.exit_code == 1 and complaint in result.stderr and not (site / "doors").exists()
+
+
+def test_an_edit_of_access_goes_out_without_the_models_and_a_bad_one_keeps_no_ban_back(site, only_front, doors):
+    (site / "people/access.csv").write_text("name,hours\nCy,Tue 06:00-08:00\n")
+    with only_front.running():
+        result = doors.sync()
+        assert result.ok and "Cy" in result.changes and "Cy" in last_good(only_front)[1].access.people
+        with zipfile.ZipFile(site / "door.bundle") as bundle:
+            assert result.doors[0].sent == sum(
+                each.file_size for each in bundle.infolist() if "manifest" in each.filename
+            )
+        suspend(site, "Bo")
+        (site / "people/access.csv").write_text("name,hours\nCyy,\n")
+        result = doors.sync()
+    assert not result.ok and "Cyy" in result.failure and "Bo" in last_good(only_front)[1].access.people
+
+
+def test_a_cut_transfer_goes_on_where_it_was_and_damaged_parts_are_sent_again(site, only_front, doors, monkeypatch):
+    (site / "people/Cy.png").unlink()
+    api.train(output=site / "door.bundle")
+    monkeypatch.setattr(outgoing, "CHUNK_BYTES", 200)
+    ask, sent = Link.ask, []
+
+    def ask_until_cut(link, request, *details):
+        if isinstance(request, requests.Put):
+            if len(sent) == 3:
+                raise Unreachable("cut")
+            sent.append(request)
+        return ask(link, request, *details)
+
+    with only_front.running():
+        with monkeypatch.context() as patch:
+            patch.setattr(Link, "ask", ask_until_cut)
+            assert doors.sync().doors[0].pending == ["Cy can still enter at front"]
+        monkeypatch.setattr(outgoing, "CHUNK_BYTES", requests.CHUNK_BYTES)
+        (part,) = only_front.state.glob("last-good.bundle.*")
+        part.write_bytes(b"x" * 600)
+        sent.clear()
+        monkeypatch.setattr(Link, "ask", lambda link, request, *more: sent.append(request) or ask(link, request, *more))
+        assert doors.sync().ok
+    assert [put.offset for put in sent if isinstance(put, requests.Put) and part.name.endswith(put.digest)] == [600, 0]
+    assert last_good(only_front)[1].gallery.people == ["Ada", "Bo"] and not part.exists()
+
+
+def test_a_damaged_copy_at_the_door_is_mended(site, only_front, doors):
+    with only_front.running():
+        with (only_front.state / "last-good.bundle").open("r+b") as copy:
+            copy.seek(os.fstat(copy.fileno()).st_size // 2)
+            copy.write(b"rot")
+        suspend(site, "Bo")
+        assert doors.sync().ok
+
+
+def test_a_bundle_that_the_door_refuses_is_not_called_current(site, only_front, doors):
+    suspend(site, "Bo")
+    api.set_up_keys(site / "keys", rotate=["signing"])
+    api.train(output=site / "door.bundle")
+    with only_front.running():
+        (report,) = doors.sync().doors
+    assert report.state == "behind" and "not signed by" in report.problem
+    assert report.pending == ["Bo can still enter at front"]
+
+
+@pytest.mark.parametrize("restored", ["everything", "all but the keys"])
+@pytest.mark.parametrize("trainings", [0, 3])
+def test_a_restored_site_lifts_no_ban_until_that_is_confirmed(site, only_front, doors, tmp_path, restored, trainings):
+    shutil.copytree(site, tmp_path / "backup")
+    with only_front.running():
+        suspend(site, "Bo")
+        assert doors.sync().ok
+        banning = last_good(only_front)[0]
+        if restored != "everything":
+            shutil.copytree(site / "keys", tmp_path / "backup/keys", dirs_exist_ok=True)
+        for entry in site.iterdir():
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        shutil.copytree(tmp_path / "backup", site, dirs_exist_ok=True)
+        for _ in range(trainings):
+            api.train(output=site / "door.bundle")
+        result = doorsight("sync")
+        assert result.exit_code == 1 and "Bo would gain access at front" in result.stdout
+        assert last_good(only_front)[0] == banning and doors.known()[0].gains == ["Bo would gain access at front"]
+        assert doorsight("sync", "--yes").exit_code == 0
+    assert last_good(only_front)[0] == read_manifest(site / "door.bundle")[0]
+
+
+def test_events_and_sightings_are_fetched_once(site, only_front, doors):
+    only_front.journal(*["Ada", None] * 3)
+    approaches = [only_front.collect(number, "Ada") for number in range(3)]
+    with only_front.running(), ThreadPoolExecutor(2) as threads:
+        reports = [result.doors[0] for result in threads.map(lambda _: doors.sync(), range(2))]
+        assert sorted((report.ok, report.events, report.sightings) for report in reports) == [
+            (True, 0, 0),
+            (True, 6, 3),
+        ]
+        kept = site / "sightings/front" / approaches[0].name
+        assert (kept / "1.jpg").read_bytes().startswith(JPEG) and kept.stat().st_mode & 0o077 == 0
+        shutil.rmtree(kept)
+        only_front.collect(9)
+        assert doors.sync().doors[0].sightings == 1 and not kept.exists()
+    only_front.journal("Bo")
+    with only_front.running():
+        assert doors.sync().doors[0].events == 1
+    assert fetched(site) == list(range(1, 8))
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("../../people/Eve", {}),
+        ("20270101T080000Z-00000001", {"../../../people/Eve.jpg": JPEG}),
+        ("20270101T080000Z-00000001", {"1.jpg": b"<html>"}),
+        ("20270101T080000Z-00000001", {"1.jpg": JPEG + bytes(2 << 20)}),
+        ("20270101T080000Z-00000001", {"approach.json": b"["}),
+    ],
+)
+def test_what_a_door_sends_is_checked(site, only_front, doors, monkeypatch, name, files):
+    note = {"approach.json": b'{"v": 1, "person": null, "liveness": "live"}'}
+    monkeypatch.setattr(sightings, "list_sightings", lambda *_: requests.Sightings([name]))
+    monkeypatch.setattr(sightings, "read_sighting", lambda *_: requests.Sighting(note | files))
+    (only_front.state / "sightings").mkdir(parents=True)
+    people = contents(site / "people")
+    with only_front.running():
+        assert not doors.sync().ok
+    assert contents(site / "people") == people and not (site / "sightings").exists()
+
+
+def test_an_erasure_waits_for_a_door_that_is_off_and_then_leaves_no_trace(site, only_front, doors):
+    (site / "people/Bo.png").rename(site / "people/Bodil Berg.png")
+    api.train(output=site / "door.bundle")
+    only_front.install(site)
+    only_front.journal("Ada", "Bodil Berg")
+    with only_front.running():
+        assert doors.sync().ok
+    only_front.journal("Bodil Berg", "Ada")
+    theirs, others = (only_front.collect(*each) for each in enumerate(["Bodil Berg", "Ada"]))
+    api.Site(site).forget("Bodil Berg")
+    assert not any(b"Bodil" in data for data in contents(site).values())
+    admitted, kept = doors.known()[0].pending
+    assert "erased" in admitted and "can still enter" in admitted and "data of 1 erased person" in kept
+    with only_front.running():
+        assert doors.sync().ok
+    assert not any(b"Bodil" in data for data in (contents(only_front.folder) | contents(site)).values())
+    assert not theirs.exists() and others.exists() and not read_log(site).erasures and fetched(site) == [1, 4]
+    with only_front.running():
+        assert doors.sync().ok
+
+
+@contextmanager
+def watching(doors):
+    stop, told = threading.Event(), []
+    with ThreadPoolExecutor(1) as thread:
+        ended = thread.submit(doors.watch, stop, told.append)
+        try:
+            yield told
+        finally:
+            stop.set()
+            ended.result()
+
+
+def test_watching_delivers_what_is_pending_and_what_comes_later(site, front, back, doors):
+    with front.running(), back.running():
+        assert doors.sync().ok
+    suspend(site, "Bo")
+    with watching(api.Doors(site, timeout=1)) as told, front.running():
+        wait_for(lambda: any("Bo can still enter at back" in str(report) for report in told))
+        with back.running():
+            wait_for(lambda: all(door.ok for door in doors.known()))
+            with (site / "people/access.csv").open("a") as file:
+                file.write("Cy,suspended\n")
+            wait_for(lambda: all("Cy" in last_good(board)[1].access.people for board in (front, back)))
+
+
+def test_a_door_with_other_keys_or_none_or_of_the_first_release_is_named(site, only_front, doors, monkeypatch):
+    def problem(**settings):
+        with Door(only_front.endpoint, door="front" if not settings else None, **settings):
+            (report,) = doors.sync().doors
+        assert not report.ok
+        return f"{report.state}: {report.problem}"
+
+    unlisted = only_front.folder / "keys/front.door"
+    unlisted.write_bytes(msgspec.json.encode(msgspec.json.decode(unlisted.read_bytes()) | {"workstation": None}))
+    assert "does not list this workstation's key" in problem(keys=unlisted)
+    assert "has no keys" in problem()
+    api.set_up_keys(site.parent / "other")
+    assert "another door" in problem(keys=site.parent / "other/front.door")
+    monkeypatch.setattr("doorsight.edge.bus.publisher.Status", lambda runs, **fields: api.Status(**fields))
+    for settings in ({"keys": unlisted}, {}):
+        assert problem(**settings).startswith("needs update: It runs doorsight 0.1.0")
