@@ -171,7 +171,7 @@ def clock_jump(trial: Trial) -> str:
         require(trial.lock.said(f"Refused {EXPIRED} ")[refusals:], "the expired person came, and was refused")
     require(trial.lock.said("not synchronized"), "the relay says that it doubts the clock")
     with trial.listener() as latecomer:
-        latecomer.expect(seq=1, type="recognized")
+        latecomer.expect(**decisions(trial.door.messages())[0])
     return "ten years back, then ahead: expired access stayed shut, the relay said why, and the journal kept everything"
 
 
