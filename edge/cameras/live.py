@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.25
 RETRY_SECONDS = 0.5
 LEND_SECONDS = 0.005  # ample for the frame loop to decide whether it wants the picture
+SOON_SECONDS = 0.05  # between frames, under which a busy loop may as well wait for the next
 STUCK_SECONDS = 30.0  # past its own timeout: only a new process frees a thread from a hung driver
 
 
@@ -108,7 +109,8 @@ class LiveCamera:
                 return
 
     def _offer(self, frame: Frame) -> None:
-        self._progress = time.monotonic()
+        """A frame that is not lasting has to be converted, or given up, before the decoder moves on."""
+        interval, self._progress = time.monotonic() - self._progress, time.monotonic()
         if self.state == "lost":
             log.info("The camera is back.")
         with self._changed:
@@ -117,6 +119,10 @@ class LiveCamera:
             self._newest = frame
             self._changed.notify_all()
             if frame.lasting:
+                return
+            is_replaceable = interval < SOON_SECONDS and not self._wanted
+            if is_replaceable and not self._changed.wait_for(lambda: self._wanted or not self._newest, interval / 2):
+                self._newest, self.dropped = None, self.dropped + 1
                 return
             # An idle loop hands most frames straight back, unseen and so never converted.
             if self._wanted and self._changed.wait_for(lambda: self._wanted and not self._newest, LEND_SECONDS):

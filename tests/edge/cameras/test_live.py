@@ -173,7 +173,8 @@ def test_an_absent_usb_camera_is_waited_for(until):
     assert "plugged in" in camera.problem
 
 
-def test_a_slow_reader_gets_the_newest_frame_with_its_own_picture(until):
+def test_a_slow_reader_gets_the_newest_frame_with_its_own_picture(until, monkeypatch):
+    monkeypatch.setattr(live, "SOON_SECONDS", 0)  # as from a slow camera
     busy, decoded = threading.Event(), []
 
     def connect():
@@ -207,6 +208,18 @@ def test_frames_that_an_idle_reader_hands_back_are_never_converted(monkeypatch):
             taken.append(frame.time)
     assert taken == list(range(-1, 20))
     assert not converted
+
+
+def test_a_fast_cameras_frames_are_not_converted_for_a_busy_reader(monkeypatch):
+    monkeypatch.setattr(live, "SOON_SECONDS", 60)
+    made = [Frame(number, lambda: BLACK) for number in range(5)]
+
+    def connect():
+        yield from made
+
+    with closing(LiveCamera(connect, 60)) as camera:
+        wait_for(lambda: camera.dropped >= len(made), "all were given up")
+    assert not any(frame.is_converted for frame in made)
 
 
 def test_lasting_frames_that_a_busy_reader_misses_are_never_converted():
