@@ -19,6 +19,7 @@ from doorsight.trainer.record import Identity
 
 EVERYONE = "*"
 STATUSES = ("", "active", SUSPENDED)
+AUTOCORRECTED = str.maketrans("\u2018\u2019\u201c\u201d\u2013", "''\"\"-")  # by a spreadsheet, as one types
 BETWEEN_HOURS = re.compile(r"[;\r\n]+|(?<=:\d\d) ?,")
 
 Rules = dict[str, tuple[Rule, ...]]  # by name, or EVERYONE
@@ -34,8 +35,8 @@ class Roll:
 
     def find(self, typed: str) -> str | None:
         """What this person is called today. A former name counts, as the file may be an old copy."""
-        key = folded(typed)
-        return self._current.get(key) or self._others.get(key)
+        keys = folded(typed), folded(typed).translate(AUTOCORRECTED)
+        return next((found for key in keys if (found := self._current.get(key) or self._others.get(key))), None)
 
     def name(self, typed: str) -> str:
         """Raises ValueError for one that is not known."""

@@ -105,6 +105,10 @@ def test_a_table_that_is_unclear_is_refused(read, content, words):
         read(content)
 
 
+def test_a_name_is_found_after_a_spreadsheet_has_curled_its_apostrophe(tmp_path):
+    assert Roll(tmp_path, [Identity("1", "Pat O'Neil")], {}).name("Pat O\u2019Neil") == "Pat O'Neil"
+
+
 @pytest.mark.parametrize("text", ["2027-02-30", "27-03-21", "46447", "March", "1 Mar", "2027-03-01 18:00", "next week"])
 def test_what_is_no_whole_date_is_refused(text):
     with pytest.raises(ValueError, match="not a date"):
