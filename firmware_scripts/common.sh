@@ -39,13 +39,17 @@ need_install() {
     [[ -x $opt/current/bin/doorsight ]] || die "doorsight is not installed: run install.sh first."
 }
 
-# A scratch root has only the systemctl that is put into it, if any.
-services() {
+# Run a program that changes the system. A scratch root has only those that are put into it, if any.
+system() {
     if [[ -z $root ]]; then
-        systemctl "$@"
-    elif [[ -x $root/usr/bin/systemctl ]]; then
-        "$root/usr/bin/systemctl" "$@"
+        "$@"
+    elif [[ -x $root/usr/bin/$1 ]]; then
+        "$root/usr/bin/$1" "${@:2}"
     fi
+}
+
+services() {
+    system systemctl "$@"
 }
 
 # Let the services read a file, and no one else.
@@ -58,6 +62,17 @@ share() {
 relink() {
     ln -sfn "$1" "$2.new"
     mv -T "$2.new" "$2"
+}
+
+# Move the bundle behind a link, to the one folder here in which the door may write: an erasure must reach it too.
+lend_bundle() {
+    install -d "$etc/bundle"
+    share "$etc/bundle"
+    chmod g+w "$etc/bundle"
+    [[ -f $etc/door.bundle && ! -L $etc/door.bundle ]] || return 0
+    ln -fT "$etc/door.bundle" "$etc/bundle/.new"
+    mv -T "$etc/bundle/.new" "$etc/bundle/door.bundle"
+    relink bundle/door.bundle "$etc/door.bundle"
 }
 
 # Install this checkout into a new folder, $release, beside the one in use.
@@ -114,6 +129,7 @@ activate() {
     local unit
     sync -f "$1" # a power cut must not leave the link pointing at half-written files
     relink "releases/$(basename "$1")" "$opt/current"
+    lend_bundle
     for unit in "${units[@]}"; do
         install -D -m 644 "$1/units/$unit" "$unit_folder/$unit"
         install -D -m 644 "$1/units/common.conf" "$unit_folder/$unit.d/10-common.conf"

@@ -29,6 +29,7 @@ earlier_refusal=$(refusal_in "$(door_status)")
 share "$incoming"
 sync "$incoming"
 mv -T "$incoming" "$etc/door.bundle"
+lend_bundle
 sync "$etc"
 services start doorsight.service || die "$1 is in place, but the door does not start: see journalctl -u doorsight."
 [[ -n $root ]] || sleep 2 # for a door that has just started to say its first word

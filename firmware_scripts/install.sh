@@ -1,12 +1,16 @@
 #!/bin/bash
 # Install doorsight as a service on 64-bit Pi OS or JetPack 6. Running it again keeps settings, bundle and journal.
 #
-# Usage: sudo firmware_scripts/install.sh [--keys DIR] [--door NAME] [--bundle FILE] [--wheels DIR] [--gpu-wheel FILE]
+# Usage: sudo firmware_scripts/install.sh [--keys DIR] [OPTION...]
 #   --keys DIR        files from `doorsight keys` on the workstation, or just the changed ones; without it, keys are
 #                     made here
 #   --door NAME       which NAME.door this board is, if DIR holds several
 #   --replace-keys    take the keys in DIR although they have nothing in common with the installed ones
-#   --bundle FILE     a bundle to go with a new signing.pub
+#   --bundle FILE     a bundle to go with a new signing.pub. DIR/door.bundle is taken only then, or as the first
+#   --camera SOURCE   0 for a USB camera, or a URL; otherwise it is the board's own
+#   --pin N           start the relay on this pin. Unless it has rules, it opens for all whom the door lets in
+#   --active high|low the level on that pin which unlocks
+#   --reboot          a minute after the end, if the pin's safety needs it
 #   --wheels DIR      install from this folder, without the network
 #   --gpu-wheel FILE  a Jetson's onnxruntime-gpu wheel
 
@@ -16,17 +20,23 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 staged=$etc/staged     # keys, settings and bundle as they will be, while they are checked
 previous=$etc/previous # and as they were before the last change
 workstation_files=(signing.key workstation.key register.json)
-key_options=()
+options=()
 given_keys=
 bundle=
 replace=
 unconfirmed=
+pin=
+reboot=
+is_reboot_due=
 while (($#)); do
     case $1 in
-    --keys) need_value "$@" && given_keys=$2 && key_options+=("$1" "$2") && shift ;;
-    --door) need_value "$@" && key_options+=("$1" "$2") && shift ;;
-    --replace-keys) replace=yes && key_options+=("$1") ;;
+    --keys) need_value "$@" && given_keys=$2 && options+=("$1" "$2") && shift ;;
+    --door) need_value "$@" && options+=("$1" "$2") && shift ;;
+    --replace-keys) replace=yes && options+=("$1") ;;
     --bundle) need_value "$@" && bundle=$2 && shift ;;
+    --camera | --active) need_value "$@" && options+=("$1" "$2") && shift ;;
+    --pin) need_value "$@" && pin=$2 && options+=("$1" "$2") && shift ;;
+    --reboot) reboot=yes ;;
     --wheels) need_value "$@" && wheels=$2 && shift ;;
     --gpu-wheel) need_value "$@" && gpu_wheel=$2 && shift ;;
     -h | --help) usage 0 ;;
@@ -56,10 +66,14 @@ first_settings() {
 stage_files() {
     copy_installed "$staged"
     [[ -e $staged/doorsight.toml ]] || first_settings >"$staged/doorsight.toml"
-    "$release/bin/python" -I -m doorsight.edge.tools.installer "$staged" --original "$etc" "${key_options[@]}" ||
+    "$release/bin/python" -I -m doorsight.edge.tools.installer "$staged" --original "$etc" "${options[@]}" ||
         die "Nothing has changed."
     share "$staged/doorsight.toml"
     share "$staged/keys/signing.pub"
+    # Later bundles come by sync, which checks that they lift no ban unseen.
+    if [[ -z $bundle && -n $given_keys && -f $given_keys/door.bundle ]]; then
+        [[ -e $etc/door.bundle ]] && cmp -s {"$etc","$staged"}/keys/signing.pub || bundle=$given_keys/door.bundle
+    fi
     if [[ -n $bundle ]]; then
         install -m 600 -- "$bundle" "$staged/door.bundle"
         share "$staged/door.bundle"
@@ -91,6 +105,7 @@ put_in_place() {
     for file in "$etc"/keys/*; do
         [[ -e $1/keys/${file##*/} ]] || rm -f "$file"
     done
+    lend_bundle
     sync -f "$etc"
 }
 
@@ -139,10 +154,24 @@ release_pins_on_crash() {
     if [[ -f $config ]] && ! grep -q '^dtparam=strict_gpiod' "$config"; then
         printf '\n[all]\n# doorsight: let go of the lock if its relay crashes\ndtparam=strict_gpiod\n' >>"$config"
         echo "Added dtparam=strict_gpiod to $config: reboot before you connect a lock."
+        is_reboot_due=yes
     fi
 }
 
+install_system_packages() {
+    local package wanted=(python3-venv) missing=()
+    [[ -z $wheels ]] || return 0
+    [[ ! -e $root/etc/rpi-issue ]] || wanted+=(python3-gpiozero python3-lgpio rpicam-apps-lite)
+    for package in "${wanted[@]}"; do
+        [[ $(system dpkg-query -s "$package" 2>/dev/null) == *"ok installed"* ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    { system apt-get update -q && system apt-get install -q -y "${missing[@]}"; } ||
+        die "apt can't install ${missing[*]}: check the network, or see --wheels."
+}
+
 begin
+install_system_packages
 build_release
 trap clean_up EXIT
 install -D -m 644 "$here/sysusers.conf" "$root/etc/sysusers.d/doorsight.conf"
@@ -159,8 +188,14 @@ for_keyless_services disable --now
 install -d "$root/usr/local/bin"
 relink "$opt/current/bin/doorsight" "$root/usr/local/bin/doorsight"
 services enable --now doorsight.service
+if [[ -n $pin ]]; then
+    services enable doorsight-relay.service
+    # Until the reboot, a crash could leave the pin on.
+    [[ -n $is_reboot_due ]] || services start --no-block doorsight-relay.service
+fi
 
 echo "Installed, with encryption and signed bundles. The settings are in $etc/doorsight.toml."
 [[ ! -e $etc/keys/signing.key ]] ||
     echo "Move the keys to the workstation: copy all of $etc/keys there, then delete ${workstation_files[*]} here."
 [[ -e $etc/door.bundle ]] || echo "The door starts once it has a bundle: sudo $here/deploy.sh door.bundle"
+[[ -z $reboot || -z $is_reboot_due ]] || system shutdown -r +1 "doorsight: the lock works after this reboot."

@@ -1,8 +1,9 @@
 #!/bin/bash
 # Update doorsight to this checkout. The old version runs until the new one is ready, and again if the new one fails.
 #
-# Usage: sudo firmware_scripts/update.sh [--wheels DIR] [--gpu-wheel FILE]
+# Usage: sudo firmware_scripts/update.sh [--keys DIR] [--wheels DIR] [--gpu-wheel FILE]
 #        sudo firmware_scripts/update.sh --rollback
+#   --keys DIR        also take this door's files from `doorsight keys`; a door of 0.1.0 needs them for sync
 #   --wheels DIR      install from this folder, without the network
 #   --gpu-wheel FILE  another onnxruntime-gpu wheel than the one in use
 #   --rollback        go back to the version before the last update
@@ -11,8 +12,11 @@
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 rollback=
+keys=
+arguments=("$@")
 while (($#)); do
     case $1 in
+    --keys) need_value "$@" && keys=$2 && shift ;;
     --wheels) need_value "$@" && wheels=$2 && shift ;;
     --gpu-wheel) need_value "$@" && gpu_wheel=$2 && shift ;;
     --rollback) rollback=yes ;;
@@ -22,6 +26,10 @@ while (($#)); do
     shift
 done
 
+if [[ -n $keys ]]; then
+    need_install
+    exec "$here/install.sh" "${arguments[@]}" # which changes the keys and the version together, or neither
+fi
 begin
 need_install
 if [[ -z $rollback ]]; then
@@ -35,3 +43,5 @@ else
     echo "There is no earlier version to go back to."
 fi
 echo "In use: $("$opt/current/bin/doorsight" --version), from $(realpath "$opt/current")."
+[[ -n $rollback ]] || grep -qs '"workstation": *"' "$etc/keys/door" ||
+    echo "sync can't reach this door yet: run 'doorsight keys' on the workstation, then this with --keys DIR."

@@ -135,14 +135,11 @@ def name_the_door(config: Path, door: str) -> None:
     if not (former := former - {door}):
         return
 
-    def quoted(text: str) -> str:
-        return msgspec.json.encode(text).decode()  # which is TOML too
-
     def rename(found: re.Match[str]) -> str:
         if found["key"]:
-            return found["key"] + quoted(door)
+            return found["key"] + _toml(door)
         if found["string"] and (value := msgspec.toml.decode(f"value = {found[0]}")["value"]) in renamed:
-            return quoted(renamed[value])
+            return _toml(renamed[value])
         return found[0]
 
     pieces = rf"#.*|(?P<key>^[ \t]*door[ \t]*=[ \t]*)?(?P<string>{TOML_STRING})"
@@ -151,16 +148,73 @@ def name_the_door(config: Path, door: str) -> None:
         click.echo(printable(f"A rule under [relay] names the door {min(stale)}: add {door} if it should hold here."))
 
 
+def open_to_workstation(config: Path) -> None:
+    """Release 0.1.0 served only its own board. The keys decide who may connect, wherever the door listens."""
+    bind = Endpoint.parse(load_settings(config).bind)
+    if bind.is_local and not bind.path:
+        set_value(config, "", "bind", str(Endpoint("*", bind.port)))
+        click.echo(f"The door now listens on port {bind.port} of the network too, for sync.")
+
+
+def connect_lock(config: Path, pin: int, *, active_high: bool) -> None:
+    set_value(config, "relay", "pin", pin)
+    set_value(config, "relay", "active_high", active_high)
+    if not load_settings(config).relay.allow:
+        write_private(config, config.read_bytes() + b"\n[[relay.allow]]\neveryone = true  # whom access.csv lets in\n")
+        load_settings(config)
+
+
+def set_value(config: Path, section: str, key: str, value: object) -> None:
+    """Put it in place of the setting's line, or of its example. Comments and layout stay as they are."""
+    text, line = config.read_text("utf-8-sig"), f"{key} = {_toml(value)}"
+    header = re.search(rf"^[ \t]*\[{section}\].*\n" if section else r"\A", text, re.MULTILINE)
+    if not header:
+        text += f"\n[{section}]\n{line}\n"
+    else:
+        before, (own, *others) = text[: header.end()], re.split(r"(?m)^(?=[ \t]*\[)", text[header.end() :])
+        found = re.search(rf"(?m)^[ \t]*{key}[ \t]*=.*", own) or re.search(rf"(?m)^# {key} =.*", own)
+        own = own[: found.start()] + line + own[found.end() :] if found else f"{line}\n{own}"
+        text = "".join([before, own, *others])
+    write_private(config, text.encode())
+    load_settings(config)
+
+
+def _toml(value: object) -> str:
+    return msgspec.json.encode(value).decode()  # which is TOML too
+
+
 @click.command()
 @click.argument("copy", type=PATH)
 @click.option("--keys", "given", type=PATH)
 @click.option("--door")
 @click.option("--replace-keys", is_flag=True)
+@click.option("--camera")
+@click.option("--pin", type=click.IntRange(0))
+@click.option("--active", type=click.Choice(["high", "low"]))
 @click.option("--original", type=PATH, required=True, help="The folder that COPY is a copy of, for messages.")
-def main(copy: Path, given: Path | None, door: str | None, replace_keys: bool, original: Path) -> None:
+def main(
+    copy: Path,
+    given: Path | None,
+    door: str | None,
+    replace_keys: bool,
+    camera: str | None,
+    pin: int | None,
+    active: str | None,
+    original: Path,
+) -> None:
+    config, former = copy / "doorsight.toml", copy / "keys" / DOOR_LINK
+    if (pin is None) != (active is None):
+        raise click.ClickException("Give --pin with --active high or --active low: the wrong level holds a door open.")
     try:
+        had_no_workstation = former.exists() and not load_keys(former, "door").workstation
         keys = update_keys(copy / "keys", given, door, replace=replace_keys)
-        name_the_door(copy / "doorsight.toml", keys.name)
+        name_the_door(config, keys.name)
+        if had_no_workstation and keys.workstation:
+            open_to_workstation(config)
+        if camera:
+            set_value(config, "camera", "source", camera)
+        if pin is not None:
+            connect_lock(config, pin, active_high=active == "high")
     except (DoorsightError, OSError) as error:
         message = str(error).replace(str(copy / "keys"), str(given or original / "keys"))
         raise click.ClickException(printable(message.replace(str(copy), str(original)))) from error

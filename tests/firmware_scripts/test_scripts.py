@@ -1,5 +1,6 @@
 """The scripts, in a scratch root with a stand-in for systemctl."""
 
+import json
 import os
 import shlex
 import shutil
@@ -10,17 +11,20 @@ import sys
 import threading
 import zipfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import cv2
 import pytest
 
+import doorsight as api
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.settings import load_settings
 from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.trainer.tools.demo import orl_faces
+from tests.support.doors import NO_CAMERA, pixel_site
 from tests.support.footage import enroll
 from tests.support.programs import Program, free_port, wait_for
 
@@ -39,6 +43,16 @@ if [ "$2" != venv ] || [ $# != 3 ]; then exec "{python}" "$@"; fi
 "{python}" -m venv --without-pip "$3"
 printf '#!/bin/sh\\nexec "%s" -m pip --python "%s" "$@"' "{python}" "$3/bin/python" > "$3/bin/pip"
 chmod +x "$3/bin/pip"
+"""
+
+# The board is a folder here. The address that sync is given leads to no door of ours, so it is only noted.
+SSH = """#!/bin/sh
+if [ "$1" = -G ]; then echo "hostname front.local"; exit; fi
+for command; do :; done
+cd "$DOORSIGHT_ROOT/home" && exec bash -c "$command"
+"""
+DOORSIGHT = """#!/bin/sh
+if [ "$1" = sync ]; then echo "Would sync $2"; else exec "{python}" -m doorsight "$@"; fi
 """
 
 pytestmark = pytest.mark.skipif(not shutil.which("systemd-sysusers"), reason="systemd is not installed")
@@ -72,7 +86,8 @@ class Board:
         line = found["ExecStart"].replace("${CREDENTIALS_DIRECTORY}/keys", found["LoadCredential"].split(":")[1])
         command = [f"{self.root}{word}" if word.startswith("/") else word for word in shlex.split(line)]
         config = self.etc / "doorsight.toml"
-        config.write_text(config.read_text().replace("5556", str(free_port())).replace("5557", str(free_port())))
+        text = config.read_text().replace("tcp://*:", "tcp://127.0.0.1:")
+        config.write_text(text.replace("5556", str(free_port())).replace("5557", str(free_port())))
         with (
             self._notify_socket() as address,
             Program([*command, "--json", *flags], {"NOTIFY_SOCKET": address}) as door,
@@ -221,7 +236,7 @@ def test_keys_change_whole_or_not_at_all(board, wheels, export, tmp_path, quick_
     assert "disable --now doorsight-mqtt.service" in (board.root / "systemctl.log").read_text()
 
     install(*move)
-    assert [path.name for path in board.etc.rglob("*.bundle")] == ["door.bundle"]
+    assert [path.name for path in board.etc.rglob("*.bundle")] == ["door.bundle"] * 2  # the link, and its file
     with board.start_service("--camera", "/dev/v4l/by-id/absent") as door:
         door.expect(door="front")
 
@@ -249,6 +264,76 @@ def test_aiming_reaches_no_subscriber_and_purging_finds_a_state_folder_elsewhere
     config.write_bytes(config.read_bytes() + b"[broken")
     board.run("uninstall.sh", "--purge")
     assert [path.name for path in stick.iterdir()] == ["minutes.txt"]
+
+
+@pytest.fixture
+def set_up_door(board, wheels, quick_venvs, tmp_path, monkeypatch):
+    """Runs that script in a site's folder."""
+    programs = {"ssh": SSH, "sudo": '#!/bin/sh\nexec "$@"', "doorsight": DOORSIGHT.format(python=sys.executable)}
+    for name, text in programs.items():
+        board.add(f"quick/{name}", text).chmod(0o755)
+    board.add("usr/bin/shutdown", '#!/bin/sh\necho "shutdown $*"').chmod(0o755)
+    (board.root / "home").mkdir()
+    monkeypatch.chdir(pixel_site(tmp_path / "site", doors=["front"]))
+    return partial(board.run, "set_up_door.sh", "front", "pi@front", "--wheels", wheels("1"))
+
+
+@contextmanager
+def serving(board):
+    with board.start_service("--camera", NO_CAMERA) as door:
+        door.expect(door="front")
+        yield f"front={load_settings(board.etc / 'doorsight.toml').bind}"
+
+
+def test_one_command_sets_a_door_up_and_one_shuts_a_lost_laptop_out(board, set_up_door, tmp_path, monkeypatch):
+    board.add("boot/firmware/config.txt")
+    assert "--active" in set_up_door("--pin", "17", fails=True)
+    said = set_up_door("--pin", "17", "--active", "high", "--camera", (camera := 'rtsp://door/a b?"$x"'))
+    assert "Would sync front=tcp://front.local:5556" in said and "shutdown -r" in said
+    settings = load_settings(board.etc / "doorsight.toml")
+    assert (settings.bind, settings.camera.source) == ("tcp://*:5556", camera)
+    assert (settings.relay.pin, settings.relay.active_high, len(settings.relay.allow)) == (17, True, 1)
+    assert "enable doorsight-relay" in (board.root / "systemctl.log").read_text()
+    assert not list((board.root / "home").iterdir())
+    assert not {"signing.key", "workstation.key"} & {path.name for path in board.etc.rglob("*")}
+
+    lost, new = Path.cwd(), shutil.copytree(Path.cwd(), tmp_path / "new")  # the backup is older than the ban
+    with serving(board) as address:
+        api.SiteAccess(lost).suspend("Bo")
+        assert api.Doors(lost, timeout=30).sync(address).ok
+        monkeypatch.chdir(new)
+        assert api.Doors(new, timeout=30).sync(address).doors[0].gains == ["Bo would gain access at front"]
+    api.SiteAccess(new).suspend("Bo")
+    set_up_keys(rotate_all=True)
+    api.train()
+    set_up_door()
+    with serving(board) as address:
+        assert api.Doors(new, timeout=30).sync(address).ok
+        assert "other keys" in api.Doors(lost, timeout=30).sync(address).doors[0].problem  # nor do its clients' work
+        with pytest.raises(api.DoorsightError, match="was not opened"):
+            api.Doors(lost, timeout=30).open("front")
+        assert "not signed by" in board.run("deploy.sh", lost / "door.bundle", fails=True)
+        api.Site(new).forget("Cy")
+        assert api.Doors(new, timeout=30).sync().ok
+    assert api.inspect(board.etc / "door.bundle").people == ["Ada", "Bo"] and (board.etc / "door.bundle").is_symlink()
+
+
+def test_one_update_brings_a_door_of_the_first_release_to_sync(board, set_up_door, wheels):
+    set_up_door()
+    config, door_file = board.etc / "doorsight.toml", board.etc / "keys/front.door"
+    config.write_text(config.read_text().replace("tcp://*:", "tcp://127.0.0.1:"))
+    old_keys = json.loads(door_file.read_text())
+    del old_keys["workstation"], old_keys["revoked"]
+    door_file.write_text(json.dumps(old_keys))
+    (board.etc / "bundle/door.bundle").replace(board.etc / "door.bundle")
+    api.SiteAccess().suspend("Bo")
+    second = wheels("2")
+    assert "--keys DIR" in board.run("update.sh", "--wheels", second)
+    board.run("update.sh", "--wheels", second, "--keys", "keys")
+    assert load_settings(config).bind == "tcp://*:5556"
+    with serving(board) as address:
+        result = api.Doors(timeout=30).sync(address)
+    assert result.ok and result.doors[0].sent
 
 
 @pytest.mark.skipif("DOORSIGHT_WHEELS" not in os.environ, reason="DOORSIGHT_WHEELS names no folder of real wheels")
