@@ -29,7 +29,7 @@ PYTHON
 # The folder $1 may be one that holds other things too, such as a whole USB stick, so only the door's files go.
 erase_state() {
     [[ -d $1 ]] || return 0
-    rm -rf -- "$1"/{journal.{sqlite*,lock,damaged-*},sightings,newest-bundle.*,last-good.bundle*,.*.part}
+    rm -rf -- "$1"/{journal.{sqlite*,lock,mark-*,damaged-*},sightings,newest-bundle.*,last-good.bundle*,.*.part}
     rmdir -- "$1" 2>/dev/null || echo "Erased the door's files in $1, and left the rest."
 }
 
