@@ -17,6 +17,7 @@ def plan_forgetting(
     name: str, *, bundles: Sequence[Path] = (), states: Sequence[Path] = (), progress: Progress | None = None
 ) -> list[Erasure]:
     """What would go, place by place. With no place given: the bundles trained here, and default state folders."""
+    spellings = [Tenure(each) for each in dict.fromkeys([normalized(name), name.strip()])]  # 0.1.0 kept doubled spaces
     name = checked_name(normalized(name))
     if not bundles and not states:
         bundles, states = trained_in(Path()), default_states()
@@ -24,7 +25,7 @@ def plan_forgetting(
         raise DoorsightError("No bundle was trained in this folder; name one with --bundle, or a door with --state.")
 
     erasures, remedy = _at_sites(name, bundles, states, progress) if bundles else ([], "check the spelling.")
-    erasures = erasures or list(filter(None, (door_erasure(state, [Tenure(name)]) for state in states)))
+    erasures = erasures or list(filter(None, (door_erasure(state, spellings) for state in states)))
     if not erasures:
         raise DoorsightError(f"Nothing is kept about {name!r} in {', '.join(map(str, [*states, *bundles]))}; {remedy}")
     return erasures

@@ -89,11 +89,12 @@ def enroll(
     picked: Mapping[str, Sequence[str]] = {},
     held: Mapping[str, Sequence[str]] = {},
     refused: Mapping[str, Collection[str]] = {},
+    barred: Collection[str] = (),
     trust_likeness: bool = True,
 ) -> Enrollment:
     """`picked` and `held` are the ids of the faces that the operator vouches for, and that had a key, by name.
 
-    `refused` names those whom the operator has said that a face is not, by its id.
+    `refused` names those whom the operator has said that a face is not, by its id. The `barred` were erased.
     """
     problems: dict[str, list[str]] = {}
     subjects, doubts = {}, []
@@ -107,8 +108,9 @@ def enroll(
         choice = choose(name, readings, likeness, picked=vouched, held=holding, trust_likeness=trust_likeness)
         problems[name] = [each.problem or _no_face(each.file) for each in readings if not each.shots] + choice.notes
         doubts += _doubts_in(name, choice)
-        if choice.chosen:
-            subjects[name] = choice.chosen
+        problems[name] += [_erased(name, face.file) for face in choice.chosen if face.id in barred]
+        if chosen := [face for face in choice.chosen if face.id not in barred]:
+            subjects[name] = chosen
     taken = _taken(subjects, likeness if trust_likeness else None, held, refused)
     faces = {name: own for name, own in subjects.items() if name not in taken}
     doubts += taken.values()
@@ -214,6 +216,10 @@ def _sentence(doubt: Doubt) -> str:
 def _enrolled(faces: dict[str, list[Candidate]]) -> Enrolled:
     shots = [(label, shot) for label, own in enumerate(faces.values()) for face in own for shot in face.shots]
     return Enrolled(list(faces), np.array([label for label, _ in shots]), np.stack([shot.rows for _, shot in shots]))
+
+
+def _erased(name: str, file: Path) -> str:
+    return f"The face that was taken for {name} in {file} is of someone who was erased; crop it, or pick another."
 
 
 def _no_face(file: Path) -> str:

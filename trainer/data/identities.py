@@ -54,17 +54,26 @@ class Succession:
     shelved: dict[str, str]  # a sentence for each folder that only holds people who were moved aside
 
     @classmethod
-    def of(cls, before: list[Identity], people: Readings, renames: Mapping[str, str] = {}) -> "Succession":
-        """`renames` are known for certain. The others show in where each person's photos now lie."""
+    def of(
+        cls, before: list[Identity], people: Readings, renames: Mapping[str, str] = {}, removed: Collection[str] = ()
+    ) -> "Succession":
+        """`renames` are known for certain. The others show in where the photos now lie of all but the `removed`."""
         holders: dict[str, list[tuple[str, Path]]] = {}
         for name, readings in people.items():
             for reading in readings:
                 holders.setdefault(content_of(reading.digest), []).append((name, reading.file))
         spelled, taken = {folded(name): name for name in people}, {folded(identity.name) for identity in before}
+        had = {(folded(each.name), content_of(face)) for each in before for face in each.faces}
         heirs, moved, shelved = {}, [], {}
         for identity in before:
-            found = [place for face in identity.faces for place in holders.get(content_of(face), ())]
             own = spelled.get(folded(identity.name))
+            # Two people may each have had the same photo, of them both.
+            found = [
+                (name, file)
+                for content in map(content_of, identity.faces)
+                for name, file in holders.get(content, ())
+                if name == own or not ((folded(name), content) in had or identity.name in removed)
+            ]
             if renames.get(identity.name) in people:
                 moved.append((identity, renames[identity.name]))
             elif own is not None and any(name == own for name, _ in found):
@@ -99,7 +108,7 @@ class Succession:
             identity.id: name
             for identity in self.before
             if (name := self.merged.get(identity.id))
-            and (identity.name in certain or _share_a_file(identity.faces, faces.get(name, ())))
+            and (identity.name in certain or not set(identity.faces).isdisjoint(faces.get(name, ())))
         }
         return Succession(self.before, self.heirs, merged, self.shelved)
 

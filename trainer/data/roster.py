@@ -9,7 +9,7 @@ from doorsight.trainer.data.answers import Answer, Verdicts, picks_in, read_answ
 from doorsight.trainer.data.enrollment import Enrollment, Readings, enroll, read_people
 from doorsight.trainer.data.features import FeatureReader, FileFeatures
 from doorsight.trainer.data.identities import Succession, identities_in
-from doorsight.trainer.data.people import Listing, known_as, list_people, name_of, not_media
+from doorsight.trainer.data.people import Listing, known_as, list_former, list_people, name_of, not_media
 from doorsight.trainer.data.subject import Likeness, candidates_in
 from doorsight.trainer.record import Identity, Record, content_of
 
@@ -52,7 +52,8 @@ def read_roster(
         if files and not readings[name]:
             del readings[name]
 
-    succession = Succession.of([each for each in identities if each.erasing is None], readings, renames)
+    known = [identity for identity in identities if identity.erasing is None]
+    succession = Succession.of(known, readings, renames, list_former(people))
     problems += succession.shelved.values()
     readings = {name: files for name, files in readings.items() if name not in succession.shelved}
 
@@ -76,7 +77,9 @@ def read_roster(
         picked = {name: [*held.get(name, ()), *picked.get(name, ())] for name in readings}
     trust_likeness = reader.networks.extractor.name != "pixels"  # in pixels, light changes more than the person does
     refused = Verdicts.of(before).rejected
-    enrollment = enroll(readings, likeness, picked=picked, held=held, refused=refused, trust_likeness=trust_likeness)
+    enrollment = enroll(
+        readings, likeness, picked=picked, held=held, refused=refused, barred=barred, trust_likeness=trust_likeness
+    )
 
     succession = succession.borne_out(enrollment.face_ids, renames)
     names = names_in(succession)

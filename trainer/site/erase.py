@@ -30,7 +30,7 @@ from doorsight.trainer.data.identities import identities_in
 from doorsight.trainer.data.people import entries_of, former_folder
 from doorsight.trainer.history import store
 from doorsight.trainer.recipe import SIGHTINGS, check, is_bundle
-from doorsight.trainer.record import Identity, content_of, record_path, trained_in, write_record
+from doorsight.trainer.record import Identity, content_of, read_record, record_path, trained_in, write_record
 from doorsight.trainer.report.html import reports_on
 from doorsight.trainer.site.answering import Outdated
 from doorsight.trainer.site.folder import SiteFolder
@@ -177,10 +177,14 @@ class _Plan:
             write_record(each.bundle, replace(each.record, identities=others))
         if kept := self.paths("spared", "unsure"):
             lines.append(f"Kept, though they may show them: {', '.join(map(str, kept))}")
+        for bundle in self._unrelated_bundles():
+            lines.append(
+                f"{bundle} was trained on other photos, and has this name too; erase them there if it is them."
+            )
         if opens_as := self._opens_as():
             raise DoorsightError(
                 f"The files of {self.name} are deleted, but their face still opens the door as {opens_as}: erase that "
-                f"name too if it is them, or else give it a better photo; then copy {self.site.bundle} to each door."
+                f"name too if it is them, or else check its photos and sightings; then copy the bundle to each door."
             )
         return "\n".join([f"Erased {self.name}.", *lines])
 
@@ -241,6 +245,10 @@ class _Plan:
     def _answers_about_them(self) -> int:
         return sum(answer.person in self.names for answer in read_answers(self.site.people))
 
+    def _unrelated_bundles(self) -> list[Path]:
+        others = set(trained_in(self.site.folder)) - {each.bundle for each in self.found}
+        return sorted(bundle for bundle in others if any(p.name in self.names for p in read_record(bundle).people))
+
     def _is_stray_bundle(self, file: Path, names: set[str]) -> bool:
         if file.is_symlink() or not file.is_file() or file in map(Path.resolve, trained_in(self.site.folder)):
             return False
@@ -257,8 +265,8 @@ class _Plan:
 
     def _opens_as(self) -> str | None:
         for site, traces in self.found.items():
-            if traces.faces and site.bundle.exists():
-                matches = load_bundle(site.bundle).classifier.classify(np.stack(traces.faces))
+            if traces.tried and site.bundle.exists():
+                matches = load_bundle(site.bundle).classifier.classify(np.stack(traces.tried))
                 if names := {match.person for match in matches if match.person} - traces.apart:
                     return min(names)
         return None

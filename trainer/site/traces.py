@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,7 @@ class Traces:
     names: set[str]  # that they have now, in the people folder and in the bundle
     marks: set[str] = field(default_factory=set)  # the contents that are theirs, and the ids of their faces
     faces: list[Floats] = field(default_factory=list)  # the features of their photos
+    tried: list[Floats] = field(default_factory=list)  # on the new bundle: those, or else what lay under their name
     losing: list[str] = field(default_factory=list)  # other people, whose photos have gone
     apart: set[str] = field(default_factory=set)  # people who, by the operator's word, only look like them
     misplaced: set[Path] = field(default_factory=set)  # photos of them alone, among another person's
@@ -85,42 +87,28 @@ class _Search:
     def among_people(self, name: str) -> Traces:
         traces = self._by_name(name)
         shown = {
-            person: [(each, people_shown(each, self._likeness)) for each in own if each.shots]
+            person: [(each.file, people_shown(each, self._likeness)) for each in own if each.shots]
             for person, own in self._readings.items()
         }
-        everyone = [face for own in shown.values() for _, faces in own for face in faces]
-        known = {face for identity in traces.identities for face in (*identity.faces, *(identity.erasing or ()))}
-        theirs = self._subjects.get(name, []) + [face for face in everyone if face.id in known]
-        theirs = theirs or self._recognized(everyone, traces.names)
-        faces, refused = self._subjects | {name: theirs}, self._verdicts.rejected
-        if theirs and self._trusted:
-            means = np.vstack([mean_feature(own) for own in faces.values()])
-            self._bar = one_face_from(mutual(means, means, self._likeness))[list(faces).index(name)]
-        traces.apart = {other for other in self._subjects if other != name and told_apart(faces, refused, name, other)}
-
+        in_files = [faces for own in shown.values() for _, faces in own]
+        everyone = [face for faces in in_files for face in faces]
+        theirs = self._own_faces(name, everyone, traces)
         for other, own in self._subjects.items():
             if other not in traces.names | traces.apart and self._is_another_name(other, own, theirs):
                 traces.names |= {other, self._identity(other).name}
                 traces.identities.append(self._identity(other))
                 theirs = theirs + own
         traces.faces, ids = [face.feature for face in theirs], {face.id for face in theirs}
-        alone = {faces[0].id for own in shown.values() for _, faces in own if len(faces) == 1}
-        traces.marks |= ids | set(map(content_of, ids & alone))
+        traces.tried = traces.faces or [face.feature for face in self._subjects.get(name, ())]
+        traces.marks |= ids | {content_of(faces[0].id) for faces in in_files if len(faces) == 1 and faces[0].id in ids}
 
+        scores = self._likeness_to(traces, _features(everyone), [])
+        likeness = {face.id: score for face, score in zip(everyone, scores, strict=True)}
         for other in shown.keys() - traces.names - traces.apart:
-            for reading, in_file in shown[other]:
-                rest = [face for face in self._subjects.get(other, ()) if face.file != reading.file]
-                features = np.stack([face.feature for face in in_file])
-                alike = dict(zip(in_file, self._likeness_to(traces, features, [rest] if rest else []), strict=True))
-                found = {face.id for face in in_file if alike[face] >= self._bar or face.id in ids}
-                if not found and max(alike.values()) >= SAME:
-                    traces.unsure.add(reading.file)
-                if found and len(in_file) == 1 and not is_behind_link(reading.file, self._site.people):
-                    traces.misplaced.add(reading.file)
-                    traces.marks.add(content_of(reading.digest))
-                elif found:
-                    traces.spared.add(reading.file)
-                    traces.ignore |= found
+            own = [face for face in self._subjects.get(other, ()) if likeness[face.id] < self._bar]
+            for file, faces in shown[other]:
+                if any(likeness[face.id] >= SAME or face.id in ids for face in faces):
+                    self._judge_photo(traces, file, faces, [face for face in own if face.file != file])
         traces.losing = self._losing(traces)
         return traces
 
@@ -176,6 +164,9 @@ class _Search:
         staying = {contents[file] for file in traces.spared & files.keys()}
         traces.approaches, traces.misnamed = approaches, named - approaches - {file.parent for file in traces.spared}
         traces.ignore |= {each for each, track in tracks.items() if track in theirs and content_of(each) in staying}
+        # What was dismissed would otherwise be kept in the bundle, as a face to refuse.
+        unwanted = (tracks_of(likely) & dismissed) - others
+        traces.ignore |= {each for each, track in tracks.items() if track in unwanted}
         traces.marks |= traces.ignore | {contents[file] for file in traces.sightings | traces.shared} - staying - {""}
 
     def _by_name(self, name: str) -> Traces:
@@ -188,6 +179,47 @@ class _Search:
         names = {name, identity.name, *(each.name for each in more)}
         return Traces([identity, *more], names, set(identity.erasing or ()))
 
+    def _own_faces(self, name: str, everyone: list[Candidate], traces: Traces) -> list[Candidate]:
+        """Those under their name, and those that had their key wherever they lie now."""
+        known = {face for identity in traces.identities for face in (*identity.faces, *(identity.erasing or ()))}
+        theirs = self._subjects.get(name, []) + [face for face in everyone if face.id in known]
+        theirs = theirs or self._recognized(everyone, traces.names)
+        faces, refused = self._subjects | {name: theirs}, self._verdicts.rejected
+        traces.apart = {other for other in self._subjects if other != name and told_apart(faces, refused, name, other)}
+        if theirs and self._trusted:
+            means = np.vstack([mean_feature(own) for own in faces.values()])
+            self._bar = one_face_from(mutual(means, means, self._likeness))[list(faces).index(name)]
+
+        # A photo of another member may lie among theirs. That member must not be erased with them.
+        holders = {person.name for person in self._site.record.people}
+        members = [
+            own
+            for other, own in self._subjects.items()
+            if other not in traces.names | traces.apart and self._identity(other).name in holders
+        ]
+        if not theirs or not members:
+            return theirs
+        table = mutual(_features(theirs), np.vstack([mean_feature(own) for own in members]), self._likeness)
+        members_faces = {face.id for own in members for face in own}
+        is_members = (table >= self._bar).any(axis=1) | np.array([face.id in members_faces for face in theirs])
+        stands_out = ((table >= self._bar) & (table.min(axis=0) < SAME)).any(axis=1)
+        had_key = np.array([face.id in known or (not known and bool(holders & traces.names)) for face in theirs])
+        return list(compress(theirs, ~(stands_out | (is_members & ~had_key))))
+
+    def _judge_photo(self, traces: Traces, file: Path, faces: list[Candidate], owner: list[Candidate]) -> None:
+        """A photo in the folder of someone else, whose own faces are `owner`."""
+        scores = self._likeness_to(traces, _features(faces), [owner] if owner else [])
+        found = {face.id for face, score in zip(faces, scores, strict=True) if score >= self._bar}
+        found |= {face.id for face in faces} & traces.marks
+        if found and len(faces) == 1 and not is_behind_link(file, self._site.people):
+            traces.misplaced.add(file)
+            traces.marks.add(content_of(faces[0].id))
+        elif found:
+            traces.spared.add(file)
+            traces.ignore |= found
+        elif scores.max() >= SAME:
+            traces.unsure.add(file)
+
     def _identity(self, name: str) -> Identity:
         return self._heirs.get(name) or new_identity(name)
 
@@ -198,14 +230,16 @@ class _Search:
             return False
         if {face.id for face in own} <= {face.id for face in theirs}:
             return True
-        return mutual(mean_feature(own), mean_feature(theirs), self._likeness).item() >= self._bar
+        # The mean of two different faces is like both, so each face must match too.
+        table = mutual(np.vstack([mean_feature(own), _features(own)]), mean_feature(theirs), self._likeness)
+        return bool(table[0, 0] >= self._bar and table.min() >= SAME)
 
     def _recognized(self, faces: list[Candidate], names: set[str]) -> list[Candidate]:
         """Once their own photos are gone, only the bundle knows their face."""
         if not faces or not self._classifier:
             return []
         matches, sure = (
-            self._classifier.classify(np.stack([f.feature for f in faces])),
+            self._classifier.classify(_features(faces)),
             self._classifier.threshold + SIGMA,
         )
         return [
@@ -242,3 +276,7 @@ class _Search:
             if any(each.file not in traces.misplaced for each in self._readings[name])
         }
         return [person.name for person in self._site.record.people if person.name not in staying | traces.names]
+
+
+def _features(faces: list[Candidate]) -> Floats:
+    return np.array([face.feature for face in faces])

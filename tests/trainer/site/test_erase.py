@@ -221,3 +221,41 @@ def test_an_erasure_waits_for_the_doors_without_the_name(club):
     assert (pending.ids, pending.doors, tenure.name) == ([person_id], ["back", "front"], "Ada Byrne")
     assert tenure.until <= datetime.now(timezone.utc)
     assert_no_trace(Path())
+
+
+def test_a_face_that_was_picked_for_someone_else_in_a_group_opens_no_more(club):
+    group = save(Path("people/Bob Berg/party.png"), pair(face(ADA, 3), face(EVE)))
+    club.pick(group, 1)
+    club.train()
+    assert forget().exit_code == 0
+    assert group.exists()
+    club.train()
+    assert (named(portrait(ADA, 3)), named(portrait(BOB))) == (None, "Bob Berg")
+
+
+def test_a_face_that_still_opens_the_door_is_not_called_erased(club):
+    club.answer("Bob Berg", sighting_ids(club, f"{ADA}-*"))
+    assert "still opens the door as Bob Berg" in refusal(forget())
+    assert len(list(Path("sightings").glob(f"{ADA}-*"))) == 2
+
+
+def test_a_bundle_of_other_photos_with_the_same_name_is_pointed_out(club):
+    save(Path("staff/Ada Byrne.png"), portrait(EVE))
+    api.train("staff", "staff.bundle", features="pixels", cropped=True)
+    assert "staff.bundle was trained on other photos" in club.forget("Ada Byrne").text
+    assert holders("staff.bundle") == ["Ada Byrne"]
+
+
+def test_a_member_whose_photo_was_enrolled_as_the_person_stays(club):
+    club.pick(save(Path("people/Ada Byrne/wrong.png"), portrait(BOB, 3)))
+    club.train()
+    assert forget().exit_code == 0
+    assert holders() == OTHERS
+    assert len(list(Path("sightings").glob(f"{BOB}-*"))) == 2
+
+
+def test_a_name_that_only_has_a_members_photo_goes_without_that_member(club):
+    shutil.copy("people/Bob Berg.png", "people/Dan.png")
+    with pytest.raises(api.DoorsightError, match="still opens the door as Bob Berg"):
+        club.forget("Dan")
+    assert [(member.name, member.state) for member in club.people()][1:] == [(name, "enrolled") for name in OTHERS]

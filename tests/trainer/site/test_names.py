@@ -9,8 +9,8 @@ import pytest
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
 from doorsight.trainer.data.answers import Verdicts, read_answers
-from tests.support.photographs import doorsight, portrait, refusal, save
-from tests.support.sites import ADA, BOB, DAN, contents, holders, named, png, sighting_ids
+from tests.support.photographs import doorsight, face, pair, portrait, refusal, save
+from tests.support.sites import ADA, BOB, DAN, EVE, contents, holders, named, png, sighting_ids
 
 ACCESS = "\ufeffname;status;hours\r\nada byrne;;Tue 06:00-08:00\r\nAda (2);suspended;\r\nBob Berg;;\r\n"
 
@@ -132,3 +132,14 @@ def test_a_bundle_is_signed_again_with_only_its_manifest_amended(club):
     doorsight("keys")
     with pytest.raises(api.DoorsightError, match="not signed with"):
         club.reissue(lambda manifest: manifest)
+
+
+@pytest.mark.parametrize("leave", ["remove", "forget", "delete"])
+def test_of_two_who_share_a_photo_one_can_leave(club, leave):
+    for number, name in enumerate(("Dan", "Eve"), 1):
+        club.pick(save(Path(f"people/{name}.png"), pair(face(DAN), face(EVE))), number)
+    club.train()
+    club.answer("Dan", sighting_ids(club, f"{DAN}-*"))
+    club.delete_photo("people/Dan.png") if leave == "delete" else getattr(club, leave)("Dan")
+    assert club.train().changes.renamed == {}
+    assert (named(portrait(DAN, 1)), named(portrait(EVE))) == (None, "Eve")
