@@ -180,6 +180,11 @@ class Training:
         return self.record.problems
 
 
+def blank_record(recipe: Recipe) -> Record:
+    """For a site that has no bundle, as no one has a key."""
+    return Record(VERSION, "", datetime.now(timezone.utc), recipe, "", "", [], [], [], [], [], {}, {})
+
+
 def make_record(
     recipe: Recipe,
     learned: Learned,

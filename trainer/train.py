@@ -1,9 +1,12 @@
 """`train`: from folders of photos to a bundle."""
 
 import os
+import re
+import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -12,7 +15,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.errors import DoorsightError
+from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.system.files import optional_path
 from doorsight.edge.system.parallel import Progress, thread_count
@@ -42,15 +46,20 @@ from doorsight.trainer.record import (
     Recipe,
     Record,
     Training,
+    blank_record,
     last_record,
     make_record,
     read_record,
     write_record,
 )
 from doorsight.trainer.report.diagnostics import diagnose
+from doorsight.trainer.settings import BUNDLE
 from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
 
 AnyPath: TypeAlias = str | os.PathLike[str]
+
+
+_shipped_prior = lru_cache(prior_for)  # the page asks for it after each change
 
 
 class NoOneLeft(DoorsightError):
@@ -73,7 +82,7 @@ class _Job:
 
 def train(
     people: AnyPath | None = None,
-    output: AnyPath = "door.bundle",
+    output: AnyPath = BUNDLE,
     *,
     sightings: AnyPath | Sequence[AnyPath] | None = None,
     closed_set: bool = False,
@@ -143,6 +152,14 @@ def models_for(recipe: Recipe) -> Models:
     return prepare_models(recipe.features, cropped=recipe.cropped, liveness=recipe.liveness, folder=recipe.models)
 
 
+def models_in_use(bundle: Path, record: Record) -> Models:
+    """Those of the last training. Taking them from its bundle is quick, and needs no download."""
+    with suppress(BundleError):
+        if (loaded := load_bundle(bundle)).id == record.bundle and loaded.manifest.revision:
+            return loaded.models
+    return models_for(record.recipe)
+
+
 @contextmanager
 def reading(
     recipe: Recipe, models: Models, threads: int, progress: Progress | None
@@ -150,7 +167,8 @@ def reading(
     # BLAS threads gain little on these small matrices, and on a busy machine their spinning costs several times over.
     with Cache() as cache, threadpool_limits(1):
         reader = FeatureReader(models, cache, threads, progress)
-        prior = prior_for(models.extractor, read_generic(reader, recipe.generic) if recipe.generic else None)
+        generic = read_generic(reader, recipe.generic) if recipe.generic else None
+        prior = prior_for(models.extractor, generic) if generic else _shipped_prior(models.extractor)
         reader.centered = prior.centered
         yield reader, prior
 
@@ -168,7 +186,7 @@ def _train(bundle: Path, job: _Job) -> Training:
     followed, stored_answers = renamed_since(bundle, last), read_answers(recipe.people)
     check(recipe, bundle)
     unsigning = lost_signature(recipe, bundle)
-    models = models_for(recipe)
+    models = models_in_use(bundle, last) if last and not job.newcomers else models_for(recipe)
     with reading(recipe, models, job.threads, job.progress) as (reader, prior):
         roster = read_roster(
             recipe.people, last, reader, prior.likeness, renames=job.renames, followed=followed, newcomers=job.newcomers
@@ -176,6 +194,10 @@ def _train(bundle: Path, job: _Job) -> Training:
         enrollment, faces = roster.enrollment, roster.enrollment.face_ids
         if not job.newcomers:
             _refuse_to_drop_anyone(roster)
+        elif not faces:
+            if enrollment.doubts and not last:  # a pick needs a record
+                write_record(bundle, blank_record(recipe))
+            raise DoorsightError(_for_bundle(enrollment.why_no_one, bundle))
         identities = roster.succession.after(faces, read_log(bundle.parent).ids)
         policy = Policy(bundle, recipe, Roll(recipe.people, identities + roster.erasing, roster.renamed), faces)
         if job.newcomers:
@@ -199,7 +221,7 @@ def _train(bundle: Path, job: _Job) -> Training:
         photos=enrollment.photos,
         sightings=list(zip(seen.ids, seen.spots, seen.tracks.tolist(), strict=True)),
         answers=fingerprint(answers),
-        problems=roster.problems + seen.problems + skipped,
+        problems=[_for_bundle(problem, bundle) for problem in roster.problems] + seen.problems + skipped,
     )
     ids = {identity.name: identity.id for identity in identities if identity.name in faces}
     record = msgspec.structs.replace(
@@ -242,6 +264,15 @@ def learn(
     """Fit the classifier, and find what to tell and to ask the operator."""
     fitted = fit(enrolled, sighted, prior, settings, strangers)
     return Learned(fitted.classifier, fitted.basis, fitted.assigned, diagnose(fitted, enrolled, settings), *ask(fitted))
+
+
+def _for_bundle(sentence: str, bundle: Path) -> str:
+    """So that the commands which it advises can be run as they are printed."""
+    if bundle.absolute() == Path(BUNDLE).absolute():
+        return sentence
+    return re.sub(
+        "`doorsight (pick|rename) ", lambda start: f"{start[0]}--bundle {shlex.quote(str(bundle))} ", sentence
+    )
 
 
 def _refuse_to_drop_anyone(roster: Roster) -> None:

@@ -1,5 +1,6 @@
 """`train` keeps what was chosen, says what changes, and writes over nothing else."""
 
+import shlex
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 import doorsight as api
 from doorsight.trainer.data.answers import Answer, write_answers
-from tests.support.photographs import doorsight, refusal
+from tests.support.photographs import doorsight, face, pair, refusal, save
 from tests.support.sites import contents, holders
 
 
@@ -101,3 +102,11 @@ def test_a_linked_bundle_is_written_through_the_link(here, tmp_path):
 def test_a_revision_that_a_door_asks_for_is_given(here):
     doorsight("train", "--revision", 40)
     assert api.inspect("door.bundle").revision == 40
+
+
+def test_the_printed_pick_works_from_elsewhere_and_before_anyone_has_a_key(tmp_path, model_folder):
+    save(tmp_path / "people/Ada.png", pair(face(1), face(5)))
+    train = ["train", "-o", tmp_path / "my.bundle", "--models", model_folder, "--no-liveness"]
+    printed = refusal(doorsight(*train)).split("`")[1]
+    assert doorsight(*shlex.split(printed)[1:-1], 2).exit_code == 0
+    assert "Gained a key: Ada" in doorsight(*train).stdout

@@ -52,12 +52,13 @@ class Enrollment:
 
     @property
     def enrolled(self) -> Enrolled:
-        if not self.faces:
-            causes = [problem for problem in self.problems if " is left out" not in problem] or self.problems
-            more = f" (and {len(causes) - 1} more like it)" if len(causes) > 1 else ""
-            cause = causes[0].rstrip(".") if causes else "add a photo of someone"
-            raise DoorsightError(f"No one could be enrolled: {cause}{more}.")
         return _enrolled(self.faces)
+
+    @property
+    def why_no_one(self) -> str:
+        causes = [problem for problem in self.problems if " is left out" not in problem] or self.problems
+        more = f" (and {len(causes) - 1} more like it)" if len(causes) > 1 else ""
+        return f"No one could be enrolled: {causes[0].rstrip('.') if causes else 'add a photo of someone'}{more}."
 
     @property
     def photos(self) -> list[tuple[str, Spot, int]]:

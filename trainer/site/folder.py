@@ -7,8 +7,7 @@ from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 
-from doorsight.edge.bundle.format import load_bundle
-from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import stamp_of
 from doorsight.edge.system.parallel import Progress, thread_count
 from doorsight.edge.text import folded
@@ -20,7 +19,7 @@ from doorsight.trainer.data.people import list_people
 from doorsight.trainer.data.roster import Roster, read_roster
 from doorsight.trainer.lock import locked
 from doorsight.trainer.record import Doubt, Record, Training, read_record, record_path, trained_in
-from doorsight.trainer.train import models_for, reading, renamed_since
+from doorsight.trainer.train import models_in_use, reading, renamed_since
 
 LASTING = ("renamed", "merged", "erased")  # what was done before one of these can't be undone after it
 
@@ -68,10 +67,7 @@ class SiteFolder:
 
     @contextmanager
     def reading(self, progress: Progress | None = None) -> Iterator[tuple[FeatureReader, Prior]]:
-        try:
-            models = load_bundle(self.bundle).models
-        except BundleError:
-            models = models_for(self.record.recipe)
+        models = models_in_use(self.bundle, self.record)
         with reading(self.record.recipe, models, thread_count(None), progress) as tools:
             yield tools
 

@@ -17,7 +17,7 @@ from doorsight.trainer.data.answers import Answer
 from doorsight.trainer.data.people import entries_of, former_folder, known_as, list_former, usable_name, written_name
 from doorsight.trainer.data.subject import SAME, mean_feature, mutual
 from doorsight.trainer.recipe import check
-from doorsight.trainer.record import Training, write_record
+from doorsight.trainer.record import Training, blank_record, write_record
 from doorsight.trainer.report.summary import key_changes
 from doorsight.trainer.site.answering import keep
 from doorsight.trainer.site.folder import Outcome, SiteFolder, suggestion
@@ -78,8 +78,10 @@ def reissue_for_holders(site: SiteFolder, renames: Mapping[str, str], progress: 
         path.resolve().unlink(missing_ok=True)
     ids = {identity.name: identity.id for identity in record.identities}
     add_to_log(site.folder, [Change("lost key", person.name, ids.get(person.name)) for person in record.people])
-    nothing = replace(record, people=[], questions=[], unknown=[], look_alikes=[], problems=[], sightings={}, tracks={})
-    write_record(site.bundle, nothing)
+    blank = replace(
+        blank_record(record.recipe), identities=record.identities, earlier_sightings=record.earlier_sightings
+    )
+    write_record(site.bundle, blank)
     return None
 
 

@@ -6,7 +6,6 @@ import unicodedata
 import numpy as np
 import pytest
 
-from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.enrollment import enroll, read_people
 from doorsight.trainer.data.features import FeatureReader
@@ -79,8 +78,8 @@ def test_a_file_name_that_is_not_unicode_is_read(enrolling):
 
 def test_with_no_usable_photo_the_cause_is_given(reader, tmp_path):
     save(tmp_path / "Ada.png", no_face())
-    with pytest.raises(DoorsightError, match=r"Ada\.png shows no face"):
-        _ = enroll(read_people(reader.portraits, people_in(tmp_path), "People"), prior().likeness).enrolled
+    enrollment = enroll(read_people(reader.portraits, people_in(tmp_path), "People"), prior().likeness)
+    assert "Ada.png shows no face" in enrollment.why_no_one
 
 
 @pytest.mark.parametrize(
