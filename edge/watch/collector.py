@@ -42,6 +42,7 @@ class BestShots:
     """A few crops of one face, each from a frame that did not look like a fake."""
 
     def __init__(self) -> None:
+        self.began = time.time()
         self.jpegs: list[bytes] = []
         self._faces: list[Floats] = []
 
@@ -75,6 +76,9 @@ class Note(msgspec.Struct, frozen=True, kw_only=True):
     v: int = VERSION
     person: str | None
     liveness: str
+    # These tell which events it belongs to: tracks are counted anew at each start.
+    track: int | None = None
+    began: datetime | None = None
 
 
 def read_note(folder: Path) -> Note:
@@ -104,11 +108,12 @@ class Collector:
             raise DoorsightError(f"Cannot keep sightings in {folder} ({error.strerror}): check --state.") from None
         self._prune()
 
-    def keep(self, shots: BestShots, person: str | None, verdict: Liveness | None) -> None:
+    def keep(self, shots: BestShots, person: str | None, verdict: Liveness | None, track: int | None = None) -> None:
         if verdict is None or verdict == "spoof" or not shots.jpegs:
             return
         files = {f"{number}.jpg": jpeg for number, jpeg in enumerate(shots.jpegs, 1)}
-        files[NOTE_NAME] = msgspec.json.encode(Note(person=person, liveness=verdict))
+        began = datetime.fromtimestamp(shots.began, timezone.utc)
+        files[NOTE_NAME] = msgspec.json.encode(Note(person=person, liveness=verdict, track=track, began=began))
         now = datetime.now(timezone.utc)
         folder = self._folder / f"{now:{STAMP}}-{secrets.token_hex(4)}"
         draft = folder.with_name(f".{folder.name}")

@@ -262,7 +262,7 @@ class Pipeline:
             approach = visitor.approach
             self._decisions.append(approach.end())
             if self._collector and visitor.shots:
-                self._collector.keep(visitor.shots, approach.person, approach.liveness)
+                self._collector.keep(visitor.shots, approach.person, approach.liveness, approach.number)
             visitor.shots = None
             for subject in self._subjects.values():
                 if subject.visitor is visitor:

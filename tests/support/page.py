@@ -17,7 +17,7 @@ PHONE = {"width": 320, "height": 640}
 
 def expect(subject):
     playwright = pytest.importorskip("playwright.sync_api")
-    playwright.expect.set_options(timeout=60_000)
+    playwright.expect.set_options(timeout=20_001)
     return playwright.expect(subject)
 
 
@@ -27,7 +27,7 @@ def reviewing(browser, bundle, tab="", **context):
     with Program(doorsight("review", bundle, "--no-browser")) as server, browser.new_context(**context) as window:
         address = re.search(r"http://127\.0\.0\.1:\S+", wait_for(lambda: server.said("http"), "the page started")[0])[0]
         errors = []
-        window.set_default_timeout(60_000)
+        window.set_default_timeout(20_001)
         window.on("weberror", lambda failure: errors.append(failure.error))
         window.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
         page = window.new_page()
@@ -76,6 +76,7 @@ class Operator:
     def post(self, path, headers=None, **fields):
         data = {name: " ".join(value) if isinstance(value, list) else value for name, value in fields.items()}
         data.setdefault("seen", self.session.site.answers_mark())
+        headers = {"Origin": "http://localhost"} if headers is None else headers
         response = self.client.post(f"/{self.gate.secret}/{path}", data=data, headers=headers)
         while response.is_json and (job := response.json.get("job")):
             response = self.get(f"job/{job}")

@@ -73,6 +73,10 @@ class SiteAccess:
     def doors(self) -> list[str]:
         return site_doors(self.bundle, read_record(self.bundle).recipe)
 
+    def doors_in(self, row: Row) -> list[str]:
+        """Those that a row names. If it names none, it holds at all."""
+        return list(rule_of(dict.fromkeys(LIMITS, "") | {"doors": row.doors}, self.doors()).doors or ())
+
     def suspended(self) -> set[str]:
         """As the bundle has it."""
         return set(compare.suspended(read_manifest(self.bundle)[1])) if self.bundle.exists() else set()

@@ -3,16 +3,20 @@
 The server renders everything. A GET changes nothing, and a POST is answered with a `Reply` or with an error's text.
 """
 
+from datetime import date, datetime, timezone
+
 from flask import Flask, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.schedule import CLOCK_TOLERANCE
 from doorsight.edge.system.parallel import Progress
+from doorsight.trainer.doors.reports import listed
 from doorsight.trainer.record import Spot
 from doorsight.trainer.report.summary import key_changes
-from doorsight.trainer.report.wording import FILTERS, flaw
-from doorsight.trainer.review import people, photos, questions, web
+from doorsight.trainer.report.wording import FILTERS, count, flaw
+from doorsight.trainer.review import access, doors, history, people, photos, questions, web
 from doorsight.trainer.review.jobs import Reply, explanation
 from doorsight.trainer.review.session import Session
 from doorsight.trainer.site.answering import Outdated
@@ -31,18 +35,23 @@ def create_app(session: Session) -> Flask:
         address=lambda spot: url_for("picture", key=session.pictures.key(spot)),
         key=session.pictures.key,
         whole=Spot,
+        listed=listed,
+        day=_day,
+        ago=_ago,
         best_photo=lambda person: max(person.photos, key=lambda photo: (not flaw(photo), photo.face_pixels)).spot,
         handle=web.handle,
         name_handle=web.name_handle,
         in_site=lambda text: str(text).replace(f"{session.site.folder}/", ""),
     )
-    app.jinja_env.globals.update(here=web.here, site=session.site)
-    for part in (people, photos, questions):
+    app.jinja_env.globals.update(
+        here=web.here, site=session.site, door_watch=session.doors, clock_tolerance=CLOCK_TOLERANCE
+    )
+    for part in (doors, history, people, access, photos, questions):
         app.register_blueprint(part.routes)
 
     @app.get("/")
     def start() -> ResponseReturnValue:
-        return redirect(url_for("questions.tab"))
+        return redirect(url_for("doors.tab" if session.doors.has_addresses() else "questions.tab"))
 
     @app.get("/picture/<key>")
     def picture(key: str) -> Response:
@@ -58,6 +67,8 @@ def create_app(session: Session) -> Flask:
 
     @web.action(app)
     def dismiss() -> Reply:
+        if request.form["job"] == "access":
+            session.doors.access_news = ""
         session.jobs.dismiss(request.form["job"])
         return Reply()
 
@@ -72,8 +83,8 @@ def create_app(session: Session) -> Flask:
             training = session.site.train(progress)
             left_out = [f"Left out, with no key: {', '.join(training.left_out)}"] * bool(training.left_out)
             report = key_changes(training.changes) or ["No one gained or lost a key."]
-            report.append(f"Copy {training.bundle.name} to the door, unless it runs on this computer.")
-            return Reply("Retrained.", report=report, warnings=left_out + training.warnings)
+            progress("Sending it to the doors", 0, 1)
+            return doors.delivered("Retrained.", report, left_out + training.warnings)
 
         return web.start_job("Retraining", work)
 
@@ -89,6 +100,17 @@ def create_app(session: Session) -> Flask:
         return _text(explanation(error), status)
 
     return app
+
+
+def _day(day: date | str) -> str:
+    day = date.fromisoformat(day) if isinstance(day, str) else day
+    return f"{day.day} {day:%B %Y}"
+
+
+def _ago(moment: datetime) -> str:
+    minutes = int((datetime.now(timezone.utc) - moment).total_seconds() // 60)
+    units = (("day", 24 * 60), ("hour", 60), ("minute", 1))
+    return next((f"{count(minutes // size, unit)} ago" for unit, size in units if minutes >= 2 * size), "Just now")
 
 
 def _text(message: str, status: int) -> Response:

@@ -20,6 +20,7 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the page is to do after a change."""
 
     text: str = ""
+    bad: bool = False  # it was done only in part
     undo: str | None = None  # the token that takes the change back
     dialog: str | None = None  # the HTML of a question that has to be answered first
     go: str | None = None  # the address to show next
@@ -57,6 +58,16 @@ class Jobs:
         # Files are replaced whole, so leaving in the middle does no harm.
         threading.Thread(target=_run, args=(job, work), daemon=True).start()
         return Reply(job=job.id)
+
+    def show(self, reply: Reply) -> Reply:
+        """Keep the report of a quick change on the page, as if it were a job's."""
+        job = Job(reply.text, reply=reply)
+        job.ended.set()
+        with self._lock:
+            if self.shown and not self.shown.ended.is_set():
+                return Reply(" ".join([reply.text, *reply.warnings, *reply.report]), bad=bool(reply.warnings))
+            self.shown = job
+        return reply
 
     def find(self, job_id: str) -> Job | None:
         return next((job for job in self._recent if job.id == job_id), None)

@@ -8,16 +8,20 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import folded, normalized, searchable
 from doorsight.trainer.review import web
+from doorsight.trainer.review.access import Rules
+from doorsight.trainer.review.doors import delivered
 from doorsight.trainer.review.jobs import Reply
 from doorsight.trainer.review.queue import ReviewQueue
 from doorsight.trainer.site.members import Member
 
 PEOPLE_SHOWN, SIGHTINGS_SHOWN, PAIRS_SHOWN = 60, 24, 5
 
-GROUPS: dict[str, Callable[[Member], bool]] = {
-    "Needs attention": lambda member: member.needs_attention,
-    "Waits for Retrain": lambda member: any(photo.state == "waiting" for photo in member.photos),
-    "Removed": lambda member: member.state == "removed",
+GROUPS: dict[str, Callable[[Member, Rules], bool]] = {
+    "Needs attention": lambda member, _: member.needs_attention,
+    "Waits for Retrain": lambda member, _: any(photo.state == "waiting" for photo in member.photos),
+    "Suspended": lambda member, rules: member.name in rules.suspended,
+    "Guests": lambda member, rules: bool(rules.last_day(member.name)),
+    "Removed": lambda member, _: member.state == "removed",
 }
 
 routes = Blueprint("people", __name__)
@@ -25,14 +29,15 @@ routes = Blueprint("people", __name__)
 
 @routes.get("/people")
 def tab() -> Response:
-    members, record = web.session().site.people(), web.session().record
-    groups = {title: list(filter(belongs, members)) for title, belongs in GROUPS.items()}
+    members, record, rules = web.session().site.people(), web.session().record, Rules()
+    groups = {title: [each for each in members if belongs(each, rules)] for title, belongs in GROUPS.items()}
     group, words = request.args.get("group", ""), searchable(request.args.get("search", "")).split()
     found = [each for each in groups.get(group, members) if not words or _has_all(searchable(each.name), words)]
     present = {member.name for member in members if member.state == "enrolled"}
     doubles = [pair for pair in record.look_alikes if pair.same_face and {pair.first, pair.second} <= present]
     return web.render_tab(
         "people.html",
+        rules=rules,
         everyone=len(members),
         groups={title: len(each) for title, each in groups.items() if each or title == group},
         people=web.page_of(found, PEOPLE_SHOWN),
@@ -50,6 +55,7 @@ def person() -> Response:
     sightings = gallery.unchecked + gallery.confirmed + gallery.rejected if gallery else []
     return web.render_tab(
         "person.html",
+        rules=Rules(),
         member=member,
         record=record,
         seen=seen,
@@ -137,7 +143,8 @@ def _change(title: str, change: Callable[[Progress], object], go: str | None = N
 
     def work(progress: Progress) -> Reply:
         text, *report = str(change(progress)).splitlines()
-        return Reply(text, go=go, report=report)
+        # The commands' advice on where to take the bundle gives way to the page's own.
+        return delivered(text, [line for line in report if not line.startswith("Wrote ")], go=go)
 
     return web.start_job(title, work)
 

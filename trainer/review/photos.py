@@ -67,7 +67,7 @@ def pick() -> Reply:
 def settled(*outcomes: Outcome) -> Reply:
     """The reply to changes whose last may have left a doubt. Cancelling its dialog undoes them."""
     doubt = outcomes[-1].doubt
-    return web.session().undoable(*outcomes, dialog=doubt and web.render_dialog("doubt", doubt=doubt))
+    return web.session().undoable(*outcomes, dialog=web.render_dialog("doubt", doubt=doubt) if doubt else None)
 
 
 def _file(field: str) -> Path:

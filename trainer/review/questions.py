@@ -1,5 +1,8 @@
 """The Questions tab, and all answers about sightings."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from flask import Blueprint, Response, request
 
 from doorsight.edge.errors import DoorsightError
@@ -44,13 +47,15 @@ def confirm() -> Reply:
 
 @web.action(routes)
 def deny() -> Reply:
-    return _answer(no=web.ids("group"))
+    return _answer(no=web.ids("one") or web.ids("group"))
 
 
 @web.action(routes)
 def take_out() -> Reply:
-    """From a card of someone, the face is not theirs. From an unknown's, nothing is known of it."""
-    return _answer(no=web.ids("one")) if request.form["person"] else _answer(ignore=web.ids("one"))
+    """Nothing is learned from the face. A no would have the door refuse it, and it may only be a poor picture."""
+    session = web.session()
+    outcome = session.site.answer(None, ignore=web.ids("one"), seen=request.form["seen"])
+    return session.undoable(replace(outcome, text="Taken out; nothing is learned from it."))
 
 
 @web.action(routes)
@@ -85,7 +90,6 @@ def _shown() -> list[str]:
     return shown
 
 
-def _answer(**faces: list[str]) -> Reply:
+def _answer(*, yes: Sequence[str] = (), no: Sequence[str] = ()) -> Reply:
     session, person = web.session(), request.form["person"] or None
-    yes, no, ignore = (faces.get(kind, []) for kind in ("yes", "no", "ignore"))
-    return session.undoable(session.site.answer(person, yes, no, ignore=ignore, seen=request.form["seen"]))
+    return session.undoable(session.site.answer(person, yes, no, seen=request.form["seen"]))

@@ -28,6 +28,7 @@ HEADERS = {
         "default-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
     "Cache-Control": "no-store",  # no face stays in the browser's cache
+    "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -53,6 +54,7 @@ class Gate:
             host.partition(":")[0] not in (LOOPBACK, "localhost")  # any port, for an SSH tunnel
             or headers.get("Origin", f"http://{host}") != f"http://{host}"
             or headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+            or (environ["REQUEST_METHOD"] == "POST" and "Origin" not in headers)  # browsers send it with each
         ):
             return _refusal()
         first, slash, rest = environ["PATH_INFO"].removeprefix("/").partition("/")
@@ -67,14 +69,15 @@ class Gate:
 
 def serve(bundle: Path, port: int, *, browser: bool, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. `announce` gets the page's address."""
-    gate = Gate(create_app(Session(bundle)))
+    gate = Gate(create_app(session := Session(bundle)))
     logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its line for each request would hold the secret
     server = make_server(LOOPBACK, port, gate, threaded=True)
     origin = f"http://{LOOPBACK}:{server.port}"
     announce(f"{origin}/{gate.secret}/")
     if browser:
         threading.Thread(target=webbrowser.open, args=(f"{origin}/{gate.ticket}",), daemon=True).start()
-    server.serve_forever()
+    with session.doors.running():
+        server.serve_forever()
 
 
 def _equal(given: str, secret: str) -> bool:

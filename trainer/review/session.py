@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from doorsight.edge.tools.forget import Erasure
+from doorsight.trainer.access.site import SiteAccess
 from doorsight.trainer.record import Record
+from doorsight.trainer.review.door_watch import DoorWatch
 from doorsight.trainer.review.images import Pictures
 from doorsight.trainer.review.jobs import Jobs, Reply
 from doorsight.trainer.site.answering import Outdated
@@ -45,6 +47,8 @@ class Tokens(Generic[Item]):
 class Session:
     def __init__(self, bundle: Path) -> None:
         self.site = Site(bundle, patience=PATIENCE)
+        self.access = SiteAccess(bundle, patience=PATIENCE)
+        self.doors = DoorWatch(self.site.bundle)
         self.jobs = Jobs()
         self.pictures = Pictures()
         self.undos = Tokens[list[Callable[[], None]]]("That can no longer be undone.")
@@ -59,10 +63,10 @@ class Session:
             self._record = record
         return record
 
-    def undoable(self, *outcomes: Outcome, dialog: str | None = None, go: str | None = None) -> Reply:
+    def undoable(self, *outcomes: Outcome, dialog: str | None = None) -> Reply:
         """One reply for changes that were made in this order. It has the words of the last."""
         steps = [outcome.undo for outcome in outcomes if outcome.undo]
-        return Reply(outcomes[-1].text, self.undos.add(steps) if steps else None, dialog, go)
+        return Reply(outcomes[-1].text, undo=self.undos.add(steps) if steps else None, dialog=dialog)
 
     def undo(self, tokens: Sequence[str]) -> None:
         with self.site.locked():
@@ -75,4 +79,5 @@ class Session:
         """Let go of all that may hold the face of someone who was erased."""
         self.undos.clear()
         self.erasures.clear()
+        self.doors.access_news = ""
         self.pictures.reset(self.site.record)

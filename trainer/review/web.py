@@ -77,7 +77,8 @@ def render_tab(template: str, status: int = 200, **values: object) -> Response:
         untrained, trouble = not running and session().site.needs_training(), None
     except (DoorsightError, OSError) as error:
         untrained, trouble = False, explanation(error)
-    text = render_template(template, job=job, running=running, untrained=untrained, trouble=trouble, **values)
+    values |= {"job": job, "running": running, "untrained": untrained, "trouble": trouble}
+    text = render_template(template, standing=session().doors.standing(), **values)
     return Response(text.encode(errors="replace"), status)
 
 

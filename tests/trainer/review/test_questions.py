@@ -52,7 +52,7 @@ def test_the_weekly_five_minutes_by_keyboard(page, site):
     page.keyboard.press("Enter")
     told(page, "Enrolled Yuna Ruy")
     assert read_answers(site.people) == [
-        Answer("Ada", no=ada[:1]),
+        Answer(None, ignore=ada[:1]),
         Answer("Ada", yes=ada[1:]),
         Answer("Zoë", no=not_zoe),
         Answer(site.odd_name, yes=odd),

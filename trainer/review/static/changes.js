@@ -4,6 +4,7 @@ import { $, $$, allowAnswers, complain, follow, formData, post, refresh, setAddr
 
 export const dialog = $("#dialog");
 let busy = false; // one change at a time
+export const isBusy = () => busy;
 let unfinished = []; // the undo tokens of what an open dialog has done so far
 
 const done = JSON.parse(sessionStorage.undo ?? "[]");
@@ -70,7 +71,7 @@ async function finish(reply) {
   if (reply.go) setAddress(reply.go);
   const reports = Boolean(reply.report || reply.warnings);
   await refresh();
-  toast(reports ? "" : reply.text ?? "", { undo: Boolean(reply.undo) });
+  toast(reports ? "" : reply.text ?? "", { undo: Boolean(reply.undo), bad: reply.bad });
   if (reports) $("#report")?.focus();
   if (reports) scrollTo({ top: 0 });
 }

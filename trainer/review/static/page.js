@@ -5,7 +5,7 @@ export const $$ = (selector, within = document) => [...within.querySelectorAll(s
 
 const LOOK = 500; // milliseconds for which faces are on the screen before they can be answered for
 
-export async function reach(path, options) {
+async function reach(path, options) {
   return fetch(path, options).catch(() => {
     throw new Error("doorsight review can't be reached, so that may not have been done. Start it again.");
   });
@@ -70,7 +70,7 @@ export function allowAnswers(root) {
 // What is unchanged is left alone, so that pictures don't flicker, and typing and the focus are not disturbed.
 const identity = (node) => [node.nodeName, node.id, node.dataset?.id, node.getAttribute?.("src"), node.name].join();
 
-function update(old, fresh) {
+export function update(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
   if (old.tagName === "IMG") return;
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
@@ -108,10 +108,22 @@ export function setAddress(target, { push = false } = {}) {
   history[push ? "pushState" : "replaceState"](whole.href, "", shown);
 }
 
-let latest = 0;
-export async function refresh() {
-  const mine = ++latest, response = await reach(address()), text = await response.text();
-  if (mine !== latest) return;
+let latest = null;
+export const isRefreshing = () => Boolean(latest);
+
+// Of several that overlap, only the last is shown, and all wait for it.
+export function refresh() {
+  const mine = reach(address()).then((response) => response.text()).then(
+    (text) => (mine === latest ? ((latest = null), show(text)) : latest),
+    (error) => {
+      if (mine === latest) latest = null;
+      throw error;
+    },
+  );
+  return (latest = mine);
+}
+
+function show(text) {
   const fresh = new DOMParser().parseFromString(text, "text/html");
   if (!$("#content", fresh)) throw new Error(text);
 
@@ -119,6 +131,7 @@ export async function refresh() {
   const restoreFocus = rememberFocus(), sameTab = $("section").id === $("section", fresh).id;
   document.title = fresh.title;
   update($("#content"), $("#content", fresh));
+  for (const field of $$("[data-filters] [name]:not(:focus)")) field.value = address().searchParams.get(field.name) ?? "";
   // Never move on to another section: one key too many would answer for a card that is out of sight.
   const left = section && sameTab ? (section.isConnected ? cards(section) : []) : $$(".question");
   select(left[place] ?? left.at(-1));

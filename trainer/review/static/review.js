@@ -2,6 +2,7 @@
 
 import { followOthers, showUndo, undo } from "./changes.js";
 import { $, $$, address, allowAnswers, cards, complain, refresh, select, setAddress, toast } from "./page.js";
+import "./doors.js";
 import "./photo.js";
 
 async function go(target, { stay = false, section = null } = {}) {

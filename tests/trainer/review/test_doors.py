@@ -1,0 +1,167 @@
+"""Doors, History and access on a phone's screen, with real daemons and a real relay."""
+
+import shutil
+from datetime import datetime, timezone
+
+import pytest
+
+import doorsight as api
+from doorsight.trainer.access.site import Row
+from doorsight.trainer.review.history import ENTRIES_SHOWN
+from doorsight.trainer.review.web import name_handle
+from tests.support.doors import Board, pixel_site, visitors_camera
+from tests.support.page import PHONE, Operator, expect, fits, follow, press, reviewing, told
+from tests.support.programs import wait_for
+
+BACK = "back <i>& yard"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return pixel_site(tmp_path / "site", ("front", BACK))
+
+
+def door(page, name):
+    return page.get_by_role("form", name=name)
+
+
+def test_a_suspension_stays_pending_on_every_tab_until_the_door_has_it(browser, folder):
+    front, back = Board(folder, "front"), Board(folder, BACK)
+    with front.running(), reviewing(browser, folder / "door.bundle", viewport=PHONE) as page:
+        with back.running():
+            expect(page.locator(".door .tag")).to_have_text(["Up to date"] * 2)
+        expect(door(page, BACK)).to_contain_text("Can't be reached")
+        assert fits(page)
+
+        follow(page, "People")
+        follow(page, "Bo")
+        press(page, "Suspend")
+        expect(page.locator("#report.warn")).to_contain_text(f"did not reach {BACK}")
+        assert api.SiteAccess(folder).suspended() == {"Bo"}
+        for tab in ("Questions", "History", "People"):
+            follow(page, tab)
+            expect(page.locator("h1")).to_have_text(tab)
+            expect(page.locator("#pending")).to_contain_text(f"Bo can still enter at {BACK}")
+            assert fits(page)
+        expect(page.get_by_role("link", name="Bo Suspended")).to_be_visible()
+
+        with back.running():
+            expect(page.locator("#pending .banner")).to_have_count(0)
+            follow(page, "Bo")
+            press(page, "Resume")
+            expect(page.locator("#report.good")).to_contain_text("In force at all 2 doors")
+        follow(page, "Doors")
+        press(page, "Sync now")
+        expect(page.locator("#toast .bad")).to_contain_text(f"Not done at {BACK}")
+
+
+def test_opening_the_live_view_and_their_traces_in_history(browser, folder, tmp_path):
+    front = Board(folder, "front")
+    Board(folder, BACK)
+    with reviewing(browser, folder / "door.bundle", viewport=PHONE) as page:
+        with front.running(), front.relay():
+            wait_for(lambda: api.Doors(folder).sync(fetch=False).doors[1].relays, "the relay reported")
+            for name in (BACK, "front"):
+                press(door(page, name), "Open…")
+                press(page, "Open now")
+                if name == BACK:
+                    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("was not opened")
+                    press(page, "Cancel")
+            told(page, "Opened front")
+            assert front.times_opened == 1
+            press(door(page, "front"), "Live view")
+            expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("camera")
+
+        with visitors_camera(tmp_path) as camera, front.running(camera):
+            expect(page.locator("#in-view")).to_contain_text("Ada")
+            expect(page.locator("#view img")).not_to_have_js_property("naturalWidth", 0)
+            assert fits(page)
+            with page.expect_request("**/stop-looking"):
+                press(page, "Close")
+            follow(page, "History")
+            expect(page.locator(".entries")).to_contain_text("Opened by hand")
+            expect(page.locator(".entries")).to_contain_text("The live view was watched")
+        assert not list(folder.rglob("*.jpg"))
+
+
+def test_hours_and_guest_dates(browser, folder):
+    access = api.SiteAccess(folder)
+    with reviewing(browser, folder / "door.bundle", "people", viewport=PHONE) as page:
+        follow(page, "Hours for everyone")
+        press(page, "Set hours or dates…")
+        page.get_by_label("Hours").fill("9-5")
+        press(page, "Save")
+        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Nothing is changed")
+        page.get_by_label("Hours").fill("Mon-Sun 07:00-23:00")
+        press(page, "Save")
+        expect(page.locator("#report")).to_contain_text("Copy door.bundle to each door")
+
+        follow(page, "All people")
+        follow(page, "Cy")
+        press(page, "Set hours or dates…")
+        page.get_by_label("Only some").check()
+        press(page, "Save")
+        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("at least one door")
+        page.get_by_label(BACK).check()
+        page.get_by_label("First day").fill("2027-03-01")
+        page.get_by_label("Last day").fill("2027-03-07")
+        assert fits(page)
+        press(page, "Save")
+        expect(page.locator("#person .tag").first).to_have_text("Until 7 March 2027")
+        assert access.rows()["Cy"] == [Row(BACK, "Mon-Sun 07:00-23:00", "2027-03-01", "2027-03-07")]
+
+        press(page, "Change…")
+        expect(page.get_by_label(BACK)).to_be_checked()
+        access.set_rows("Cy", [Row(hours="Tue 06:00-08:00")])
+        press(page, "Save")
+        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("changed elsewhere")
+        press(page, "Cancel")
+        press(page, "Change…")
+        press(page, "Delete rule")
+        expect(page.locator("#access")).to_contain_text("The same as for everyone")
+        assert list(access.rows()) == ["*"]
+
+
+def test_history_is_filtered_and_paged(browser, folder):
+    front, back = Board(folder, "front"), Board(folder, BACK)
+    front.journal("Cy", *["Ada"] * ENTRIES_SHOWN)
+    back.journal("Bo", None)
+    with front.running(), back.running(), reviewing(browser, folder / "door.bundle", "history", viewport=PHONE) as page:
+        entries = page.locator(".entry")
+        expect(entries).to_have_count(ENTRIES_SHOWN)
+        follow(page, "Older")
+        expect(entries.filter(has_text="Cy at front")).to_have_count(1)
+        page.get_by_label("Door").select_option(BACK)
+        expect(entries).to_contain_text([f"Unknown face at {BACK}", f"Bo at {BACK}"])
+        page.get_by_label("Person").select_option("Bo")
+        expect(entries).to_have_count(1)
+        assert fits(page)
+        page.get_by_label("From").fill(f"{datetime.now(timezone.utc).year + 2}-01-01")
+        expect(page.locator("#history")).to_contain_text("Nothing to show")
+
+
+def test_a_restored_site_lifts_no_ban_until_the_gains_were_shown(folder, tmp_path):
+    with Board(folder, "front").running():
+        old = shutil.copytree(folder, tmp_path / "old")
+        Operator(folder / "door.bundle").post("suspend", who=name_handle("Bo"))
+        operator = Operator(old / "door.bundle")
+        assert operator.post("sync").json["bad"]
+        assert "Bo would gain access at front" in operator.post("ask-overrule", door="front").json["dialog"]
+        (theirs,) = (door for door in api.Doors(old).known() if door.name == "front")
+        assert operator.post("overrule", bundle=theirs.bundle).status_code == 409
+        operator.post("overrule", bundle=theirs.bundle, gain=theirs.gains[0])
+        assert [door.ok for door in api.Doors(old).known() if door.name == "front"] == [True]
+
+
+def test_no_other_site_or_user_can_open_or_watch(folder):
+    with Board(folder, "front").running() as front:
+        operator = Operator(folder / "door.bundle")
+        for path in ("open-door", "look", "sync", "resume"):
+            for headers in ({}, {"Origin": "http://elsewhere.test"}, {"Origin": "null"}):
+                assert operator.post(path, headers, door="front").status_code == 403
+            assert operator.client.post(f"/{path}", headers={"Origin": "http://localhost"}).status_code == 403
+            assert operator.get(f"{path}?door=front").status_code == 405
+        assert list(api.read_journal(front.state)) == []
+        asked = operator.post("open-door", door="front").json
+        assert asked["bad"]  # no relay has said that it opened
+        assert [event.type for event in api.read_journal(front.state)] == ["opened"]

@@ -1,0 +1,103 @@
+"""Suspending someone, and their doors, hours and dates. Each change goes to the doors at once."""
+
+from flask import Blueprint, Response, request
+
+from doorsight.edge.bundle.format import sha256
+from doorsight.edge.errors import DoorsightError
+from doorsight.trainer.access.reader import EVERYONE
+from doorsight.trainer.access.site import AccessOutcome, Row
+from doorsight.trainer.review import web
+from doorsight.trainer.review.doors import delivered
+from doorsight.trainer.review.jobs import Reply, explanation
+from doorsight.trainer.site.answering import Outdated
+
+routes = Blueprint("access", __name__)
+
+
+class Rules:
+    """The site's access, for a template. A mistake in access.csv leaves the way to a suspension open."""
+
+    def __init__(self) -> None:
+        access = web.session().access
+        self.suspended, self.problem = access.suspended(), ""
+        self.rows: dict[str, list[Row]] = {}
+        try:
+            self.rows = access.rows()
+        except (DoorsightError, OSError) as error:
+            self.problem = explanation(error)
+
+    def last_day(self, name: str) -> str:
+        """Of a guest, and empty for anyone else."""
+        days = [row.last_day for row in self.rows.get(name, ())]
+        return max(days) if days and all(days) else ""
+
+    def mark(self, name: str) -> str:
+        return _mark(self.rows.get(name, []))
+
+
+@routes.get("/everyone")
+def everyone() -> Response:
+    return web.render_tab("everyone.html", rules=Rules(), timezone=web.session().access.timezone)
+
+
+@web.action(routes)
+def suspend() -> Reply:
+    return _told(web.session().access.suspend(_name()))
+
+
+@web.action(routes)
+def resume() -> Reply:
+    return _told(web.session().access.resume(_name()))
+
+
+@web.action(routes)
+def ask_rule() -> Reply:
+    """Someone's first rule starts as everyone's, so that giving them dates does not lift their hours."""
+    access, name = web.session().access, _name()
+    rows, place = _rows_shown(name)
+    start = rows[place : place + 1] or ([] if rows else access.rows().get(EVERYONE, [])) or [Row()]
+    values = {"name": name, "row": start[0], "exists": place < len(rows), "is_only": len(rows) == 1}
+    ticked = access.doors_in(start[0])
+    return Reply(dialog=web.render_dialog("rule", doors=access.doors(), ticked=ticked, zone=access.timezone, **values))
+
+
+@web.action(routes)
+def save_rule() -> Reply:
+    form, doors = request.form, ""
+    if form["where"] != "all" and not (doors := "; ".join(form.getlist("door"))):
+        raise DoorsightError("Tick at least one door. To keep someone out of all, suspend them.")
+    return _put([Row(doors, form["hours"], form["first_day"], form["last_day"])])
+
+
+@web.action(routes)
+def delete_rule() -> Reply:
+    return _put([])
+
+
+def _put(instead: list[Row]) -> Reply:
+    session, name = web.session(), _name()
+    with session.site.locked():
+        rows, place = _rows_shown(name)
+        outcome = session.access.set_rows(name, [*rows[:place], *instead, *rows[place + 1 :]])
+    return _told(outcome)
+
+
+def _rows_shown(name: str) -> tuple[list[Row], int]:
+    """A person's rows, and the place of the one that is meant."""
+    rows = web.session().access.rows().get(name, [])
+    if request.form["mark"] != _mark(rows):
+        raise Outdated("These rules were changed elsewhere in the meantime; look again.")
+    return rows, request.form.get("row", len(rows), type=int)
+
+
+def _name() -> str:
+    return EVERYONE if request.form["who"] == EVERYONE else web.member().name
+
+
+def _mark(rows: list[Row]) -> str:
+    return sha256(ascii(rows).encode())[:16]
+
+
+def _told(outcome: AccessOutcome) -> Reply:
+    text, *notes = outcome.text.splitlines() or ["Saved."]
+    return web.session().jobs.show(delivered(text, notes))
