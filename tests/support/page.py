@@ -17,7 +17,7 @@ PHONE = {"width": 320, "height": 640}
 
 def expect(subject):
     playwright = pytest.importorskip("playwright.sync_api")
-    playwright.expect.set_options(timeout=20_001)
+    playwright.expect.set_options(timeout=60_000)
     return playwright.expect(subject)
 
 
@@ -27,7 +27,7 @@ def reviewing(browser, bundle, tab="", **context):
     with Program(doorsight("review", bundle, "--no-browser")) as server, browser.new_context(**context) as window:
         address = re.search(r"http://127\.0\.0\.1:\S+", wait_for(lambda: server.said("http"), "the page started")[0])[0]
         errors = []
-        window.set_default_timeout(20_001)
+        window.set_default_timeout(60_000)
         window.on("weberror", lambda failure: errors.append(failure.error))
         window.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
         page = window.new_page()

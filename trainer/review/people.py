@@ -12,6 +12,7 @@ from doorsight.trainer.review.access import Rules
 from doorsight.trainer.review.doors import delivered
 from doorsight.trainer.review.jobs import Reply
 from doorsight.trainer.review.queue import ReviewQueue
+from doorsight.trainer.site.folder import Outcome
 from doorsight.trainer.site.members import Member
 
 PEOPLE_SHOWN, SIGHTINGS_SHOWN, PAIRS_SHOWN = 60, 24, 5
@@ -129,22 +130,24 @@ def erase() -> Reply:
     session = web.session()
     erasure = session.erasures.get(request.form["erasure"])
 
-    def work(progress: Progress) -> str:
+    def work(progress: Progress) -> Outcome:
         try:
-            return erasure.carry_out(progress)
+            return Outcome(erasure.carry_out(progress))
         finally:
             session.forget()
 
     return _change("Erasing", work, url_for("people.tab"))
 
 
-def _change(title: str, change: Callable[[Progress], object], go: str | None = None) -> Reply:
+def _change(title: str, change: Callable[[Progress], Outcome], go: str | None = None) -> Reply:
     """A change that writes a bundle. What it has to say stays on the page."""
 
     def work(progress: Progress) -> Reply:
-        text, *report = str(change(progress)).splitlines()
+        outcome = change(progress)
+        (text, *lines), warnings = outcome.text.splitlines(), outcome.training.warnings if outcome.training else []
         # The commands' advice on where to take the bundle gives way to the page's own.
-        return delivered(text, [line for line in report if not line.startswith("Wrote ")], go=go)
+        report = [line for line in lines if line not in warnings and not line.startswith("Wrote ")]
+        return delivered(text, report, warnings, go)
 
     return web.start_job(title, work)
 

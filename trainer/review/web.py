@@ -82,7 +82,7 @@ def render_tab(template: str, status: int = 200, **values: object) -> Response:
     return Response(text.encode(errors="replace"), status)
 
 
-def render_dialog(name: str, **values: object) -> str:
+def render_dialog(name: str, /, **values: object) -> str:
     return render_template(f"dialogs/{name}.html", **values)
 
 

@@ -70,7 +70,7 @@ def test_opening_the_live_view_and_their_traces_in_history(browser, folder, tmp_
             told(page, "Opened front")
             assert front.times_opened == 1
             press(door(page, "front"), "Live view")
-            expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("camera")
+            expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("plugged in")
 
         with visitors_camera(tmp_path) as camera, front.running(camera):
             expect(page.locator("#in-view")).to_contain_text("Ada")
@@ -138,6 +138,26 @@ def test_history_is_filtered_and_paged(browser, folder):
         assert fits(page)
         page.get_by_label("From").fill(f"{datetime.now(timezone.utc).year + 2}-01-01")
         expect(page.locator("#history")).to_contain_text("Nothing to show")
+
+
+def test_an_unknown_is_seen_in_history_named_there_and_let_in(browser, folder, tmp_path):
+    (folder / "people" / "Bo.png").unlink()
+    api.Site(folder).train()
+    with (
+        visitors_camera(tmp_path) as camera,
+        Board(folder, "front").daemon(camera, "--collect") as front,
+        reviewing(browser, folder / "door.bundle", "history?door=front", viewport=PHONE) as page,
+    ):
+        press(page, "Name…")
+        expect(page.get_by_role("dialog").locator("img")).not_to_have_js_property("naturalWidth", 0)
+        page.get_by_label("Name", exact=True).fill("Bea")
+        press(page, "Save")
+        told(page, "Enrolled Bea")
+        press(page, "Retrain")
+        expect(page.locator("#report")).to_contain_text("Gained a key: Bea")
+        front.expect(type="recognized", person="Bea")
+        front.expect(len(front.out), type="recognized", person="Ada")
+        assert fits(page)
 
 
 def test_a_restored_site_lifts_no_ban_until_the_gains_were_shown(folder, tmp_path):
