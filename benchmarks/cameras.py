@@ -19,7 +19,7 @@ from tests.support.picture_faults import FAULTS, filmed, watch
 @data_option
 @models_option
 def main(data: Path, model_folder: Path) -> None:
-    """Print the table of docs/cameras.md. Nobody in the footage is enrolled, as a name would show which way is up."""
+    """Count false alarms and misses. Nobody in the footage is enrolled, as a name would show which way is up."""
     folders = [*sorted(data.glob("clips/*/")), *sorted(data.glob("nuaa/live/*/"))]
     grid = sorted(data.glob("grid/*.mpg"))
     everything = [*(path for folder in folders for path in sorted(folder.glob("*.mkv"))), *grid]
