@@ -84,6 +84,7 @@ class Doors:
         """
         self._remember(addresses)
         changes, problem = self._publish() if (fetch if publish is None else publish) else ("", None)
+        changes = "\n".join(filter(None, [changes, fetch and self._untrained()]))
         self._outnumber(accept)
         reports = []
         with self._sharing(fetch, accept) as shared, ThreadPoolExecutor(len(names := self._all()), "sync") as threads:
@@ -197,6 +198,14 @@ class Doors:
             return SiteAccess(self.bundle, patience=WATCH_EVERY).publish().text, None
         except (DoorsightError, OSError) as error:
             return "", f"The changes to access.csv have not gone out. {error}"
+
+    def _untrained(self) -> str:
+        """Someone who has deleted a person's photos may think that a sync shuts them out."""
+        people = record.people if (record := last_record(self.bundle)) else []
+        gone = [person.name for person in people if not any(photo.spot.file.exists() for photo in person.photos)]
+        return (
+            f"The photos of {listed(gone)} are gone, but they keep their key until `doorsight train`." if gone else ""
+        )
 
     def _access_stamps(self, people: Path) -> object:
         return stamp_of(self.bundle), [stamp_of(file) for file in sorted(people.glob("*.[cC][sS][vV]"))]

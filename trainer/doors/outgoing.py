@@ -9,9 +9,11 @@ import msgspec
 
 from doorsight.edge.bundle.format import MANIFEST, Manifest, bundle_id, read_manifest, sha256
 from doorsight.edge.errors import BundleError
-from doorsight.edge.remote.requests import CHUNK_BYTES, Done, Held, Install, Prepare, Put
+from doorsight.edge.remote.requests import CHUNK_BYTES, Done, Held, Install, Prepare, Put, Running
 from doorsight.edge.system.files import stamp_of
 from doorsight.export.revisions import ancestors
+from doorsight.trainer.access.compare import suspended
+from doorsight.trainer.access.site import SiteAccess
 from doorsight.trainer.doors.link import LONG_PATIENCE, Link
 from doorsight.trainer.recipe import SIGNING_KEY
 from doorsight.trainer.record import last_record
@@ -34,6 +36,7 @@ class Outgoing:
             self._digests = {name: listed.get(name) or sha256(archive.read(name)) for name in archive.namelist()}
             self._sizes = {digest: archive.getinfo(name).file_size for name, digest in self._digests.items()}
         self._parts: dict[str, bytes] = {}
+        self._lifts: dict[str, bool] = {}
         self._reading = threading.Lock()
 
     @property
@@ -44,6 +47,14 @@ class Outgoing:
         """Whether this bundle was made from the one with that id, so that it undoes nothing unknowingly."""
         with self._reading:
             return other in self._ancestors
+
+    def lifts_unasked(self, running: Running) -> bool:
+        """Whether a door would lose a suspension that no one has resumed. Most doors run the same bundle."""
+        with self._reading:
+            if running.bundle not in self._lifts:
+                is_freed = _suspended_ids(running.manifest) - _suspended_ids(self.manifest)
+                self._lifts[running.bundle] = bool(is_freed and SiteAccess(self._path).unlifted(running.manifest))
+            return self._lifts[running.bundle]
 
     def send(self, link: Link, replaces: str) -> int:
         """Returns, with the bytes that had to be sent, once the door has taken it."""
@@ -79,3 +90,7 @@ class Outgoing:
         if self.is_replaced:
             raise Replaced(f"{self._path} was replaced while it was sent: sync again.")
         raise BundleError(f"{self._path} is damaged: run `doorsight train`.")
+
+
+def _suspended_ids(manifest: Manifest) -> set[str]:
+    return {manifest.identities.get(name, name) for name in suspended(manifest)}

@@ -1,8 +1,8 @@
 """Bringing one door up to date: first the bundle, as a ban must not wait; then erasures; then what it has to tell."""
 
 import threading
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
@@ -20,7 +20,6 @@ from doorsight.edge.schedule import CLOCK_TOLERANCE
 from doorsight.edge.system.files import stamp_of
 from doorsight.trainer import changes
 from doorsight.trainer.access.compare import access_changes
-from doorsight.trainer.access.site import SiteAccess
 from doorsight.trainer.changes import ChangeLog, PendingErasure, read_log, write_log
 from doorsight.trainer.doors.fetching import Fetcher, sightings_of
 from doorsight.trainer.doors.link import LONG_PATIENCE, Link, NeedsUpdate, Refused, Unreachable
@@ -45,6 +44,9 @@ NEVER_RESUMED = "It has someone suspended whom this site never resumed: an earli
 
 class Unconfirmed(DoorsightError):
     """Sending the bundle could undo a ban that this site does not know of."""
+
+
+STATES: dict[type, State] = {Unreachable: "unreachable", NeedsUpdate: "needs update", Unconfirmed: "unconfirmed"}
 
 
 @dataclass
@@ -83,12 +85,12 @@ class DoorSync:
         self._seen = LastSeen(VERSION)
         self._relay_rules: list[str] = []  # they name people, so they are not remembered
         self._aimed_at = self._sightings_mark = ""
-        self._sent = 0
+        self._sent, self._has_answered = 0, False
 
     def run(self, link: Link) -> DoorReport:
         """No fault of the door's is raised: the report has it."""
         self._seen = before = self._last_seen()
-        self._sent, self._relay_rules = 0, []
+        self._sent, self._has_answered, self._relay_rules = 0, False, []
         fetcher = Fetcher(link, self._memory, lambda: self._shared.stop.is_set() or self._is_outdated())
         state: State = "behind"
         problem = None
@@ -98,12 +100,7 @@ class DoorSync:
                 if self._shared.stop.is_set() or not self._is_outdated():
                     break
         except (DoorsightError, OSError) as error:
-            states: dict[type, State] = {
-                Unreachable: "unreachable",
-                NeedsUpdate: "needs update",
-                Unconfirmed: "unconfirmed",
-            }
-            state, problem = states.get(type(error), "behind"), str(error)
+            state, problem = STATES.get(type(error), "behind" if self._has_answered else "unreachable"), str(error)
         seen = self._seen = replace(self._seen, state=state, problem=problem)
         if not self._shared.stop.is_set() and _is_news(seen, before):
             try:
@@ -143,23 +140,33 @@ class DoorSync:
         return report
 
     def _run_once(self, link: Link, fetcher: Fetcher) -> None:
-        refusal = None
-        try:
+        """A step that fails holds up only those that depend on it. The first failure is raised at the end."""
+        failures: list[Exception] = []
+
+        @contextmanager
+        def step() -> Iterator[None]:
+            try:
+                yield
+            except (DoorsightError, OSError) as error:
+                if isinstance(error, Unreachable) or not self._has_answered:
+                    raise
+                failures.append(error)
+
+        with step():
             self._deliver_bundle(link)
-        except (Refused, Unconfirmed) as error:  # what the door has to tell is wanted all the same
-            refusal = error
-        if self._shared.history or self._erasures():
-            with locked(
-                self._memory.make_folder(), LOCK_PATIENCE, f"Another sync is still fetching from {self._name}."
-            ):
-                if self._shared.history:
-                    fetcher.fetch_events(self._shared.history())
-                for erasure in () if refusal else self._erasures():
+        has_bundle, history = not failures, self._shared.history
+        if history or (has_bundle and self._erasures()):
+            busy = f"Another sync is still fetching from {self._name}: try again."
+            with step(), locked(self._memory.make_folder(), LOCK_PATIENCE, busy):
+                if history:
+                    with step():
+                        fetcher.fetch_events(history())
+                for erasure in self._erasures() if has_bundle else ():
                     self._deliver_erasure(link, erasure)
-                if self._shared.history and not self._erasures():
+                if history and not self._erasures():  # or an erased person's sightings would come back
                     fetcher.fetch_sightings(self._sightings_mark)
-        if refusal:
-            raise refusal
+        if failures:
+            raise failures[0]
 
     def _deliver_bundle(self, link: Link) -> None:
         for tries_left in reversed(range(TRIES)):
@@ -180,22 +187,20 @@ class DoorSync:
             raise Refused("The door took the bundle, but does not say that it runs it: sync again.")
 
     def _send(self, link: Link, running: Running, wanted: Outgoing) -> None:
-        if running.bundle != wanted.id:
-            self._memory.keep_manifests({running.bundle: running.manifest})
-            if running.bundle not in self._shared.accept:
-                self._stop_if_unseen(running, wanted)
-            # If this program is killed now, it may never hear that the door took it.
-            self._memory.keep_manifests({running.bundle: running.manifest, wanted.id: wanted.manifest})
+        theirs = {running.bundle: running.manifest}
+        if running.bundle not in (wanted.id, *self._shared.accept) and (doubt := self._doubt(running, wanted)):
+            self._memory.keep_manifests(theirs)
+            raise Unconfirmed(doubt)
+        self._memory.keep_manifests(theirs | {wanted.id: wanted.manifest})  # we may never hear that the door took it
         self._sent += wanted.send(link, running.bundle)
 
-    def _stop_if_unseen(self, running: Running, wanted: Outgoing) -> None:
+    def _doubt(self, running: Running, wanted: Outgoing) -> str | None:
         theirs = running.manifest
         # Release 0.1.0 kept no list of its bundles, so one of those is known only by what it allows.
         is_harmless = not theirs.revision and not access_changes(theirs, wanted.manifest, self._name).gain
         if not is_harmless and not wanted.follows(running.bundle):
-            raise Unconfirmed(NEVER_SEEN.format(theirs.revision))
-        if SiteAccess(self._shared.bundle).unlifted(theirs):
-            raise Unconfirmed(NEVER_RESUMED)
+            return NEVER_SEEN.format(theirs.revision)
+        return NEVER_RESUMED if wanted.lifts_unasked(running) else None
 
     def _describe(self, link: Link) -> DoorState:
         state, now = link.ask(Describe(), DoorState), datetime.now(timezone.utc)
@@ -206,6 +211,7 @@ class DoorSync:
             and (self._seen.bundle, self._seen.is_kept) != (wanted.id, True)
         ):
             self._memory.keep_manifests({wanted.id: wanted.manifest})
+        self._has_answered = True
         notes = list(status.problems) or ([] if status.camera == "ok" else [f"Its camera is {status.camera}."])
         if abs(offset) > CLOCK_TOLERANCE:
             notes.append(

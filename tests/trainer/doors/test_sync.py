@@ -111,6 +111,16 @@ def test_a_cut_transfer_goes_on_where_it_was_and_damaged_parts_are_sent_again(si
     assert last_good(only_front)[1].gallery.people == ["Ada", "Bo"] and not part.exists()
 
 
+def test_a_damaged_history_keeps_back_neither_a_ban_nor_an_erasure(site, only_front, doors):
+    api.Site(site).forget("Cy")
+    (site / "people/Ada.png").unlink()
+    (site / "history.sqlite").write_text("rot" * 100)
+    with only_front.running():
+        result = doors.sync()
+    assert not result.ok and "history.sqlite" in str(result) and "photos of Ada are gone" in str(result)
+    assert last_good(only_front)[1].gallery.people == ["Ada", "Bo"] and not read_log(site).erasures
+
+
 def test_a_damaged_copy_at_the_door_is_mended(site, only_front, doors):
     with only_front.running():
         with (only_front.state / "last-good.bundle").open("r+b") as copy:
@@ -243,9 +253,11 @@ def test_a_door_with_other_keys_or_none_or_of_the_first_release_is_named(site, o
     def problem(**settings):
         with Door(only_front.endpoint, door="front" if not settings else None, **settings):
             (report,) = doors.sync().doors
-        assert not report.ok
+        assert report.state != "current"
         return f"{report.state}: {report.problem}"
 
+    with only_front.running():
+        assert doors.sync().ok
     unlisted = only_front.folder / "keys/front.door"
     unlisted.write_bytes(msgspec.json.encode(msgspec.json.decode(unlisted.read_bytes()) | {"workstation": None}))
     assert "does not list this workstation's key" in problem(keys=unlisted)
