@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 from datetime import date, datetime, tzinfo
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,6 +87,7 @@ def weekly_spans(hours: Sequence[str]) -> list[tuple[int, int]]:
     return spans
 
 
+@lru_cache(maxsize=4096)  # many people have the same hours, and each reading of a bundle checks them all
 def _parse(text: str) -> _Hours:
     tidy = re.sub(r" ?([-,]) ?", r"\1", " ".join(text.lower().replace("\N{EN DASH}", "-").split()))
     found = HOURS.fullmatch(tidy) if tidy else None

@@ -7,6 +7,7 @@ from doorsight.edge.errors import DoorsightError
 
 MAX_NAME_LENGTH = 100
 JOINERS = "\u200c\u200d"  # unseen, but part of the spelling in Persian and in Indic scripts
+WITHOUT_JOINERS = str.maketrans("", "", JOINERS)
 BLANKS = "\u034f\u115f\u1160\u2800\u3164\uffa0"  # letters and marks that are drawn as nothing
 STROKED = str.maketrans("\u00f8\u0142\u0111\u0127\u0131", "oldhi")  # Unicode does not take these apart
 
@@ -18,6 +19,8 @@ def composed(name: str) -> str:
 
 def normalized(typed: str) -> str:
     """A person's name as it is stored: with single plain spaces, and without what can't be seen."""
+    if typed.isascii():
+        return re.sub(" +", " ", typed).strip()
     visible = "".join(c for c in typed if c in JOINERS or (unicodedata.category(c) != "Cf" and c not in BLANKS))
     spaced = "".join(" " if unicodedata.category(c) == "Zs" else c for c in visible)
     return composed(re.sub(" +", " ", spaced).strip().strip(JOINERS + " "))
@@ -25,7 +28,7 @@ def normalized(typed: str) -> str:
 
 def folded(typed: str) -> str:
     """Equal for the spellings of one name."""
-    return normalized("".join(c for c in typed if c not in JOINERS)).casefold()
+    return normalized(typed.translate(WITHOUT_JOINERS)).casefold()
 
 
 def searchable(typed: str) -> str:

@@ -1,5 +1,6 @@
 """The file beside a bundle that says what `train` was given and what it learned. It holds no picture and no feature."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import cache
 from pathlib import Path, PurePath
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ VERSION = 2
 SUFFIX = ".record.json"
 BUILT_IN_FEATURES = ("sface", "pixels")
 CONTENT_DIGITS = 20
+ID_BYTES = 8
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -145,6 +147,34 @@ class Record(msgspec.Struct, frozen=True):
         return tuple(sighting for sighting, track in self.tracks.items() if track in tracks)
 
 
+class Named(msgspec.Struct, frozen=True):
+    name: str
+
+
+class Outline(msgspec.Struct, frozen=True):
+    """The part of a record that says who is who. It is far quicker to read than the whole."""
+
+    bundle: str
+    created: datetime
+    recipe: Recipe
+    people: list[Named]
+    identities: list[Identity] = []
+    folder: str = ""
+
+    @property
+    def everyone(self) -> list[Identity]:
+        """The identities. A record of version 1 has none, so there they are made from its people."""
+        return self.identities or [Identity(first_id(self.created, each.name), each.name) for each in self.people]
+
+
+Stored = TypeVar("Stored", Record, Outline)
+
+
+def first_id(created: datetime, name: str) -> str:
+    """For someone in a record of version 1. It is the same each time."""
+    return hashlib.sha256(f"{created} {name}".encode()).hexdigest()[: 2 * ID_BYTES]
+
+
 @dataclass(frozen=True)
 class KeyChanges:
     """How a training differs from the one before."""
@@ -258,11 +288,25 @@ def write_record(bundle: Path, record: Record) -> None:
     write_private(record_path(bundle), json.dumps(plain).encode())
 
 
+def note_bundle(bundle: Path, bundle_id: str) -> None:
+    """For a bundle that was signed again. No path is converted, as that takes long where there are many sightings."""
+    path = record_path(bundle)
+    write_private(path, json.dumps(json.loads(path.read_bytes()) | {"bundle": bundle_id}).encode())
+
+
 def read_record(bundle: Path) -> Record:
+    return _read(bundle, Record)
+
+
+def read_outline(bundle: Path) -> Outline:
+    return _read(bundle, Outline)
+
+
+def _read(bundle: Path, kind: type[Stored]) -> Stored:
     folder, remedy = bundle.parent.resolve(), "`doorsight train` makes this record anew, if it is gone or you delete it"
 
-    def read(placed: Callable[[Path], Path]) -> Record:
-        record = read_versioned(record_path(bundle), Record, VERSION, remedy, lambda _, text: placed(Path(text)))
+    def read(placed: Callable[[Path], Path]) -> Stored:
+        record = read_versioned(record_path(bundle), kind, VERSION, remedy, lambda _, text: placed(Path(text)))
         return replace(record, recipe=_with_model_path(record.recipe, lambda path: str(placed(path))))
 
     def here(path: Path) -> Path:

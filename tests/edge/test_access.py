@@ -3,17 +3,22 @@
 from datetime import date, datetime, timezone
 from zoneinfo import ZoneInfo
 
+import cv2
 import pytest
 from msgspec.structs import replace
 
 from doorsight.edge import schedule
 from doorsight.edge.access import Access, Doorkeeper, Rule
+from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.daemon import run
 from doorsight.edge.events import describe
 from doorsight.edge.journal.reader import read_journal
+from doorsight.edge.media.overlay import RED
 from doorsight.edge.relay import rules as relay
 from doorsight.edge.schedule import Schedule, WallClock
 from doorsight.export.bundle import reissue_bundle
+from tests.support.clients import scrape
+from tests.support.programs import free_port
 
 SUSPENDED = (Rule(suspended=True),)
 ALL_WEEK = (Rule(schedule=Schedule(("Mon-Sun",))),)
@@ -68,9 +73,25 @@ def test_a_zone_that_the_door_does_not_know_denies_only_rules_with_times():
     assert "tzdata" in keeper.problem(access)
 
 
-def test_denied_takes_the_place_of_recognized_and_is_journaled(bundle, visits, endpoint, tmp_path):
+def test_denied_takes_the_place_of_recognized_in_journal_metrics_and_overlay(bundle, visits, endpoint, tmp_path):
     give(bundle, Bob=SUSPENDED)
-    run(bundle, visits, bind=endpoint, state=tmp_path / "state")
+    port, scrapes, video = free_port(), [], tmp_path / "aim.avi"
+
+    def scrape_at_end(status):
+        scrapes.extend([scrape(port)] if status.camera == "ended" else [])
+
+    run(
+        bundle,
+        visits,
+        bind=endpoint,
+        state=tmp_path / "state",
+        metrics=str(port),
+        record=video,
+        on_status=scrape_at_end,
+    )
+    assert scrapes[0]["doorsight_events_total:denied"] == scrapes[0]["doorsight_events_total:recognized"] == 1
+    bob_in_view = list(video_frames(video))[23].image
+    assert (cv2.absdiff(bob_in_view, (*RED, 0)).max(axis=2) < 30).any()
     events = [event for event in read_journal(tmp_path / "state") if event.person]
     assert [(e.type, e.person, e.reason) for e in events] == [
         ("recognized", "Ada", None),

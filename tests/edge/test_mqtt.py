@@ -20,6 +20,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from doorsight.cli import main
 from doorsight.edge import mqtt
 from doorsight.edge.bus.settings import MqttSettings
+from doorsight.edge.events import Decision
 from doorsight.edge.mqtt import slug, uses_tls
 from tests.support.bus import Cable, Door, doorsight, event, wait_for
 
@@ -110,6 +111,26 @@ def test_home_assistant_finds_a_door_its_events_and_its_end(tmp_path, port, endi
         with watching(port) as later:
             wait_for(lambda: len(later) >= 6)
         assert {topic for topic, _, _ in later} == {*configs, f"{base}/availability"}  # no grant is retained
+
+
+@needs_broker
+def test_a_denial_reaches_home_assistant_and_a_listener_with_its_reason(tmp_path, port):
+    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}\nmax_age_seconds = 10")
+    with (
+        broker(tmp_path, port),
+        watching(port) as seen,
+        Door() as door,
+        doorsight("mqtt", door.endpoint, "--config", tmp_path / "door.toml") as bridge,
+        doorsight("listen", door.endpoint) as listener,
+    ):
+        bridge.expect("Following")
+        listener.expect("camera ok")
+        with door.turn:
+            door.publisher.publish(Decision("denied", "Bo", 0.7, "live", 1, (0, 0, 9, 9), "suspended"), "b")
+        (denial,) = map(json.loads, wait_for(lambda: on(seen, "doorsight/front/event")))
+        assert (denial["event_type"], denial["person"], denial["reason"]) == ("denied", "Bo", "suspended")
+        assert "denied" in json.loads(on(seen, "homeassistant/event/doorsight_front/face/config")[0])["event_types"]
+        listener.expect("suspended")
 
 
 @needs_broker

@@ -24,7 +24,7 @@ from doorsight.trainer.access.reader import (
     read_rules,
     without_suspension,
 )
-from doorsight.trainer.access.sheet import AccessError, Cells, Sheet, sheet_path
+from doorsight.trainer.access.sheet import AccessError, Cells, Sheet, sheet_path, unread_tables
 from doorsight.trainer.changes import Change, ChangeLog, add_to_log, read_log, write_log
 from doorsight.trainer.record import Recipe
 from doorsight.trainer.settings import change_settings, local_zone, read_settings
@@ -73,9 +73,14 @@ class Policy:
     def had_rules(self) -> bool:
         return bool(self._files_seen or (self._previous and self._previous.access))
 
+    @property
+    def is_in_bundle(self) -> bool:
+        return self._previous is not None and self._previous.access == self.access
+
     def follow_file(self, *, drop: bool = False) -> None:
         """Take up what the file says. `drop` confirms that it is meant to be gone, with every rule and suspension."""
         self._sheet = sheet = Sheet.read(self.roll.people)
+        self.warnings += unread_tables(self.bundle.parent, self.roll.people)
         if drop and sheet:
             raise AccessError(f"To drop every rule and suspension, first delete {sheet.path}.")
         if drop:

@@ -19,6 +19,7 @@ COLUMNS = ("name", "status", "doors", "hours", "from", "until")
 DELIMITERS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save
 FORMULA_STARTS = ("=", "+", "-", "@")
+TABLE_SUFFIXES = (".csv", ".numbers", ".ods", ".xls", ".xlsx")
 MAX_BYTES = 4 << 20
 MAX_TITLE_ROWS = 20
 
@@ -54,9 +55,14 @@ class Sheet:
         """None if the file is missing, or is empty as after a failed copy."""
         if not (path := sheet_path(people)).exists():
             return None
-        if path.stat().st_size > MAX_BYTES:
+        try:
+            with path.open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise AccessError(f"Can't read {path} ({error.strerror}): check its permissions.") from error
+        if len(data) > MAX_BYTES:
             raise AccessError(f"{path} is over {MAX_BYTES >> 20} MB: save only the table of access in it.")
-        decoded = from_bytes(path.read_bytes(), threshold=1, cp_isolation=["ascii", *ENCODINGS]).best()
+        decoded = from_bytes(data, threshold=1, cp_isolation=["ascii", *ENCODINGS]).best()
         if decoded is None or "\0" in (text := str(decoded)):
             raise AccessError(f'{path} is not text: save it as "CSV UTF-8".')
         if not normalized(text):
@@ -150,6 +156,18 @@ def sheet_path(people: Path) -> Path:
     if len(found) > 1:
         raise AccessError(f"{people} holds both {found[0].name} and {found[1].name}: keep one.")
     return found[0] if found else people / ACCESS_FILE
+
+
+def unread_tables(site: Path, people: Path) -> list[str]:
+    """A warning for each file in which someone has probably made a change that is not in `access.csv`."""
+    path = sheet_path(people)
+    saved = path.stat().st_mtime if path.exists() else 0
+    tables = {table for folder in (site, people) for table in folder.glob("[aA]ccess.*") if table.exists()}
+    return [
+        f"{table} is not read, and is newer than the rules: save it as CSV, as {path}."
+        for table in sorted(tables)
+        if table.suffix.lower() in TABLE_SUFFIXES and table.stat().st_mtime > saved
+    ]
 
 
 def _plain(cell: str) -> str:

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from doorsight.edge.access import SUSPENDED, Rule, is_suspended
 from doorsight.edge.bundle.format import Manifest, read_manifest
 from doorsight.edge.errors import DoorsightError
@@ -26,10 +24,9 @@ from doorsight.trainer.access.reader import (
 )
 from doorsight.trainer.access.sheet import AccessError, Cells, Sheet, sheet_path
 from doorsight.trainer.changes import Change, add_to_log, read_log
-from doorsight.trainer.data.identities import identities_in
 from doorsight.trainer.lock import PATIENCE, locked
-from doorsight.trainer.record import Record, read_record, record_path, trained_in
-from doorsight.trainer.reissue import check_trained_here, reissue
+from doorsight.trainer.record import Outline, read_outline, record_path, trained_in
+from doorsight.trainer.reissue import reissue
 from doorsight.trainer.settings import BUNDLE, PEOPLE, change_settings, read_settings
 
 LIMITS = ("doors", "hours", "from", "until")
@@ -71,7 +68,7 @@ class SiteAccess:
         return read_settings(self.folder).zone.key
 
     def doors(self) -> list[str]:
-        return site_doors(self.bundle, read_record(self.bundle).recipe)
+        return site_doors(self.bundle, read_outline(self.bundle).recipe)
 
     def doors_in(self, row: Row) -> list[str]:
         """Those that a row names. If it names none, it holds at all."""
@@ -83,7 +80,7 @@ class SiteAccess:
 
     def rows(self) -> dict[str, list[Row]]:
         """By name, and under "*" for those who have none. A suspension is no row here."""
-        record = read_record(self.bundle)
+        record = read_outline(self.bundle)
         sheet, doors = self._sheet(record), site_doors(self.bundle, record.recipe)
         rows = {
             name: [Row(*(cells_of(name, rule)[column] for column in LIMITS)) for rule in without_suspension(own)]
@@ -170,16 +167,16 @@ class SiteAccess:
         """Put what `access.csv` says into the bundle. The text names each change, and is empty if there is none."""
         if not record_path(self.bundle).exists() and not sheet_path(self.folder / PEOPLE).exists():
             return AccessOutcome("", changed=False)  # a bundle that was trained elsewhere
-        policy = _policy(self.bundle, read_record(self.bundle))
+        policy = _policy(self.bundle, read_outline(self.bundle))
         policy.follow_file()
-        if policy.access == read_manifest(self.bundle)[1].access and not policy.changes:  # so, no wait for a training
+        if policy.is_in_bundle and not policy.changes:  # so, no wait for a training
             return AccessOutcome("\n".join(policy.warnings), changed=False)
         with self._locked() as record:
             return self._issue(record, Policy.follow_file)
 
     def unlifted(self, theirs: Manifest) -> list[str]:
         """Whom a door's bundle has as suspended and ours would let in, though this site has not resumed them since."""
-        roll, ours = _roll(read_record(self.bundle)), read_manifest(self.bundle)[1]
+        roll, ours = _roll(read_outline(self.bundle)), read_manifest(self.bundle)[1]
         by_id = {each: identity for identity in roll.identities for each in identity.ids}
         free, log, found = set(ours.gallery.people) - set(compare.suspended(ours)), read_log(self.folder), []
         resumed = {each.person_id for each in log.changes if each.action == "resumed" and each.time > theirs.created}
@@ -191,13 +188,13 @@ class SiteAccess:
         return found
 
     @contextmanager
-    def _locked(self) -> Iterator[Record]:
+    def _locked(self) -> Iterator[Outline]:
         if not trained_in(self.folder):
             raise DoorsightError(f"{self.folder} is not a site: go to the folder in which `doorsight train` has run.")
         with locked(self.folder, self._patience):
-            yield read_record(self.bundle)
+            yield read_outline(self.bundle)
 
-    def _person(self, record: Record, typed: str) -> tuple[str, list[str]]:
+    def _person(self, record: Outline, typed: str) -> tuple[str, list[str]]:
         """Their name and ids. Someone who has never had a key has none."""
         roll = _roll(record)
         try:
@@ -208,7 +205,7 @@ class SiteAccess:
             raise DoorsightError(f"{EVERYONE} is no person: for everyone who has no row, edit access.csv.")
         return name, next((identity.ids for identity in roll.identities if identity.name == name), [])
 
-    def _sheet(self, record: Record) -> Sheet:
+    def _sheet(self, record: Outline) -> Sheet:
         """A file that has gone is made anew from the rules in the bundle."""
         if sheet := Sheet.read(record.recipe.people):
             return sheet
@@ -218,31 +215,28 @@ class SiteAccess:
         rows = [cells_of(name, rule) for name, own in policy.in_force().items() for rule in own]
         return Sheet.blank(record.recipe.people).extended(rows)
 
-    def _issue(self, record: Record, settle: Callable[[Policy], None]) -> AccessOutcome:
+    def _issue(self, record: Outline, settle: Callable[[Policy], None]) -> AccessOutcome:
         """Amend this bundle, and any other in the folder that was trained from the same people."""
-        others = {bundle: read_record(bundle) for bundle in trained_in(self.folder) if bundle != self.bundle}
+        others = {bundle: read_outline(bundle) for bundle in trained_in(self.folder) if bundle != self.bundle}
         people, changed, policies = record.recipe.people.resolve(), False, []
         for bundle, own in {self.bundle: record, **others}.items():
             if bundle == self.bundle or (bundle.exists() and own.recipe.people.resolve() == people):
-                check_trained_here(bundle, own)
                 settle(policy := _policy(bundle, own))
-                policies.append((policy, own))
-        for policy, own in policies:
-            if policy.access != read_manifest(policy.bundle)[1].access:
-                reissue(policy.bundle, policy.amend, own)
+                policies.append(policy)
+        for policy in policies:
+            if not policy.is_in_bundle:
+                reissue(policy.bundle, policy.amend)
                 changed = True
-        policy = policies[0][0]
+        policy = policies[0]
         policy.store()
         return AccessOutcome("\n".join([*map(str, policy.changes), *policy.warnings]), changed)
 
 
-def _roll(record: Record) -> Roll:
-    if not record.identities:  # of release 0.1.0. Only the ids are needed, so no photo has to be read
-        record = replace(record, people=[replace(person, photos=[]) for person in record.people])
-    return Roll(record.recipe.people, identities_in(record), {})
+def _roll(record: Outline) -> Roll:
+    return Roll(record.recipe.people, record.everyone, {})
 
 
-def _policy(bundle: Path, record: Record) -> Policy:
+def _policy(bundle: Path, record: Outline) -> Policy:
     return Policy(bundle, record.recipe, _roll(record), dict.fromkeys(person.name for person in record.people))
 
 

@@ -1,6 +1,5 @@
 """Who is who from one training to the next. A person is known by their photos first, and by their name second."""
 
-import hashlib
 import secrets
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -15,9 +14,7 @@ from doorsight.edge.text import folded, normalized
 from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.enrollment import Readings
 from doorsight.trainer.data.people import FORMER
-from doorsight.trainer.record import Identity, KeyChanges, Record, content_of
-
-ID_BYTES = 8
+from doorsight.trainer.record import ID_BYTES, Identity, KeyChanges, Record, content_of, first_id
 
 
 def identities_in(record: Record | None) -> list[Identity]:
@@ -31,8 +28,7 @@ def identities_in(record: Record | None) -> list[Identity]:
             with suppress(OSError):
                 if photo.spot.file.stat().st_mtime <= record.created.timestamp():
                     faces.append(photo.spot.face_id(file_digest(photo.spot.file)))
-        stable_id = hashlib.sha256(f"{record.created} {person.name}".encode()).hexdigest()[: 2 * ID_BYTES]
-        identities.append(Identity(stable_id, person.name, faces=faces))
+        identities.append(Identity(first_id(record.created, person.name), person.name, faces=faces))
     return identities
 
 

@@ -4,17 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime, timezone
 from pathlib import Path
 
-from doorsight.edge.system.versioned import Versioned, read_versioned
 from doorsight.edge.text import folded
-from doorsight.trainer.record import VERSION, Identity, record_path, trained_in
+from doorsight.trainer.record import Identity, read_outline, trained_in
 
 FOREVER = datetime.max.replace(tzinfo=timezone.utc)
-
-
-class _Identities(Versioned, frozen=True):
-    """The one part of a record that is needed. The rest takes far longer to read."""
-
-    identities: list[Identity] = []  # noqa: RUF012 (msgspec copies it)
 
 
 class Names:
@@ -28,10 +21,9 @@ class Names:
 
     @classmethod
     def of(cls, site: Path) -> "Names":
-        """The bundle that was written last has the last word."""
-        records = sorted(map(record_path, trained_in(site)), key=lambda path: path.stat().st_mtime_ns)
-        found = [read_versioned(path, _Identities, VERSION, "delete it, and train again") for path in records]
-        return cls(identity for record in found for identity in record.identities)
+        """The bundle that was trained last has the last word."""
+        records = sorted(map(read_outline, trained_in(site)), key=lambda record: record.created)
+        return cls(identity for record in records for identity in record.everyone)
 
     def id_of(self, name: str, time: datetime = FOREVER) -> str | None:
         """Who had the name at that time, or else who had it last. A door may go on using one that was given up."""

@@ -145,7 +145,7 @@ class Site:
     def reissue(self, amend: Callable[[Manifest], Manifest]) -> str:
         """Sign the bundle again as its next revision, with only its manifest amended. Returns the new id."""
         with self.locked():
-            return reissue(self.bundle, amend, self.record)
+            return reissue(self.bundle, amend)
 
 
 def _content(photo: bytes | AnyPath, suffix: str) -> tuple[bytes, str]:

@@ -129,6 +129,7 @@ def test_the_whole_chain_passes_only_while_the_relay_runs(examine, door, relay_s
     with bus.doorsight("relay", "--config", tmp_path / "door.toml") as relay:
         relay.expect("Following")
         wait_for(lambda: examine(*flags, extra=relay_settings)[1].count("ok  ") == 2, "both checks pass")
+        assert "opens only for Ada at front" in examine(*flags, extra=relay_settings)[1]
     time.sleep(0.5)
     monkeypatch.setattr(chain, "RELAY_SECONDS", 0.5)
     code, output = examine(*flags, extra=relay_settings)

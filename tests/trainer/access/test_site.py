@@ -191,6 +191,14 @@ def test_a_mistake_in_the_file_stops_a_training_but_no_removal(site, access):
     assert manifest(site).access.default and "Zoë" not in manifest(site).gallery.people
 
 
+def test_a_table_that_is_not_read_is_pointed_out(site, access):
+    os.utime(site.sheet, (1e9, 1e9))
+    assert not access.publish().text
+    for table in (site.people / "Access.xlsx", site.folder / "access.csv"):
+        table.write_bytes(b"name")
+        assert f"{table} is not read" in access.publish().text
+
+
 def test_each_bundle_of_the_site_gets_the_suspension(site, access):
     api.train(output="side.bundle", features="pixels", cropped=True, liveness=False)
     access.suspend("Ada")
