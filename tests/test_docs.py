@@ -19,7 +19,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These serve until they are stopped, or reach for hardware, a broker, a door or an installed service. They are parsed
 # here, and run by their own tests. The demo takes no argument that could go wrong.
-ONLY_PARSED = {"demo", "doctor", "listen", "mqtt", "open", "relay", "review", "sync"}
+ONLY_PARSED = {"demo", "doctor", "listen", "mqtt", "open", "relay", "resume", "review", "suspend", "sync"}
+ONLY_PARSED |= {"backup", "restore"}  # they reach outside the site, and ask for a passphrase
 
 
 def blocks(page, language):

@@ -18,8 +18,8 @@ from doorsight.edge.recognition.kernels import Kernel
 from doorsight.trainer.calibration.threshold import check_fpir
 from doorsight.trainer.record import Recipe
 from doorsight.trainer.report.wording import REPORT_TITLE
+from doorsight.trainer.settings import PEOPLE, SIGHTINGS, SIGNING_KEY
 
-PEOPLE, SIGHTINGS, SIGNING_KEY = "people", "sightings", "keys/signing.key"  # in a site's folder
 REMEMBERED = [field for field in Recipe.__struct_fields__ if field not in ("people", "unset")]
 OTHER_KINDS = {*MEDIA_SUFFIXES, ".csv", ".json", ".key", ".onnx", ".toml"}
 

@@ -1,4 +1,4 @@
-"""What holds for a whole site: its time zone, and how long its history is kept."""
+"""What holds for a whole site: its usual files, its time zone, and how long its history is kept."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +13,7 @@ from doorsight.edge.system.versioned import Versioned, read_versioned
 
 VERSION = 1
 FILE_NAME = "doorsight-site.json"
-BUNDLE, PEOPLE = "door.bundle", "people"  # in a site's folder
+BUNDLE, PEOPLE, SIGHTINGS, SIGNING_KEY = "door.bundle", "people", "sightings", "keys/signing.key"
 MAX_HISTORY_DAYS = 36500
 
 

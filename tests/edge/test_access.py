@@ -90,7 +90,7 @@ def test_denied_takes_the_place_of_recognized_in_journal_metrics_and_overlay(bun
         on_status=scrape_at_end,
     )
     assert scrapes[0]["doorsight_events_total:denied"] == scrapes[0]["doorsight_events_total:recognized"] == 1
-    bob_in_view = list(video_frames(video))[23].image
+    bob_in_view = [frame.image for frame in video_frames(video)][23]
     assert (cv2.absdiff(bob_in_view, (*RED, 0)).max(axis=2) < 30).any()
     events = [event for event in read_journal(tmp_path / "state") if event.person]
     assert [(e.type, e.person, e.reason) for e in events] == [

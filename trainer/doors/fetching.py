@@ -21,7 +21,7 @@ from doorsight.edge.watch import collector
 from doorsight.trainer.doors.link import Link
 from doorsight.trainer.doors.memory import VERSION, DoorMemory, Fetched
 from doorsight.trainer.history.store import Cursor, HistoryStore
-from doorsight.trainer.recipe import SIGHTINGS
+from doorsight.trainer.settings import SIGHTINGS
 
 MAX_PAGES = 4000  # of events in one sync: two million
 MAX_SIGHTINGS = 500_000

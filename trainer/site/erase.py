@@ -29,9 +29,10 @@ from doorsight.trainer.data.answers import FILE_NAME, Answer, read_answers, writ
 from doorsight.trainer.data.identities import identities_in
 from doorsight.trainer.data.people import entries_of, former_folder
 from doorsight.trainer.history import store
-from doorsight.trainer.recipe import SIGHTINGS, check, is_bundle
+from doorsight.trainer.recipe import check, is_bundle
 from doorsight.trainer.record import Identity, content_of, read_record, record_path, trained_in, write_record
 from doorsight.trainer.report.html import reports_on
+from doorsight.trainer.settings import SIGHTINGS
 from doorsight.trainer.site.answering import Outdated
 from doorsight.trainer.site.folder import SiteFolder
 from doorsight.trainer.site.names import reissue_for_holders, what_to_do

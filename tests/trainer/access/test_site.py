@@ -262,7 +262,7 @@ def test_a_site_that_was_restored_knows_of_a_ban_by_the_doors_bundle(site, acces
 def test_suspending_and_history_load_none_of_the_libraries_of_training(site, access):
     script = "import sys, doorsight; {}; print(*sorted({{*{}}} & sys.modules.keys()))"
     for work, heavy in (
-        ("doorsight.SiteAccess().suspend('Ada')", ["flask", "onnx", "scipy", "sklearn"]),
+        ("doorsight.suspend('Ada')", ["flask", "onnx", "scipy", "sklearn"]),
         ("list(doorsight.history())", ["av", "cv2", "onnx", "onnxruntime", "scipy", "sklearn"]),
     ):
         assert subprocess.check_output([sys.executable, "-c", script.format(work, heavy)], text=True).split() == []
