@@ -7,7 +7,7 @@ import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.recognition.znorm import PLAIN, ZNorm
+from doorsight.edge.recognition.znorm import PLAIN, SIGMA, ZNorm
 from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED
 from doorsight.trainer.calibration.prior import Prior
 from doorsight.trainer.calibration.threshold import Calibration, check_fpir
@@ -21,6 +21,7 @@ from doorsight.trainer.openset.refusals import RefusedFace, find_refused, refusa
 from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 
 LEARNING_SHARE = 0.5  # of a person's stranger rate, for the risk of learning a stranger
+COSTLY_SHIFT = 0.5 * SIGMA
 MOST_POOLING_GAIN = 1.25  # of the mean of a person's faces over their best one
 
 
@@ -69,7 +70,8 @@ class Fit:
     basis: str  # a sentence on what the threshold rests on
     strangers_raised_threshold: bool
     calibration: Calibration  # by the photos alone
-    samples: Samples  # the photos first, in their order
+    photos: Samples
+    samples: Samples  # the photos, and the tracks that were learned from
     tracks: Tracks
     owners: Ints  # (tracks,) who learned from each, or NO_ONE
     groups: Ints  # (tracks,) equal for one face; NO_ONE for those that were answered or ignored, and for a closed set
@@ -82,12 +84,18 @@ class Fit:
 
     def visit_scores(self, scale: ZNorm) -> Floats:
         """(people, quantiles) what each person's plain visits will score on `scale`; NaN if the prior can't tell."""
-        expected, dictionary = self.samples.pooled_likeness, self.classifier.dictionary
-        cosines = np.minimum(expected[:, None] + self.calibration.prior.genuine.deviations, 1)
-        from_cohort = 0 if scale.cohort is None else expected * (scale.cohort * dictionary.prototypes).sum(axis=1)
-        shifts = scale.shifts[:, PLAIN] - from_cohort
-        scores: Floats = scale.gains[:, PLAIN, None] * dictionary.settings.kernel(cosines) + shifts[:, None]
-        return scores
+        dictionary, deviations = self.classifier.dictionary, self.calibration.prior.genuine.deviations
+
+        def scores(samples: Samples, gains: Floats, shifts: Floats) -> Floats:
+            cosines = np.minimum(samples.pooled_likeness[:, None] + deviations, 1)
+            return gains[:, PLAIN, None] * dictionary.settings.kernel(cosines) + shifts[:, PLAIN, None]
+
+        best = scores(self.samples, scale.gains, scale.shifts)
+        if scale.photo_gains is not None and scale.photo_shifts is not None:
+            best = np.maximum(best, scores(self.photos, scale.photo_gains, scale.photo_shifts))
+        if scale.cohort is not None:
+            best -= (self.samples.pooled_likeness * (scale.cohort * dictionary.prototypes).sum(axis=1))[:, None]
+        return best
 
 
 def fit(
@@ -110,13 +118,12 @@ def fit(
     untaught = _classifier(enrolled, photos, prototypes, scorer)
     settled = calibration.settle(untaught, photos.kinds, settings.fpir, strangers)
 
-    tracks, owners, ignored = tracks_of(sighted or Sighted(plain[:0], enrolled.labels[:0]), scorer)
-    seen = Samples(tracks.faces, owners, tracks.conditions, prior.genuine.expected(tracks.conditions))
-    certain, free = photos.joined(seen.where(owners != NO_ONE)), (owners == NO_ONE) & ~ignored
-    known = Known(
-        certain.faces, certain.labels, certain.kinds, tracks.features[owners != NO_ONE], owners[owners != NO_ONE]
-    )
-    owners, groups = owners.copy(), np.full(len(owners), NO_ONE)
+    tracks, confirmed, ignored = tracks_of(sighted or Sighted(plain[:0], enrolled.labels[:0]), scorer)
+    seen = Samples(tracks.faces, confirmed, tracks.conditions, prior.genuine.expected(tracks.conditions))
+    answered, free = confirmed != NO_ONE, (confirmed == NO_ONE) & ~ignored
+    certain = photos.joined(seen.where(answered))
+    known = Known(certain.faces, certain.labels, certain.kinds, tracks.features[answered], confirmed[answered])
+    owners, groups = confirmed.copy(), np.full(len(confirmed), NO_ONE)
     if free.any() and settings.closed_set:
         owners[free] = label_all(known, tracks[free], scorer)
     elif free.any():
@@ -134,15 +141,20 @@ def fit(
         owners[np.flatnonzero(taken)[~kept[len(certain.faces) :]]] = NO_ONE
         samples = samples.where(kept)
         taught, unaided = (np.isin(np.arange(len(prototypes)), whose) for whose in (owners, owners[free]))
-        prototypes = np.where(taught[:, None], recovered, prototypes)
-        at_door = calibration.on_camera(np.flatnonzero(taught), prototypes, *tracks.visitors(owners, groups))
-        shares = np.where(unaided, 1 - LEARNING_SHARE, 1)
-        classifier = at_door.resettle(
-            settled, _classifier(enrolled, samples, prototypes, scorer), samples.kinds, taught, shares
+        recovered = np.where(taught[:, None], recovered, prototypes)
+        at_door = calibration.on_camera(np.flatnonzero(taught), recovered, *tracks.visitors(owners, groups))
+        # Where the door's camera raises a bar by much, learning would lose visits that the photos alone let in.
+        both = at_door.site.shifts > calibration.site.shifts + COSTLY_SHIFT
+        shares = taught * np.where(unaided, 1 - LEARNING_SHARE, 1) * np.where(both, 0.5, 1)
+        classifier = _classifier(
+            enrolled, samples, recovered, scorer, prototypes * both[:, None] if both.any() else None
         )
-    classifier = _obeying(classifier, refused, tracks, samples, scorer)
+        classifier = at_door.resettle(settled, classifier, samples.kinds, shares, shares * both)
+    heights = np.array([_height(face, tracks, [settled.classifier, classifier], scorer) for face in refused])
+    refusals = refusals_for(refused, tracks.features, samples.faces, samples.labels, scorer, heights)
+    classifier = replace(classifier, refusals=refusals)
     raised = classifier.threshold > settled.generic_threshold
-    return Fit(classifier, settled.basis, raised, calibration, samples, tracks, owners, groups, refused)
+    return Fit(classifier, settled.basis, raised, calibration, photos, samples, tracks, owners, groups, refused)
 
 
 def _photos(enrolled: Enrolled, prior: Prior, scorer: Scorer) -> Samples:
@@ -153,15 +165,17 @@ def _photos(enrolled: Enrolled, prior: Prior, scorer: Scorer) -> Samples:
     return Samples(faces, enrolled.labels, conditions, prior.genuine.expected(conditions, lengths))
 
 
-def _classifier(enrolled: Enrolled, samples: Samples, prototypes: Floats, scorer: Scorer) -> Classifier:
-    """Each person's atoms: the prototype, their face in a mask, and their different looks."""
+def _classifier(
+    enrolled: Enrolled, samples: Samples, prototypes: Floats, scorer: Scorer, photos: Floats | None = None
+) -> Classifier:
+    """Each person's atoms: the prototype, their face in a mask, any that their `photos` alone give, and their looks."""
     faces, variants, masked = unit_rows(samples.faces), enrolled.descriptions[:, enhance.FIRST_MASKED :], None
     if variants.size and not scorer.pixels:
         painted, owners = scorer.prototypes(np.concatenate(variants)), enrolled.labels.repeat(variants.shape[1])
         masked = learn_single_atoms(
             np.vstack([painted, faces]), np.concatenate([owners, samples.labels]), scorer.coding(1)
         )
-    return scorer.classifier(enrolled.names, prototypes, faces, samples.labels, masked)
+    return scorer.classifier(enrolled.names, prototypes, faces, samples.labels, masked, photos)
 
 
 def _recover(samples: Samples, certain: int) -> tuple[Floats, Flags]:
@@ -174,13 +188,11 @@ def _recover(samples: Samples, certain: int) -> tuple[Floats, Flags]:
     return unit_rows(sums_by(labels, faces * (recovery.weights * kept)[:, None])), kept
 
 
-def _obeying(
-    classifier: Classifier, refused: list[RefusedFace], tracks: Tracks, samples: Samples, scorer: Scorer
-) -> Classifier:
-    prototypes, heights = classifier.dictionary.prototypes, []
-    for person, answered, others, _ in refused:
-        features = tracks.features[np.concatenate([answered, others])]
-        whose = np.full(len(features), person)
-        heights.append(scorer.paired(features, prototypes[whose], classifier.znorm, whose).max() - classifier.threshold)
-    refusals = refusals_for(refused, tracks.features, samples.faces, samples.labels, scorer, np.array(heights))
-    return replace(classifier, refusals=refusals)
+def _height(face: RefusedFace, tracks: Tracks, classifiers: list[Classifier], scorer: Scorer) -> float:
+    """How far above the threshold a refused face gets with its person, at most."""
+    features = tracks.features[np.concatenate([face.answered, face.others])]
+    whose = np.full(len(features), face.person)
+    return max(
+        float(scorer.paired(features, each.dictionary.prototypes[whose], each.znorm, whose).max()) - each.threshold
+        for each in classifiers
+    )

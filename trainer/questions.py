@@ -18,6 +18,7 @@ from doorsight.trainer.types import Question
 LEAST_CHANCE = 0.01
 OWN_SPREAD = 1.2  # of the score of a person's own group about what their photo leads one to expect, in deviations
 SECOND_GROUP = 0.02  # the odds of a further group for someone who has learned from one already
+MOST_PRESENCE = 8  # the odds that someone is among the sightings, where nearly everyone else is
 CANDIDATES = 8  # people weighed for each group
 BLOCK = 500  # groups scored at once
 
@@ -58,11 +59,13 @@ def select_questions(
     """For `free` groups of tracks. A question is worth the chance of a yes times the misses that it would end."""
     members = np.split(np.argsort(tracks.of_sighting, kind="stable"), np.cumsum(np.bincount(tracks.of_sighting)))
     unknown = [np.concatenate([members[track] for track in group]).tolist() for group in free]
-    # Before the scores, a person is as likely as not to be among the groups, and rather one that comes often.
+    # Before the scores, a person is as likely as not to be among the groups, or likelier if most of the others came.
+    # They are rather a group that comes often.
+    came = np.clip((1 + standings.seen.sum()) / (1 + (~standings.seen).sum()), 1, MOST_PRESENCE)
     visits = np.minimum([len(group) for group in free], 3) ** 2
     blocks = [_candidates(free[start : start + BLOCK], tracks, standings) for start in range(0, len(free), BLOCK)]
     people, odds = (np.vstack(parts) for parts in zip(*blocks, strict=True))
-    odds = odds * (visits / max(visits.sum(), 50))[:, None]
+    odds = odds * (came * visits / max(visits.sum(), 50))[:, None]
     rivals = np.bincount(people.ravel(), odds.ravel())[people] + odds.sum(axis=1, keepdims=True) - odds
     chances = odds / (1 + rivals)
     worth = np.where(chances >= LEAST_CHANCE, chances * standings.misses[people], -1)

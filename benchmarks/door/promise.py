@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from benchmarks.common import print_table
-from benchmarks.door.misses import Trial, without_atoms
-from benchmarks.door.rig import FLAWS, Rig, admitted, seen
+from benchmarks.door.rig import FLAWS, Rig, admitted
 from doorsight.edge.arrays import Floats
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.pooling import PooledTemplate
@@ -66,25 +65,3 @@ def lingering(rig: Rig) -> None:
 def _taken_for(classifier: Classifier, looks: Floats) -> str | None:
     evidence = PooledTemplate(classifier)
     return next(filter(None, (evidence.add(look).person for look in looks)), None)
-
-
-def looks(rig: Rig) -> None:
-    """Where KCSDL-LDA's atoms count: people who are enrolled in several looks, and come in one of them."""
-    wanted = ("plain", "plain", "plain", "mask", "sunglasses")
-    people = [
-        rig.descriptions([rig.portraits([photo], flaw)[0] for photo, flaw in zip(photos[3:], wanted, strict=False)])
-        for photos in rig.frequent
-    ]
-    whole, rows = rig.learn(people).classifier, []
-    for flaw in ("plain", "mask", "sunglasses"):
-        visits = [seen(rig.features(rig.portraits(photos[:3], flaw))) for photos in rig.frequent]
-        row = [flaw]
-        for classifier in (without_atoms(whole), whole):
-            matches = [(str(k), match) for k, own in enumerate(visits) for match in classifier.classify(own)]
-            scores = np.array([match.score if match.closest == name else -np.inf for name, match in matches])
-            trial = Trial(scores, np.array([match.score for match in classifier.classify(rig.strangers(flaw))]))
-            row.append("{:.1f} ({:.1f})".format(*map(trial.misses, FPIRS)))
-        rows.append(row)
-    print_table(
-        "Misses, %, at 1% (0.1%) of strangers in the same look", ["Observation", "Prototypes", "With atoms"], rows
-    )

@@ -22,6 +22,7 @@ from tests.support.peers import OpenCVRecipe, float_models
 
 REPORTED_SEEDS = range(10, 15)  # seeds 0 to 2 were used for tuning
 FLAWS = ("mask", "sunglasses", "dark", "tiny", "blurred")
+BLURS = {"blurred": 3.0, "smeared": 4.5}  # the sigma of each, in pixels
 PEER_MIN_SCORE = 0.5  # OpenCV's demo uses 0.9, which would refuse most spoiled photos
 
 
@@ -113,8 +114,8 @@ class Rig:
         return OpenCVRecipe(float_models(self.model_folder, self.work / "peer"), PEER_MIN_SCORE)
 
     def _spoiled(self, image: Image, flaw: str, seed: str) -> Image:
-        if flaw in ("plain", "blurred"):
-            return image if flaw == "plain" else cv2.GaussianBlur(image, (0, 0), 3)
+        if flaw == "plain" or flaw in BLURS:
+            return image if flaw == "plain" else cv2.GaussianBlur(image, (0, 0), BLURS[flaw])
         rng = _Choosing(seed)
         rng.flaw = flaw
         try:

@@ -2,15 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.door.rig import Rig
 from doorsight.edge.arrays import Flags, Floats, Ints
 from doorsight.edge.recognition.classifier import Classifier
+from doorsight.trainer.fit import Fit, fit
+from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
+from tests.support.photographs import portrait
 
 
 class Outcome(NamedTuple):
@@ -40,8 +45,13 @@ class FaceSet:
             yield np.array([rng.choice(np.flatnonzero(self.owners == name)) for name in waiting[:size]])
             waiting = waiting[size:]
 
+    def fitted(self, rig: Rig, gallery: Ints, sighted: Sighted | None = None) -> Fit:
+        """People's names are their places in the gallery."""
+        places = np.arange(len(gallery))
+        enrolled = Enrolled(list(map(str, places)), places, self.descriptions[gallery])
+        return fit(enrolled, sighted, rig.prior, LearningSettings())
+
     def outcome(self, gallery: Ints, classifier: Classifier) -> Outcome:
-        """The classifier's names are places in the gallery."""
         names = np.array(
             [self.owners[gallery[int(m.person)]] if m.person else "" for m in classifier.classify(self.features)]
         )
@@ -50,6 +60,7 @@ class FaceSet:
         return Outcome(is_stranger, is_visit, is_stranger & (names != ""), is_visit & (names != self.callers))
 
 
+@cache
 def real_sets(rig: Rig) -> dict[str, FaceSet]:
     def photos(name: str, enrolled: str, coming: str = "*", is_visit: Callable[[Path], bool] = bool) -> FaceSet:
         portraits, files = (sorted((rig.data / "color" / name).glob(f"*/{kind}.jpg")) for kind in (enrolled, coming))
@@ -60,6 +71,10 @@ def real_sets(rig: Rig) -> dict[str, FaceSet]:
         samples = rig.samples(videos)
         return [video for video, own in zip(videos, samples, strict=True) for _ in own], np.concatenate(samples)
 
+    orl = [rig.work / "orl" / str(person) / f"{shot}.png" for person in range(40) for shot in range(10)]
+    for file in (file for file in orl if not file.exists()):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(str(file), portrait(int(file.parent.name), int(file.stem)))
     sittings = sorted((rig.data / "nuaa/people").glob("*/live-*.jpg"))
     clips = frames(rig.data / "clips")
     return {
@@ -71,6 +86,7 @@ def real_sets(rig: Rig) -> dict[str, FaceSet]:
         "NUAA, across sittings": _set(
             rig, sittings, *frames(rig.data / "nuaa/live"), lambda v, p: v.stem[6:8] != p.stem[-2:]
         ),
+        "ORL, gray": _set(rig, orl[::5], orl, rig.features(orl), lambda file, photo: file != photo),
         "Webcam clips": _set(rig, sorted(set(clips[0])), *clips, lambda video, enrolled: video != enrolled),
     }
 

@@ -69,6 +69,11 @@ class Classifier:
     def fpir(self) -> float:
         return self.gallery.fpir
 
+    @property
+    def photo_atom(self) -> int:
+        """Which of a person's atoms stands for their photos alone, if `znorm` has a scale for it."""
+        return 1 + self.gallery.masked_atoms
+
     def comparable(self, features: Floats) -> Floats:
         """Features as unit vectors whose cosine is near 0 for different people, whatever the extractor."""
         return centered(self.gallery.kernel.lift(features), self.znorm.center)
@@ -93,7 +98,8 @@ class Classifier:
         faces = self.comparable(features)
         coding = self.dictionary.code(faces)
         masked = coding.cosines(coding.products[..., 1]) if self.gallery.masked_atoms else None
-        scores = self.znorm.scores(features, faces, _likeness(coding), coding.people, masked)
+        photo = None if self.znorm.photo_gains is None else coding.cosines(coding.products[..., self.photo_atom])
+        scores = self.znorm.scores(features, faces, _likeness(coding), coding.people, masked, photo)
         if self.refusals:
             leads = self.refusals.leads(faces, coding.people, self.dictionary.prototypes)
             scores = np.where(leads < 0, np.minimum(scores, self.threshold + leads - REFUSED), scores)

@@ -23,6 +23,9 @@ class ZNorm(NamedTuple):
     shifts: Floats
     whiteners: Floats | None = None  # (d, conditions, r) the log-odds fall by half the square of a feature times these
     cohort: Floats | None = None  # (people, d) a score falls by the product of this with the centered face
+    # What the door has taught takes a higher bar, as strangers share its camera. A person's photos keep their own.
+    photo_gains: Floats | None = None  # (people, conditions)
+    photo_shifts: Floats | None = None
 
     def conditions(self, features: Floats) -> Floats:
         """(n, conditions) the chance of each."""
@@ -42,10 +45,12 @@ class ZNorm(NamedTuple):
         likeness: Floats,
         people: Ints | None = None,
         masked_likeness: Floats | None = None,
+        photo_likeness: Floats | None = None,
     ) -> Floats:
         """(n, k) from the `likeness` (n, k) of each of n faces to k `people`, or to everyone.
 
-        `faces` are the `features`, centered. `masked_likeness` counts instead, as far as a face seems to be masked.
+        `faces` are the `features`, centered. `masked_likeness` counts instead, as far as a face seems to be masked,
+        and `photo_likeness` wherever it scores more.
         """
 
         def each(table: Floats, rows: Floats) -> Floats:
@@ -56,6 +61,10 @@ class ZNorm(NamedTuple):
         if masked_likeness is not None:
             gains = self.gains[slice(None) if people is None else people, MASKED]
             scores += chances[:, MASKED, None] * gains * (masked_likeness - likeness)
+        if photo_likeness is not None and self.photo_gains is not None and self.photo_shifts is not None:
+            scores = np.maximum(
+                scores, each(self.photo_gains, chances) * photo_likeness + each(self.photo_shifts, chances)
+            )
         if self.cohort is not None:
             scores -= each(self.cohort, faces)
         return scores

@@ -207,3 +207,10 @@ def test_threads_embed_at_the_same_time_and_keep_the_order(bundle, tmp_path, mon
     monkeypatch.setattr(Embedder, "embed", lambda *arguments: (meeting.wait(), embed(*arguments))[1])
     results = api.Recognizer(bundle, threads=2).identify_all(photos)
     assert [result.faces[0].closest for result in results] == ["Bob", "Ada"]
+
+
+def test_evaluate_says_when_it_is_given_the_training_photos(bundle, tmp_path):
+    visitors = shutil.copytree(bundle.parent / "people", tmp_path / "visitors")
+    save(visitors / "Bob.jpg", portrait(PEOPLE["Bob"], 3))
+    assert doorsight("evaluate", bundle, visitors).stdout.startswith("Training has seen 2 of these 3 photos")
+    assert api.evaluate(bundle, visitors).trained_on == [str(visitors / "Ada.jpg"), str(visitors / "Zoë, Jr..jpg")]

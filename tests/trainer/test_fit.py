@@ -91,3 +91,34 @@ def test_duplicates_and_a_single_person_give_no_nan():
     result = learned(photo.repeat(3, axis=1), photo[0].repeat(4, axis=0))
     assert all(np.isfinite(array).all() for array in result.classifier.to_arrays().values())
     assert result.classifier.classify(photo[0])[0].person == "p0"
+
+
+def test_learning_some_people_moves_no_one_elses_scores():
+    others, at_door = faces(20, 4), faces(3, 6, seed=1, camera=0.2)
+    photos, visits = np.concatenate([others[:, :1], at_door[:, :1]]), np.concatenate(others[:, 1:])
+    result = learned(photos, np.concatenate(at_door[:, 1:]))
+    assert set(result.assigned) == {20, 21, 22}
+    before, after = learned(photos).classifier, result.classifier
+    assert before.threshold == after.threshold
+    scores = [[match.score for match in each.classify(visits)] for each in (before, after)]
+    np.testing.assert_allclose(*scores, atol=0.002)
+
+
+def test_someone_who_has_learned_from_the_door_is_safe_from_strangers_before_it():
+    others, (person,) = faces(20, 1), faces(1, 12, seed=1, camera=0.15)
+    photos = np.concatenate([others, faces(1, 12, seed=1)[:, :1]])  # their photo is from elsewhere
+    result = learned(photos, person[1:8], fpir=0.01)
+    assert set(result.assigned) == {20}
+    assert share_admitted(result.classifier, faces(3000, 1, seed=2, camera=0.15)[:, 0]) <= 0.01
+    assert share_admitted(result.classifier, person[8:]) == 1
+
+
+def test_learning_loses_no_visit_that_the_photo_clearly_let_in():
+    others, (person,) = faces(19, 1), faces(1, 4, seed=1)
+    visits = unit_rows(person[0] + 1.6 * faces(60, 1, seed=2)[:, 0])  # like the photo, and only just
+    photos = np.concatenate([others, person[None, :1]])
+    before, result = learned(photos).classifier, learned(photos, person[1:])
+    assert set(result.assigned) == {19}
+    clear = visits[[match.score > before.threshold + 0.05 for match in before.classify(visits)]]
+    assert len(clear) > 20
+    assert share_admitted(result.classifier, clear) == 1

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from doorsight.edge.arrays import Flags, Floats, Ints
+from doorsight.edge.arrays import Floats, Ints
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.recognition.classifier import NO_LIKENESS, Classifier
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.recognition.znorm import PLAIN, SIGMA, ZNorm
+from doorsight.edge.recognition.znorm import PLAIN, SIGMA
 from doorsight.trainer.calibration.domain_shift import Belief, DomainShift, measure_shift
+from doorsight.trainer.calibration.impostor_tail import POOLED
 from doorsight.trainer.calibration.prior import Prior
 from doorsight.trainer.calibration.znorm import STRANGERS, Scorer
 
@@ -73,7 +74,9 @@ class Calibration:
         """Give each person an equal share of `fpir`. `strangers` are features of the site's own."""
         rate = AIM * fpir / len(kinds)
         threshold = float(self.prior.tails.bars(rate)[PLAIN, PLAIN])
-        scale = self._with_bars(classifier, kinds, rate, threshold)
+        bars = self._bars(kinds, np.full(len(kinds), rate)) + self._added_by_coding(classifier, threshold)
+        scale = self.site.applied(classifier.znorm)
+        scale = scale._replace(shifts=scale.shifts + np.float32(threshold) - bars)  # each bar falls on the threshold
         source = f"{self.prior.people:,} generic people" + " in news photos" * self.prior.shipped
         measured, base = len(kinds) * self.prior.tails.least_measured, threshold
         if strangers is not None:
@@ -92,40 +95,43 @@ class Calibration:
         if self.is_foreign and strangers is None:
             sentence += " Your pictures may be framed otherwise, so it is strict: add --generic or --strangers."
         gallery = msgspec.structs.replace(classifier.gallery, threshold=threshold, fpir=fpir)
-        return Settled(replace(classifier, gallery=gallery, znorm=scale), base, sentence)
+        return Settled(replace(classifier, gallery=gallery, znorm=scale), kinds, rate, base, sentence)
 
     def resettle(
-        self, settled: "Settled", classifier: Classifier, kinds: Floats, changed: Flags, shares: Floats
+        self, settled: "Settled", classifier: Classifier, kinds: Floats, shares: Floats, photo_shares: Floats
     ) -> Classifier:
-        """`classifier`, with new bars for the `changed` people alone, who get these `shares` of their stranger rate."""
-        before = settled.classifier
-        scale = self._with_bars(classifier, kinds, AIM * before.fpir / len(kinds), settled.generic_threshold, shares)
-        assert scale.cohort is not None
-        assert before.znorm.cohort is not None
+        """`classifier`, with new bars for those who have a share of their stranger rate for its prototype.
+
+        Everyone else stays as `settled`. `photo_shares` are for being named by one's photos alone.
+        """
+        before, changed = settled.classifier, shares[:, None] > 0
+        fresh = self.site.applied(classifier.znorm)
+        bars = self._bars(kinds, shares * settled.rate) + self._added_by_coding(classifier, settled.generic_threshold)
+        fresh = fresh._replace(shifts=fresh.shifts + np.float32(settled.generic_threshold) - bars)
         gains, shifts, cohort = (
-            np.where(changed[:, None], getattr(scale, part), getattr(before.znorm, part))
+            np.where(changed, getattr(fresh, part), getattr(before.znorm, part))
             for part in ("gains", "shifts", "cohort")
         )
-        return replace(
-            classifier, gallery=before.gallery, znorm=scale._replace(gains=gains, shifts=shifts, cohort=cohort)
-        )
+        scale = fresh._replace(gains=gains, shifts=shifts, cohort=cohort)
+        if (kept := photo_shares[:, None] > 0).any():
+            whole, part = (
+                self._bars(settled.kinds, share * settled.rate) for share in (1.0 * kept[:, 0], photo_shares)
+            )
+            photo_shifts = np.where(kept, before.znorm.shifts + whole - part, np.float32(NO_LIKENESS))
+            scale = scale._replace(photo_gains=before.znorm.gains * kept, photo_shifts=photo_shifts)
+        return replace(classifier, gallery=before.gallery, znorm=scale)
 
-    def _with_bars(
-        self, classifier: Classifier, kinds: Floats, rate: float, threshold: float, shares: Floats | None = None
-    ) -> ZNorm:
-        """The site's scale, moved so that each person's bar for each condition of a face falls on `threshold`."""
-        shares = np.ones(len(kinds)) if shares is None else shares
-        bars = np.empty(classifier.znorm.shifts.shape, np.float32)
-        for share in np.unique(shares):
-            bars[shares == share] = kinds[shares == share] @ self.prior.tails.bars(share * rate)
-        bars += self._added_by_coding(classifier, threshold)
-        scale = self.site.applied(classifier.znorm)
-        return scale._replace(shifts=scale.shifts + np.float32(threshold) - bars)
+    def _bars(self, kinds: Floats, rates: Floats) -> Floats:
+        """(people, conditions) the score that each person's rate of strangers reach. There are few different rates."""
+        bars = np.zeros((len(kinds), POOLED), np.float32)
+        for rate in np.unique(rates[rates > 0]):
+            bars[rates == rate] = kinds[rates == rate] @ self.prior.tails.bars(rate)
+        return bars
 
     def _added_by_coding(self, classifier: Classifier, threshold: float) -> Floats:
         """(conditions,) The prior's tail is linear, and of one prototype at a time. How much is added here?"""
         is_linear, prototypes = self.scorer.kernel.explicit, classifier.dictionary.prototypes
-        has_looks = classifier.dictionary.atoms.vectors.shape[1] > 1 + classifier.gallery.masked_atoms
+        has_looks = classifier.dictionary.atoms.vectors.shape[1] > classifier.photo_atom
         if is_linear and not has_looks and not self.scorer.pixels:
             return np.zeros(1, np.float32)
         linear = self.scorer if is_linear else replace(self.scorer, kernel=Kernel())
@@ -141,6 +147,8 @@ class Calibration:
 @dataclass(frozen=True)
 class Settled:
     classifier: Classifier
+    kinds: Floats
+    rate: float  # of strangers, for each person
     generic_threshold: float  # the threshold, before a site's own strangers moved it
     basis: str  # a sentence on what the threshold rests on, and whether it is extrapolated
 

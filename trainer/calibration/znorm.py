@@ -60,13 +60,14 @@ class Scorer:
         faces: Floats | None = None,
         labels: Ints | None = None,
         masked: Floats | None = None,
+        photos: Floats | None = None,
     ) -> Classifier:
-        """Over the prototypes, the atoms that KCSDL-LDA learns from any labelled `faces`, and any `masked` atoms.
+        """Over the prototypes, and the atoms that KCSDL-LDA learns from any labelled `faces`. It admits no one yet.
 
-        It admits no one yet.
+        `masked` and `photos` are one more atom for each person: their face in a mask, and by their photos alone.
         """
         coding = self.coding(len(names))
-        fixed = prototypes if masked is None else np.stack([prototypes, masked], axis=1)
+        fixed = np.stack([atoms for atoms in (prototypes, masked, photos) if atoms is not None], axis=1)
         if faces is None or labels is None:
             dictionary = Dictionary.build(fixed, self.atoms, coding)
         else:

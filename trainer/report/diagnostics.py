@@ -22,7 +22,7 @@ def diagnose(fit: Fit, enrolled: Enrolled, settings: LearningSettings) -> Diagno
     misses = (scores < classifier.threshold).mean(axis=1)
     is_backed = not fit.calibration.is_foreign and bool(np.isfinite(scores).all())
     return Diagnosis(
-        flaws=[_flaw(row) for row in fit.samples.conditions[: len(plain)]],
+        flaws=[_flaw(row) for row in fit.photos.conditions],
         expected_misses=misses.tolist() if is_backed else [None] * len(misses),
         look_alikes=_look_alikes(classifier, unit_rows(sums_by(enrolled.labels, plain))),
         warnings=_misses_nearly_everyone(fit, plain, misses if is_backed else None)

@@ -12,7 +12,9 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress, work_through
 from doorsight.edge.text import printable
 from doorsight.edge.tools.identify import Face, Recognizer
+from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.people import list_people
+from doorsight.trainer.record import content_of, read_record
 
 MOST_WORST = 10
 Z = 1.959964  # for 95%
@@ -65,6 +67,7 @@ class Evaluation(msgspec.Struct, frozen=True):
     not_enrolled: list[str]  # visitors whom the bundle lacks; all their photos are misses
     no_face: list[str]  # a visitor's counts as a miss, and a stranger's is not counted
     unreadable: list[str]  # a sentence for each such file, which is not counted
+    trained_on: list[str]  # visitors' photos that training has seen; they are counted, and flatter the bundle
 
     def __str__(self) -> str:
         admitted = f"{self.strangers_admitted}; trained for {self.fpir:.2%}"
@@ -74,6 +77,12 @@ class Evaluation(msgspec.Struct, frozen=True):
             f"Wrong names         {self.wrong_names}",
             f"Strangers admitted  {admitted if self.strangers_admitted else 'not measured; add --strangers DIR'}",
         ]
+        if self.trained_on:
+            lines.insert(
+                0,
+                f"Training has seen {len(self.trained_on)} of these {self.misses.total} photos, so the door will miss "
+                "more than this shows. Evaluate on other photos, taken on another day.",
+            )
         worst = [
             f"{fared.person}: missed in {fared.misses} of {fared.photos}"
             + "".join(f", taken for {name}" for name in fared.taken_for)
@@ -127,6 +136,7 @@ def evaluate(
     def share(holds: Callable[[str, _Trial], bool]) -> Rate:
         return rate_of([[holds(name, trial) for trial in own] for name, own in visits.items()])
 
+    counted = [trial.file for own in visits.values() for trial in own]
     return Evaluation(
         bundle=recognizer.bundle.id,
         fpir=recognizer.bundle.classifier.fpir,
@@ -138,7 +148,24 @@ def evaluate(
         not_enrolled=[printable(name) for name in known if name not in enrolled],
         no_face=[printable(str(trial.file)) for trial in trials if not trial.face and not trial.error],
         unreadable=[printable(trial.error) for trial in trials if trial.error],
+        trained_on=[printable(str(file)) for file in _trained_on(Path(bundle), counted)],
     )
+
+
+def _trained_on(bundle: Path, files: list[Path]) -> list[Path]:
+    """Those that the bundle's record knows, by their content or, in a record of version 1, by their path."""
+    try:
+        record = read_record(bundle)
+    except DoorsightError:  # a bundle may be evaluated on its own
+        return []
+    faces = [identity.faces for identity in record.identities] + [person.learned for person in record.people]
+    contents = {content_of(face) for some in faces for face in some}
+    photos = {photo.spot.file.resolve() for person in record.people for photo in person.photos}
+    return [
+        file
+        for file in files
+        if content_of(file_digest(file)) in contents or (not record.identities and file.resolve() in photos)
+    ]
 
 
 def _files_in(folder: Path) -> dict[str, list[Path]]:

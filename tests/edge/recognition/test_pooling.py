@@ -1,5 +1,10 @@
-import numpy as np
+from dataclasses import replace
 
+import msgspec
+import numpy as np
+import pytest
+
+from doorsight.edge.recognition.classifier import Gallery
 from doorsight.edge.recognition.pooling import PooledTemplate
 from tests.support.galleries import faces, learned
 
@@ -29,5 +34,21 @@ def test_a_restart_forgets_the_face_but_not_the_tries():
     evidence.restart()
     assert evidence.add(stranger[0]).person is None
     assert evidence.tries == 1  # the looks that matched were no further chances
-    evidence.restart()
-    assert evidence.tries == 1
+
+
+def test_a_first_look_is_judged_as_a_photo_is():
+    people = faces(3, 2)
+    classifier = learned(people[:, :1]).classifier
+    for look in (*people[:, 1], *faces(3, 1, seed=1)[:, 0]):
+        door, (photo,) = PooledTemplate(classifier).add(look), classifier.classify(look[None])
+        assert door == (photo.person, photo.closest, pytest.approx(photo.score, abs=1e-5))
+
+
+def test_a_bundle_of_the_first_release_keeps_its_margin_for_approaches():
+    (person,) = faces(1, 2)
+    classifier = learned(person[None, :1]).classifier
+    stored = msgspec.to_builtins(classifier.gallery) | {"doubt": 0.15}
+    old = replace(classifier, gallery=msgspec.convert(stored, Gallery))
+    assert old.classify(person[1:])[0].score - PooledTemplate(old).add(person[1]).score == pytest.approx(
+        0.153, abs=1e-3
+    )

@@ -39,6 +39,15 @@ def test_a_shared_camera_is_measured_on_the_enrolled():
     assert share_admitted(learned(faces(30, 1, camera=0.2), fpir=0.02).classifier, strangers) <= 0.02
 
 
+@pytest.mark.parametrize("people", [1, 2, 5])
+def test_a_few_people_are_safe_from_strangers_on_their_camera(people):
+    strangers = faces(3000, 1, seed=1, camera=0.1)[:, 0]
+    galleries = faces(8 * people, 2, camera=0.1).reshape(8, people, 2, -1)
+    classifiers = [learned(gallery[:, :1], fpir=0.01).classifier for gallery in galleries]
+    assert np.mean([share_admitted(each, strangers) for each in classifiers]) <= 0.01
+    assert all(share_admitted(each, own[:, 1]) == 1 for each, own in zip(classifiers, galleries, strict=True))
+
+
 def test_a_sites_own_strangers_set_the_threshold():
     strangers = faces(4000, 1, seed=1, camera=0.2)[:, 0]
     alone = faces(1, 1, camera=0.2)

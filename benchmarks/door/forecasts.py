@@ -1,0 +1,61 @@
+"""Whether the misses that the report expects, and the chances of questions, come true."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from benchmarks.common import print_table
+from benchmarks.door.misses import CONTAMINATIONS, Door
+from benchmarks.door.rig import REPORTED_SEEDS, Rig, seen
+from benchmarks.door.sets import real_sets
+from doorsight.edge.arrays import Floats
+from doorsight.trainer.data.cache import file_digest
+
+
+def forecasts(rig: Rig) -> None:
+    _expected_misses(rig)
+    _chances(rig)
+
+
+def _expected_misses(rig: Rig) -> None:
+    def row(label: str, people: list[Floats], visits: list[Floats]) -> list[object]:
+        learned = rig.learn(people)
+        named = [[match.person == str(k) for match in learned.classifier.classify(own)] for k, own in enumerate(visits)]
+        expected = np.mean(np.array(learned.diagnosis.expected_misses, float))
+        return [label, len(people), 100 * float(expected), 100 - 100 * float(np.mean([np.mean(own) for own in named]))]
+
+    rows, visits = [], [rig.features(rig.portraits(photos[3:9])) for photos in rig.frequent]
+    for flaw, count in (("plain", 1), ("plain", 2), ("mask", 1), ("dark", 1), ("smeared", 1), ("smeared", 2)):
+        photos = [rig.with_faces(rig.portraits(own[:count], flaw)) for own in rig.frequent]
+        people = [rig.descriptions(own) for own in photos if own]
+        rows.append(
+            row(f"LFW, {flaw}, {count} each", people, [v for v, own in zip(visits, photos, strict=True) if own])
+        )
+    for name, size in (("CFP frontal", 150), ("Georgia Tech", 18), ("RMFD", 30)):
+        faces = real_sets(rig)[name]
+        (gallery,) = faces.galleries(size, 1, 10)
+        rows.append(
+            row(name, [*faces.descriptions[gallery, None]], [faces.features[faces.visits[:, k]] for k in gallery])
+        )
+    print_table("Misses, %", ["Photos", "People", "Expected", "Measured"], rows)
+
+
+def _chances(rig: Rig) -> None:
+    portraits = rig.portraits([photo for person in (rig.lfw / "frequent").iterdir() for photo in person.iterdir()])
+    subjects, asked = {file_digest(photo): photo.parent.name for photo in portraits}, []
+    for contamination in CONTAMINATIONS:
+        for seed in REPORTED_SEEDS:
+            door = Door(rig, contamination, seed)
+            photos, files = rig.with_faces(door.people), door.photos("sightings")
+            features = rig.features(files)
+            whose = np.array([subjects.get(file_digest(file), "") for file in files])[features.any(axis=1)]
+            for question in rig.learn([*rig.descriptions(photos)[:, None]], sightings=seen(features)).questions:
+                asked.append((question.chance, whose[question.sightings[0]] == photos[question.person].parent.name))
+    chances, yeses = np.array(asked).T
+    rows = []
+    for low, high in pairwise((0, 0.05, 0.2, 0.5, 0.8, 0.95, 1)):
+        some = (low < chances) & (chances <= high)
+        rows.append(
+            [f"{low:.0%} to {high:.0%}", some.sum(), f"{chances[some].mean():.0%}", f"{yeses[some].mean():.0%}"]
+        )
+    print_table("Questions on the door protocol", ["Chance", "Questions", "Mean chance", "Truly yes"], rows)

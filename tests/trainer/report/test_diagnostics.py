@@ -1,0 +1,33 @@
+import numpy as np
+
+from tests.support.galleries import faces, learned
+
+
+def test_an_ordinary_bundle_gets_no_warning():
+    assert learned(faces(5, 1)).diagnosis.warnings == []
+
+
+def test_the_enrolled_as_strangers_make_a_bundle_that_says_it_misses_nearly_everyone():
+    people = faces(12, 1)
+    for cropped in (False, True):
+        (warning,) = learned(people, strangers=people[:, 0], cropped=cropped).diagnosis.warnings
+        assert "miss nearly everyone" in warning
+        assert "--strangers" in warning
+
+
+def test_a_lax_bundle_says_so():
+    assert "one stranger in 10;" in learned(faces(5, 1), fpir=0.1).diagnosis.warnings[0]
+    people = faces(5, 2)
+    assert "now has a key" in learned(people[:, :1], people[:, 1], closed_set=True).diagnosis.warnings[0]
+
+
+def test_a_copy_of_a_photo_promises_no_fewer_misses_and_another_photo_does():
+    people = faces(30, 2)
+    one, copied, two = (
+        np.mean(learned(photos).diagnosis.expected_misses) for photos in (people[:, :1], people[:, [0, 0]], people)
+    )
+    assert two < 0.7 * one < 0.8 * copied
+
+
+def test_no_misses_are_expected_of_pictures_that_the_prior_does_not_know():
+    assert learned(faces(3, 1), cropped=True).diagnosis.expected_misses == [None] * 3

@@ -1,0 +1,75 @@
+"""Cases that went wrong on real faces, through `train` and `identify`."""
+
+import shutil
+
+import cv2
+import pytest
+
+import doorsight as api
+from doorsight.trainer.data.answers import Answer, write_answers
+from doorsight.trainer.report.wording import advice
+
+
+@pytest.fixture
+def trained(tmp_path, model_folder):
+    """Trains on `people`: the files of each name."""
+
+    def train(people, **flags):
+        for name, files in people.items():
+            (tmp_path / "people" / name).mkdir(parents=True, exist_ok=True)
+            for file in files:
+                shutil.copy(file, tmp_path / "people" / name)
+        return api.train(tmp_path / "people", tmp_path / "door.bundle", models=model_folder, liveness=False, **flags)
+
+    return train
+
+
+def photos(data, name):
+    return sorted((data / "lfw/frequent" / name).iterdir())
+
+
+def others(data, count):
+    return {person.name: [person / "frontal-1.jpg"] for person in sorted((data / "color/cfp").iterdir())[:count]}
+
+
+def named(training, files):
+    recognizer = api.Recognizer(training.bundle, threads=1)
+    return [recognizer.identify_subject(file).person for file in files]
+
+
+def test_after_a_no_a_sister_is_unknown(data, trained, tmp_path):
+    serena, venus = photos(data, "Serena_Williams"), photos(data, "Venus_Williams")
+    people = others(data, 19) | {"Serena": serena[:1]}
+    before = trained(people, sightings=venus[:8])
+    assert "Serena" in named(before, venus[8:])
+    write_answers(tmp_path / "people", [Answer("Serena", no=tuple(before.record.sightings))])
+    after = trained(people, sightings=venus[:8])
+    assert set(named(after, venus)) == {None}
+    assert set(named(after, serena[12:22])) == {"Serena"}
+
+
+def test_a_man_who_shares_only_the_camera_is_not_offered_as_likely(data, trained):
+    training = trained(others(data, 19) | {"d": [data / "clips/d/eat.mkv"]}, sightings=data / "clips/b")
+    assert training.record.unknown
+    assert all(question.chance < 0.1 for question in training.record.questions)
+
+
+def test_two_people_before_one_webcam_let_no_third_in(data, trained):
+    training = trained({name: [min((data / "clips" / name).iterdir())] for name in "ad"})
+    assert named(training, [data / "clips/b/milk.mkv", data / "clips/e/want.mkv", data / "clips/a/no.mkv"]) == [
+        None,
+        None,
+        "a",
+    ]
+
+
+def test_two_blurred_photos_are_not_called_good(data, trained, tmp_path):
+    sharp, blurred = photos(data, "Colin_Powell")[:2], [tmp_path / "1.png", tmp_path / "2.png"]
+    for source, copy in zip(sharp, blurred, strict=True):
+        cv2.imwrite(str(copy), cv2.GaussianBlur(cv2.imread(str(source))[35:215, 50:200], (0, 0), 4.5))
+    training = trained({"Blurred": blurred, "Sharp": [data / "color/london/001/neutral.jpg"]})
+    people = training.record.people
+    assert training.people == ["Blurred", "Sharp"], training.problems
+    assert people[0].expected_misses > 0.15 > 0.05 > people[1].expected_misses
+    assert advice(people[0])
+    assert not advice(people[1])
