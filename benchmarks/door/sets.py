@@ -71,7 +71,7 @@ def real_sets(rig: Rig) -> dict[str, FaceSet]:
         samples = rig.samples(videos)
         return [video for video, own in zip(videos, samples, strict=True) for _ in own], np.concatenate(samples)
 
-    orl = [rig.work / "orl" / str(person) / f"{shot}.png" for person in range(40) for shot in range(10)]
+    orl = [rig.work / "orl" / str(person) / f"{shot}.png" for person in range(40) for shot in range(8)]
     for file in (file for file in orl if not file.exists()):
         file.parent.mkdir(parents=True, exist_ok=True)
         cv2.imwrite(str(file), portrait(int(file.parent.name), int(file.stem)))
@@ -86,7 +86,7 @@ def real_sets(rig: Rig) -> dict[str, FaceSet]:
         "NUAA, across sittings": _set(
             rig, sittings, *frames(rig.data / "nuaa/live"), lambda v, p: v.stem[6:8] != p.stem[-2:]
         ),
-        "ORL, gray": _set(rig, orl[::5], orl, rig.features(orl), lambda file, photo: file != photo),
+        "ORL, gray": _set(rig, orl[::4], orl, rig.features(orl), lambda file, photo: file != photo),
         "Webcam clips": _set(rig, sorted(set(clips[0])), *clips, lambda video, enrolled: video != enrolled),
     }
 

@@ -64,9 +64,12 @@ def test_two_people_before_one_webcam_let_no_third_in(data, trained):
 
 
 def test_two_blurred_photos_are_not_called_good(data, trained, tmp_path):
-    sharp, blurred = photos(data, "Colin_Powell")[:2], [tmp_path / "1.png", tmp_path / "2.png"]
-    for source, copy in zip(sharp, blurred, strict=True):
-        cv2.imwrite(str(copy), cv2.GaussianBlur(cv2.imread(str(source))[35:215, 50:200], (0, 0), 4.5))
+    sharp, blurred = (
+        cv2.imread(str(photos(data, "Tony_Blair")[0]))[35:215, 50:200],
+        [tmp_path / "1.png", tmp_path / "2.png"],
+    )
+    for picture, file in zip((sharp, cv2.flip(sharp, 1)), blurred, strict=True):  # unrelated ones would need a `pick`
+        cv2.imwrite(str(file), cv2.GaussianBlur(picture, (0, 0), 4.5))
     training = trained({"Blurred": blurred, "Sharp": [data / "color/london/001/neutral.jpg"]})
     people = training.record.people
     assert training.people == ["Blurred", "Sharp"], training.problems
