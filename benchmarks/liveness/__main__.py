@@ -5,7 +5,7 @@ fit        the weights that `edge/liveness/fusion.py` ships, and what each cue i
 door       real people and real fakes, through the whole pipeline
 strangers  the real people, each at a door that does not know them
 simulated  prints and phones that the fitting has not seen
-persist    fakes that are shown for a minute, and ten times
+persist    real fakes that are shown for a minute, and ten times; persist-simulated does the same with the others
 """
 
 import pickle
@@ -24,7 +24,7 @@ from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
 from tests.support.peers import OpenCVRecipe, float_models
 
-PARTS = ("fit", "door", "strangers", "simulated", "persist")
+PARTS = ("fit", "door", "strangers", "simulated", "persist", "persist-simulated")
 FITTED_SEED, JUDGED_SEED = 0, 1  # of the simulated fakes
 
 
@@ -33,11 +33,8 @@ FITTED_SEED, JUDGED_SEED = 0, 1  # of the simulated fakes
 @models_option
 @click.option("--traces", "kept", type=KEPT, help="Keep the cues' readings in this file, and use them if it exists.")
 @click.option("--count", default=40, help="Simulated presentations of each medium.")
-@click.option("--two-networks", is_flag=True, help="Judge a door whose bundle was made by 0.1.0.")
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
-def main(
-    *, data: Path, model_folder: Path, kept: Path | None, count: int, two_networks: bool, parts: tuple[str, ...]
-) -> None:
+def main(*, data: Path, model_folder: Path, kept: Path | None, count: int, parts: tuple[str, ...]) -> None:
     cv2.setNumThreads(1)
     networks = Networks(prepare_models("sface", cropped=False, liveness=True, folder=model_folder))
     detector, parts = networks.detector, parts or PARTS
@@ -53,13 +50,11 @@ def main(
         if kept:
             kept.write_bytes(pickle.dumps(traces))
     if "fit" in parts:
-        print(f"WEIGHTS = {fit(traces)}")
+        print(f"WEIGHTS = {fit(traces)}\nWITHOUT_CLOSEUP = {fit(traces, ['closeup'])}")
         ablate(traces)
     if parts == ("fit",):
         return
 
-    if two_networks:
-        networks.closeup = None
     door = Door(networks, photos(data), fit_leaving_out(traces))
     with tempfile.TemporaryDirectory() as scratch:
         recipe = OpenCVRecipe(float_models(model_folder, Path(scratch)))
@@ -67,15 +62,18 @@ def main(
         report([*map(door.show, real)], recipe)
     if "strangers" in parts:
         opened = [bool(it.opened) for it in door.show_strangers(take for take in real if take.group == LIVE)]
-        print(f"\nLive takes that opened with their person not enrolled: {sum(opened)} of {len(opened)}")
+        print(f"\nLive takes that opened with their person not enrolled: {sum(opened)} of {len(opened)}", flush=True)
     if "simulated" in parts:
         report([*map(door.show, simulated_takes(data, detector, count, JUDGED_SEED))], recipe)
     if "persist" in parts:
-        fakes = [take for take in real if take.group == PRINTS]
-        minutes = simulated_takes(data, detector, 2, JUDGED_SEED, seconds=60)
-        showings = (it for it in simulated_takes(data, detector, 50, JUDGED_SEED) if it.person in ("c", "d"))
-        takes = [*in_a_row([*fakes, *minutes], ten_showings=False), *in_a_row([*fakes, *showings], ten_showings=True)]
-        report([*map(door.show, takes)], recipe)
+        for ten_showings in (False, True):
+            fakes = in_a_row((take for take in real if take.group == PRINTS), ten_showings=ten_showings)
+            report([*map(door.show, fakes)], recipe)
+    if "persist-simulated" in parts:
+        minutes = simulated_takes(data, detector, 1, JUDGED_SEED, seconds=60)
+        showings = (take for take in simulated_takes(data, detector, 50, JUDGED_SEED) if take.person == "a")
+        report([*map(door.show, in_a_row(showings, ten_showings=True))], recipe)
+        report([*map(door.show, in_a_row(minutes, ten_showings=False))], recipe)
 
 
 if __name__ == "__main__":

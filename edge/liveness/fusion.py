@@ -28,6 +28,7 @@ class Cues(NamedTuple):
 
 # From `python -m benchmarks.liveness fit`
 WEIGHTS = Cues(wide=0.9, closeup=-0.68, rigid=-1.39, carried=-1.96, free=1.5, constant=0.28)
+WITHOUT_CLOSEUP = Cues(wide=0.82, closeup=0.0, rigid=-1.89, carried=-1.96, free=1.6, constant=-0.98)
 
 
 class Evidence(NamedTuple):

@@ -15,7 +15,6 @@ CLOSEUP_SIDE, CLOSEUP_LIVE_CLASS, CLOSEUP_GROWTH = 128, 0, 1.5
 # Log-odds
 LEAST, MOST = -10.0, 7.0
 SURE = 5.0  # beyond which, either way, the close-up network is not asked
-USUAL_DOUBT = 1.0  # in its place, for a bundle that lacks it
 
 
 def network_odds(networks: Networks, image: Image, box: Box) -> tuple[float, float]:
@@ -27,10 +26,8 @@ def network_odds(networks: Networks, image: Image, box: Box) -> tuple[float, flo
         (net, cv2.resize(grown(image, box, growth), (WIDE_SIDE,) * 2)) for growth, net in networks.liveness.items()
     )
     wide = sum(_log_odds(net, crop, WIDE_LIVE_CLASS) for net, crop in crops) / len(networks.liveness)
-    if abs(wide) >= SURE:
+    if networks.closeup is None or abs(wide) >= SURE:
         return min(max(wide, LEAST), MOST), 0.0
-    if networks.closeup is None:
-        return wide, USUAL_DOUBT
     closeup = max(_log_odds(networks.closeup, _closeup(image, box), CLOSEUP_LIVE_CLASS), LEAST)
     return wide, max(wide - closeup, 0.0)
 

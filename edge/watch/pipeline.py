@@ -7,7 +7,7 @@ from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.events import Decision, Hint
 from doorsight.edge.liveness.cues import CueReader
-from doorsight.edge.liveness.fusion import WEIGHTS, Cues
+from doorsight.edge.liveness.fusion import WEIGHTS, WITHOUT_CLOSEUP, Cues
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
@@ -51,7 +51,7 @@ class Pipeline:
         settings: WatchSettings,
         collector: Collector | None = None,
         *,
-        weights: Cues = WEIGHTS,
+        weights: Cues | None = None,
     ) -> None:
         self.access: Access = self._enrolled
         self._settings = settings
@@ -141,7 +141,9 @@ class Pipeline:
             if subject.visitor:
                 approach = subject.visitor.approach
                 said = None if subject.sampler.has_changed else approach.standing
-                seen = seen._replace(track=approach.number, type=said, person=approach.person if said else None)
+                seen = seen._replace(track=approach.number)
+                if said:
+                    seen = seen._replace(type=said, person=approach.person, liveness=approach.liveness)
             faces.append(seen)
         if isinstance(self._tracker, Tracker):
             faces += [Seen(box, ignored="too_small") for box in self._tracker.too_small]
@@ -225,7 +227,8 @@ class Pipeline:
         is_tested = approach.wants_evidence(match.person) and (match.person is not None or shots is not None)
         if is_at_door and (is_tested or wants_shot):
             reading = self._cues.read(sample.image, sample.box, sample.others, visitor.motion)
-            evidence = reading and reading.weigh(self._weights)
+            weights = self._weights or (WEIGHTS if self._networks.closeup else WITHOUT_CLOSEUP)
+            evidence = reading and reading.weigh(weights)
         observation = Observation(
             sample.time, sample.box, match.person, match.score, evidence, is_at_door, association.continues
         )

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import cv2
 
 from doorsight.edge.arrays import Image
-from doorsight.edge.events import Box, EventType, Hint
+from doorsight.edge.events import Box, EventType, Hint, Liveness
 from doorsight.edge.liveness.cues import NO_COLOR
 from doorsight.edge.liveness.minifasnet import grown, room
 from doorsight.edge.watch.approach import Approach, State
@@ -24,6 +24,7 @@ class Seen(NamedTuple):
     person: str | None = None
     ignored: Ignored | None = None  # why it can't open the door from where it is
     hint: Hint | None = None
+    liveness: Liveness | None = None  # the latest verdict: a face that is recognized is let in only if it is live
 
 
 def too_far(height: int, least: int, nearest: int) -> Ignored | None:

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from doorsight.edge.cameras.frame import Frame
+from doorsight.edge.media.overlay import GREEN
+from doorsight.edge.watch.aiming import caption, color
 from tests.support.footage import first_frame, read_clip
 from tests.support.programs import ffmpeg
 from tests.support.spoof_scenes import photograph
@@ -55,6 +57,14 @@ def test_a_porch_light_ends_night_mode(pipeline, filmed, fps):
     assert said == [("recognized", "b", "unchecked"), live("b")]
     assert "more_light" in hints
     assert door.unchecked is None
+
+
+def test_a_face_that_is_not_let_in_is_not_drawn_as_if_it_were(pipeline, filmed):
+    door, drawn = pipeline(), []
+    for index, image in enumerate(filmed("b/please", "hue=s=0")[:8] + filmed("b/please")[8:20]):
+        door.step(Frame(index / 10, image))
+        drawn += [(color(seen) == GREEN, "unchecked" in caption(seen)) for seen in door.in_view if seen.person]
+    assert (drawn[0], drawn[-1]) == ((False, True), (True, False))
 
 
 @RATES
