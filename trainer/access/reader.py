@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -14,8 +15,9 @@ from doorsight.edge.schedule import Schedule
 from doorsight.edge.text import folded
 from doorsight.trainer.access.dates import Order, order_of, read_date
 from doorsight.trainer.access.sheet import COLUMNS, Cells, Sheet
+from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.people import list_former, list_people
-from doorsight.trainer.record import Identity
+from doorsight.trainer.record import Identity, content_of
 
 EVERYONE = "*"
 STATUSES = ("", "active", SUSPENDED)
@@ -52,8 +54,24 @@ class Roll:
     @cached_property
     def _others(self) -> dict[str, str]:
         former = sorted((until, old, each.name) for each in self.identities for old, until in each.former_names.items())
-        waiting = [*list_people(self.people).people, *list_former(self.people)] if self.people.is_dir() else []
-        return {folded(old): name for _, old, name in former} | {folded(name): name for name in waiting}
+        names = {folded(old): name for _, old, name in former}
+        if not self.people.is_dir():
+            return names
+        present = list_people(self.people).people
+        names |= {folded(name): name for name in (*list_former(self.people), *present)}
+        # Until the next training, someone whose folder was renamed has their key under the old name.
+        here = set(map(folded, present))
+        moved = {
+            content_of(face): each.name
+            for each in self.identities
+            if folded(each.name) not in here
+            for face in each.faces
+        }
+        for name, files in present.items():
+            for file in files if moved and folded(name) not in self._current else ():
+                with suppress(OSError, KeyError):
+                    names[folded(name)] = moved[content_of(file_digest(file))]
+        return names
 
 
 def read_rules(sheet: Sheet, roll: Roll, doors: Collection[str]) -> Rules:

@@ -112,6 +112,8 @@ class SiteAccess:
                 if not ids:
                     raise
                 notes.append(f"That is not noted in the file, and holds all the same. {error}")
+            if not any(person.name == name for person in record.people):
+                notes.append("No key is enrolled under that name now, so this counts once there is one.")
             outcome = self._issue(record, Policy.keep)
             return AccessOutcome("\n".join([f"Suspended {name}.", *notes]), outcome.changed)
 
@@ -129,7 +131,7 @@ class SiteAccess:
             edited = sheet.edited(lift)
             is_logged = any(each in words and words[each].action == "suspended" for each in ids)
             if edited == sheet and not is_logged and name not in self.suspended():
-                return AccessOutcome(f"{name} is not suspended.", changed=False)
+                return AccessOutcome(f"{name} is not suspended by name.", changed=False)
             save(self.folder, edited)
             outcome = self._issue(record, lambda policy: policy.keep([name] * (name in policy.enrolled)))
             if not any(person.name == name for person in record.people):

@@ -168,7 +168,7 @@ class HistoryStore:
         names, log = self._names_and_log()
         erased.update(change.person_id for change in log.changes if change.action == "erased")
         erased.update(each for erasure in log.erasures for each in erasure.ids)
-        people = {event.person for event in reply.events if event.person and not event.person_id}
+        people = {event.person for event in reply.events if event.person and event.person_id not in names.today}
         tenures = [tenure for erasure in log.erasures for tenure in erasure.tenures(people)]
         for event in reply.events:
             if event.seq <= seq:
@@ -181,7 +181,9 @@ class HistoryStore:
             if not has_restarted:
                 self._note_gap(door, at, event.seq - seq - 1)
             seq, has_restarted, person_id = event.seq, False, event.person_id
-            if event.person and not person_id:
+            if person_id and person_id in erased:
+                continue
+            if event.person and person_id not in names.today:  # it has no id, or one that the site has lost
                 if _is_within(tenures, event.person, at):
                     continue
                 person_id = names.id_of(event.person, datetime.fromtimestamp(at, timezone.utc))

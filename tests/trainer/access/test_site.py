@@ -42,7 +42,7 @@ def test_suspend_and_resume_relearn_nothing_and_leave_the_file_as_it_was(site, a
         assert access.resume(name).changed
     assert (manifest(site).access, site.sheet.read_bytes()) == (before.access, SHEET.encode())
     assert [change.action for change in api.Site().changes()[-6:]] == ["suspended"] * 3 + ["resumed"] * 3
-    assert access.resume("Ada").text == "Ada is not suspended."
+    assert access.resume("Ada").text == "Ada is not suspended by name."
 
 
 def test_a_site_without_the_file_gets_one(site):
@@ -189,6 +189,16 @@ def test_a_mistake_in_the_file_stops_a_training_but_no_removal(site, access):
     assert site.bundle.read_bytes() == before
     api.Site().remove("Zoë")
     assert manifest(site).access.default and "Zoë" not in manifest(site).gallery.people
+
+
+def test_a_folder_that_was_renamed_and_not_yet_trained_counts_for_the_old_key(site, access):
+    (site.people / "Zoë").rename(site.people / "Zoe King")
+    site.sheet.write_bytes((SHEET + "Zoe King;Sun;\r\n").encode())
+    access.publish()
+    access.suspend("Zoe King")
+    assert (access.suspended(), manifest(site).access.people["Zoë"][0].schedule.hours) == ({"Zoë"}, ("Sun",))
+    site.train()
+    assert access.suspended() == {"Zoe King"}
 
 
 def test_a_table_that_is_not_read_is_pointed_out(site, access):

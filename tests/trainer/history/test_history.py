@@ -140,7 +140,13 @@ def test_old_events_are_deleted(store):
 def test_history_follows_a_rename_a_merge_and_an_erasure(site, store):
     club = api.Site()
     ids = {identity.name: identity.id for identity in club.record.identities}
-    fetch(store, event(1, "Zoë", person_id=ids["Zoë"]), event(2, "Zoë"), event(3), event(4, site.odd_name))
+    fetch(
+        store,
+        event(1, "Zoë", person_id=ids["Zoë"]),
+        event(2, "Zoë", person_id="lost"),
+        event(3),
+        event(4, site.odd_name),
+    )
     club.rename("Zoë", "Zoe King")
     fetch(store, event(5, "Zoë", 0))  # from a door of 0.1.0 that has yet to hear of it
     assert [entry.person for entry in at_doors(person="Zoe King")] == ["Zoe King"] * 3

@@ -27,14 +27,14 @@ def confirmed():
 def test_photos_answers_access_and_the_id_follow_a_new_name(club, by_hand):
     before = ids()
     club.answer("Ada Byrne", sighting_ids(club, f"{ADA}-*"))
-    Path("people/access.csv").write_bytes(ACCESS.encode())
+    Path("people/access.csv").write_bytes((access := ACCESS.replace("Ada (2)", "Cy Young")).encode())
     if by_hand:
         Path("people/Ada Byrne.png").rename("people/Ada King.png")
     assert "Ada Byrne to Ada King" in doorsight(*["train"] if by_hand else ["rename", "ada byrne", "Ada King"]).stdout
     assert ids()["Ada King"] == before["Ada Byrne"]
     assert (named(portrait(ADA, 3)), confirmed()) == ("Ada King", {"Ada King"})
-    assert Path("people/access.csv").read_bytes() == ACCESS.replace("ada byrne", "Ada King").encode()
-    change = club.changes()[-1]
+    assert Path("people/access.csv").read_bytes() == access.replace("ada byrne", "Ada King").encode()
+    (change,) = [change for change in club.changes() if change.was]
     assert (change.action, change.was, change.person_id) == ("renamed", "Ada Byrne", before["Ada Byrne"])
 
 
