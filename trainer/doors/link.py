@@ -29,7 +29,7 @@ HEARTBEAT = 2.0  # finds a door that has lost its power or its network in the mi
 PATIENCE = 15.0  # with a door that is connected
 LONG_PATIENCE = 900.0  # for new models, which a Jetson first has to compile
 
-UPDATE_STEP = "sudo firmware_scripts/update.sh --keys DIR"
+UPDATE_STEP = "firmware_scripts/set_up_door.sh NAME USER@HOST"
 
 Answer = TypeVar("Answer", bound=msgspec.Struct)
 
@@ -179,7 +179,7 @@ class _Watched:
 
 def _refuse_if_old(status: Status) -> None:
     if not status.runs:
-        raise NeedsUpdate(f"It runs doorsight 0.1.0, and needs its update: on its board, run `{UPDATE_STEP}`.")
+        raise NeedsUpdate(f"It runs doorsight 0.1.0, and needs its update: run `{UPDATE_STEP}`.")
 
 
 def _resolved(endpoint: Endpoint) -> Endpoint:

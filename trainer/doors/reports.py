@@ -51,7 +51,8 @@ class DoorReport:
             seen = self.last_seen and f", last seen {self.last_seen.astimezone():%Y-%m-%d %H:%M}"
             head = f"NOT current ({self.state}{seen if seen and self.state == 'unreachable' else ''})"
         lines = [f"{self.name}: {head}. {self.problem or ''}".rstrip()]
-        lines += [f"  {sentence}." for sentence in (*self.pending, *self.gains)] + [f"  {note}" for note in self.notes]
+        lines += [f"  {sentence}." for sentence in (*self.pending, *self.gains)]
+        lines += [f"  {'When last seen: ' * (self.state == 'unreachable')}{note}" for note in self.notes]
         return "\n".join(map(printable, lines))
 
 
