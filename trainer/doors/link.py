@@ -2,6 +2,7 @@
 
 import secrets
 import socket as sockets
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -12,7 +13,6 @@ from typing import TypeVar
 
 import msgspec
 import zmq
-from zmq.utils.monitor import parse_monitor_message
 
 from doorsight.edge.bus.connection import client_socket, connect, decode_reply
 from doorsight.edge.bus.keys import Keys, load_keys
@@ -157,7 +157,8 @@ class _Watched:
     def await_handshake(self, deadline: float) -> None:
         if not self._wait([self._monitor], deadline):
             raise Unreachable(f"No answer from {self._endpoint}: check the door's power, its network and its `bind`.")
-        if parse_monitor_message(self._monitor.recv_multipart())["event"] != zmq.EVENT_HANDSHAKE_SUCCEEDED:
+        event = self._monitor.recv_multipart()[0][:2]  # pyzmq's parser would load asyncio, and slow every suspension
+        if int.from_bytes(event, sys.byteorder) != zmq.EVENT_HANDSHAKE_SUCCEEDED:
             raise _Rejected
 
     def receive(self, deadline: float) -> list[bytes]:

@@ -1,0 +1,1 @@
+"""A site's promises, with real daemons and relays on loopback."""
