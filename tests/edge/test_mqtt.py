@@ -93,6 +93,11 @@ def test_home_assistant_finds_a_door_its_events_and_its_end(tmp_path, port, endi
         assert (fresh["event_type"], fresh["person"], fresh["door"]) == ("recognized", 'Zoë "{{ 1 }}"', name)
         assert (late["person"], "event_type" in late) == ("Late", False)
 
+        with door.turn:
+            door.publisher.announce("opened", "3f2a9c1e", time.monotonic())
+        by_hand = json.loads(wait_for(lambda: on(seen, f"{base}/event")[1:])[0])
+        assert (by_hand["event_type"], by_hand["person"]) == ("opened", None)
+
         configs = {topic: json.loads(text) for topic, text, _ in seen if topic.endswith("/config")}
         assert all(re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII) for topic in configs)
         assert len({config["unique_id"] for config in configs.values()}) == 5

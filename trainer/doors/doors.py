@@ -84,7 +84,7 @@ class Doors:
         """
         self._remember(addresses)
         changes, problem = self._publish() if (fetch if publish is None else publish) else ("", None)
-        changes = "\n".join(filter(None, [changes, fetch and self._untrained()]))
+        changes = "\n".join(filter(None, [changes, self._untrained() if fetch else ""]))
         self._outnumber(accept)
         reports = []
         with self._sharing(fetch, accept) as shared, ThreadPoolExecutor(len(names := self._all()), "sync") as threads:
@@ -247,8 +247,8 @@ class Doors:
                 return door.report()
             with Link(name, endpoint, self._key_file, self._timeout, shared.stop) as link:
                 return door.run(link)
-        except (DoorsightError, OSError) as error:
-            return DoorReport(name, None, "behind", str(error))
+        except Exception as error:
+            return _failed(name, error)
 
     def _watch_one(self, name: str, shared: Shared, tell: OnReport) -> None:
         door = DoorSync(name, shared)
@@ -264,8 +264,8 @@ class Doors:
                         link = Link(name, endpoint, self._key_file, self._timeout, shared.stop)
                     outgoing = shared.outgoing()
                     report = door.run(link) if link else door.report()
-                except (DoorsightError, OSError) as error:
-                    outgoing, report = None, DoorReport(name, None, "behind", str(error))
+                except Exception as error:
+                    outgoing, report = None, _failed(name, error)
                 if not shared.stop.is_set():
                     tell(report)
                 is_refused = outgoing and not report.ok and report.state not in ("unreachable", "no address")
@@ -287,6 +287,12 @@ def sync(addresses: str | Iterable[str] = (), site: AnyPath = ".", *, yes: bool 
 def open_door(name: str, site: AnyPath = ".") -> Opening:
     """As the command."""
     return Doors(site).open(name)
+
+
+def _failed(name: str, error: Exception) -> DoorReport:
+    """Whatever one door's answers lead to, the others are still served."""
+    problem = str(error) if isinstance(error, DoorsightError | OSError) else f"Its sync broke off: {error!r}."
+    return DoorReport(name, None, "behind", problem, [f"Someone who was shut out may still enter at {name}"])
 
 
 def _allow_open_files(more: int) -> None:

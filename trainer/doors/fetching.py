@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 
 from doorsight.edge.bus.protocol import Outcomes, Replay, Reply, Request
@@ -87,7 +88,7 @@ class Fetcher:
         target = sightings_of(self._memory) / name
         if target.exists() or not (files := self._link.ask(ReadSighting(name), Sighting).files):
             return True
-        if not _is_approach(files):
+        if not _is_approach(name, files):
             return False
         self._check_room(files)
         private_folder(draft)
@@ -107,9 +108,10 @@ def sightings_of(memory: DoorMemory) -> Path:
     return memory.site / SIGHTINGS / memory.stem
 
 
-def _is_approach(files: dict[str, bytes]) -> bool:
+def _is_approach(folder: str, files: dict[str, bytes]) -> bool:
     crops = {name: data for name, data in files.items() if name != collector.NOTE_NAME}
     try:
+        datetime.strptime(folder.partition("-")[0], collector.STAMP)
         decode_versioned(files[collector.NOTE_NAME], collector.Note, collector.VERSION, Path(collector.NOTE_NAME))
     except (KeyError, ValueError):
         return False

@@ -121,6 +121,15 @@ def test_a_damaged_history_keeps_back_neither_a_ban_nor_an_erasure(site, only_fr
     assert last_good(only_front)[1].gallery.people == ["Ada", "Bo"] and not read_log(site).erasures
 
 
+def test_a_fault_with_one_door_stops_no_other(site, front, back, doors, monkeypatch):
+    ask = Link.ask
+    monkeypatch.setattr(Link, "ask", lambda link, *details: 1 / 0 if link.door == "back" else ask(link, *details))
+    suspend(site, "Bo")
+    with front.running():
+        result = doors.sync()
+    assert [door.ok for door in result.doors] == [False, True] and "may still enter at back" in result.failure
+
+
 def test_a_damaged_copy_at_the_door_is_mended(site, only_front, doors):
     with only_front.running():
         with (only_front.state / "last-good.bundle").open("r+b") as copy:
@@ -186,6 +195,7 @@ def test_events_and_sightings_are_fetched_once(site, only_front, doors):
     ("name", "files"),
     [
         ("../../people/Eve", {}),
+        ("20279999T080000Z-00000001", {"1.jpg": JPEG}),
         ("20270101T080000Z-00000001", {"../../../people/Eve.jpg": JPEG}),
         ("20270101T080000Z-00000001", {"1.jpg": b"<html>"}),
         ("20270101T080000Z-00000001", {"1.jpg": JPEG + bytes(2 << 20)}),
