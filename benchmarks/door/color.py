@@ -58,7 +58,7 @@ def groups(rig: Rig) -> None:
     }
     for column in ("face_gender", "face_eth"):
         for value in sorted({row[column] for row in facts.values()}):
-            tests[value.replace("_", " ").capitalize()] = lambda row, c=column, v=value: row[c] == v  # type: ignore[misc]
+            tests[value.replace("_", " ").title()] = lambda row, c=column, v=value: row[c] == v  # type: ignore[misc]
     rows = []
     for group, holds in tests.items():
         members = [name for name, row in facts.items() if holds(row)]

@@ -11,6 +11,8 @@ from benchmarks.door.sets import real_sets
 from doorsight.edge.arrays import Floats
 from doorsight.trainer.data.cache import file_digest
 
+PEOPLE = 60
+
 
 def forecasts(rig: Rig) -> None:
     _expected_misses(rig)
@@ -24,9 +26,9 @@ def _expected_misses(rig: Rig) -> None:
         expected = np.mean(np.array(learned.diagnosis.expected_misses, float))
         return [label, len(people), 100 * float(expected), 100 - 100 * float(np.mean([np.mean(own) for own in named]))]
 
-    rows, visits = [], [rig.features(rig.portraits(photos[3:9])) for photos in rig.frequent]
-    for flaw, count in (("plain", 1), ("plain", 2), ("mask", 1), ("dark", 1), ("smeared", 1), ("smeared", 2)):
-        photos = [rig.with_faces(rig.portraits(own[:count], flaw)) for own in rig.frequent]
+    rows, visits = [], [rig.features(rig.portraits(photos[3:9])) for photos in rig.frequent[:PEOPLE]]
+    for flaw, count in (("plain", 1), ("mask", 1), ("smeared", 1), ("smeared", 2)):
+        photos = [rig.with_faces(rig.portraits(own[:count], flaw)) for own in rig.frequent[:PEOPLE]]
         people = [rig.descriptions(own) for own in photos if own]
         rows.append(
             row(f"LFW, {flaw}, {count} each", people, [v for v, own in zip(visits, photos, strict=True) if own])

@@ -1,10 +1,9 @@
-"""Misses on the door protocol, beside OpenCV's recipe, and what each part adds."""
+"""Misses on the door protocol, beside OpenCV's recipe."""
 
 import json
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +14,11 @@ from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen
 from doorsight.edge.arrays import Floats
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.recognition.dictionary import Dictionary
 from doorsight.trainer.train import train
 from tests.support.programs import doorsight
 
 CONTAMINATIONS, RATES = (0.0, 0.5, 0.9), (0.01, 0.001)
-PEER, UNTAUGHT, DEFAULT = "OpenCV's recipe", "+ V: doorsight without sightings", "+ KCSDL-LDA: doorsight"
+PEER, UNTAUGHT, DEFAULT = "OpenCV's recipe", "doorsight without sightings", "doorsight"
 
 
 class Trial(NamedTuple):
@@ -52,8 +50,8 @@ class Door:
         scores = np.where(right, [match.score for match in visits], -np.inf)
         return Trial(scores, np.array([match.score for match in strangers]))
 
-    def by_cosine(self, *, peer: bool) -> Trial:
-        features = self.rig.peer_features if peer else self.rig.features
+    def by_peer(self) -> Trial:
+        features = self.rig.peer_features
         gallery = features(self.people)
         visits = features(self.visits) @ gallery.T
         right = [
@@ -63,13 +61,8 @@ class Door:
         return Trial(np.where(right, visits.max(axis=1), -np.inf), (features(self.others) @ gallery.T).max(axis=1))
 
     def trials(self, default: Classifier) -> Iterator[tuple[str, Trial]]:
-        yield PEER, self.by_cosine(peer=True)
-        yield "doorsight's face finding, cosine", self.by_cosine(peer=False)
-        untaught = load_bundle(self.trained(sightings=False)).classifier
-        scorer = replace(self.rig.prior, variation=self.rig.prior.variation[:0]).scorer(untaught.gallery.kernel)
-        yield "+ P, restored and scaled", self.by(scorer.classifier(untaught.people, untaught.dictionary.prototypes))
-        yield UNTAUGHT, self.by(untaught)
-        yield "+ feedback", self.by(without_atoms(default))
+        yield PEER, self.by_peer()
+        yield UNTAUGHT, self.by(load_bundle(self.trained(sightings=False)).classifier)
         yield DEFAULT, self.by(default)
 
     def check_command(self, bundle: Path) -> None:
@@ -79,11 +72,6 @@ class Door:
         printed = [faces[0]["score"] for line in lines if (faces := json.loads(line)["faces"])]
         ours = [match.score for match in load_bundle(bundle).classifier.classify(seen(self.visitors[:200]))]
         np.testing.assert_allclose(printed, ours, atol=2e-3)
-
-
-def without_atoms(classifier: Classifier) -> Classifier:
-    whole = classifier.dictionary
-    return replace(classifier, dictionary=Dictionary.build(whole.prototypes, whole.variation, whole.settings))
 
 
 def misses(rig: Rig) -> None:
