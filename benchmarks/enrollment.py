@@ -1,6 +1,6 @@
 """Whether the right face gets each key: second photos, one face under two names, and photos that lie on their side.
 
-Run as `python -m benchmarks.enrollment`. The bar `SAME` is what 95% of the right pairs of `cfp` reach in the first
+Run as `python -m benchmarks.enrollment`. The bar `SAME` is the highest that 1 in 1,000 wrong pairs reach in the first
 table, whose people are in no other. It fails if a target is missed.
 """
 
@@ -25,7 +25,7 @@ from doorsight.trainer.data.subject import SAME, Likeness, choose, mutual
 from doorsight.trainer.record import Recipe
 from doorsight.trainer.train import reading, train
 
-TUNING, TUNING_PEOPLE = {"cfp": "frontal-*"}, 80
+TUNING, TUNING_PEOPLE = {"cfp": "frontal-*", "rmfd": "*"}, 80
 REPORTED = {"gatech": "*", "london": "*"}
 MOST_WRONG, LEAST_RIGHT = 0.001, 0.95
 TURNS = {"upright": 0, "counter-clockwise": 1, "upside down": 2, "clockwise": 3}

@@ -16,7 +16,7 @@ from doorsight.trainer.record import Spot, content_of
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 
 REPEATED = 5.5  # more than relatives in one photo are likely to reach
-SAME = 4.7  # from which two photos under one name are one person: what 95% of right pairs reach (benchmarks.enrollment)
+SAME = 4.5  # from which two photos under one name are one person; `benchmarks.enrollment` shows how it is chosen
 ODD_PIXELS = 2.5  # under which pixel features mention a photo; in them, light changes more than the person does
 DOMINANT = 2.0  # times the size of any other face
 PASSING_SECONDS, STAYING = 2.0, 3.0  # a passer-by is in a video no longer, and its subject so many times as long
