@@ -43,7 +43,7 @@ def test_no_trace_is_left_on_the_workstation(site, tmp_path, monkeypatch):
 
     result = forget(name, typed="y\n")
     assert result.exit_code == 0, result.output
-    for text in ("moved.png", "copy.png", "new.png", "last week", "journal (1)", "Copy it to each door"):
+    for text in ("moved.png", "copy.png", "new.png", "last week", "journal (1)", "copy it to each door"):
         assert text in result.output
     assert not approach.exists()
     assert {file.name[:3] for file in site.sightings.iterdir()} == {"s03", "s04", "s05", "s06"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from doorsight.edge.text import folded
@@ -66,20 +67,24 @@ def read_roster(
     holders = {person.name for person in record.people} if record else set()
     held = {name: identity.faces for name, identity in succession.heirs.items() if identity.name in holders}
     picked, waiting = picks_in(before), []
+    trust_likeness = reader.networks.extractor.name != "pixels"  # in pixels, light changes more than the person does
+    refused = Verdicts.of(before).rejected
+    enrolling = partial(
+        enroll, likeness=likeness, held=held, refused=refused, barred=barred, trust_likeness=trust_likeness
+    )
     if not newcomers:
         named = set(renames.values())
-        waiting = [name for name, files in readings.items() if files and name not in held and name not in named]
+        if outside := readings.keys() - held.keys() - named:
+            everyone = enrolling(readings, picked=picked)
+            waiting = sorted(outside & everyone.faces.keys())
+            problems += [note for name in sorted(outside) for note in everyone.notes[name]]
         readings = {
             name: files if name in named else _holding(files, held[name])
             for name, files in readings.items()
-            if name in held or name in named
+            if name not in outside
         }
         picked = {name: [*held.get(name, ()), *picked.get(name, ())] for name in readings}
-    trust_likeness = reader.networks.extractor.name != "pixels"  # in pixels, light changes more than the person does
-    refused = Verdicts.of(before).rejected
-    enrollment = enroll(
-        readings, likeness, picked=picked, held=held, refused=refused, barred=barred, trust_likeness=trust_likeness
-    )
+    enrollment = enrolling(readings, picked=picked)
 
     succession = succession.borne_out(enrollment.face_ids, renames)
     names = names_in(succession)

@@ -14,6 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from doorsight.edge.bundle.format import load_bundle, read_manifest
+from doorsight.edge.bus.register import file_stem, key_files, read_register
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.media.scan import media_under
@@ -38,7 +39,7 @@ from doorsight.trainer.site.folder import SiteFolder
 from doorsight.trainer.site.names import reissue_for_holders, what_to_do
 from doorsight.trainer.site.traces import Traces, find_traces
 
-DOOR_KEYS = "keys/*.door"
+KEYS = "keys"
 
 
 def site_erasure(site: SiteFolder, name: str, states: Sequence[Path], progress: Progress | None) -> Erasure | None:
@@ -78,7 +79,7 @@ class _Plan:
         for each in siblings:
             _check_reach(each)
         site.refuse_to_reach_the_original(plan.photos + plan.paths("sightings", "shared"))
-        read_log(site.folder)
+        read_log(site.folder), _doors_of(site.folder)  # if damaged, they would stop the erasure halfway
         return plan
 
     @property
@@ -185,7 +186,7 @@ class _Plan:
         if opens_as := self._opens_as():
             raise DoorsightError(
                 f"The files of {self.name} are deleted, but their face still opens the door as {opens_as}: erase that "
-                f"name too if it is them, or else check its photos and sightings; then copy the bundle to each door."
+                f"name too if it is them, or else check its photos and sightings; then run `doorsight sync`."
             )
         return "\n".join([f"Erased {self.name}.", *lines])
 
@@ -236,7 +237,7 @@ class _Plan:
         )
         ids = list(dict.fromkeys(each for identity in self.identities for each in identity.ids))
         write_log(site.folder, read_log(site.folder).without(ids))
-        doors = sorted(key.stem for key in site.folder.glob(DOOR_KEYS))
+        doors = _doors_of(site.folder)
         pending = PendingErasure.of(ids, tenures, sorted(set(map(content_of, marks))), doors)
         add_to_log(site.folder, [Change("erased", None, ids[0])], [pending] * bool(doors))
         if (site.folder / store.FILE_NAME).exists():  # after the log, which keeps a sync from bringing more of them
@@ -271,6 +272,10 @@ class _Plan:
                 if names := {match.person for match in matches if match.person} - traces.apart:
                     return min(names)
         return None
+
+
+def _doors_of(site: Path) -> list[str]:
+    return sorted(map(file_stem, read_register(site / KEYS, key_files(site / KEYS).values()).publics("door")))
 
 
 def _check_reach(site: SiteFolder) -> None:

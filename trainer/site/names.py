@@ -86,11 +86,17 @@ def reissue_for_holders(site: SiteFolder, renames: Mapping[str, str], progress: 
 
 
 def what_to_do(bundle: Path, training: Training | None, *, but: Collection[str] = ()) -> list[str]:
-    """`but` are people of whom it goes without saying that they have lost their key."""
+    """`but` are the people whose loss or new name goes without saying."""
     if training is None:
         return [f"No one else is enrolled, so {bundle} is deleted: stop each door, or give it a new bundle."]
-    changes = dataclasses.replace(training.changes, lost=[name for name in training.changes.lost if name not in but])
-    return [*key_changes(changes), *training.warnings, f"Wrote {bundle}. Copy it to each door now."]
+    lost = [name for name in training.changes.lost if name not in but]
+    renamed = {old: new for old, new in training.changes.renamed.items() if old not in but}
+    changes = dataclasses.replace(training.changes, lost=lost, renamed=renamed)
+    return [
+        *key_changes(changes),
+        *training.warnings,
+        f"Wrote {bundle}. Run `doorsight sync` now, or copy it to each door.",
+    ]
 
 
 def _issue(
@@ -107,7 +113,7 @@ def _issue(
         finally:
             if trainings or each.record.bundle != before:
                 undo.pop_all()
-        lines += what_to_do(each.bundle, trainings[-1])
+        lines += what_to_do(each.bundle, trainings[-1], but=renames)
     return Outcome("\n".join(lines), training=trainings[0])
 
 

@@ -93,7 +93,8 @@ class _Search:
         in_files = [faces for own in shown.values() for _, faces in own]
         everyone = [face for faces in in_files for face in faces]
         theirs = self._own_faces(name, everyone, traces)
-        for other, own in self._subjects.items():
+        traces.faces = [face.feature for face in theirs]
+        for other, own in self._resembling(theirs, traces).items():
             if other not in traces.names | traces.apart and self._is_another_name(other, own, theirs):
                 traces.names |= {other, self._identity(other).name}
                 traces.identities.append(self._identity(other))
@@ -222,6 +223,13 @@ class _Search:
 
     def _identity(self, name: str) -> Identity:
         return self._heirs.get(name) or new_identity(name)
+
+    def _resembling(self, theirs: list[Candidate], traces: Traces) -> dict[str, list[Candidate]]:
+        """The few names that are worth a closer look, found in one table."""
+        ids = {face.id for face in theirs}
+        scores = self._likeness_to(traces, _features([own[0] for own in self._subjects.values()]), [])
+        people = zip(self._subjects.items(), scores, strict=True)
+        return {name: own for (name, own), score in people if score >= SAME or own[0].id in ids}
 
     def _is_another_name(self, name: str, own: list[Candidate], theirs: list[Candidate]) -> bool:
         """Whether this name stands for the same face, and is not someone else who was given the wrong photo."""

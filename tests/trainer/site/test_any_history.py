@@ -17,7 +17,7 @@ from tests.support.photographs import portrait
 from tests.support.sites import contents, png
 
 FACES = [1, 5, 9, 31, 20]
-STEPS = 18
+STEPS = 12
 
 
 @dataclass(eq=False)

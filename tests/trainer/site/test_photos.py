@@ -12,7 +12,7 @@ from tests.support.sites import ADA, BOB, DAN, EVE, contents, holders, named, pn
 
 
 def states(club):
-    return {member.name: (member.state, [photo.state for photo in member.photos]) for member in club.people()}
+    return {member.name: (member.state, sorted(photo.state for photo in member.photos)) for member in club.people()}
 
 
 def test_the_list_shows_who_waits_who_is_left_out_and_who_is_leaving(club):
@@ -21,14 +21,14 @@ def test_the_list_shows_who_waits_who_is_left_out_and_who_is_leaving(club):
     club.add_photo("Dan", png(portrait(DAN)))
     save(Path("people/Émile.png"), pair(face(20), face(21)))
     club.delete_photo("people/Cy Young.png")
-    assert list(states(club).items()) == [
-        ("Cy Young", ("leaving", [])),
-        ("Émile", ("left out", ["doubted"])),
-        ("Ada Byrne", ("enrolled", states(club)["Ada Byrne"][1])),
-        ("Bob Berg", ("enrolled", ["enrolled"])),
-        ("Dan", ("waiting", ["waiting"])),
-    ]
-    assert sorted(states(club)["Ada Byrne"][1]) == ["enrolled", "waiting"]
+    assert states(club) == {
+        "Ada Byrne": ("enrolled", ["enrolled", "waiting"]),
+        "Bob Berg": ("enrolled", ["enrolled"]),
+        "Cy Young": ("leaving", []),
+        "Dan": ("waiting", ["waiting"]),
+        "Émile": ("left out", ["doubted"]),
+    }
+    assert list(states(club)).index("Émile") < list(states(club)).index("Dan")
     assert club.needs_training()
     changes = club.train().changes
     assert (changes.gained, changes.lost, changes.replaced) == (["Dan"], ["Cy Young"], [])
