@@ -51,21 +51,22 @@ def kill_during_syncs(site: Path, board: Board, camera: str, kills: int, seed: i
                 code = sync.wait()
             require(not sync.said("Traceback"), f"sync ends in plain words, not in {sync.err[-3:]}")
             require(victim or code == 0, f"a sync that is left alone succeeds; it said {sync.out + sync.err}")
-            require(verify_bundle(board.state / "last-good.bundle") in issued, "the door has a whole bundle")
+            require((kept := verify_bundle(board.state / "last-good.bundle")) in issued, "the door has a whole bundle")
+            tally["kills after the door had the bundle"] += bool(victim) and kept == wanted
             if victim is door:
                 door = stack.enter_context(board.daemon(camera))
                 require(door.expect(type="status")["bundle"] in issued, "the door starts on a bundle of the site's")
             if code == 0 or sync.said("front: current") or api.Doors(site).known()[0].state == "current":
                 tally["reported current after a kill"] += bool(victim)
-                require(read_manifest(board.state / "last-good.bundle")[0] == wanted, "what is reported is in force")
+                require(kept == wanted, "what is reported is in force")
                 require(victim is not door or door.expect(type="status")["bundle"] == wanted, "a restart keeps it")
         door.stop()
     with board.running():
         require(api.Doors(site, timeout=30).sync().ok, "the last sync succeeds")
     journal = [(event.seq, event.time) for event in api.read_journal(board.state)]
     entries = list(api.history(site, door=board.name))
-    kept = sorted((entry.event.seq, entry.event.time) for entry in entries if entry.event)
-    require(kept == journal and not any(entry.type == "gap" for entry in entries), "each event is here, once")
+    fetched = sorted((entry.event.seq, entry.event.time) for entry in entries if entry.event)
+    require(fetched == journal and not any(entry.type == "gap" for entry in entries), "each event is here, once")
     here, there = (_files(folder) for folder in (site / "sightings" / board.stem, board.state / "sightings"))
     require(here == there, "each sighting is here, whole")
     return tally + Counter(events=len(journal), sightings=len({file.parent for file in here}))
