@@ -12,9 +12,10 @@ from doorsight.options import PATH
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port on 127.0.0.1; 0 takes a free one.")
 @click.option("--browser/--no-browser", default=True, help="Open the page.")
 def command(bundle: Path, port: int, browser: bool) -> None:
-    """Answer the trainer's questions and add people, on a local web page.
+    """Run the site from a local web page: doors, history, people and the trainer's questions.
 
-    BUNDLE is a file that `train` wrote on this computer; door.bundle if you name none.
+    BUNDLE is a file that `train` wrote on this computer; door.bundle if you name none. While this runs, the doors that
+    have an address are kept up to date with door.bundle, as by `sync --watch`.
     """
     from doorsight.trainer.review.server import serve
 

@@ -1,16 +1,14 @@
-"""The review page, as a running program in a real browser and as a bare client."""
+"""The review page, in a real browser and as a bare client."""
 
 import io
-import re
 from contextlib import contextmanager
 
 import pytest
 from werkzeug.test import Client
 
 from doorsight.trainer.review.app import create_app
-from doorsight.trainer.review.server import Gate
+from doorsight.trainer.review.server import Gate, serving
 from doorsight.trainer.review.session import Session
-from tests.support.programs import Program, doorsight, wait_for
 
 PHONE = {"width": 320, "height": 640}
 
@@ -22,19 +20,24 @@ def expect(subject):
 
 
 @contextmanager
-def reviewing(browser, bundle, tab="", **context):
-    """A browser tab on `doorsight review`. A script that fails or is refused fails the test."""
-    with Program(doorsight("review", bundle, "--no-browser")) as server, browser.new_context(**context) as window:
-        address = re.search(r"http://127\.0\.0\.1:\S+", wait_for(lambda: server.said("http"), "the page started")[0])[0]
-        errors = []
+def visiting(browser, address, **context):
+    """A browser tab. A script that fails or is refused, or a fault in the server, fails the test."""
+    errors = []
+    with browser.new_context(**context) as window:
         window.set_default_timeout(60_000)
         window.on("weberror", lambda failure: errors.append(failure.error))
         window.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
+        window.on("response", lambda response: response.status >= 500 and errors.append(response.url))
         page = window.new_page()
-        page.goto(address + tab)
+        page.goto(address)
         yield page
-        assert errors == []
-        assert not server.said("Traceback")
+    assert errors == []
+
+
+@contextmanager
+def reviewing(browser, bundle, tab="", **context):
+    with serving(bundle) as (address, _), visiting(browser, address + tab, **context) as page:
+        yield page
 
 
 def press(within, name):

@@ -100,4 +100,4 @@ def _mark(rows: list[Row]) -> str:
 
 def _told(outcome: AccessOutcome) -> Reply:
     text, *notes = outcome.text.splitlines() or ["Saved."]
-    return web.session().jobs.show(delivered(text, notes))
+    return web.session().jobs.show(delivered(text, warnings=notes))

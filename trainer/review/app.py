@@ -3,10 +3,12 @@
 The server renders everything. A GET changes nothing, and a POST is answered with a `Reply` or with an error's text.
 """
 
+import re
 from datetime import date, datetime, timezone
 
 from flask import Flask, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
+from markupsafe import Markup, escape
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from doorsight.edge.errors import DoorsightError
@@ -41,7 +43,7 @@ def create_app(session: Session) -> Flask:
         best_photo=lambda person: max(person.photos, key=lambda photo: (not flaw(photo), photo.face_pixels)).spot,
         handle=web.handle,
         name_handle=web.name_handle,
-        in_site=lambda text: str(text).replace(f"{session.site.folder}/", ""),
+        in_site=lambda text: _with_code(str(text).replace(f"{session.site.folder}/", "")),
     )
     app.jinja_env.globals.update(
         here=web.here, site=session.site, door_watch=session.doors, clock_tolerance=CLOCK_TOLERANCE
@@ -100,6 +102,11 @@ def create_app(session: Session) -> Flask:
         return _text(explanation(error), status)
 
     return app
+
+
+def _with_code(text: str) -> Markup:
+    """A message's `commands`, set as such. All of it is escaped first."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def _day(day: date | str) -> str:

@@ -47,12 +47,12 @@ class DoorWatch:
     @contextmanager
     def running(self) -> Iterator[None]:
         stop = threading.Event()
-        if self.is_automatic:
-            threading.Thread(target=self._watch, args=(stop,), daemon=True).start()
+        (thread := threading.Thread(target=self._watch, args=(stop,), daemon=True)).start()
         try:
             yield
         finally:
             stop.set()
+            thread.join()
 
     def has_addresses(self) -> bool:
         return any(door.endpoint for door in self.standing().reports)
@@ -100,7 +100,7 @@ class DoorWatch:
 
     def _watch(self, stop: threading.Event) -> None:
         """Doors may be added, and a fault mended, while the page is open."""
-        while not stop.is_set():
+        while self.is_automatic and not stop.is_set():
             try:
                 if self.has_addresses():
                     self.doors.watch(stop, self._hear, self._hear_of_access)

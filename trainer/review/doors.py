@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from flask import Blueprint, Response, jsonify, render_template, request
 
+from doorsight.edge.system.parallel import Progress
 from doorsight.trainer.doors.reports import DoorReport, SyncResult, listed
 from doorsight.trainer.report.wording import count
 from doorsight.trainer.review import web
@@ -16,7 +17,7 @@ routes = Blueprint("doors", __name__)
 
 @routes.get("/doors")
 def tab() -> Response:
-    return web.render_tab("doors.html", is_automatic=web.session().doors.is_automatic)
+    return web.render_tab("doors.html", may_wait=False, is_automatic=web.session().doors.is_automatic)
 
 
 @routes.post("/news")
@@ -29,7 +30,14 @@ def news() -> Response:
 
 @web.action(routes)
 def sync() -> Reply:
-    return _synced(web.session().doors.sync(fetch=True))
+    """As a job, so that a door can be opened while a long fetch goes on."""
+    session = web.session()
+
+    def work(progress: Progress) -> Reply:
+        progress("Asking the doors", 0, 1)
+        return _synced(session.doors.sync(fetch=True))
+
+    return session.jobs.start("Syncing", work)
 
 
 @web.action(routes)

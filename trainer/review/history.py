@@ -18,7 +18,7 @@ routes = Blueprint("history", __name__)
 @routes.get("/history")
 def tab() -> Response:
     session, asked = web.session(), request.args
-    known = {each.name for each in (*session.record.people, *session.record.identities)}
+    known = {each.name for each in session.record.people} | {each.name for each in session.record.identities}
     names = {web.name_handle(name): name for name in sorted(known, key=str.casefold)}
     number = min(max(asked.get("page", 1, type=int), 1), LAST_PAGE)
     filters = {name: asked.get(name) or None for name in ("since", "until", "door")}
@@ -36,6 +36,7 @@ def tab() -> Response:
     pictures = [entry.event and picture_of(session.site.folder, entry.event) for entry in entries.items]
     return web.render_tab(
         "history.html",
+        may_wait=False,
         entries=entries,
         pictures=pictures,
         names=names,

@@ -7,8 +7,10 @@ secret in the address. A cookie would not do, as browsers send it to every port 
 import logging
 import secrets
 import threading
+import time
 import webbrowser
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -67,17 +69,29 @@ class Gate:
         return _refusal()
 
 
-def serve(bundle: Path, port: int, *, browser: bool, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the page's address."""
+@contextmanager
+def serving(bundle: Path, port: int = 0) -> Iterator[tuple[str, str]]:
+    """Serve the page in the background. Gives its address, and one that leads there once."""
     gate = Gate(create_app(session := Session(bundle)))
     logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its line for each request would hold the secret
     server = make_server(LOOPBACK, port, gate, threaded=True)
     origin = f"http://{LOOPBACK}:{server.port}"
-    announce(f"{origin}/{gate.secret}/")
-    if browser:
-        threading.Thread(target=webbrowser.open, args=(f"{origin}/{gate.ticket}",), daemon=True).start()
-    with session.doors.running():
-        server.serve_forever()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        with session.doors.running():
+            yield f"{origin}/{gate.secret}/", f"{origin}/{gate.ticket}"
+    finally:
+        server.shutdown()
+
+
+def serve(bundle: Path, port: int, *, browser: bool, announce: Callable[[str], None]) -> None:
+    """Serve until interrupted. `announce` gets the page's address."""
+    with suppress(KeyboardInterrupt), serving(bundle, port) as (address, ticket):
+        announce(address)
+        if browser:
+            threading.Thread(target=webbrowser.open, args=(ticket,), daemon=True).start()
+        while True:
+            time.sleep(3600)
 
 
 def _equal(given: str, secret: str) -> bool:

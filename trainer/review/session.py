@@ -54,6 +54,7 @@ class Session:
         self.undos = Tokens[list[Callable[[], None]]]("That can no longer be undone.")
         self.erasures = Tokens[Erasure]("That list is out of date; press Erase again to see what would go.")
         self._record: Record | None = None
+        self._untrained: bool | None = False  # None after a change on the page
 
     @property
     def record(self) -> Record:
@@ -63,13 +64,25 @@ class Session:
             self._record = record
         return record
 
+    def needs_training(self, *, may_wait: bool) -> bool:
+        """Finding out reads everyone's photos, which takes minutes with no cache. Opening a door must not wait."""
+        if may_wait or self._untrained is None:
+            self._untrained = False  # should it fail
+            self._untrained = self.site.needs_training()
+        return self._untrained
+
+    def note_change(self) -> None:
+        self._untrained = None
+
     def undoable(self, *outcomes: Outcome, dialog: str | None = None) -> Reply:
         """One reply for changes that were made in this order. It has the words of the last."""
+        self.note_change()
         steps = [outcome.undo for outcome in outcomes if outcome.undo]
         return Reply(outcomes[-1].text, undo=self.undos.add(steps) if steps else None, dialog=dialog)
 
     def undo(self, tokens: Sequence[str]) -> None:
         with self.site.locked():
+            self.note_change()
             for token in reversed(tokens):
                 for step in reversed(self.undos.get(token)):
                     step()

@@ -69,12 +69,12 @@ def here(**changes: object) -> str:
     return f"{request.script_root}{request.path}?{urlencode(arguments)}"
 
 
-def render_tab(template: str, status: int = 200, **values: object) -> Response:
+def render_tab(template: str, status: int = 200, *, may_wait: bool = True, **values: object) -> Response:
     """A whole page. What is wrong with the people's folder must not take away the tabs that don't need it."""
     job = session().jobs.shown
     running = job is not None and not job.ended.is_set()  # read first, lest "done" come with the state from before
     try:
-        untrained, trouble = not running and session().site.needs_training(), None
+        untrained, trouble = not running and session().needs_training(may_wait=may_wait), None
     except (DoorsightError, OSError) as error:
         untrained, trouble = False, explanation(error)
     values |= {"job": job, "running": running, "untrained": untrained, "trouble": trouble}
@@ -87,6 +87,7 @@ def render_dialog(name: str, /, **values: object) -> str:
 
 
 def start_job(title: str, work: Callable[[Progress], Reply]) -> Reply:
+    session().note_change()
     return session().jobs.start(title, copy_current_request_context(work))
 
 

@@ -74,8 +74,9 @@ class SiteFolder:
     def roster(self) -> Roster:
         """Who would get a key if the site were trained now."""
         record, listing = self.record, list_people(self.people).people
-        files = [record_path(self.bundle), self.people / FILE_NAME, *(file for own in listing.values() for file in own)]
-        stamp, known = (listing, list(map(stamp_of, files))), self._roster
+        files = [self.people / FILE_NAME, *(file for own in listing.values() for file in own)]
+        trained = (record.created, record.recipe, record.identities, len(record.people))  # not a change of access
+        stamp, known = (trained, listing, list(map(stamp_of, files))), self._roster
         if known is None or known[0] != stamp:
             followed = renamed_since(self.bundle, record)
             with self.reading() as (reader, prior):

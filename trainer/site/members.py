@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from doorsight.edge.text import searchable
-from doorsight.trainer.data.answers import fingerprint
+from doorsight.trainer.data.answers import fingerprint, read_answers
 from doorsight.trainer.data.people import known_as, list_former
 from doorsight.trainer.data.roster import Roster
 from doorsight.trainer.record import Doubt, Person, Photo, Spot, content_of
@@ -68,6 +68,8 @@ def list_members(site: SiteFolder) -> list[Member]:
 
 
 def needs_training(site: SiteFolder) -> bool:
+    if fingerprint(read_answers(site.people)) != site.record.answers:  # known without reading anyone's photos
+        return True
     roster, record = site.roster(), site.record
     heirs, holders = roster.succession.heirs, {person.name for person in record.people}
     before = {name: set(map(content_of, heirs[name].faces)) for name in holders if name in heirs}

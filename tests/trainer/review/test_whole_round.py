@@ -1,9 +1,13 @@
 """From a door that collects, through the page and Retrain, to that door letting a new person in."""
 
+import re
+import signal
+from contextlib import ExitStack
+
 import doorsight as api
 from tests.support.cameras import MjpegCamera
 from tests.support.footage import clips_by_person, first_frame
-from tests.support.page import expect, press, reviewing, told
+from tests.support.page import expect, press, told, visiting
 from tests.support.photographs import film, save
 from tests.support.programs import Program, decisions, doorsight, wait_for
 
@@ -17,7 +21,11 @@ def test_a_regular_is_collected_named_and_let_in_by_the_running_door(browser, da
 
     camera, empty = MjpegCamera(), film(tmp_path / "empty.avi", [first_frame(clips["b"][0]) * 0 + 90] * 150)
     flags = ("--camera", camera.source, "--bind", endpoint, "--state", collected.parent, "--collect", "--json")
-    with Program(doorsight("run", bundle, *flags)) as door, reviewing(browser, bundle, "questions") as page:
+    with ExitStack() as stack:
+        door = stack.enter_context(Program(doorsight("run", bundle, *flags)))
+        review = stack.enter_context(Program(doorsight("review", bundle, "--no-browser")))
+        (announced,) = wait_for(lambda: review.out, "the page started")
+        page = stack.enter_context(visiting(browser, re.search(r"http://127\.0\.0\.1:\S+", announced)[0]))
 
         def visit(clip, until):
             camera.plug(clip, empty)
@@ -41,3 +49,7 @@ def test_a_regular_is_collected_named_and_let_in_by_the_running_door(browser, da
         expect(page.locator("#report")).to_contain_text("Gained a key: Bea")
         door.expect(type="status", bundle=api.Site(bundle).record.bundle)
         assert visit(clips["b"][2], lambda: door.messages(type="recognized", liveness="live"))[0]["person"] == "Bea"
+
+        review.process.send_signal(signal.SIGINT)
+        assert (review.wait(), review.err) == (0, [])
+        expect(page.get_by_role("alert")).to_contain_text("this page is out of date")

@@ -100,6 +100,7 @@ export async function send(path, body, button) {
       busy = false;
     }
     if (isJob) reply = await follow(reply.job);
+    if (isJob && button?.hasAttribute("data-lasting")) done.length = 0; // they may name someone who is now erased
     if (reply.undo) unfinished.push(reply.undo);
     if (inDialog && !dialog.open && !isJob && (reply.undo || reply.dialog)) await cancel(); // it was closed during the save
     else if (isJob && !inDialog && dialog.open) await refresh();
