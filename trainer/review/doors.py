@@ -104,7 +104,7 @@ def delivered(text: str, report: Sequence[str] = (), warnings: Sequence[str] = (
     if problem := doors.standing().problem:
         problems.append(problem)
     elif not doors.has_addresses():
-        lines.append(f"Copy {name} to each door, unless it runs on this computer: until then, nothing changes there.")
+        problems.append(f"Nothing changes at a door until you copy {name} to it, unless it runs on this computer.")
     elif not doors.is_automatic:
         problems.append(f"Nothing changes at the doors until you send them {name}, with Sync now under Doors.")
     elif (result := doors.sync(fetch=False)).ok:

@@ -64,7 +64,12 @@ def list_members(site: SiteFolder) -> list[Member]:
     for name, files in list_former(site.people).items():
         if not known_as(name, (member.name for member in members)):
             members.append(Member(name, ids.get(name), "removed", [MemberPhoto(f, "unusable") for f in files], []))
-    return sorted(members, key=lambda each: (not each.needs_attention, each.state == "removed", searchable(each.name)))
+
+    def rank(member: Member) -> tuple[bool, bool, bool, str]:
+        is_in_order = member.state in ("enrolled", "waiting")  # a poor photo matters less than a missing key
+        return not member.needs_attention, member.state == "removed", is_in_order, searchable(member.name)
+
+    return sorted(members, key=rank)
 
 
 def needs_training(site: SiteFolder) -> bool:

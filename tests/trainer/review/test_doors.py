@@ -94,7 +94,7 @@ def test_hours_and_guest_dates(browser, folder):
         expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Nothing is changed")
         page.get_by_label("Hours").fill("Mon-Sun 07:00-23:00")
         press(page, "Save")
-        expect(page.locator("#report")).to_contain_text("Copy door.bundle to each door")
+        expect(page.locator("#report.warn")).to_contain_text("until you copy door.bundle")
 
         follow(page, "All people")
         follow(page, "Cy")
