@@ -106,7 +106,7 @@ def create_app(session: Session) -> Flask:
 
 def _with_code(text: str) -> Markup:
     """A message's `commands`, set as such. All of it is escaped first."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _day(day: date | str) -> str:

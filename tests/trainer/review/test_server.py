@@ -159,3 +159,9 @@ def test_a_broken_file_is_named_on_a_page_that_still_has_its_tabs(site, operator
     assert page.status_code == 400
     assert "answers.json" in page.text
     assert 'aria-label="Tabs"' in page.text
+
+
+def test_a_message_shows_commands_as_code_and_a_files_name_as_text(site):
+    (site.people / "Ada" / "`<i>`<b>.txt").write_text("no photo")
+    site.train()
+    assert "people/Ada/<code>&lt;i&gt;</code>&lt;b&gt;.txt" in Operator(site.bundle).get("people").text
