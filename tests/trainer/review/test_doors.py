@@ -1,5 +1,6 @@
 """Doors, History and access on a phone's screen, with real daemons and a real relay."""
 
+import re
 import shutil
 from datetime import datetime, timezone
 
@@ -9,9 +10,10 @@ import doorsight as api
 from doorsight.trainer.access.site import Row
 from doorsight.trainer.review.history import ENTRIES_SHOWN
 from doorsight.trainer.review.web import name_handle
-from tests.support.doors import Board, pixel_site, visitors_camera
+from tests.support.doors import MEMBERS, Board, pixel_site, visitors_camera
 from tests.support.page import PHONE, Operator, expect, fits, follow, press, reviewing, told
 from tests.support.programs import wait_for
+from tests.support.sites import png
 
 BACK = "back <i>& yard"
 
@@ -185,3 +187,27 @@ def test_no_other_site_or_user_can_open_or_watch(folder):
         asked = operator.post("open-door", door="front").json
         assert asked["bad"]  # no relay has said that it opened
         assert [event.type for event in api.read_journal(front.state)] == ["opened"]
+
+
+def test_a_guest_has_their_dates_before_they_have_a_key(folder, orl):
+    operator, who = Operator(folder / "door.bundle"), name_handle("Guest")
+    operator.upload("Guest", png(orl["s09"][0]))
+    mark = re.search(r'name="mark" value="(\w+)"', operator.get(f"person?who={who}").text)[1]
+    dates = {"hours": "", "first_day": "2027-03-01", "last_day": "2027-03-07"}
+    assert operator.post("save-rule", who=who, mark=mark, where="all", **dates).status_code == 200
+    assert "Gained a key: Guest" in operator.post("retrain").json["report"]
+    assert "Guest: from 2027-03-01, until 2027-03-07" in api.SiteAccess(folder).summary()
+
+
+def test_an_erasure_stays_pending_for_a_door_that_is_off_and_every_tab_outlasts_the_last_person(folder):
+    Board(folder, "front")
+    operator = Operator(folder / "door.bundle")
+    operator.session.doors.doors = api.Doors(folder, timeout=0.1)
+    for name in MEMBERS:
+        token = re.search(
+            r'name="erasure" value="(\w+)"', operator.post("ask-erase", who=name_handle(name)).json["dialog"]
+        )
+        assert operator.post("erase", erasure=token[1]).json["warnings"]
+        if name == "Ada":
+            assert "front still has the data of 1 erased person" in operator.get("doors").text
+    assert [operator.get(tab).status_code for tab in ("doors", "history", "people", "questions")] == [200] * 4
