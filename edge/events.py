@@ -40,20 +40,30 @@ class Event(Struct, frozen=True, kw_only=True):
     caught_up: ClassVar[bool] = False
 
     v: Literal[1] = 1
+    """The format's version. Refuse a higher one."""
     door: str
     seq: Seq
+    """Counts events from 1, across restarts."""
     time: str
+    """UTC by the door's clock, which may be wrong."""
     type: EventType
     person: str | None
     score: float | None
     liveness: Liveness
     track: int
+    """The number of the approach."""
     box: Box
+    """Left, top, width and height, in pixels."""
     bundle: str
-    journal: str = ""  # `seq` counts within one journal
-    recording: bool = False  # the face was in a video file, or the camera was being aimed: open nothing
-    person_id: str | None = None  # stays when the person is renamed; a bundle of format 1 has none
-    reason: str | None = None  # why a person is denied
+    """The id of the bundle in use."""
+    journal: str = ""
+    """The id of the journal in which `seq` counts. When it changes, forget the numbers that you have seen."""
+    recording: bool = False
+    """The door plays a file, or is being aimed: open nothing."""
+    person_id: str | None = None
+    """Stays when the person is renamed. A bundle of 0.1.0 has none."""
+    reason: str | None = None
+    """Why a person is denied."""
 
 
 class CaughtUp(Event, frozen=True):
@@ -83,25 +93,33 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 
 class Status(Struct, frozen=True, kw_only=True):
-    """The heartbeat of a door's frame loop. Its `seq` is that of the latest event."""
+    """The heartbeat of a door's frame loop."""
 
     v: Literal[1] = 1
     door: str
     seq: Seq
+    """The latest event's."""
     time: str
     type: Literal["status"] = "status"
     camera: str
     fps: float
     bundle: str
     provider: str = ""
-    liveness_note: str | None = None  # why events say "unchecked"
-    hint: str | None = None  # what would help the person in view: a `Hint`, or one that a later version added
+    """What runs the embedder, such as the CPU or TensorRT."""
+    liveness_note: str | None = None
+    """Why events say `unchecked`."""
+    hint: str | None = None
+    """What would help the person in view."""
     problems: tuple[str, ...] = ()
+    """A sentence for each thing that needs attention, at the door or its relays."""
     journal: str = ""
-    catchup_port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # none on ipc
-    recording: bool = False  # as in its events
-    runs: Runs = ()  # the latest few, by which a subscriber can tell that the journal was restored
-    relays: dict[str, float] = {}  # the seconds since each relay last reported
+    catchup_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    """The port for requests; on ipc they go to the path plus `.catchup`."""
+    recording: bool = False
+    runs: Runs = ()
+    """The last few times that the journal was opened: a random id, and the last `seq` before it."""
+    relays: dict[str, float] = {}
+    """The seconds since each relay last reported."""
 
     @property
     def health(self) -> tuple[object, ...]:

@@ -29,16 +29,24 @@ class SettingsError(DoorsightError):
 
 class Collecting(CollectSettings, frozen=True):
     enabled: bool = False
+    """Keep a few crops of each approach, to train on."""
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     door: str | None = None
+    """Its name in events; by default the name in its keys, or `front`."""
     bind: str = DEFAULT_ENDPOINT
+    """Where events are published. Beyond loopback or `ipc://`, it needs keys."""
     state: Path | None = None
+    """The folder for the journal and sightings."""
     threads: Annotated[int, Meta(ge=1, le=MAX_THREADS)] = 1
+    """Cores for decoding and for the models. Leave one for the camera."""
     trusted_key: Path | None = None
-    trust_clock: bool = False  # for a board with a clock battery, or another time service than systemd's
-    metrics: str | None = None  # HOST:PORT
+    """Refuse bundles that this key did not sign, and older ones."""
+    trust_clock: bool = False
+    """Believe the clock without systemd-timesyncd, as with a clock battery or chrony."""
+    metrics: str | None = None
+    """"HOST:PORT" for Prometheus; a port alone means loopback."""
 
     camera: CameraSettings = field(default_factory=CameraSettings)
     watch: WatchSettings = field(default_factory=WatchSettings)

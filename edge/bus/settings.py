@@ -9,22 +9,38 @@ Prefix = Annotated[str, Meta(pattern=r"^[^#+$/\x00-\x1f]+(/[^#+/\x00-\x1f]+)*\Z"
 
 
 class BusSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    keys: Path | None = None  # the door's file from `doorsight keys`
+    keys: Path | None = None
+    """The door's file from `doorsight keys`."""
     keep_days: Annotated[float, Meta(gt=0)] = 30
-    catchup_port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # by default any free one
+    """How long the journal keeps an event."""
+    catchup_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    """The port for requests; by default any free one. Fix it where there is a firewall."""
 
 
 class MqttSettings(Struct, frozen=True, forbid_unknown_fields=True):
     endpoints: tuple[str, ...] = ()
+    """The doors, as for the relay."""
     keys: Path | None = None
+    """The bridge's file from `doorsight keys`."""
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
-    port: Annotated[int, Meta(ge=1, le=65535)] | None = None  # 8883 with TLS, 1883 without
-    tls: bool | None = None  # by default on, unless the broker is on this machine and there is no ca_file
+    """The broker."""
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    """By default 8883 with TLS, and 1883 without."""
+    tls: bool | None = None
+    """On by default, unless the broker is on this machine. Without it, names and the password can be overheard."""
     ca_file: Path | None = None
+    """The CA of the broker's certificate. It turns TLS on."""
     username: str | None = None
+    """For the broker."""
     password: str | None = None
+    """For the broker."""
     password_file: Path | None = None
+    """In place of `password`."""
     prefix: Prefix = "doorsight"
+    """Of the topics. Two bridges for one door need different ones."""
     discovery_prefix: Prefix = "homeassistant"
-    recordings: bool = False  # whether to pass on events that are marked as from a recording
+    """Home Assistant's."""
+    recordings: bool = False
+    """Also pass on events from a video file or from aiming."""
     max_age_seconds: Annotated[float, Meta(gt=0, le=10)] = 2
+    """An older event is late."""

@@ -16,19 +16,29 @@ DEVICE = re.compile(r"[0-9]{1,3}|/dev/v4l/.+|/dev/[\w-]+")
 
 class CameraSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     source: str | int | None = None
-    rotation: Literal[0, 90, 180, 270] = 0  # degrees clockwise
-    # What to ask of a USB, Pi or Jetson camera. `fps` also spaces a folder's frames.
+    """As `run --camera`."""
+    rotation: Literal[0, 90, 180, 270] = 0
+    """Degrees clockwise."""
     width: Annotated[int, msgspec.Meta(ge=128, le=7680)] = 1280
+    """What to ask of a USB, Pi or Jetson camera. The last two need a multiple of 128."""
     height: Annotated[int, msgspec.Meta(ge=64, le=4320, multiple_of=2)] = 720
+    """Likewise."""
     fps: Annotated[int, msgspec.Meta(ge=1, le=240)] = DEFAULT_FPS
-    timeout: Annotated[float, msgspec.Meta(ge=0.5, le=60)] = 3.0  # seconds without a frame before reconnecting
-    aspect: str | None = None  # the shape that a squeezed picture should have, before it is rotated, as "16:9"
-    # For a network camera
+    """Likewise; also the rate of a folder of frames and of `--record`."""
+    timeout: Annotated[float, msgspec.Meta(ge=0.5, le=60)] = 3.0
+    """Seconds without a frame before reconnecting."""
+    aspect: str | None = None
+    """The shape that a squeezed picture should have before it is rotated, such as "16:9"."""
     username: str | None = None
-    password: str | None = None  # as typed, unlike one in the URL
+    """For a network camera."""
+    password: str | None = None
+    """Exactly as you would type it, unlike one in the URL."""
     ca_file: Path | None = None
-    fingerprint: str | None = None  # the SHA-256 of its certificate
-    idle_key_frames: bool = False  # decode only those while nothing happens
+    """The CA of the camera's certificate, as PEM."""
+    fingerprint: str | None = None
+    """The SHA-256 of the one certificate to trust."""
+    idle_key_frames: bool = False
+    """Decode only the key frames of a network stream while nothing happens."""
 
     def __post_init__(self) -> None:
         if self.aspect is not None and not 1 / 4 <= (self.aspect_ratio or 0) <= 4:

@@ -13,10 +13,15 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[relay.allow]]` table. A limit that is left out does not apply; one that is empty admits nobody."""
 
     people: tuple[str, ...] = ()
-    everyone: bool = False  # whom the door recognizes
+    """Names, as they were enrolled."""
+    everyone: bool = False
+    """In place of `people`: all whom the door lets in."""
     doors: tuple[str, ...] | None = None
-    hours: tuple[str, ...] | None = None  # such as "Mon-Fri 08:00-18:00"
-    until: date | None = None  # the last day
+    """Names of doors."""
+    hours: tuple[str, ...] | None = None
+    """Such as `["Mon-Fri 08:00-18:00"]`."""
+    until: date | None = None
+    """The last day, without quotes."""
 
     def __post_init__(self) -> None:
         if self.people and self.everyone:

@@ -12,20 +12,32 @@ from doorsight.edge.schedule import time_zone
 
 class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
     endpoints: tuple[str, ...] = ()
+    """The doors for which this lock opens, as DOOR=ENDPOINT; by default `tcp://127.0.0.1:5556`."""
     keys: Path | None = None
+    """The relay's file from `doorsight keys`."""
     allow: tuple[Rule, ...] = ()
 
-    pin: Annotated[int, Meta(ge=0)] | None = None  # the GPIO (BCM) number on a Pi, the header pin on a Jetson
-    active_high: bool | None = None  # no default: the wrong one would hold the door open
+    pin: Annotated[int, Meta(ge=0)] | None = None
+    """The GPIO (BCM) number on a Pi, the header pin's number on a Jetson."""
+    active_high: bool | None = None
+    """Whether a high level unlocks. It has no default, as the wrong one would hold the door open."""
     board: Literal["pi", "jetson"] = "pi"
+    """Whose pin it is."""
     command: tuple[str, ...] = ()
+    """A program and its arguments, to unlock in place of a pin."""
     lock_command: tuple[str, ...] = ()
+    """The same, to lock again."""
     pulse_seconds: Annotated[float, Meta(gt=0, le=60)] = 3
+    """How long it stays unlocked after the latest grant."""
 
     max_age_seconds: Annotated[float, Meta(gt=0, le=10)] = 2
-    recordings: bool = False  # whether to open for events that are marked as from a recording
-    timezone: str | None = None  # by default the system's
+    """An older event opens nothing."""
+    recordings: bool = False
+    """Also open for a door that plays a file or is being aimed."""
+    timezone: str | None = None
+    """For `hours` and `until`; by default the system's."""
     trust_clock: bool = False
+    """As at the top, and it counts for the door too. After a jump, restart the relay."""
 
     def __post_init__(self) -> None:
         self.zone()

@@ -8,12 +8,12 @@ Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class WatchSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    # Left, top, width and height, as fractions of the picture. A face counts if its center is inside.
     region: tuple[Fraction, Fraction, Fraction, Fraction] = (0.0, 0.0, 1.0, 1.0)
-    # The least height of a face, in pixels. Unset, it follows the size of the picture.
+    """Left, top, width and height, as fractions of the rotated picture. A face counts if its center is inside."""
     min_face: Annotated[int, msgspec.Meta(ge=16, le=4096)] | None = None
-    # Seconds out of view after which a person's return is a new approach.
+    """The least height in pixels of a face that opens; by default 1/11 of the shorter side, and at least 32."""
     away: Annotated[float, msgspec.Meta(ge=0.5, le=3600)] = 2.5
+    """Seconds out of view after which a return is a new approach."""
 
     def __post_init__(self) -> None:
         left, top, width, height = self.region
@@ -39,4 +39,6 @@ class WatchSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class CollectSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_megabytes: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 200.0
+    """Beyond this, the oldest sightings go."""
     max_days: Annotated[float, msgspec.Meta(gt=0, le=36500)] = 30.0
+    """Older ones go, even after collecting is turned off."""

@@ -1,0 +1,125 @@
+"""Rewrite the parts of the reference that come from the code: python docs/generate.py
+
+Such a part lies between `<!-- generated: NAME -->` and `<!-- end -->`. Commands are described by their --help, and
+settings and the fields of events by the docstring under each field.
+"""
+
+import ast
+import inspect
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import msgspec.inspect as types
+
+import doorsight
+from doorsight.cli import main
+from doorsight.edge.settings import Settings
+
+REFERENCE = Path(__file__).parent / "reference"
+GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+SHARED_BY = 3  # a flag that so many commands have is described once
+
+
+def commands() -> Iterator[str]:
+    root = click.Context(main, **main.context_settings)
+    found = {name: main.get_command(root, name) for name in main.list_commands(root)}
+    contexts = {name: click.Context(command, root) for name, command in found.items() if command}
+    flags = {name: list(flags_of(context)) for name, context in contexts.items()}
+    counts = Counter(flag for each in flags.values() for flag in each)
+    shared = [flag for flag, count in counts.items() if count >= SHARED_BY]
+    yield from (f"- `{flag}`: {text}" for flag, text in shared)
+    for name, context in contexts.items():
+        arguments = context.command.collect_usage_pieces(context)[1:]
+        optional = [f"[{flag}]" for flag, text in flags[name] if (flag, text) in shared]
+        yield f"\n## {name}\n\n`{' '.join([name, *arguments, *optional])}`\n"
+        yield " ".join((context.command.help or "").split())
+        if own := [f"- `{flag}`: {text}" for flag, text in flags[name] if (flag, text) not in shared]:
+            yield "\n" + "\n".join(own)
+
+
+def flags_of(context: click.Context) -> Iterator[tuple[str, str]]:
+    for option in context.command.params:
+        if isinstance(option, click.Option) and (record := option.get_help_record(context)):
+            default = option.get_help_extra(context).get("default")
+            text = re.sub(r" *\[default: (.*)\]", r" Default: \1.", option.help or "")
+            yield record[0].removesuffix(" RANGE"), text.strip() + (f" Default: {default}." if default else "")
+
+
+def settings(section: Any = None, title: str = "At the top", path: str = "") -> Iterator[str]:
+    section = section or types.type_info(Settings)
+    described, inner = field_docs(section.cls), []
+    yield f"\n## {title}\n"
+    for field in section.fields:
+        name = f"{path}{field.name}"
+        if isinstance(field.type, types.StructType):
+            inner += settings(field.type, f"`[{name}]`", f"{name}.")
+        elif isinstance(item := getattr(field.type, "item_type", None), types.StructType):
+            inner += settings(item, f"`[[{name}]]`", f"{name}.")
+        else:
+            default = "" if field.default in (None, ()) else f" = {json.dumps(field.default)}"
+            yield f"- `{field.name}{default}`{allowed(field.type)}: {described[field.name]}"
+    yield from inner
+
+
+def allowed(kind: Any) -> str:
+    if isinstance(kind, types.UnionType):
+        return "".join(map(allowed, kind.types))
+    if isinstance(kind, types.LiteralType):
+        return f" ({' or '.join(map(json.dumps, kind.values))})"
+    if isinstance(kind, types.IntType | types.FloatType) and kind.le:
+        return f" ({f'{kind.ge:,.10g}' if kind.ge else 'up'} to {kind.le:,.10g})"
+    return ""
+
+
+def field_docs(kind: type) -> dict[str, str]:
+    """The string under each field of a class, which Python itself does not keep."""
+    docs = {}
+    for owner in kind.__mro__:
+        if owner.__module__.startswith("doorsight"):
+            definition = next(
+                node for node in ast.walk(ast.parse(inspect.getsource(owner))) if isinstance(node, ast.ClassDef)
+            )
+            for field, after in pairwise(definition.body):
+                if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
+                    docs[ast.unparse(field.target)] = ast.literal_eval(after.value)
+    return docs
+
+
+def fields(kind: type[msgspec.Struct]) -> Iterator[str]:
+    return (f"- `{name}`: {text}" for name, text in field_docs(kind).items())
+
+
+def python() -> Iterator[str]:
+    public = {name: getattr(doorsight, name) for name in sorted(doorsight.__all__)}
+    for name, function in public.items():
+        if inspect.isfunction(function):
+            parameters = [
+                inspect.Parameter(each.name, each.kind) for each in inspect.signature(function).parameters.values()
+            ]
+            yield f"- `{name}{inspect.Signature(parameters)}`: {(function.__doc__ or '').splitlines()[0]}"
+
+
+PARTS: dict[str, Callable[[], Iterator[str]]] = {
+    "commands": commands,
+    "settings": settings,
+    "event": lambda: fields(doorsight.Event),
+    "status": lambda: fields(doorsight.Status),
+    "python": python,
+}
+
+
+def current(page: str) -> str:
+    """The page, with each generated part as the code has it now."""
+    return GENERATED.sub(lambda part: part[1] + "\n".join(PARTS[part[2]]()) + "\n" + part[3], page)
+
+
+if __name__ == "__main__":
+    for page in REFERENCE.glob("*.md"):
+        page.write_text(current(page.read_text(encoding="utf-8")), encoding="utf-8")
