@@ -47,9 +47,10 @@ def commands() -> Iterator[str]:
 def flags_of(context: click.Context) -> Iterator[tuple[str, str]]:
     for option in context.command.params:
         if isinstance(option, click.Option) and (record := option.get_help_record(context)):
-            default = option.get_help_extra(context).get("default")
             text = re.sub(r" *\[default: (.*)\]", r" Default: \1.", option.help or "")
-            yield record[0].removesuffix(" RANGE"), text.strip() + (f" Default: {default}." if default else "")
+            if default := option.get_help_extra(context).get("default"):
+                text += f" Default: {default}."
+            yield record[0].removesuffix(" RANGE"), (text + " Repeatable." * option.multiple).strip()
 
 
 def settings(section: Any = None, title: str = "At the top", path: str = "") -> Iterator[str]:
@@ -72,7 +73,7 @@ def allowed(kind: Any) -> str:
     if isinstance(kind, types.UnionType):
         return "".join(map(allowed, kind.types))
     if isinstance(kind, types.LiteralType):
-        return f" ({' or '.join(map(json.dumps, kind.values))})"
+        return f" ({', '.join(map(json.dumps, kind.values))})"
     if isinstance(kind, types.IntType | types.FloatType) and kind.le:
         return f" ({f'{kind.ge:,.10g}' if kind.ge else 'up'} to {kind.le:,.10g})"
     return ""

@@ -99,7 +99,7 @@ def load_settings(path: Path | None) -> Settings:
     except UnicodeError as error:
         raise SettingsError(f"{path} is not UTF-8 text: save it with that encoding.") from error
     except msgspec.ValidationError as error:
-        raise SettingsError(f"{path}: {_located(error)}; docs/settings.md lists what is allowed.") from error
+        raise SettingsError(f"{path}: {_located(error)}; docs/reference/settings.md lists what is allowed.") from error
     except (msgspec.DecodeError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML ({printable(str(error))}): correct it there.") from error
     source = settings.camera.source

@@ -13,7 +13,7 @@ from doorsight.edge.vision.runtime import Network
 from doorsight.export.onnx_io import IR_VERSION, assemble
 from doorsight.export.pixels import LUMA
 
-MAX_BYTES = 900 << 20  # a bundle holds 1 GB
+MAX_BYTES = 500 << 20  # a bundle holds 512 MB in one graph
 MAX_OPSET = 23  # the newest that onnxruntime 1.23 runs
 MAX_SIDE = 1024
 MAX_DIMENSIONS = 8192

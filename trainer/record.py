@@ -14,6 +14,7 @@ from typing import Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.system.files import write_private
 from doorsight.edge.system.versioned import read_versioned
@@ -304,6 +305,10 @@ def read_outline(bundle: Path) -> Outline:
 
 def _read(bundle: Path, kind: type[Stored]) -> Stored:
     folder, remedy = bundle.parent.resolve(), "`doorsight train` makes this record anew, if it is gone or you delete it"
+    if not bundle.exists() and not record_path(bundle).exists():
+        raise DoorsightError(
+            f"Nothing has been trained in {folder}: go to your site's folder, or run `doorsight train`."
+        )
 
     def read(placed: Callable[[Path], Path]) -> Stored:
         record = read_versioned(record_path(bundle), kind, VERSION, remedy, lambda _, text: placed(Path(text)))

@@ -30,7 +30,7 @@ TABLES = {
 @click.option("--work", type=KEPT, default="build/door", help="Keeps photos and features.")
 @click.option("--threads", default=2, help="Photos to read at once.")
 def main(tables: tuple[str, ...], shared: Path, work: Path, threads: int) -> None:
-    """Print the tables of docs/accuracy.md: those named, or all."""
+    """Print the tables of docs/evidence/accuracy.md: those named, or all."""
     os.environ["XDG_CACHE_HOME"] = str(private_folder(work) / "cache")
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     with Cache() as cache, threadpool_limits(1):

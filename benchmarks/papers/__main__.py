@@ -1,4 +1,4 @@
-"""Print the tables of docs/papers.md."""
+"""Print the tables of docs/evidence/papers.md."""
 
 import time
 from collections.abc import Callable

@@ -26,7 +26,7 @@ PARTS = {part.__name__: part for part in (scale, stages, identify, video, empty,
 @click.option("--peers", type=KEPT, default="build/peers", help="A venv for OpenCV 4 and dlib, made if need be.")
 @click.option("--rounds", type=click.IntRange(1), default=5, help="The best counts. face_recognition runs once.")
 def main(parts: tuple[str, ...], data: Path, model_folder: Path, peers: Path, rounds: int) -> None:
-    """Print the tables of docs/speed.md and docs/video-speed.md: those named, or all."""
+    """Print the tables of docs/evidence/speed.md: those named, or all."""
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache"))
         arena = Arena(Path(scratch), data, model_folder, peers, rounds)

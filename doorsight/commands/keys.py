@@ -39,7 +39,7 @@ def command(folder: Path, copy_to: Path | None, **changes: Any) -> None:
         click.echo(printable(f"{path}: {USES.get(path.name) or USES[path.suffix]}"))
     notes = list(done.warnings)
     if done.is_new:
-        notes.append(f"This is a new set of keys, in {folder.absolute()}.")
+        notes.append(f"This is a new set of keys, in {folder.absolute()}. set_up_door.sh does the copying.")
     elif done.revoked:
         old = ", ".join(done.revoked)
         notes.append(f"Revoked the old {old}. That counts once the files above are copied and in use.")

@@ -14,7 +14,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--port", type=click.IntRange(1, 65535), help="[default: 8883 with TLS, 1883 without]")
 @click.option("--tls/--no-tls", default=None, help="[default: TLS, unless the broker is on this machine]")
 @click.option("--ca-file", type=FILE, help="The CA of the broker's certificate, if the system does not know it.")
-@click.option("--username")
+@click.option("--username", help="For the broker.")
 @click.option("--password-file", type=FILE, help="A file that holds the password.")
 @click.option("--recordings", is_flag=True, default=None, help="Also pass on events from a video file or from aiming.")
 def command(config: Path | None, **options: Any) -> None:

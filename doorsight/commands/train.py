@@ -25,16 +25,22 @@ from doorsight.options import PATH
 )
 @click.option("--features", metavar="sface|pixels|FILE.onnx", help="The feature extractor.  [default: sface]")
 @click.option("--cropped", is_flag=True, default=None, help="The images are face crops already.")
-@click.option("--liveness/--no-liveness", default=None, help="Include the models that tell a face from a print.")
+@click.option(
+    "--liveness/--no-liveness",
+    default=None,
+    help="Include the models that tell a face from a print; no relay opens without.",
+)
 @click.option(
     "--kernel",
     type=click.Choice(["linear", "hellinger", "polynomial", "rbf"]),
-    help="The dictionary's kernel.  [default: linear]",
+    help="The dictionary's kernel; hellinger needs features with no negative value.  [default: linear]",
 )
 @options.models
 @click.option("--report", type=PATH, metavar="FILE.html", help="Write a page about the photos and what was learned.")
 @click.option("--sign", type=PATH, metavar="KEY", help="Sign the bundle with this key, from `doorsight keys`.")
-@click.option("--unset", metavar="FLAG", multiple=True, help="Drop a flag that was kept from before, such as sign.")
+@click.option(
+    "--unset", metavar="FLAG", multiple=True, help="Drop a flag that was kept from before, such as sign; or access."
+)
 @click.option("--revision", type=click.IntRange(1), metavar="N", help="The least revision, if a door asks for one.")
 @options.threads
 def command(sightings: tuple[Path, ...], **arguments: Any) -> None:

@@ -106,7 +106,7 @@ class Doctor:
     def check_runtime(self) -> str:
         found = _probe(RUNTIME_PROBE)
         if JETSON_MARK.exists() and "CUDA" not in found:
-            raise Advice(f"{found}: to use this Jetson's GPU, install its onnxruntime-gpu wheel (docs/jetson.md).")
+            raise Advice(f"{found}: to use this Jetson's GPU, install onnxruntime-gpu (docs/reference/boards.md).")
         return found
 
     def check_settings(self) -> str:

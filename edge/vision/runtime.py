@@ -15,6 +15,8 @@ from doorsight.edge.system.host import cache_folder, cores
 ONNXRUNTIME_VERSION: str = onnxruntime.__version__
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 
+onnxruntime.disable_telemetry_events()  # on Windows, ORT_DISABLE_TELEMETRY has no effect
+
 
 def accelerators() -> list[str]:
     """The GPU providers that this onnxruntime was built with, the best first."""

@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -14,9 +12,9 @@ from doorsight.edge.events import Decision, Event, Status, describe, from_frames
 from doorsight.edge.journal.reader import read_journal
 from doorsight.edge.text import checked_name
 from tests.support.bus import Door, Program, event, joined, take, wait_for
+from tests.support.manual import blocks, read
 
-DOCS = Path(__file__).parents[2] / "docs"
-SCHEMA = json.loads((DOCS / "events.schema.json").read_text())
+SCHEMA = json.loads(read("events.schema.json"))
 names = st.text(min_size=1, max_size=12)
 
 
@@ -100,16 +98,14 @@ def test_published_messages_fit_the_documented_schema():
         jsonschema.validate(json.loads(to_json(event(type="unknown", person="Ada"))), SCHEMA)
 
 
-def test_the_documented_messages_fit_the_schema():
-    examples = re.findall(r"```json\n(.*?)```", (DOCS / "events.md").read_text(), re.DOTALL)
-    assert len(examples) == 2
-    for example in examples:
-        jsonschema.validate(json.loads(example), SCHEMA)
+def test_the_documented_event_fits_the_schema():
+    (example,) = blocks(read("reference/events.md"), "json")
+    jsonschema.validate(json.loads(example), SCHEMA)
 
 
 @pytest.mark.parametrize("library", ["import zmq", "import doorsight"])
 def test_the_documented_clients_work(library):
-    scripts = re.findall(r"```python\n(.*?)```", (DOCS / "events.md").read_text(), re.DOTALL)
+    scripts = blocks(read("reference/events.md"), "python")
     script = next(script for script in scripts if library in script)
     with Door() as door, Program("-uc", script.replace("tcp://127.0.0.1:5556", door.endpoint)) as client:
         wait_for(lambda: door.see("Grace") and client.lines)

@@ -3,13 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.settings import Settings, SettingsError, load_settings, overridden, state_home
 
-REPOSITORY = Path(__file__).parents[2]
 TEXT = (
     'door = "Tür"\nstate = "state"\n\n[camera]\nsource = "clip.mkv"\nrotation = 90\n\n[bus]\nkeys = "/k/front.door"\n'
 )
@@ -80,17 +78,3 @@ def test_reading_settings_loads_no_vision_library():
     """The relay must be able to lock when onnxruntime crashes on import, and quickly."""
     code = "import sys, doorsight.edge.settings; sys.exit({'cv2', 'numpy', 'onnxruntime'} & set(sys.modules) or 0)"
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_the_manual_names_every_setting_and_its_examples_load(load):
-    pages = [
-        (REPOSITORY / "docs" / f"{name}.md").read_text() for name in ("settings", "cameras", "raspberry-pi", "jetson")
-    ]
-    defaults = Settings()
-    for section in (defaults, defaults.camera, defaults.watch, defaults.collect, defaults.bus):
-        for field in msgspec.structs.fields(section):
-            assert f"`{field.name}`" in pages[0] or f"`[{field.name}]`" in pages[0]
-    examples = re.findall(r"```toml\n(.*?)```", "".join(pages), re.DOTALL)
-    assert examples
-    for example in examples:
-        assert load(example) != defaults

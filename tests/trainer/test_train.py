@@ -23,7 +23,7 @@ def test_flags_are_kept_until_they_are_unset(here):
     Path("sightings").rename("seen")
     doorsight("train", "--sightings", "seen", "--fpir", 0.0001, "--sign", "secrets/signing.key", "--closed-set")
     said = doorsight("train").stdout
-    assert "Kept from before: --sightings seen --fpir 0.0001 --features pixels --cropped --no-liveness" in said
+    assert "Also using: --sightings seen --fpir 0.0001 --features pixels --cropped --no-liveness" in said
     assert "Learned from 15 of" not in said
     shown = api.inspect("door.bundle", trusted_key="secrets/signing.pub")
     assert (shown.fpir, len(here.record.sightings)) == (0.0001, 15)

@@ -76,7 +76,7 @@ def keep_history(days: int, site: str | os.PathLike[str] = ".") -> None:
     """Set how long the doors' events are kept. Older ones are deleted now, and whenever the history is used."""
     change_settings(folder := _folder_of(site), history_days=days)
     with HistoryStore(folder) as store:
-        store.scrub()
+        store.expire_now()
 
 
 def _folder_of(site: str | os.PathLike[str]) -> Path:

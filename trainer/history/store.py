@@ -128,6 +128,12 @@ class HistoryStore:
             self._db.executemany("INSERT OR IGNORE INTO erased VALUES (?)", [(each,) for each in ids])
         self.scrub()
 
+    def expire_now(self) -> None:
+        """By this computer's clock alone, for an operator who asks for it."""
+        with self._writing():
+            self._delete_older(time.time())
+        self.scrub()
+
     def scrub(self) -> None:
         """Leave no trace of deleted events in the files."""
         with self._mutex, self._explained():
@@ -154,7 +160,12 @@ class HistoryStore:
         self._expire()
 
     def _expire(self) -> None:
-        before = (time.time() - read_settings(self._site).history_days * DAY,)
+        """Age counts up to the doors' newest event, so that a wrong clock on this computer erases nothing."""
+        newest = self._db.execute("SELECT at FROM events WHERE note IS NULL ORDER BY at DESC LIMIT 1").fetchone()
+        self._delete_older(min(time.time(), *newest) if newest else time.time())
+
+    def _delete_older(self, now: float) -> None:
+        before = (now - read_settings(self._site).history_days * DAY,)
         if self._db.execute("SELECT 1 FROM events WHERE at < ? LIMIT 1", before).fetchall():
             self._db.execute("DELETE FROM events WHERE at < ?", before)
 

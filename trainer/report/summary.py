@@ -23,7 +23,7 @@ def headlines(training: Training) -> list[str]:
 
 def summarize(training: Training) -> str:
     record, lines = training.record, headlines(training)
-    lines += [f"Kept from before: {' '.join(training.remembered)}"] if training.remembered else []
+    lines += [f"Also using: {' '.join(training.remembered)}"] if training.remembered else []
     lines += key_changes(training.changes)
     lines += _section("Access:", training.access_changes)
     alike = [f"{pair.first} and {pair.second}" for pair in record.look_alikes if not pair.same_face]
@@ -37,6 +37,8 @@ def summarize(training: Training) -> str:
     lines.append(f"Wrote {training.bundle} (bundle {record.bundle}{', signed' if record.recipe.sign else ''}).")
     if record.recipe.report:
         lines.append(f"Wrote {record.recipe.report}.")
+    if (training.bundle.parent / "doors").is_dir():
+        lines.append("`doorsight sync` takes it to the doors.")
     if record.questions:
         lines.append(f"`doorsight review {training.bundle}` has {count(len(record.questions), 'question')} for you.")
     return "\n".join(map(printable, lines))

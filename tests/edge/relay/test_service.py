@@ -4,7 +4,6 @@ import signal
 import socket
 import time
 from contextlib import ExitStack
-from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -22,7 +21,6 @@ from doorsight.edge.events import CaughtUp, Status, to_json
 from doorsight.edge.relay.rules import Rule
 from doorsight.edge.relay.service import Relay
 from doorsight.edge.relay.settings import RelaySettings
-from doorsight.edge.settings import load_settings
 from tests.support.bus import PATIENCE, Cable, Door, doorsight, joined, take, wait_for
 
 
@@ -258,12 +256,3 @@ def test_the_relay_does_not_start_unsafely(endpoint, options, sentence):
     result = CliRunner().invoke(main, ["relay", endpoint, *options])
     assert result.exit_code == 1
     assert sentence in result.stderr
-
-
-@pytest.mark.parametrize("page", ["relay", "home-assistant", "security"])
-def test_the_documented_settings_load(page, tmp_path):
-    examples = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[3] / f"docs/{page}.md").read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
-        (tmp_path / "door.toml").write_text(example)
-        assert load_settings(tmp_path / "door.toml") != load_settings(None)

@@ -137,6 +137,16 @@ def test_old_events_are_deleted(store):
     assert not any(b"Last Month" in file.read_bytes() for file in Path().glob(f"{FILE_NAME}*"))
 
 
+def test_a_clock_far_ahead_erases_nothing(store, monkeypatch):
+    fetch(store, event(1, "Last Month", 30), event(2, days_ago=10))
+    with monkeypatch.context() as patch:
+        patch.setattr("time.time", lambda: NOW.timestamp() + 10 * 365 * 86400)
+        doorsight("history")
+    assert [entry.person for entry in at_doors()] == ["Last Month", "Ada"]
+    doorsight("history", "--keep-days", "7")
+    assert not at_doors()
+
+
 def test_history_follows_a_rename_a_merge_and_an_erasure(site, store):
     club = api.Site()
     ids = {identity.name: identity.id for identity in club.record.identities}

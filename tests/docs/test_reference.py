@@ -2,10 +2,10 @@
 
 import os
 import re
+import runpy
 import shlex
 import shutil
-import textwrap
-from pathlib import Path
+from typing import get_args
 
 import click
 import pytest
@@ -13,32 +13,28 @@ import pytest
 import doorsight as api
 from doorsight.cli import main
 from doorsight.edge.bus.keyring import set_up_keys
+from doorsight.edge.events import EventType, Hint
+from doorsight.edge.settings import Settings, load_settings
+from tests.support.manual import DOCS, PAGES, ROOT, blocks, read
 from tests.support.photographs import doorsight, face, film, portrait, save, scene
 
-ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_REAL_DOORS = {"set-up-a-door.md", "every-week.md"}  # test_recipes.py runs these
 # These serve until they are stopped, or reach for hardware, a broker, a door or an installed service. They are parsed
 # here, and run by their own tests. The demo takes no argument that could go wrong.
-ONLY_PARSED = {"demo", "doctor", "listen", "mqtt", "open", "relay", "resume", "review", "suspend", "sync"}
-ONLY_PARSED |= {"backup", "restore"}  # they reach outside the site, and ask for a passphrase
+ONLY_PARSED = {"demo", "doctor", "listen", "mqtt", "relay", "review", "sync"}
 
 
-def blocks(page, language):
-    found = re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
-    return [textwrap.dedent(text) for kind, text in found if kind in language]
-
-
-def shown_commands():
+def shown_commands(pages):
     """The arguments of each `doorsight ...` line, once."""
     commands = {}
-    for page in PAGES:
-        for line in "".join(blocks(page, ("sh", "console", ""))).replace("\\\n", "").splitlines():
-            if shown := re.match(r"(?:\$ )?(?:sudo )?(?:\S*/bin/)?doorsight (.*?)(?: [|>&].*)?$", line):
+    for page in pages:
+        for line in "".join(blocks(read(page), "sh", "")).splitlines():
+            if shown := re.match(r"(?:.* sudo )?doorsight (.*?)(?: [|>&].*)?$", line):
                 commands.setdefault(tuple(shlex.split(shown[1], comments=True)), page.name)
     return [pytest.param(list(words), id=f"{page}: {' '.join(words)}") for words, page in commands.items()]
 
 
-COMMANDS = shown_commands()
+RUN_HERE = shown_commands(page for page in PAGES if page.name not in WITH_REAL_DOORS)
 
 
 @pytest.fixture(scope="module")
@@ -74,19 +70,18 @@ def at_the_site(words, endpoint):
     extra = {
         "run": ["--camera", "clip.mkv", "--bind", endpoint],
         "bench": ["--camera", "clip.mkv", "--seconds", "0.5"],
-        "forget": ["--yes"],
     }
     return words + extra.get(words[0], [])
 
 
-@pytest.mark.parametrize("words", COMMANDS)
+@pytest.mark.parametrize("words", shown_commands(PAGES))
 def test_a_command_has_the_flags_that_are_shown(words):
     command = main.get_command(click.Context(main), words[0])
     _, left_over, _ = command.make_parser(click.Context(command)).parse_args(words[1:])
     assert not left_over
 
 
-@pytest.mark.parametrize("words", [shown for shown in COMMANDS if shown.values[0][0] not in ONLY_PARSED])
+@pytest.mark.parametrize("words", [shown for shown in RUN_HERE if shown.values[0][0] not in ONLY_PARSED])
 def test_a_command_runs_as_shown(words, site, endpoint):
     if any(word.endswith(".onnx") for word in words):
         pytest.skip("it needs the reader's own model")
@@ -95,26 +90,44 @@ def test_a_command_runs_as_shown(words, site, endpoint):
 
 
 @pytest.mark.parametrize(
-    "script", blocks(ROOT / "docs/python.md", ("python",)), ids=lambda script: script.split("\n")[2]
+    "script", blocks(read("reference/python.md"), "python"), ids=lambda script: script.split("\n")[2]
 )
 def test_a_script_runs_as_shown(script, site, endpoint, capsys):
     exec(script.replace("tcp://127.0.0.1:5556", endpoint), {})
     assert capsys.readouterr().out
 
 
-def test_the_reference_has_every_command_and_flag():
-    sections = dict(re.findall(r"^## (\w+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/commands.md").read_text(), re.M | re.S))
-    for name in main.list_commands(click.Context(main)):
-        options = [p for p in main.get_command(click.Context(main), name).params if isinstance(p, click.Option)]
-        missing = [o.name for o in options if not any(flag in sections[name] for flag in o.opts + o.secondary_opts)]
-        assert not missing, name
+@pytest.mark.parametrize("page", sorted((DOCS / "reference").glob("*.md")), ids=lambda page: page.name)
+def test_the_generated_parts_are_current(page):
+    current = runpy.run_path(str(DOCS / "generate.py"))["current"]
+    assert read(page) == current(read(page)), "run python docs/generate.py"
+
+
+def test_every_type_of_event_and_hint_is_explained():
+    assert all(f"| `{kind}` |" in read("reference/events.md") for kind in get_args(EventType))
+    assert all(f"`{hint}`" in read("reference/door.md") for hint in get_args(Hint))
+
+
+@pytest.mark.parametrize("example", [example for page in PAGES for example in blocks(read(page), "toml")])
+def test_settings_load_as_shown(example, tmp_path):
+    (tmp_path / "door.toml").write_text(example)
+    assert load_settings(tmp_path / "door.toml") != Settings()
+
+
+def test_the_pages_that_code_and_scripts_name_exist():
+    folders = ("benchmarks", "doorsight", "edge", "export", "firmware_scripts", "trainer")
+    files = [
+        file for folder in folders for file in (ROOT / folder).rglob("*") if file.suffix in (".py", ".sh", ".toml")
+    ]
+    named = {page for file in files for page in re.findall(r"docs/[\w/-]+\.md", file.read_text(encoding="utf-8"))}
+    assert named and not [page for page in named if not (ROOT / page).exists()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_between_pages_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
+    for target, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", read(page)):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", read(path), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], target
