@@ -14,6 +14,7 @@ from doorsight.edge.system.versioned import Versioned, read_versioned
 VERSION = 1
 FILE_NAME = "doorsight-site.json"
 BUNDLE, PEOPLE, SIGHTINGS, SIGNING_KEY = "door.bundle", "people", "sightings", "keys/signing.key"
+DOORS = "doors"  # what is known of each door
 MAX_HISTORY_DAYS = 36500
 
 

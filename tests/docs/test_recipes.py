@@ -48,14 +48,15 @@ class Volunteer:
                 assert result.exit_code == 0, f"{line}\n{result.output}"
                 return result.output
             case ["mkdir", "-p", folder]:
-                Path(folder).mkdir(parents=True)
+                Path(folder).mkdir(parents=True, exist_ok=True)
             case ["cd", folder]:
                 os.chdir(folder)
             case ["cp", source, target]:
                 shutil.copy(source, target)
             case [script, name, *_]:
                 assert (ROOT / Path(script).relative_to(Path.home() / "doorsight")).name == "set_up_door.sh"
-                self.set_up_door(name)
+                for door in list(self.boards) or [name]:  # "once for each door"
+                    self.set_up_door(door)
         return ""
 
     def set_up_door(self, name):
@@ -110,7 +111,7 @@ def test_from_an_empty_folder_through_every_weekly_job(volunteer, data, tmp_path
     follow("3. Install doorsight on your computer")
     members = {"Bo Berg": "a", "Ada Byrne": "b", "Cleo Ruiz": "c"}
     for name, person in members.items():
-        save(Path("people", f"{name}.jpg"), photos[person])
+        save(tmp_path / f"club/people/{name}.jpg", photos[person])
     assert "Gained a key: Ada Byrne, Bo Berg, Cleo Ruiz" in follow("4. Enroll people")
     said = follow("5. Install the door")
     front = volunteer.boards["front"]
@@ -146,11 +147,9 @@ def test_from_an_empty_folder_through_every_weekly_job(volunteer, data, tmp_path
 
     follow("Back up")
     lost = Path.cwd().rename(tmp_path / "old laptop")
-    (tmp_path / "club/people").mkdir(parents=True)  # as installing leaves it
     assert follow("Hand over to the next person").count(": current") == 2
 
-    volunteer.type("doorsight keys --revoke back")  # the recipe shows the line for one door
-    follow("Your computer is lost or stolen")
+    assert follow("Your computer is lost or stolen").count(": current") == 2
     assert "Opened front." in volunteer.type("doorsight open front")
     with pytest.raises(api.DoorsightError, match="was not opened"):
         api.Doors(lost, timeout=30).open("front")

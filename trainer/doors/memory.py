@@ -13,9 +13,9 @@ from doorsight.edge.bus.register import file_stem
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import Versioned, read_versioned
 from doorsight.trainer.changes import read_log
+from doorsight.trainer.settings import DOORS
 
 VERSION = 1
-FOLDER = "doors"
 ERASED = "Someone who was erased"
 
 State = Literal["current", "behind", "unreachable", "needs update", "unconfirmed", "no address"]
@@ -62,7 +62,7 @@ class DoorMemory:
 
     def __init__(self, site: Path, door: str) -> None:
         self.site, self.stem = site, file_stem(door)
-        self.folder = site / FOLDER / self.stem
+        self.folder = site / DOORS / self.stem
 
     def read(self, kind: type[Document]) -> Document | None:
         path = self._path(kind)

@@ -3,6 +3,7 @@
 from doorsight.edge.text import printable
 from doorsight.trainer.record import KeyChanges, Training
 from doorsight.trainer.report.wording import count
+from doorsight.trainer.settings import DOORS
 
 MOST_LISTED = 10  # of poor photos and look-alikes; the report has them all
 
@@ -37,7 +38,7 @@ def summarize(training: Training) -> str:
     lines.append(f"Wrote {training.bundle} (bundle {record.bundle}{', signed' if record.recipe.sign else ''}).")
     if record.recipe.report:
         lines.append(f"Wrote {record.recipe.report}.")
-    if (training.bundle.parent / "doors").is_dir():
+    if (training.bundle.parent / DOORS).is_dir():
         lines.append("`doorsight sync` takes it to the doors.")
     if record.questions:
         lines.append(f"`doorsight review {training.bundle}` has {count(len(record.questions), 'question')} for you.")
