@@ -40,17 +40,28 @@ class Samples(NamedTuple):
         return Samples(self.faces[kept], self.labels[kept], self.conditions[kept], self.likeness[kept])
 
     @property
-    def pooled_likeness(self) -> Floats:
-        """(people,) the cosine to expect of a visit with the sum of a person's faces.
+    def best_likeness(self) -> Floats:
+        """(people,) that of each person's best face."""
+        best = np.full(self.labels.max() + 1, -np.inf)
+        with np.errstate(invalid="ignore"):  # a prior that can expect nothing gives NaN
+            np.maximum.at(best, self.labels, self.likeness)
+        return best
 
-        It is the sum of the cosines with each, over the length of that sum. So photos that share a flaw, or that are
+    @property
+    def pooling_gains(self) -> Floats:
+        """(people,) how many times nearer to a visit the sum of a person's faces is than the best of them.
+
+        The sum's cosine is the sum of the cosines with each, over its length. So photos that share a flaw, or that are
         nearly the same, add little to one another.
         """
         products = np.bincount(self.labels, np.linalg.norm(self.faces, axis=1) * self.likeness)
-        lengths, best = np.linalg.norm(sums_by(self.labels, self.faces), axis=1), np.zeros(len(products))
-        np.fmax.at(best, self.labels, self.likeness)
-        pooled: Floats = np.minimum(products / np.maximum(lengths, 1e-6), MOST_POOLING_GAIN * best)
-        return pooled
+        lengths = np.linalg.norm(sums_by(self.labels, self.faces), axis=1)
+        gains = np.nan_to_num(products / np.maximum(lengths * self.best_likeness, 1e-6), nan=1)
+        return np.clip(gains, 1, MOST_POOLING_GAIN)
+
+    @property
+    def pooled_likeness(self) -> Floats:
+        return self.best_likeness * self.pooling_gains
 
     @property
     def kinds(self) -> Floats:
@@ -116,7 +127,7 @@ def fit(
     firsts = plain[np.unique(enrolled.labels, return_index=True)[1]]
     calibration = Calibration.of_photos(prior, scorer, firsts, prototypes, cropped=settings.cropped)
     untaught = _classifier(enrolled, photos, prototypes, scorer)
-    settled = calibration.settle(untaught, photos.kinds, settings.fpir, strangers)
+    settled = calibration.settle(untaught, photos.kinds, photos.pooling_gains, settings.fpir, strangers)
 
     tracks, confirmed, ignored = tracks_of(sighted or Sighted(plain[:0], enrolled.labels[:0]), scorer)
     seen = Samples(tracks.faces, confirmed, tracks.conditions, prior.genuine.expected(tracks.conditions))
@@ -149,7 +160,7 @@ def fit(
         classifier = _classifier(
             enrolled, samples, recovered, scorer, prototypes * both[:, None] if both.any() else None
         )
-        classifier = at_door.resettle(settled, classifier, samples.kinds, shares, shares * both)
+        classifier = at_door.resettle(settled, classifier, samples.kinds, samples.pooling_gains, shares, shares * both)
     heights = np.array([_height(face, tracks, [settled.classifier, classifier], scorer) for face in refused])
     refusals = refusals_for(refused, tracks.features, samples.faces, samples.labels, scorer, heights)
     classifier = replace(classifier, refusals=refusals)

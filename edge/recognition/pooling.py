@@ -28,8 +28,8 @@ class PooledTemplate:
 
     def add(self, feature: Floats) -> Match:
         self._looks.append(feature)
-        pooled = unit_rows(np.mean(self._looks, axis=0, keepdims=True))
-        (match,) = self._classifier.classify(pooled, price=self._price())
+        mean = np.mean(self._looks, axis=0, keepdims=True)
+        (match,) = self._classifier.classify(unit_rows(mean), price=self._price(float(np.linalg.norm(mean))))
         self.tries += match.person is None
         return match
 
@@ -37,7 +37,12 @@ class PooledTemplate:
         """Drop the looks, as when the face may have changed, but not the count of tries."""
         self._looks.clear()
 
-    def _price(self) -> float:
-        margin = self._classifier.gallery.approach_margin
-        first = RETRY_PRICE * (self.tries > 0) if margin is None else math.hypot(RETRY_PRICE, margin)
-        return first + TRY_PRICE * math.log(self.tries + 1)
+    def _price(self, agreement: float) -> float:
+        """`agreement` is the length of the looks' mean."""
+        gallery, for_tries = self._classifier.gallery, TRY_PRICE * math.log(self.tries + 1)
+        if gallery.approach_margin is not None:
+            return for_tries + math.hypot(RETRY_PRICE, gallery.approach_margin)
+        price = for_tries + RETRY_PRICE * (self.tries > 0)
+        # Averaging different looks lifts a look-alike's score as it does the person's, so the bar is lifted alike.
+        lift = 1 / min(1.0, max(0.1, agreement))
+        return price + (gallery.threshold + price) * (lift - 1)

@@ -17,6 +17,7 @@ from doorsight.trainer.calibration.znorm import STRANGERS, Scorer
 
 SMALLEST_FPIR = 1e-6
 AIM = 0.75  # of the stated rate, for a first try; the rest is for a stranger who stays
+LOOK_ALIKE_GAIN = 0.6  # the share of a person's gain from having several faces that their look-alikes have too
 CHECKED_RATE = 0.02  # at which made-up strangers show what the whole code adds to a prototype's score
 FEWEST_ADMITTED = 10  # of a site's strangers, for a rate to count as measured on them
 MOST_CROSSED = 400  # faces
@@ -34,7 +35,10 @@ def check_fpir(fpir: float) -> None:
 
 @dataclass(frozen=True)
 class Calibration:
-    """`kinds` are (people, KINDS): the chance that each person's prototype is of each kind."""
+    """`kinds` are (people, KINDS): the chance that each person's prototype is of each kind.
+
+    `gains` are (people,): how many times nearer it is to their visits than their best single face.
+    """
 
     prior: Prior
     scorer: Scorer
@@ -70,11 +74,14 @@ class Calibration:
         """On the site's scale, for a stranger's photo, and with `pooled` also for one who was seen often."""
         return self.prior.tails.threshold(kinds.sum(axis=0), rate, pooled=pooled)
 
-    def settle(self, classifier: Classifier, kinds: Floats, fpir: float, strangers: Floats | None) -> "Settled":
+    def settle(
+        self, classifier: Classifier, kinds: Floats, gains: Floats, fpir: float, strangers: Floats | None
+    ) -> "Settled":
         """Give each person an equal share of `fpir`. `strangers` are features of the site's own."""
         rate = AIM * fpir / len(kinds)
         threshold = float(self.prior.tails.bars(rate)[PLAIN, PLAIN])
         bars = self._bars(kinds, np.full(len(kinds), rate)) + self._added_by_coding(classifier, threshold)
+        bars += _for_pooling(gains, threshold)
         scale = self.site.applied(classifier.znorm)
         scale = scale._replace(shifts=scale.shifts + np.float32(threshold) - bars)  # each bar falls on the threshold
         source = f"{self.prior.people:,} generic people" + " in news photos" * self.prior.shipped
@@ -98,7 +105,13 @@ class Calibration:
         return Settled(replace(classifier, gallery=gallery, znorm=scale), kinds, rate, base, sentence)
 
     def resettle(
-        self, settled: "Settled", classifier: Classifier, kinds: Floats, shares: Floats, photo_shares: Floats
+        self,
+        settled: "Settled",
+        classifier: Classifier,
+        kinds: Floats,
+        gains: Floats,
+        shares: Floats,
+        photo_shares: Floats,
     ) -> Classifier:
         """`classifier`, with new bars for those who have a share of their stranger rate for its prototype.
 
@@ -107,6 +120,7 @@ class Calibration:
         before, changed = settled.classifier, shares[:, None] > 0
         fresh = self.site.applied(classifier.znorm)
         bars = self._bars(kinds, shares * settled.rate) + self._added_by_coding(classifier, settled.generic_threshold)
+        bars += _for_pooling(gains, settled.generic_threshold)
         fresh = fresh._replace(shifts=fresh.shifts + np.float32(settled.generic_threshold) - bars)
         gains, shifts, cohort = (
             np.where(changed, getattr(fresh, part), getattr(before.znorm, part))
@@ -151,6 +165,11 @@ class Settled:
     rate: float  # of strangers, for each person
     generic_threshold: float  # the threshold, before a site's own strangers moved it
     basis: str  # a sentence on what the threshold rests on, and whether it is extrapolated
+
+
+def _for_pooling(gains: Floats, threshold: float) -> Floats:
+    """(people, 1) The mean of many faces is nearer to a look-alike too, and no generic person has that many."""
+    return (LOOK_ALIKE_GAIN * (gains[:, None] - 1) * threshold).astype(np.float32)
 
 
 def _belief(prior: Prior, is_foreign: bool) -> Belief:

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.classifier import Gallery
 from doorsight.edge.recognition.pooling import PooledTemplate
 from tests.support.galleries import faces, learned
@@ -52,3 +53,12 @@ def test_a_bundle_of_the_first_release_keeps_its_margin_for_approaches():
     assert old.classify(person[1:])[0].score - PooledTemplate(old).add(person[1]).score == pytest.approx(
         0.153, abs=1e-3
     )
+
+
+def test_averaging_different_looks_lifts_no_look_alike_over_the_bar():
+    (person,), (looks,) = faces(1, 1), faces(1, 400, seed=1)
+    classifier = learned(person[None]).classifier
+    looks = unit_rows(looks + 0.75 * person + faces(400, 1, seed=2)[:, 0])
+    short = looks[[-0.06 < match.score - classifier.threshold < 0 for match in classifier.classify(looks)]][:8]
+    assert classifier.classify(unit_rows(short.sum(axis=0, keepdims=True)))[0].score > classifier.threshold + 0.09
+    assert not gets_in(classifier, short)
