@@ -104,7 +104,7 @@ class HistoryStore:
                 return stored
             is_other = bool(cursor.position.journal) and position.journal != cursor.position.journal
             if is_other or position.seq < cursor.position.seq:
-                self._note(door, time.time(), NEW_JOURNAL)
+                self._note(door, max(time.time(), cursor.latest), NEW_JOURNAL)
                 cursor = Cursor(position, 0, cursor.latest, has_restarted=True)
             else:
                 cursor = self._add_events(door, replace(cursor, position=position), reply)
@@ -181,11 +181,12 @@ class HistoryStore:
         erased.update(each for erasure in log.erasures for each in erasure.ids)
         people = {event.person for event in reply.events if event.person and event.person_id not in names.today}
         tenures = [tenure for erasure in log.erasures for tenure in erasure.tenures(people)]
+        is_clock_behind = now < latest - CLOCK_TOLERANCE  # this computer's; its dates would soon count as expired
         for event in reply.events:
             if event.seq <= seq:
                 continue
             at = stated_time(event)
-            if latest - CLOCK_TOLERANCE <= at <= now + CLOCK_TOLERANCE:
+            if latest - CLOCK_TOLERANCE <= at and (at <= now + CLOCK_TOLERANCE or is_clock_behind):
                 latest = at
             else:
                 at = latest if at < latest and latest > EARLIEST else now
@@ -204,7 +205,7 @@ class HistoryStore:
                     (at, door, event.seq, event.time, event.person, person_id, to_json(event)),
                 )
         if not has_restarted:
-            self._note_gap(door, now, reply.until - seq)
+            self._note_gap(door, max(now, latest), reply.until - seq)
         position = replace(cursor.position, seq=max(seq, reply.until))
         return Cursor(position, cursor.outcome, latest, has_restarted and reply.until <= seq)
 

@@ -147,6 +147,15 @@ def test_a_clock_far_ahead_erases_nothing(store, monkeypatch):
     assert not at_doors()
 
 
+def test_what_is_fetched_while_the_clock_here_is_years_behind_keeps_its_time(store, monkeypatch):
+    fetch(store, event(1, days_ago=3))
+    with monkeypatch.context() as patch:
+        patch.setattr("time.time", lambda: NOW.timestamp() - 3 * 365 * 86400)
+        fetch(store, event(2, days_ago=2))
+    fetch(store, event(3))
+    assert [(entry.event.seq, "guess" in entry.text) for entry in at_doors()] == [(1, 0), (2, 0), (3, 0)]
+
+
 def test_history_follows_a_rename_a_merge_and_an_erasure(site, store):
     club = api.Site()
     ids = {identity.name: identity.id for identity in club.record.identities}
