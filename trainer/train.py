@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -37,7 +37,7 @@ from doorsight.trainer.data.people import people_in
 from doorsight.trainer.data.roster import Roster, read_roster
 from doorsight.trainer.data.sightings import read_sightings
 from doorsight.trainer.fit import fit
-from doorsight.trainer.lock import locked
+from doorsight.trainer.lock import locked, making_way
 from doorsight.trainer.questions import ask
 from doorsight.trainer.recipe import check, check_bundle_path, lost_signature, settle
 from doorsight.trainer.record import (
@@ -135,10 +135,11 @@ def train(
 
 
 def retrain(bundle: Path, progress: Progress | None = None) -> Training:
-    """Train with exactly the flags of the last time."""
+    """As `train` with no flags: those of the last time hold, and sightings or keys that have come since are taken."""
     with locked(bundle.parent):
         last = read_record(bundle)
-        return _train(bundle, _Job(last.recipe, last, thread_count(None), progress))
+        recipe, remembered = settle(bundle.parent, last.recipe, {}, ())
+        return _train(bundle, _Job(recipe, last, thread_count(None), progress, remembered))
 
 
 def retrain_holders(bundle: Path, progress: Progress | None = None, renames: Mapping[str, str] = {}) -> Training:
@@ -186,8 +187,9 @@ def _train(bundle: Path, job: _Job) -> Training:
     followed, stored_answers = renamed_since(bundle, last), read_answers(recipe.people)
     check(recipe, bundle)
     unsigning = lost_signature(recipe, bundle)
-    models = models_in_use(bundle, last) if last and not job.newcomers else models_for(recipe)
-    with reading(recipe, models, job.threads, job.progress) as (reader, prior):
+    with making_way(bundle.parent), ExitStack() as stack:
+        models = models_in_use(bundle, last) if last and not job.newcomers else models_for(recipe)
+        reader, prior = stack.enter_context(reading(recipe, models, job.threads, job.progress))
         roster = read_roster(
             recipe.people, last, reader, prior.likeness, renames=job.renames, followed=followed, newcomers=job.newcomers
         )
@@ -199,11 +201,8 @@ def _train(bundle: Path, job: _Job) -> Training:
                 write_record(bundle, blank_record(recipe))
             raise DoorsightError(_for_bundle(enrollment.why_no_one, bundle))
         identities = roster.succession.after(faces, read_log(bundle.parent).ids)
-        policy = Policy(bundle, recipe, Roll(recipe.people, identities + roster.erasing, roster.renamed), faces)
-        if job.newcomers:
-            policy.follow_file(drop=job.drops_access)
-        else:
-            policy.keep()
+        roll = Roll(recipe.people, identities + roster.erasing, roster.renamed)
+        _policy(bundle, job, roll, faces)  # so that a mistake in access.csv shows before the long part
         enrolled = enrollment.enrolled
         erased = {found for identity in roster.erasing for found in identity.erasing or ()}
         seen = read_sightings(reader, recipe.sightings, without=erased)
@@ -215,6 +214,7 @@ def _train(bundle: Path, job: _Job) -> Training:
         settings = LearningSettings(recipe.fpir, recipe.kernel, cropped=recipe.cropped, closed_set=job.closed_set)
         learned = learn(enrolled, sighted if seen.ids else None, prior, settings, strangers)
 
+    policy = _policy(bundle, job, roll, faces)
     record = make_record(
         recipe,
         learned,
@@ -264,6 +264,15 @@ def learn(
     """Fit the classifier, and find what to tell and to ask the operator."""
     fitted = fit(enrolled, sighted, prior, settings, strangers)
     return Learned(fitted.classifier, fitted.basis, fitted.assigned, diagnose(fitted, enrolled, settings), *ask(fitted))
+
+
+def _policy(bundle: Path, job: _Job, roll: Roll, enrolled: Collection[str]) -> Policy:
+    policy = Policy(bundle, job.recipe, roll, enrolled)
+    if job.newcomers:
+        policy.follow_file(drop=job.drops_access)
+    else:
+        policy.keep()
+    return policy
 
 
 def _for_bundle(sentence: str, bundle: Path) -> str:

@@ -45,6 +45,16 @@ def test_a_sites_own_key_and_sightings_are_used_unless_they_were_unset(here):
     assert (recipe.sign, recipe.sightings) == (None, [])
 
 
+def test_retrain_takes_the_sightings_and_the_key_that_came_after_the_first_training(here):
+    Path("sightings").rename("later")
+    Path("door.bundle.record.json").unlink()
+    api.train(features="pixels", cropped=True)
+    Path("later").rename("sightings")  # as the first sync makes it
+    doorsight("keys")
+    assert len(api.Site().train().record.sightings) == 15
+    assert api.inspect("door.bundle", trusted_key="keys/signing.pub").people
+
+
 def test_a_signature_is_not_dropped_in_silence_with_the_record(here):
     doorsight("keys", "secrets")
     api.train(sign="secrets/signing.key")

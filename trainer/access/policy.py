@@ -1,7 +1,8 @@
 """The rules for a new bundle, from `access.csv`, the bundle before it and the site's log.
 
 A file can go missing, be restored, or be saved over by a spreadsheet that was left open. So a suspension outlasts its
-row. It ends with `resume`, or, if it was typed into the file, with an edit that is plainly later.
+row. It ends with `resume`, or, if it was typed into the file, with a later edit that changes no one else's rows: an
+old copy that was put back and then edited looks like any other edit.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -93,7 +94,9 @@ class Policy:
             return None
         rules = read_rules(sheet, self.roll, doors := site_doors(self.bundle, self.recipe))
         unlisted = [name for name in self._banned() if not is_suspended(rules.get(name, ()))]
-        resumed = [name for name in unlisted if self._may_lift(sheet, name)]
+        before = self.in_force()
+        edited = [name for name in (EVERYONE, *self.enrolled) if set(rules.get(name, ())) != set(before.get(name, ()))]
+        resumed = [name for name in unlisted if edited == [name] and self._may_lift(sheet, name)]
         self._kept = [name for name in unlisted if name not in resumed]
         self._conclude(rules, resumed)
         self.warnings += [

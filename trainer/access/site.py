@@ -24,7 +24,7 @@ from doorsight.trainer.access.reader import (
 )
 from doorsight.trainer.access.sheet import AccessError, Cells, Sheet, sheet_path
 from doorsight.trainer.changes import Change, add_to_log, read_log
-from doorsight.trainer.lock import PATIENCE, locked
+from doorsight.trainer.lock import PATIENCE, out_of_turn
 from doorsight.trainer.record import Outline, read_outline, record_path, trained_in
 from doorsight.trainer.reissue import reissue
 from doorsight.trainer.settings import BUNDLE, PEOPLE, change_settings, read_settings
@@ -171,7 +171,7 @@ class SiteAccess:
             return AccessOutcome("", changed=False)  # a bundle that was trained elsewhere
         policy = _policy(self.bundle, read_outline(self.bundle))
         policy.follow_file()
-        if policy.is_in_bundle and not policy.changes:  # so, no wait for a training
+        if policy.is_in_bundle and not policy.changes:  # as it mostly is, so no lock is taken
             return AccessOutcome("\n".join(policy.warnings), changed=False)
         with self._locked() as record:
             return self._issue(record, Policy.follow_file)
@@ -193,7 +193,7 @@ class SiteAccess:
     def _locked(self) -> Iterator[Outline]:
         if not trained_in(self.folder):
             raise DoorsightError(f"{self.folder} is not a site: go to the folder in which `doorsight train` has run.")
-        with locked(self.folder, self._patience):
+        with out_of_turn(self.folder, self._patience):
             yield read_outline(self.bundle)
 
     def _person(self, record: Outline, typed: str) -> tuple[str, list[str]]:

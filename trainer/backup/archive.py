@@ -18,7 +18,8 @@ from doorsight.edge.journal.reader import check_target
 from doorsight.edge.system.files import DRAFTS, private_file, private_folder, replacing
 from doorsight.edge.system.parallel import Progress
 from doorsight.export.revisions import history_file
-from doorsight.trainer import lock
+from doorsight.trainer import changes, lock, settings
+from doorsight.trainer.access.sheet import sheet_path
 from doorsight.trainer.backup.cipher import CHUNK_BYTES, MAGIC, Decrypting, Encrypting
 from doorsight.trainer.history import store
 from doorsight.trainer.record import BUILT_IN_FEATURES, Record, read_record, record_path, trained_in, write_record
@@ -28,7 +29,7 @@ AnyPath = str | os.PathLike[str]
 MIN_PASSPHRASE = 8
 OUTSIDE = "outside"  # the folder for what a site was trained from, and did not hold
 SCRATCH = ".doorsight-scratch-"
-LEFT_OUT = (lock.FILE_NAME, f"{store.FILE_NAME}*", f"{SCRATCH}*", DRAFTS, "__pycache__")
+LEFT_OUT = (lock.TURN_FILE, lock.WRITING_FILE, f"{store.FILE_NAME}*", f"{SCRATCH}*", DRAFTS, "__pycache__")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ def backup(file: AnyPath, passphrase: str, site: AnyPath = ".", progress: Progre
         stack.enter_context(lock.locked(folder))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder)))
         contents = _Contents(folder, scratch)
+        stack.enter_context(lock.making_way(folder))
+        contents.add_history(scratch)
         with replacing(target) as output:
             encrypting = Encrypting(output, passphrase)
             with tarfile.open(fileobj=encrypting, mode="w|", dereference=True, bufsize=1 << 16) as archive:
@@ -101,11 +104,21 @@ class _Contents:
         self._site = site
         self._outside: dict[Path, PurePath] = {}
         self.sources = dict(self._walk(site, PurePath(), ()))
+        changing = [site / changes.FILE_NAME, site / settings.FILE_NAME]
         for bundle in trained_in(site):
-            write_record(scratch / bundle.name, self._gathered(read_record(bundle), scratch))
+            write_record(scratch / bundle.name, self._gathered(record := read_record(bundle), scratch))
             self.sources[PurePath(record_path(bundle).name)] = record_path(scratch / bundle.name)
-        if (site / store.FILE_NAME).exists():  # a sync may be writing to it
-            with store.HistoryStore(site) as history:
+            changing += [bundle, sheet_path(record.recipe.people)]
+            changing += [history_file(record.recipe.sign)] if record.recipe.sign else []
+        # Someone may be suspended while the archive is written, and these files must agree with the records.
+        copies = {path: scratch / f"{number}.copy" for number, path in enumerate(changing) if path.exists()}
+        for path, copy in copies.items():
+            shutil.copy2(path, copy)
+        self.sources = {name: copies.get(source, source) for name, source in self.sources.items()}
+
+    def add_history(self, scratch: Path) -> None:
+        if (self._site / store.FILE_NAME).exists():  # a sync may be writing to it
+            with store.HistoryStore(self._site) as history:
                 history.copy_to(scratch / store.FILE_NAME)
             self.sources[PurePath(store.FILE_NAME)] = scratch / store.FILE_NAME
 

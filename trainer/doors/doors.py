@@ -22,7 +22,7 @@ from doorsight.trainer.doors.memory import VERSION, Address, DoorMemory
 from doorsight.trainer.doors.reports import DoorReport, SyncResult, listed
 from doorsight.trainer.doors.syncing import NO_ADDRESS, DoorSync, Shared
 from doorsight.trainer.history.store import HistoryStore
-from doorsight.trainer.lock import locked
+from doorsight.trainer.lock import out_of_turn
 from doorsight.trainer.record import last_record
 from doorsight.trainer.reissue import reissue
 from doorsight.trainer.settings import BUNDLE
@@ -221,7 +221,7 @@ class Doors:
                 f"No site reaches revision {highest}, so its keys are in other hands: replace them all."
             )
         if highest >= ours:
-            with locked(self.folder):
+            with out_of_turn(self.folder):
                 reissue(self.bundle, lambda manifest: manifest, revision=highest + 1)
 
     @contextmanager

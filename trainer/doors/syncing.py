@@ -27,7 +27,7 @@ from doorsight.trainer.doors.memory import VERSION, Address, DoorMemory, LastSee
 from doorsight.trainer.doors.outgoing import Outgoing, Replaced
 from doorsight.trainer.doors.reports import DoorReport, consequences, gains, possible_consequences
 from doorsight.trainer.history.store import HistoryStore
-from doorsight.trainer.lock import locked
+from doorsight.trainer.lock import TURN_FILE, out_of_turn, taking
 
 TRIES = 4  # to send a bundle, while another program sends one too
 MAX_NOTES = 20
@@ -157,7 +157,7 @@ class DoorSync:
         has_bundle, history = not failures, self._shared.history
         if history or (has_bundle and self._erasures()):
             busy = f"Another sync is still fetching from {self._name}: try again."
-            with step(), locked(self._memory.make_folder(), LOCK_PATIENCE, busy):
+            with step(), taking(self._memory.make_folder() / TURN_FILE, LOCK_PATIENCE, busy):
                 if history:
                     with step():
                         fetcher.fetch_events(history())
@@ -247,7 +247,7 @@ class DoorSync:
         erase_approaches(sightings_of(self._memory), names)  # those that were on their way during the erasure here
         for start in range(0, len(erasure.contents) or 1, CONTENTS_AT_ONCE):
             link.ask(Erase(names, erasure.ids, erasure.contents[start : start + CONTENTS_AT_ONCE]), Done, LONG_PATIENCE)
-        with self._shared.striking, locked(self._site, LOCK_PATIENCE):
+        with self._shared.striking, out_of_turn(self._site, LOCK_PATIENCE):
             log, stem = read_log(self._site), self._memory.stem
             left = [
                 replace(each, doors=[door for door in each.doors if door != stem])

@@ -6,9 +6,11 @@ from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.access.reader import EVERYONE
 from doorsight.trainer.access.site import AccessOutcome, Row
+from doorsight.trainer.lock import out_of_turn
 from doorsight.trainer.review import web
 from doorsight.trainer.review.doors import delivered
 from doorsight.trainer.review.jobs import Reply, explanation
+from doorsight.trainer.review.session import PATIENCE
 from doorsight.trainer.site.answering import Outdated
 
 routes = Blueprint("access", __name__)
@@ -76,7 +78,7 @@ def delete_rule() -> Reply:
 
 def _put(instead: list[Row]) -> Reply:
     session, name = web.session(), _name()
-    with session.site.locked():
+    with out_of_turn(session.site.folder, PATIENCE):
         rows, place = _rows_shown(name)
         outcome = session.access.set_rows(name, [*rows[:place], *instead, *rows[place + 1 :]])
     return _told(outcome)

@@ -85,6 +85,7 @@ def create_app(session: Session) -> Flask:
             training = session.site.train(progress)
             left_out = [f"Left out, with no key: {', '.join(training.left_out)}"] * bool(training.left_out)
             report = key_changes(training.changes) or ["No one gained or lost a key."]
+            report += training.access_changes
             progress("Sending it to the doors", 0, 1)
             return doors.delivered("Retrained.", report, left_out + training.warnings)
 

@@ -30,8 +30,17 @@ from doorsight.trainer.data.answers import FILE_NAME, Answer, read_answers, writ
 from doorsight.trainer.data.identities import identities_in
 from doorsight.trainer.data.people import entries_of, former_folder
 from doorsight.trainer.history import store
+from doorsight.trainer.lock import making_way
 from doorsight.trainer.recipe import check, is_bundle
-from doorsight.trainer.record import Identity, content_of, read_record, record_path, trained_in, write_record
+from doorsight.trainer.record import (
+    Identity,
+    content_of,
+    note_bundle,
+    read_record,
+    record_path,
+    trained_in,
+    write_record,
+)
 from doorsight.trainer.report.html import reports_on
 from doorsight.trainer.settings import SIGHTINGS
 from doorsight.trainer.site.answering import Outdated
@@ -49,7 +58,8 @@ def site_erasure(site: SiteFolder, name: str, states: Sequence[Path], progress: 
 
     def carry_out(progress: Progress | None) -> str:
         with site.locked():
-            plan = _Plan.of(site, name, states, progress)
+            with making_way(site.folder):
+                plan = _Plan.of(site, name, states, progress)
             if not plan or plan.names != shown.names or not set(plan.photos) <= set(shown.photos):
                 raise Outdated(f"The photos of {name} have changed in the meantime; look again at what would go.")
             return plan.carry_out(progress)
@@ -198,8 +208,10 @@ class _Plan:
         try:
             training = reissue_for_holders(site, {}, progress)
         except (DoorsightError, OSError) as error:
-            if site.record.bundle == record.bundle:
+            if (now := site.record).created == record.created:
                 write_private(record_path(site.bundle), stored)
+                if now.bundle != record.bundle:  # someone was suspended meanwhile
+                    note_bundle(site.bundle, now.bundle)
             raise DoorsightError(f"{self.name} is not erased, and nothing is deleted. {error}") from error
         return what_to_do(site.bundle, training, but=self.names)
 

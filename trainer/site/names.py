@@ -107,11 +107,11 @@ def _issue(
     for each in siblings:
         check(each.record.recipe, each.bundle)
     for each in siblings:
-        before = each.record.bundle
+        before = each.record.created
         try:
             trainings.append(reissue_for_holders(each, renames, progress))
         finally:
-            if trainings or each.record.bundle != before:
+            if trainings or each.record.created != before:
                 undo.pop_all()
         lines += what_to_do(each.bundle, trainings[-1], but=renames)
     return Outcome("\n".join(lines), training=trainings[0])

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
@@ -76,6 +77,10 @@ def copy_back_an_unseen_old_file(site):
     os.utime(site.sheet, (1e9, 1e9))
 
 
+def edit_an_old_file(site):
+    save_over_it(site)
+
+
 def lose_the_file(site):
     site.sheet.unlink()
 
@@ -125,6 +130,7 @@ MISHAPS = {
     restore_the_file: "Zoë",
     save_over_it: "Zoë",
     copy_back_an_unseen_old_file: "Zoë",
+    edit_an_old_file: "Zoë",
     lose_the_file: "Zoë",
     lose_the_log: "Zoë",
     lose_the_bundle: "Zoë",
@@ -157,12 +163,38 @@ def test_only_resume_lifts_a_ban(site, access, mishap):
 def test_a_later_edit_lifts_only_what_was_typed(site, access):
     site.sheet.write_bytes((SHEET + "Zoë;;suspended\r\n").encode())
     access.publish()
+    site.sheet.write_bytes((SHEET + "Zoë;Mon-Fri 08:00-18:00;active\r\n").encode())
+    assert "Zoë: resumed" in access.publish().text
     access.suspend(site.odd_name)
-    save_over_it(site)
-    text = access.publish().text
-    assert "Zoë: resumed" in text and f"{site.odd_name} stays suspended" in text
+    site.sheet.write_bytes((SHEET + "Zoë;Mon-Fri 08:00-18:00;\r\n").encode())
+    assert f"{site.odd_name} stays suspended" in access.publish().text
     assert access.suspended() == {site.odd_name}
     assert site.sheet.read_text().count("suspended") == 1
+
+
+@pytest.mark.parametrize("slow", ["train", "rename", "forget", "backup"])
+def test_a_suspension_waits_for_no_slow_change_and_outlasts_it(site, access, slow, tmp_path):
+    bans = []
+
+    def meanwhile(*_):
+        if not bans:
+            with ThreadPoolExecutor(1) as other:
+                bans.append(other.submit(api.SiteAccess(patience=0).suspend, "Zoë").result())
+                assert "under way" in str(other.submit(api.Site(patience=0).remove, "Ada").exception())
+            assert access.suspended() == {"Zoë"}
+
+    club = api.Site()
+    if slow == "backup":
+        api.backup(tmp_path / "copy", "a passphrase", progress=meanwhile)
+        restored = api.SiteAccess(api.restore(tmp_path / "copy", "a passphrase", tmp_path / "restored").path)
+        assert (restored.publish().changed, restored.suspended()) == (False, set())
+        assert restored.suspend("Ada").changed
+    elif slow == "rename":
+        club.rename("Zoë", "Zoe King", progress=meanwhile)
+    else:
+        club.train(meanwhile) if slow == "train" else club.erasure("Ada").carry_out(meanwhile)
+    assert bans and access.suspended() == {"Zoe King" if slow == "rename" else "Zoë"}
+    assert not access.publish().changed and access.resume(*access.suspended()).changed
 
 
 def test_a_missing_file_keeps_its_rules_until_that_is_confirmed(site, access):
