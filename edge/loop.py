@@ -95,9 +95,9 @@ class FrameLoop:
     def _check_picture(self, frame: Frame) -> None:
         if faces := self.pipeline.in_view:
             self.camera.demand.renew(frame.time)
-        if self._picture.is_due(frame.time) and (detector := self.bundles.current.networks.detector):
+        if self._picture.is_due(frame.time):
             boxes, is_named = [face.box for face in faces], any(face.person for face in faces)
-            self._picture.update(frame.image, frame.time, boxes, detector, is_named=is_named)
+            self._picture.update(frame.image, frame.time, boxes, self._in_use.networks.detector, is_named=is_named)
 
     def _take_new_bundle(self) -> None:
         self.bundles.refresh()
@@ -134,8 +134,7 @@ class FrameLoop:
             self.fps, self._counted = (self.frames - frames) / (now - since), (now, self.frames)
         camera, problem = self.camera.state, self.camera.problem
         if camera == "ok":
-            camera = self._picture.state or ("frozen" if self.pipeline.frozen else "ok")
-            problem = self._picture.problem
+            camera, problem = self._picture.state or "ok", self._picture.problem
         clock = self._doorkeeper.problem(self.bundles.current.manifest.access)
         collecting = self.collector.problem if self.collector else None
         problems = (problem, self.bundles.problem, clock, self.pipeline.problem, collecting)

@@ -43,7 +43,9 @@ class PictureHealth:
     def is_due(self, now: float) -> bool:
         return not 0 <= now - self._checked < INTERVAL
 
-    def update(self, image: Image, now: float, faces: Sequence[Box], detector: Detector, *, is_named: bool) -> None:
+    def update(
+        self, image: Image, now: float, faces: Sequence[Box], detector: Detector | None, *, is_named: bool
+    ) -> None:
         """`is_named` says that one of the `faces` was recognized, which only an upright one can be."""
         if not 0 <= now - self._checked < FROZEN_EMPTY:  # another clock, or the camera was away
             self._restart(now)
@@ -52,7 +54,8 @@ class PictureHealth:
         brightest = cv2.blur(sample, (5, 1)).max(axis=1)  # of each row; a sensor is at its noisiest in the dark
         if faces or np.mean(brightest > DARK_LEVEL) > CAPTION_SHARE:
             self._lit = now
-            self._orientation.update(image, sample, now, detector, is_upright=is_named)
+            if detector:
+                self._orientation.update(image, sample, now, detector, is_upright=is_named)
         repeats, is_still = self._repeats(sample, now), self._is_still(image, faces, now)
 
         if now - self._lit >= DARK_AFTER:

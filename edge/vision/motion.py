@@ -10,8 +10,6 @@ LIGHT_CELLS = (9, 9)  # a change that is smooth over this many cells is one of l
 NOISE_MARGIN = 7.0  # times the mean change of a cell
 LEAST_STEP, MOST_STEP = 5.0, 20.0  # gray levels: bounds on the change that counts
 BLANK_SPREAD = 2.0  # gray levels
-# Seconds, and gray levels. An encoder goes on refining a frozen picture, and may well repeat an empty scene.
-FROZEN_WITH_FACE, FROZEN_EMPTY = (1.0, 2.0), (30.0, 0.0)
 
 
 def thumbnail(image: Image, face: int) -> Image:
@@ -31,19 +29,3 @@ def has_moved(before: Image, after: Image) -> bool:
     change = cv2.absdiff(after + 1, (before + 1) * light)
     step = min(max(NOISE_MARGIN * cv2.mean(change)[0], LEAST_STEP), MOST_STEP)
     return bool(np.count_nonzero(change > step) >= 2)
-
-
-class Stillness:
-    """Whether the camera keeps sending one picture. A live sensor's noise, or a live face, never allows that."""
-
-    def __init__(self) -> None:
-        self._picture: Image | None = None
-        self._since = 0.0
-        self.is_frozen = False
-
-    def update(self, small: Image, now: float, *, has_face: bool) -> None:
-        seconds, tolerance = FROZEN_WITH_FACE if has_face else FROZEN_EMPTY
-        # A black night and a covered lens are blank rather than frozen.
-        if self._picture is None or cv2.norm(small, self._picture, cv2.NORM_INF) > tolerance or is_blank(small):
-            self._picture, self._since = small, now
-        self.is_frozen = now - self._since >= seconds

@@ -74,7 +74,7 @@ _SIGNALS = {None: Signal.MATCH, "unchecked": Signal.BLIND, "spoof": Signal.FAKE,
 
 @dataclass(frozen=True)
 class Observation:
-    """What one frame showed of one face. Identity and liveness are read from the same picture and box."""
+    """What one frame showed of one face. Whatever speaks for it is read from the same picture and box as its name."""
 
     time: float
     box: Box
@@ -144,6 +144,21 @@ class Approach:
         if self.person is None:
             return person is not None or self.liveness != "live"
         return person == self.person and self.state is not State.ADMITTED
+
+    def observe_unnamed(self, time: float, box: Box, evidence: Evidence) -> Decision | None:
+        """A frame whose face was not identified, and is taken for the one before."""
+        assert self.latest and self.can_do_without_name(evidence)
+        return self.observe(replace(self.latest, time=time, box=box, evidence=evidence, continues=True))
+
+    def can_do_without_name(self, evidence: Evidence) -> bool:
+        """Whether it is no matter whose face gave this: it repeats a frame, or adds to doubt. Neither admits anyone."""
+        return self.awaits_liveness and (not evidence.novelty or (evidence.log_ratio < 0 and self.test.log_odds < 0))
+
+    @property
+    def awaits_liveness(self) -> bool:
+        """Whether its person was last seen at the door, and has not been found live."""
+        is_there = self.latest is not None and self.latest.is_at_door and self.latest.person == self.person
+        return is_there and self.state in (State.TESTING, State.REFUSED)
 
     @property
     def standing(self) -> EventType | None:

@@ -1,13 +1,16 @@
 """From frames to decisions, in four steps: track, sample, associate, decide."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
 from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.frame import Frame
-from doorsight.edge.events import Decision, Hint
+from doorsight.edge.events import Box, Decision, Hint
 from doorsight.edge.liveness.cues import CueReader
-from doorsight.edge.liveness.fusion import WEIGHTS, WITHOUT_CLOSEUP, Cues
+from doorsight.edge.liveness.face_motion import FaceMotion
+from doorsight.edge.liveness.fusion import WEIGHTS, WITHOUT_CLOSEUP, Cues, Evidence
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
@@ -25,6 +28,7 @@ DOUBTFUL = 6  # observations before what may not be a face is called unknown
 # Seconds
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
 STILL_THERE = 2.0  # for which a face that is lost may only have turned round, and so keeps those behind it out
+NAME_HOLDS = 2.0  # for which frames that can admit no one need no embedding
 HINT_AFTER = 0.5  # most people are in by then, and need none
 HINT_IF_UNSURE = 10.0  # for so long, to what may be a face in bad light, or may be a pattern on the wall
 
@@ -84,9 +88,8 @@ class Pipeline:
         for track in tracks:
             if track.seen != now:
                 continue
-            subject = self._subjects[track]
-            if sample := subject.sampler.take(track, tracks, image, self._pace(track)):
-                self._decide(sample, self._associate(sample, track), track)
+            if self._subjects[track].sampler.is_due(track, image, self._pace(track)):
+                self._look(track, image)
             self._advise(track, image)
         if isinstance(self._tracker, Tracker):
             visitors = [subject.visitor for subject in self._subjects.values()]
@@ -119,11 +122,6 @@ class Pipeline:
     def unchecked(self) -> str | None:
         """Why liveness can't be judged at present."""
         return self._cues.unchecked
-
-    @property
-    def frozen(self) -> bool:
-        """Whether the camera keeps sending one and the same picture."""
-        return self._tracker is not None and self._tracker.stillness.is_frozen
 
     @property
     def hint(self) -> Hint | None:
@@ -200,6 +198,22 @@ class Pipeline:
         heights = [other.box[3] for other, it in (self._subjects | self._lost).items() if not it.is_outrun]
         return too_far(track.box[3], self._settings.face_at_door(*self._shape[:2]), max(heights))
 
+    def _look(self, track: Track, image: Image) -> None:
+        """Liveness costs less than an embedding. Once a face has a name it is read first, and may be enough."""
+        subject, others = self._subjects[track], [other.box for other in self._subjects if other is not track]
+        read = cache(partial(self._read_liveness, image, track.box, others))
+        if (visitor := subject.visitor) and _keeps_name(subject, visitor, track.seen):
+            evidence = read(visitor.motion)
+            if evidence and visitor.approach.can_do_without_name(evidence):
+                self._decisions.append(visitor.approach.observe_unnamed(track.seen, track.box, evidence))
+                return
+        sample = subject.sampler.take(track, image)
+        self._decide(sample, self._associate(sample, track), track, read)
+
+    def _read_liveness(self, image: Image, box: Box, others: list[Box], motion: FaceMotion) -> Evidence | None:
+        reading = self._cues.read(image, box, others, motion)
+        return reading and reading.weigh(self._weights or (WEIGHTS if self._networks.closeup else WITHOUT_CLOSEUP))
+
     def _associate(self, sample: Sample, track: Track) -> Association:
         subject = self._subjects[track]
         others = [(other, it) for other, it in self._subjects.items() if other is not track and it.visitor]
@@ -217,18 +231,16 @@ class Pipeline:
         subject.too_far = self._too_far(track)
         return association
 
-    def _decide(self, sample: Sample, association: Association, track: Track) -> None:
+    def _decide(
+        self, sample: Sample, association: Association, track: Track, read: Callable[[FaceMotion], Evidence | None]
+    ) -> None:
         visitor, match = association.visitor, association.match
         approach, is_at_door = visitor.approach, not self._subjects[track].too_far
         shots = visitor.shots if self._collector and is_at_door and approach.person in (None, match.person) else None
         wants_shot = shots is not None and shots.wants(association.appearance)
         # Liveness is read only where it could open the door, or let a picture be kept.
-        evidence = None
         is_tested = approach.wants_evidence(match.person) and (match.person is not None or shots is not None)
-        if is_at_door and (is_tested or wants_shot):
-            reading = self._cues.read(sample.image, sample.box, sample.others, visitor.motion)
-            weights = self._weights or (WEIGHTS if self._networks.closeup else WITHOUT_CLOSEUP)
-            evidence = reading and reading.weigh(weights)
+        evidence = read(visitor.motion) if is_at_door and (is_tested or wants_shot) else None
         observation = Observation(
             sample.time, sample.box, match.person, match.score, evidence, is_at_door, association.continues
         )
@@ -274,6 +286,16 @@ class Pipeline:
     def _take_decisions(self) -> list[Decision]:
         decisions, self._decisions = self._decisions, []
         return [decision for decision in decisions if decision]
+
+
+def _keeps_name(subject: Subject, visitor: Visitor, now: float) -> bool:
+    """Whether a face that waits at the door may be taken for the person whom it last matched.
+
+    A fake may even if it changes, as when it is bent or turned: whoever takes its place will read as live.
+    """
+    sampler, approach = subject.sampler, visitor.approach
+    is_same = bool(visitor.pooled) and (approach.state is State.REFUSED or not sampler.has_changed)
+    return is_same and approach.awaits_liveness and not subject.too_far and now - sampler.sampled < NAME_HOLDS
 
 
 def _may_remain(lost: Track, tracks: list[Track], now: float) -> bool:

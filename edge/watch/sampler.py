@@ -1,5 +1,6 @@
 """Which frames of a tracked face are sampled. Each sample costs an embedding."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -26,7 +27,6 @@ class Sample:
     time: float
     image: Image
     box: Box
-    others: list[Box]  # the other faces in view
     feature: Floats
 
 
@@ -36,31 +36,34 @@ class Sampler:
     def __init__(self, networks: Networks, timed: Stopwatch) -> None:
         self._networks = networks
         self._timed = timed
-        self._latest: tuple[float, Floats] | None = None  # the time and the sketch
+        self._sketch: Floats | None = None  # of the latest look, which need not have been sampled
+        self._looked = self.sampled = -math.inf
         self.is_turned_away = False
-        self.has_changed = False  # since the latest sample, so it may be someone else by now
+        self.has_changed = False  # since the latest look, so it may be someone else by now
 
-    def take(self, track: Track, tracks: list[Track], image: Image, pace: float) -> Sample | None:
-        """A sample, if the face is clear, and `pace` seconds have passed or it has changed."""
-        detector, embedder, now = self._networks.detector, self._networks.embedder, track.seen
-        self.is_turned_away = detector is not None and not is_clear(track.face)
+    def is_due(self, track: Track, image: Image, pace: float) -> bool:
+        """Whether to look at the face now: it is clear, and `pace` seconds have passed or it has changed."""
+        self.is_turned_away = self._networks.detector is not None and not is_clear(track.face)
         if self.is_turned_away:
-            return None
-        crop = embedder.crop(image, track.face.landmarks[0]) if detector else image
-        lines = sketch(crop)
-        if self._latest:
-            then, earlier = self._latest
-            self.has_changed = bool(lines @ earlier < SAME_SKETCH)
-            if (now - then) * (HURRY if self.has_changed else 1) < pace:
-                return None
-        self._latest, self.has_changed = (now, lines), False
-        if detector:
+            return False
+        lines = sketch(self._crop(image, track.face))
+        self.has_changed = self._sketch is not None and bool(lines @ self._sketch < SAME_SKETCH)
+        if (track.seen - self._looked) * (HURRY if self.has_changed else 1) < pace:
+            return False
+        self._looked, self._sketch = track.seen, lines
+        return True
+
+    def take(self, track: Track, image: Image) -> Sample:
+        self.sampled, self.has_changed, face = track.seen, False, track.face
+        if detector := self._networks.detector:
             with self._timed("follow"):  # tracking is blind to most of a head's tilt
-                level = Refiner(detector, image).refine(track.face, exact=True) or track.face
-            crop = embedder.crop(image, level.landmarks[0])
+                face = Refiner(detector, image).refine(face, exact=True) or face
         with self._timed("embed"):
-            feature = embedder.embed([crop])[0]
-        return Sample(now, image, track.box, [other.box for other in tracks if other is not track], feature)
+            feature = self._networks.embedder.embed([self._crop(image, face)])[0]
+        return Sample(track.seen, image, track.box, feature)
+
+    def _crop(self, image: Image, face: Faces) -> Image:
+        return self._networks.embedder.crop(image, face.landmarks[0]) if self._networks.detector else image
 
 
 def is_clear(face: Faces) -> bool:

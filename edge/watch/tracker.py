@@ -12,10 +12,11 @@ from doorsight.edge.system.host import release_memory
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import Faces, whole_pixels
-from doorsight.edge.vision.motion import Stillness, has_moved, is_blank, thumbnail
+from doorsight.edge.vision.motion import has_moved, is_blank, thumbnail
 from doorsight.edge.watch.settings import WatchSettings
 
 SCAN_FACE = 19  # pixels that the smallest face has in a scan of the whole picture
+SCAN_REACH = 1.6  # times as far as the door is: a scan is made no larger for the sake of faces beyond that
 SCAN_SCORE = 0.5  # low, as every candidate then gets a closer look
 FOLLOW_WINDOW = 128  # pixels across that closer look, half of them on the face
 FOLLOW_SCORE, SURE_SCORE = 0.7, 0.85
@@ -50,13 +51,13 @@ class Tracker:
         self._timed = timed
         height, width = shape[:2]
         self._min_face = settings.smallest_face(height, width)
+        self._scale = scan_scale(settings, height, width)
         region = np.reshape(settings.region, (2, 2)) * (width, height)
         self._low, self._high = region[0], region[0] + region[1]
         overhang = min(height, width) / 5  # of a face whose center is just inside
         self._scanned = self._low - overhang, self._high + overhang
         self._scan_picture: Image | None = None
         self._scan_time = 0.0
-        self.stillness = Stillness()
         self.tracks: list[Track] = []
         self.is_calm = False
         self._passed_over = Faces.none()  # by the latest scan
@@ -76,7 +77,6 @@ class Tracker:
         self._follow(image, now)
         with self._timed("motion"):
             small = thumbnail(crop(image, *self._scanned)[0], self._min_face)
-            self.stillness.update(small, now, has_face=bool(self.tracks))
             due = self._scan_is_due(small, now)
         if due:
             self._scan_picture, self._scan_time = small, now
@@ -104,7 +104,7 @@ class Tracker:
         if region.size > LARGE_PICTURE:  # this is the peak of a door's memory, to which freed frames must not add
             release_memory()
         with self._timed("detect"):
-            found = self._detector.detect(region, scale=SCAN_FACE / self._min_face, min_score=SCAN_SCORE)
+            found = self._detector.detect(region, scale=self._scale, min_score=SCAN_SCORE)
         found = self._unclaimed(found.placed(1, *corner), now)
         likely = found[found.scores >= FOLLOW_SCORE]
         found = found[self._counts(found, 0.7 * self._min_face)].largest_first()  # a scan's sizes are rough
@@ -137,6 +137,11 @@ class Tracker:
         return inside & (faces.boxes[:, 3] >= min_face)
 
 
+def scan_scale(settings: WatchSettings, height: int, width: int) -> float:
+    """By how much a picture of this size is shrunk for a scan."""
+    return SCAN_FACE / max(settings.smallest_face(height, width), settings.face_at_door(height, width) / SCAN_REACH)
+
+
 def tracker_for(
     detector: Detector | None, settings: WatchSettings, shape: tuple[int, ...], timed: Stopwatch
 ) -> "Tracker | CropTracker":
@@ -147,12 +152,10 @@ class CropTracker:
     """For bundles without a detector: each frame is one face, unless it is blank."""
 
     def __init__(self) -> None:
-        self.stillness = Stillness()
         self.tracks: list[Track] = []
 
     def update(self, image: Image, now: float) -> None:
         small = cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (24, 24)).astype(np.float32)
-        self.stillness.update(small, now, has_face=True)
         if is_blank(cv2.blur(small, (3, 3))):
             self.tracks = []
             return

@@ -4,13 +4,16 @@ import shutil
 import subprocess
 import threading
 
+import numpy as np
 import pytest
 
 from doorsight.edge.daemon import run
+from doorsight.edge.vision.health import PictureHealth
 from doorsight.export.bundle import write_bundle
 from tests.support.cameras import MjpegCamera
 from tests.support.picture_faults import FAULTS, filmed, watch
 from tests.support.programs import ffmpeg
+from tests.support.video_scenes import empty_scene
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not installed")
 
@@ -31,6 +34,16 @@ def test_status_tells_of_a_useless_picture_under_a_ticking_clock(bundle, data, t
     _, faults = watch(bundle, filmed(stranger, FAULTS[state], tmp_path / "video.mkv"))
     assert {status.camera for status in faults} == {state} - {"ok"}
     assert all(status.problems for status in faults)
+
+
+def test_an_empty_scene_is_frozen_only_after_long_and_a_black_one_is_dark(networks, clip):
+    scene = next(empty_scene(clip("a/help")[0], 1, np.random.default_rng(0)))
+    for image, expected in ((scene, (None, "frozen")), (np.zeros_like(scene), ("dark", "dark"))):
+        health, states = PictureHealth(), []
+        for second in range(40):
+            health.update(image, second, [], networks.detector, is_named=False)
+            states.append(health.state)
+        assert (states[10], states[-1]) == expected
 
 
 def test_the_rotation_that_status_asks_for_lets_a_member_in(bundle, clips, tmp_path):

@@ -123,6 +123,14 @@ def test_the_real_person_gets_in_after_a_fake_of_them(pipeline, clip):
     assert said(play(pipeline("ac"), images)) == [("spoof", "a", "spoof"), ("recognized", "a", "live")]
 
 
+def test_a_fake_is_embedded_seldom_and_a_member_who_takes_its_place_gets_in(pipeline, clip):
+    fake = holding(print_of_a(clip), clip("b/please")[:50], trembling(240, 12, 50))
+    door = pipeline("ab")
+    assert said(play(door, fake)) == [("spoof", "a", "spoof")]
+    assert door.stage_calls["embed"] < door.stage_calls["liveness"] / 2
+    assert said(play(pipeline("ab"), fake + clip("b/please"))) == [("spoof", "a", "spoof"), ("recognized", "b", "live")]
+
+
 def test_someone_in_a_hood_who_walks_up_is_live(pipeline, clip):
     room = next(empty_scene(clip("c/learn")[0], 1, np.random.default_rng(0))).astype(np.float32) * 1.2
     figure = cv2.ellipse(np.zeros((480, 640), np.float32), (308, 135), (60, 80), 0, 0, 360, 1, -1)
@@ -136,12 +144,10 @@ def test_someone_in_a_hood_who_walks_up_is_live(pipeline, clip):
     assert said(play(pipeline(), images)) == [("recognized", "c", "live")]
 
 
-def test_a_frozen_stream_is_a_fault_and_admits_no_one(pipeline, clip):
+def test_a_frozen_stream_admits_no_one(pipeline, clip):
     door, images = pipeline(), clip("a/help")
     assert not [decision for index in range(90) for decision in door.step(Frame(index / 30, images[0]))]
-    assert door.frozen
     decisions = [d for index, image in enumerate(images, 90) for d in door.step(Frame(index / 30, image))]
-    assert not door.frozen
     assert [(decision.person, decision.liveness) for decision in decisions] == [("a", "live")]
 
 

@@ -14,19 +14,9 @@ def test_noise_and_light_wake_nothing_but_a_face_does(pipeline, clip, arrival):
         door.step(Frame(index / 30, lambda image=image: (converted.append(1), image)[1]))
     assert door.stage_calls["detect"] == 1
     assert len(converted) <= arrival // 3 + 1
-    assert not door.in_view and not door.frozen
+    assert not door.in_view
 
     image[60:170, 280:360] = clip("a/help")[0][60:170, 280:360]
     for index in range(arrival, arrival + 3):
         door.step(Frame(index / 30, image))
     assert len(door.in_view) == 1
-
-
-def test_an_empty_scene_is_frozen_only_after_long_and_a_black_one_never(pipeline, clip):
-    scene = next(empty_scene(clip("a/help")[0], 1, np.random.default_rng(0)))
-    for image, is_frozen in ((scene, True), (np.zeros_like(scene), False)):
-        door, states = pipeline(), []
-        for second in range(40):
-            door.step(Frame(second, image))
-            states.append(door.frozen)
-        assert (states[10], states[-1]) == (False, is_frozen)

@@ -54,6 +54,27 @@ def test_what_is_said(observations, expected):
     assert said(observations) == expected
 
 
+@pytest.mark.parametrize(
+    ("before", "spared"),
+    [
+        pytest.param([seen(evidence=FAKE)], [FAKE, STILL], id="doubted"),
+        pytest.param([seen(evidence=FAKE)] * 5, [FAKE, STILL], id="refused"),
+        pytest.param([seen(evidence=LIVE)], [STILL], id="a blur must not count against a live face"),
+        pytest.param([seen(evidence=FAKE), seen(None)], [], id="last seen as someone else"),
+        pytest.param([seen(evidence=FAKE, is_at_door=False)], [], id="not at the door"),
+        pytest.param([seen(None, FAKE)], [], id="no name"),
+    ],
+)
+def test_only_a_frame_that_can_admit_no_one_goes_without_a_name(before, spared):
+    said(before, approach := begin(), ends=False)
+    assert [evidence for evidence in (LIVE, FAKE, STILL) if approach.can_do_without_name(evidence)] == spared
+
+
+def test_someone_who_is_live_but_denied_is_identified_in_every_frame():
+    said([seen(evidence=LIVE)] * 3, approach := begin(lambda person: "suspended"), ends=False)
+    assert approach.state is State.DENIED and not approach.can_do_without_name(STILL)
+
+
 @pytest.mark.parametrize("evidence", [LIVE, FAKE, STILL, None])
 def test_someone_who_has_been_removed_is_not_named(evidence):
     assert said([seen(evidence=evidence)] * 9, begin(lambda person: NOT_ENROLLED)) == [UNKNOWN]
