@@ -55,7 +55,8 @@ def flags_of(context: click.Context) -> Iterator[tuple[str, str]]:
 
 def settings(section: Any = None, title: str = "At the top", path: str = "") -> Iterator[str]:
     section = section or types.type_info(Settings)
-    described, inner = field_docs(section.cls), []
+    described = field_docs(section.cls)
+    inner: list[str] = []
     yield f"\n## {title}\n"
     for field in section.fields:
         name = f"{path}{field.name}"

@@ -25,6 +25,8 @@ def command(
     """
     from doorsight.edge.tools.doctor import doctor
 
+    if not (bundle or config) and Path("keys/workstation.key").exists():
+        click.echo("This checks a door on this computer. For the site's doors, run `doorsight sync`.", err=True)
     failed = False
     for check, verdict, text in doctor(bundle, config=config, camera=camera, state=state, only=only):
         click.echo(f"{click.style(f'{verdict:<4}', COLORS[verdict])}  {check:<8}  {printable(text)}")

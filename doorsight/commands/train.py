@@ -39,7 +39,10 @@ from doorsight.options import PATH
 @click.option("--report", type=PATH, metavar="FILE.html", help="Write a page about the photos and what was learned.")
 @click.option("--sign", type=PATH, metavar="KEY", help="Sign the bundle with this key, from `doorsight keys`.")
 @click.option(
-    "--unset", metavar="FLAG", multiple=True, help="Drop a flag that was kept from before, such as sign; or access."
+    "--unset",
+    metavar="FLAG",
+    multiple=True,
+    help="Drop a kept flag, such as sign. `access` drops the rules of a missing access.csv.",
 )
 @click.option("--revision", type=click.IntRange(1), metavar="N", help="The least revision, if a door asks for one.")
 @options.threads

@@ -100,6 +100,13 @@ def volunteer(tmp_path, monkeypatch, model_folder):
         yield Volunteer(running)
 
 
+def test_the_page_has_each_button_and_tab_that_is_named():
+    page = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "trainer/review/templates").rglob("*.html"))
+    text = read("set-up-a-door.md") + read("every-week.md") + read("when-it-doesnt-open.md")
+    named = {name for name in re.findall(r"\*\*(.+?)\*\*", text) if re.fullmatch(r"[A-Z]\w*( \w+){0,3}", name)}
+    assert "Retrain" in named and not [name for name in named if name not in page]
+
+
 def test_from_an_empty_folder_through_every_weekly_job(volunteer, data, tmp_path):
     follow, clips = volunteer.follow, clips_by_person(data)
     photos = {person: first_frame(its[0]) for person, its in clips.items()}
