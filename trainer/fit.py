@@ -57,7 +57,8 @@ class Samples(NamedTuple):
         products = np.bincount(self.labels, np.linalg.norm(self.faces, axis=1) * self.likeness)
         lengths = np.linalg.norm(sums_by(self.labels, self.faces), axis=1)
         gains = np.nan_to_num(products / np.maximum(lengths * self.best_likeness, 1e-6), nan=1)
-        return np.clip(gains, 1, MOST_POOLING_GAIN)
+        bounded: Floats = np.clip(gains, 1, MOST_POOLING_GAIN)
+        return bounded
 
     @property
     def pooled_likeness(self) -> Floats:
@@ -156,7 +157,7 @@ def fit(
         at_door = calibration.on_camera(np.flatnonzero(taught), recovered, *tracks.visitors(owners, groups))
         # Where the door's camera raises a bar by much, learning would lose visits that the photos alone let in.
         both = at_door.site.shifts > calibration.site.shifts + COSTLY_SHIFT
-        shares = taught * np.where(unaided, 1 - LEARNING_SHARE, 1) * np.where(both, 0.5, 1)
+        shares: Floats = np.where(unaided, 1 - LEARNING_SHARE, 1.0) * np.where(both, 0.5, 1.0) * taught
         classifier = _classifier(
             enrolled, samples, recovered, scorer, prototypes * both[:, None] if both.any() else None
         )

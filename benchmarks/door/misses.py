@@ -40,7 +40,9 @@ class Door:
         return sorted((self.folder / part).rglob("*.jpg"))
 
     def trained(self, *, sightings: bool) -> Path:
-        bundle, sources = self.rig.work / "door.bundle", [self.folder / "sightings"] * sightings
+        # A bundle each, since `train` keeps the flags of the last training, and takes a `sightings` folder beside it.
+        bundle = self.rig.work / "bundles" / f"{self.folder.name}{'-sightings' * sightings}.bundle"
+        sources = [self.folder / "sightings"] * sightings
         train(self.folder / "people", bundle, sightings=sources, models=self.rig.model_folder, threads=self.rig.threads)
         return bundle
 

@@ -38,7 +38,7 @@ def parts(rig: Rig) -> None:
                 _misses(faces, shipped),
                 _misses(faces, _with(shipped, generic)),
                 _misses(faces, _with(shipped, painted)),
-                sum(_misses(faces, _with(shipped, V)) * half for V, half in zip(own, halves, strict=True)),
+                np.where(halves[0], *(_misses(faces, _with(shipped, variation)) for variation in own)),
             ]
         )
     labels = ["Prototypes", "+ V: mean face and mask", "+ KCSDL-LDA's masked atom: doorsight"]

@@ -74,7 +74,7 @@ def real_sets(rig: Rig) -> dict[str, FaceSet]:
     orl = [rig.work / "orl" / str(person) / f"{shot}.png" for person in range(40) for shot in range(8)]
     for file in (file for file in orl if not file.exists()):
         file.parent.mkdir(parents=True, exist_ok=True)
-        cv2.imwrite(str(file), portrait(int(file.parent.name), int(file.stem)))
+        cv2.imwrite(str(file), portrait(int(file.parent.name), int(file.stem)))  # type: ignore[no-untyped-call]
     sittings = sorted((rig.data / "nuaa/people").glob("*/live-*.jpg"))
     clips = frames(rig.data / "clips")
     return {
