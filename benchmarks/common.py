@@ -1,9 +1,11 @@
 """What every benchmark's command has: the places of the research data, and tables to print."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import click
+
+from tests.support.programs import Failed
 
 EXISTING = click.Path(exists=True, resolve_path=True, path_type=Path)
 KEPT = click.Path(resolve_path=True, path_type=Path)
@@ -24,3 +26,16 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     print_row(["---"] * len(header))
     for row in rows:
         print_row(row)
+
+
+def check_promises(parts: Mapping[str, Callable[[], Iterable[str]]]) -> None:
+    """Print each part's results as they come, and exit with 1 if any has failed."""
+    failed = False
+    for name, part in parts.items():
+        try:
+            for result in part():
+                click.echo(f"- {result}")
+        except Failed as failure:
+            click.echo(f"- FAILED in {name}. {failure}")
+            failed = True
+    raise SystemExit(failed)

@@ -9,13 +9,12 @@ from pathlib import Path
 
 import click
 
-from benchmarks.common import data_option, models_option
+from benchmarks.common import check_promises, data_option, models_option
 from benchmarks.endurance.comebacks import comebacks
 from benchmarks.endurance.faults import faults
 from benchmarks.endurance.kills import kills
 from benchmarks.endurance.rig import Rig
 from benchmarks.endurance.soak import soak
-from tests.support.programs import Failed
 
 PARTS = ("kills", "faults", "cameras", "soak")
 
@@ -29,7 +28,6 @@ PARTS = ("kills", "faults", "cameras", "soak")
 @click.option("--only", type=click.Choice(PARTS), multiple=True)
 def main(data: Path, model_folder: Path, kill_count: int, frames: int, rounds: int, only: tuple[str, ...]) -> None:
     """Put a real daemon through kills, faults, lost cameras and a long run."""
-    failed = False
     with tempfile.TemporaryDirectory() as folder:
         rig = Rig(Path(folder), data, model_folder)
         parts: dict[str, Callable[[], Iterator[str]]] = {
@@ -38,14 +36,7 @@ def main(data: Path, model_folder: Path, kill_count: int, frames: int, rounds: i
             "cameras": lambda: comebacks(rig, rounds),
             "soak": lambda: soak(rig, frames),
         }
-        for part in only or PARTS:
-            try:
-                for result in parts[part]():
-                    click.echo(f"- {result}")
-            except Failed as failure:
-                click.echo(f"- FAILED in {part}. {failure}")
-                failed = True
-    raise SystemExit(failed)
+        check_promises({part: parts[part] for part in only or PARTS})
 
 
 if __name__ == "__main__":

@@ -10,10 +10,9 @@ from pathlib import Path
 
 import click
 
-from benchmarks.common import KEPT, data_option, models_option
+from benchmarks.common import KEPT, check_promises, data_option, models_option
 from benchmarks.sync import promises
 from benchmarks.sync.club import Club
-from tests.support.programs import Failed
 
 PARTS = ("suspension", "many", "kills", "decisions", "history")
 
@@ -30,7 +29,6 @@ def main(
     data: Path, model_folder: Path, people: int, kills: int, rounds: int, keep: Path | None, only: tuple[str, ...]
 ) -> None:
     """Time a suspension, a sync of 50 doors and history; kill syncs; and count decisions during them."""
-    failed = False
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         club = cache(lambda: Club(keep or scratch / "club", scratch, data, model_folder, people))
@@ -41,14 +39,7 @@ def main(
             "decisions": lambda: promises.decisions(club(), rounds),
             "history": lambda: promises.history(scratch),
         }
-        for part in only or PARTS:
-            try:
-                for result in parts[part]():
-                    click.echo(f"- {result}")
-            except Failed as failure:
-                click.echo(f"- FAILED in {part}. {failure}")
-                failed = True
-    raise SystemExit(failed)
+        check_promises({part: parts[part] for part in only or PARTS})
 
 
 if __name__ == "__main__":
