@@ -38,7 +38,7 @@ def commands() -> Iterator[str]:
     for name, context in contexts.items():
         arguments = context.command.collect_usage_pieces(context)[1:]
         optional = [f"[{flag}]" for flag, text in flags[name] if (flag, text) in shared]
-        yield f"\n## `{' '.join([name, *arguments, *optional])}`\n"
+        yield f"\n## {name}\n\n`{' '.join([name, *arguments, *optional])}`\n"
         yield " ".join((context.command.help or "").split())
         if own := [f"- `{flag}`: {text}" for flag, text in flags[name] if (flag, text) not in shared]:
             yield "\n" + "\n".join(own)
