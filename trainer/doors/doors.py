@@ -1,5 +1,6 @@
 """`Doors`: all of a site's doors, for the commands, the Python API and the page alike."""
 
+import logging
 import os
 import sys
 import threading
@@ -20,12 +21,15 @@ from doorsight.trainer.doors.by_hand import LiveView, Opening, open_by_hand
 from doorsight.trainer.doors.link import Link
 from doorsight.trainer.doors.memory import VERSION, Address, DoorMemory
 from doorsight.trainer.doors.reports import DoorReport, SyncResult, listed
+from doorsight.trainer.doors.retention import expire_sightings
 from doorsight.trainer.doors.syncing import NO_ADDRESS, DoorSync, Shared
 from doorsight.trainer.history.store import HistoryStore
 from doorsight.trainer.lock import out_of_turn
 from doorsight.trainer.record import last_record
 from doorsight.trainer.reissue import reissue
 from doorsight.trainer.settings import BUNDLE
+
+log = logging.getLogger(__name__)
 
 AnyPath = str | os.PathLike[str]
 OnReport = Callable[[DoorReport], object]
@@ -37,6 +41,7 @@ FILES_PER_DOOR = 16
 TIMEOUT = 3.0
 WATCH_EVERY = 1.0
 AFTER_REFUSAL = 20.0
+FIRST_EXPIRY, EXPIRE_EVERY = 10.0, 600.0  # of sightings; by then the doors have told the time
 GLANCE_EVERY = 0.1  # at the bundle
 
 
@@ -95,6 +100,8 @@ class Doors:
                         on_report(reports[-1])
             finally:
                 shared.stop.set()
+        if fetch:
+            self._expire(reports)
         return SyncResult(sorted(reports, key=lambda report: report.name), problem, changes)
 
     def watch(
@@ -111,7 +118,7 @@ class Doors:
         """
         stop, telling, record = stop or threading.Event(), threading.Lock(), last_record(self.bundle)
         stamps: object = None
-        published, said = stamps, ""
+        published, said, expire_at = stamps, "", time.monotonic() + FIRST_EXPIRY
         threads: dict[str, threading.Thread] = {}
 
         standings = {report.name: report.standing for report in told}
@@ -137,6 +144,9 @@ class Doors:
                         if name not in threads or not threads[name].is_alive():
                             threads[name] = threading.Thread(target=self._watch_one, args=(name, shared, tell))
                             threads[name].start()
+                    if time.monotonic() >= expire_at:
+                        expire_at = time.monotonic() + EXPIRE_EVERY
+                        self._expire(self.known())
                     stop.wait(WATCH_EVERY)
             finally:
                 shared.stop.set()
@@ -198,6 +208,14 @@ class Doors:
             return SiteAccess(self.bundle, patience=WATCH_EVERY).publish().text, None
         except (DoorsightError, OSError) as error:
             return "", f"The changes to access.csv have not gone out. {error}"
+
+    def _expire(self, reports: list[DoorReport]) -> None:
+        """By the earlier of this computer's clock and the doors', so that one wrong clock deletes nothing."""
+        if told := [door.last_seen.timestamp() + (door.clock_offset or 0) for door in reports if door.last_seen]:
+            try:
+                expire_sightings(self.folder, min(time.time(), max(told)))
+            except (DoorsightError, OSError) as error:
+                log.info("Old sightings are left for the next sync to delete. %s", error)
 
     def _untrained(self) -> str:
         """Someone who has deleted a person's photos may think that a sync shuts them out."""

@@ -21,6 +21,7 @@ from doorsight.edge.system.versioned import decode_versioned
 from doorsight.edge.watch import collector
 from doorsight.trainer.doors.link import Link
 from doorsight.trainer.doors.memory import VERSION, DoorMemory, Fetched
+from doorsight.trainer.doors.retention import FETCHED
 from doorsight.trainer.history.store import Cursor, HistoryStore
 from doorsight.trainer.settings import SIGHTINGS
 
@@ -92,7 +93,7 @@ class Fetcher:
             return False
         self._check_room(files)
         private_folder(draft)
-        for file, data in files.items():
+        for file, data in (files | {FETCHED: b""}).items():
             write_private(draft / file, data)
         private_folder(target.parent.parent)
         draft.rename(private_folder(target.parent) / name)
