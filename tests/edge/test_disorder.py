@@ -1,7 +1,7 @@
 """A real door and relay, under an operator who does everything in random order.
 
-Whatever the order, the lock opens only for a live, allowed person in the newest accepted bundle, is shut again, and
-opens once the faults are gone. DOORSIGHT_TEST_SEEDS=50 tries more orders.
+Whatever the order, the lock opens only for a live, allowed person in the newest accepted bundle, is shut when the pulse
+ends, and opens once the faults are gone. DOORSIGHT_TEST_SEEDS=50 tries more orders.
 """
 
 import json
@@ -31,6 +31,7 @@ pytestmark = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs 
 
 SEEDS = range(int(os.environ.get("DOORSIGHT_TEST_SEEDS", 2)))
 STEPS = 40
+PULSE, SLACK = 0.3, 5.0  # seconds; the slack is for starting the command on a loaded machine
 YEAR = 365 * 86400
 ROOT = Path(__file__).parents[2]
 GALLERIES = [("Ada", "Bob", "Cy"), ("Ada", "Cy"), ("Bob", "Cy")]
@@ -45,9 +46,9 @@ bus.keys = "keys/front.door"
 [relay]
 endpoints = ["{endpoint}"]
 keys = "keys/relay.client"
-command = ["sh", "-c", 'cat >> "$0/moves"', "{folder}"]
+command = ["sh", "-c", 'cat >> "$0/moves" && touch "$0/unlocked"', "{folder}"]
 lock_command = ["sh", "-c", 'test ! -e "$0/jammed" && echo null >> "$0/moves"', "{folder}"]
-pulse_seconds = 0.3
+pulse_seconds = {pulse}
 max_age_seconds = 10
 trust_clock = true
 allow = [{{ everyone = true }}, {{ people = ["{expired}"], until = {ended} }}]
@@ -197,6 +198,9 @@ class Site:
         if then:
             then()
         wait_for(lambda: "jammed" in self.faults or self._is_shut())
+        if opened and not then:  # a relay that was killed locks as it is restarted
+            unlocked, locked = ((self.folder / name).stat().st_mtime for name in ("unlocked", "moves"))
+            assert locked - unlocked < PULSE + SLACK
         return bool(opened)
 
     # What is observed
@@ -262,7 +266,7 @@ class Site:
         write_private(self.folder / "offset", str(offset).encode())
 
     def _write_settings(self, mistake):
-        text = SETTINGS.format(**vars(self), expired=EXPIRED, ended=date.today() - timedelta(days=2))
+        text = SETTINGS.format(**vars(self), pulse=PULSE, expired=EXPIRED, ended=date.today() - timedelta(days=2))
         write_private(self.config, (text + mistake).encode())
 
 

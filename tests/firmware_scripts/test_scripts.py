@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import socket
 import stat
 import subprocess
@@ -24,7 +25,7 @@ from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.trainer.tools.demo import orl_faces
-from tests.support.doors import NO_CAMERA, pixel_site
+from tests.support.doors import NO_CAMERA, pixel_site, visitors_camera
 from tests.support.footage import enroll
 from tests.support.programs import Program, free_port, wait_for
 
@@ -264,6 +265,27 @@ def test_aiming_reaches_no_subscriber_and_purging_finds_a_state_folder_elsewhere
     config.write_bytes(config.read_bytes() + b"[broken")
     board.run("uninstall.sh", "--purge")
     assert [path.name for path in stick.iterdir()] == ["minutes.txt"]
+
+
+@pytest.mark.parametrize("end", ["Ctrl-C", "time limit"])
+def test_aiming_ends_with_a_whole_video_and_the_door_running(board, wheels, export, tmp_path, quick_venvs, end):
+    board.run("install.sh", "--wheels", wheels("1"))
+    board.run("deploy.sh", export("door.bundle", board.etc / "keys/signing.key"))
+    config, video = board.etc / "doorsight.toml", tmp_path / "aim.mp4"
+    with visitors_camera(tmp_path) as camera:
+        config.write_text(config.read_text().replace("picamera", camera))
+        # A group of its own, as at a terminal, which sends Ctrl-C to all of it.
+        script = ["setsid", "env", "--default-signal=INT", SCRIPTS / "aim.sh", video, "600"]
+        with Program(script, {"DOORSIGHT_ROOT": str(board.root)}) as aiming:
+            wait_for(lambda: video.exists() and video.stat().st_size, "the first frame came")
+            if end == "Ctrl-C":
+                os.killpg(aiming.process.pid, signal.SIGINT)
+            else:  # as `timeout` is told that the time is up
+                children = Path(f"/proc/{aiming.process.pid}/task/{aiming.process.pid}/children")
+                os.kill(int(children.read_text()), signal.SIGALRM)
+            assert aiming.wait() == 0 and aiming.said("Recorded")
+    assert cv2.VideoCapture(str(video)).read()[0]
+    assert (board.root / "systemctl.log").read_text().splitlines()[-1] == "start doorsight.service"
 
 
 @pytest.fixture

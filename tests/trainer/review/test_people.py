@@ -8,10 +8,11 @@ import pillow_heif
 import pytest
 from PIL import Image
 
+from doorsight.trainer.lock import making_way
 from doorsight.trainer.review.people import PEOPLE_SHOWN
 from tests.support.page import PHONE, Operator, expect, fits, follow, press, reviewing, told
 from tests.support.photographs import face, pair, portrait, save
-from tests.support.sites import ADA, BOB, CY, DAN, EVE, contents, holders, named, png
+from tests.support.sites import ADA, BOB, CY, DAN, EVE, contents, holders, named, png, sighting_ids
 
 
 @pytest.fixture
@@ -103,6 +104,26 @@ def test_one_face_under_two_names_is_merged_and_a_left_out_photo_is_settled(page
     asked(page, "Which face is Émile?").get_by_label("Face 1").check()
     press(page, "Use this face")
     expect(page.locator("#person .tag")).to_have_text(["New, waits for Retrain"])
+
+
+def test_twins_are_declared_different_and_a_refusal_that_cannot_hold_is_warned_of(page, club):
+    press(page, "Add a person")
+    choose(page, png(portrait(ADA, 2)), name="Bea Byrne")
+    press(asked(page, "One person under two names?"), "Different people")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    club.answer("Bob Berg", no=sighting_ids(club, f"{BOB}-1.png"))
+    press(page, "Retrain")
+    reported(page, "Gained a key: Bea Byrne")
+    reported(page, "can't be told apart from Bob Berg")
+    assert holders() == ["Ada Byrne", "Bea Byrne", "Bob Berg", "Cy Young"]
+
+
+def test_someone_can_be_suspended_while_a_training_computes(page, club):
+    with club.locked(), making_way(club.folder):
+        follow(page, "Bob Berg")
+        press(page, "Suspend")
+        reported(page, "Suspended Bob Berg")
+    assert club.access.suspended() == {"Bob Berg"}
 
 
 def test_rename_merge_remove_reinstate_and_erase(page):
