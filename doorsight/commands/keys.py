@@ -45,7 +45,7 @@ def command(folder: Path, copy_to: Path | None, **changes: Any) -> None:
         notes.append(f"Revoked the old {old}. That counts once the files above are copied and in use.")
     elif done.changed:
         notes.append("Programs read their keys when they start.")
-    elif not done.warnings and not done.failures:
+    elif not done.warnings and not done.failures and not copy_to:
         notes.append("Nothing changed.")
     for note in notes:
         click.echo(printable(note), err=True)
@@ -53,3 +53,4 @@ def command(folder: Path, copy_to: Path | None, **changes: Any) -> None:
         raise DoorsightError(printable(" ".join(done.failures)))
     if copy_to:
         copy_board_files(folder, changes["doors"][0], copy_to)
+        click.echo(printable(f"The files for that door's board are in {copy_to}."))
