@@ -54,10 +54,18 @@ class PendingErasure(msgspec.Struct, frozen=True):
         hashed = [Tenure(_hashed(salt, each.name), each.since, each.until or now) for each in names]
         return cls(now, ids, salt, hashed, contents, doors)
 
-    def tenures(self, names: Iterable[str]) -> list[Tenure]:
-        """Those of a door's names that were the erased person's."""
-        hashed = {_hashed(self.salt, name): name for name in names}
-        return [replace(each, name=hashed[each.name]) for each in self.names if each.name in hashed]
+    def tenures(self, names: Iterable[str], in_use: Iterable[str]) -> list[Tenure]:
+        """Those of a door's names that were the erased person's, in each spelling that the door has.
+
+        It goes on using them until it has the new bundle. So they have no end, unless they are `in_use` by another.
+        """
+        hashed, taken = {name: _hashed(self.salt, name) for name in names}, set(map(folded, in_use))
+        return [
+            Tenure(name, each.since, None if each.until == self.time and folded(name) not in taken else each.until)
+            for each in self.names
+            for name, digest in hashed.items()
+            if digest == each.name
+        ]
 
 
 class ChangeLog(Versioned, frozen=True):

@@ -77,6 +77,9 @@ def test_confirmed_sightings_that_have_gone_are_mentioned(here):
     write_answers(here.people, [Answer("Ada", yes=tuple(here.ids("s01-*")))])
     Path("sightings/s01-1.png").unlink()
     assert "Confirmed sightings of Ada (1) are missing" in doorsight("train").stdout
+    write_answers(here.people, [Answer("Zoë", no=tuple(here.ids("s04-*")))])
+    Path("sightings/s04-1.png").unlink()
+    assert "are not Zoë (1) are missing" in doorsight("train").stdout
 
 
 def test_spellings_of_one_name_are_one_person_and_nothing_is_no_name(here):

@@ -1,4 +1,4 @@
-"""Confirmed sightings that no longer hold: they have gone, or their person's name has passed to another face."""
+"""Answers about sightings that no longer hold: they have gone, or their person's name has passed to another face."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -34,7 +34,13 @@ def without_earlier_faces(roster: Roster, seen: Sightings, likeness: Likeness) -
 
 
 def missing_sightings(answers: list[Answer], enrolled: Collection[str], seen: Collection[str]) -> list[str]:
-    present, confirmed = set(seen), Verdicts.of(answers).confirmed
-    missing = Counter(name for sighting, name in confirmed.items() if name in enrolled and sighting not in present)
-    whose = ", ".join(f"{name} ({number})" for name, number in sorted(missing.items()))
-    return [f"Confirmed sightings of {whose} are missing, and teach nothing; put them back if you can."] * bool(missing)
+    present, verdicts, warnings = set(seen), Verdicts.of(answers), []
+    refused = [(sighting, name) for sighting, names in verdicts.rejected.items() for name in names]
+    for answered, sentence in (
+        (verdicts.confirmed.items(), "Confirmed sightings of {} are missing, and teach nothing"),
+        (refused, "Sightings that you said are not {} are missing, so that face is no longer refused"),
+    ):
+        if missing := Counter(name for sighting, name in answered if name in enrolled and sighting not in present):
+            whose = ", ".join(f"{name} ({number})" for name, number in sorted(missing.items()))
+            warnings.append(f"{sentence.format(whose)}; put them back if you can.")
+    return warnings

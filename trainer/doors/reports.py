@@ -7,8 +7,8 @@ from datetime import datetime
 from doorsight.edge.bundle.format import Manifest
 from doorsight.edge.text import printable
 from doorsight.trainer.access.compare import access_changes, suspended
-from doorsight.trainer.changes import ChangeLog
-from doorsight.trainer.doors.memory import State
+from doorsight.trainer.changes import ChangeLog, PendingErasure
+from doorsight.trainer.doors.memory import ERASED, State
 
 NAMES_SHOWN = 8
 
@@ -95,9 +95,9 @@ def consequences(door: str, running: Iterable[Manifest], wanted: Manifest) -> li
     return sentences + ([f"The new access of {listed(list(waiting))} does not count at {door} yet"] if waiting else [])
 
 
-def possible_consequences(door: str, wanted: Manifest, log: ChangeLog) -> list[str]:
+def possible_consequences(door: str, wanted: Manifest, log: ChangeLog, erasures: list[PendingErasure]) -> list[str]:
     """For a door that has never said what it runs."""
-    removed = log.ids.keys() - set(wanted.gallery.people)
+    removed = (log.ids.keys() - set(wanted.gallery.people)) | ({ERASED} if erasures else set())
     return [f"{name} may still enter at {door}" for name in sorted({*suspended(wanted), *removed})]
 
 

@@ -127,7 +127,9 @@ class DoorSync:
             running = self._manifests(wanted.manifest)
             report.pending = consequences(self._name, running.values(), wanted.manifest)
             if seen.bundle not in running:
-                report.pending = possible_consequences(self._name, wanted.manifest, self._shared.log())
+                report.pending = possible_consequences(
+                    self._name, wanted.manifest, self._shared.log(), self._erasures()
+                )
             elif seen.state == "unconfirmed":
                 report.pending = [sentence for sentence in report.pending if "still enter" in sentence]
                 report.gains = gains(self._name, running[seen.bundle], wanted.manifest)
@@ -239,11 +241,7 @@ class DoorSync:
 
     def _deliver_erasure(self, link: Link, erasure: PendingErasure) -> None:
         enrolled = self._shared.outgoing().manifest.gallery.people
-        # The door went on using the name until it had the new bundle, unless the name has passed to someone else.
-        names = [
-            replace(tenure, until=None) if tenure.until == erasure.time and tenure.name not in enrolled else tenure
-            for tenure in erasure.tenures(link.ask(ListNames(), Names, LONG_PATIENCE).names)
-        ]
+        names = erasure.tenures(link.ask(ListNames(), Names, LONG_PATIENCE).names, enrolled)
         erase_approaches(sightings_of(self._memory), names)  # those that were on their way during the erasure here
         for start in range(0, len(erasure.contents) or 1, CONTENTS_AT_ONCE):
             link.ask(Erase(names, erasure.ids, erasure.contents[start : start + CONTENTS_AT_ONCE]), Done, LONG_PATIENCE)

@@ -180,7 +180,7 @@ class HistoryStore:
         erased.update(change.person_id for change in log.changes if change.action == "erased")
         erased.update(each for erasure in log.erasures for each in erasure.ids)
         people = {event.person for event in reply.events if event.person and event.person_id not in names.today}
-        tenures = [tenure for erasure in log.erasures for tenure in erasure.tenures(people)]
+        tenures = [tenure for erasure in log.erasures for tenure in erasure.tenures(people, names.today.values())]
         is_clock_behind = now < latest - CLOCK_TOLERANCE  # this computer's; its dates would soon count as expired
         for event in reply.events:
             if event.seq <= seq:

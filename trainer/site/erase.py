@@ -4,6 +4,7 @@ The record marks the person from the first change to the last. So an erasure tha
 training in between brings them back.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from doorsight.edge.text import folded
 from doorsight.edge.tools.forget import Erasure, door_erasure, remove, without_name
 from doorsight.edge.watch.collector import SIGHTINGS as COLLECTED
 from doorsight.trainer.access.policy import follow_names
+from doorsight.trainer.access.sheet import sheet_path
 from doorsight.trainer.changes import Change, PendingErasure, add_to_log, read_log, write_log
 from doorsight.trainer.data import cache
 from doorsight.trainer.data.answers import FILE_NAME, Answer, read_answers, write_answers
@@ -153,6 +155,14 @@ class _Plan:
         paths += [file for file in self.site.folder.resolve().iterdir() if self._is_stray_bundle(file, names)]
         return sorted({path for path in paths if path.resolve() not in bundles + reports})
 
+    def tables(self) -> list[Path]:
+        """Exports and copies of access.csv that name them. They are the operator's, and may have been added to."""
+        names = "|".join(re.escape(tenure.name) for tenure in self.tenures())
+        cell = re.compile(rf"(?:^|[,;\t])[\"']*(?:{names})\"?(?:[,;\t]|\r?$)", re.MULTILINE | re.IGNORECASE)
+        files = {file for folder in (self.site.folder, self.site.people) for file in folder.glob("*.[cC][sS][vV]")}
+        files = set(filter(Path.is_file, files)) - {sheet_path(self.site.people)}
+        return sorted(file for file in files if cell.search(file.read_text("utf-8", "replace")))
+
     def steps(self) -> dict[str, list[Path]]:
         other_names, said = sorted(self.names - {self.name}), self._answers_about_them()
         events = self.fetched_events()
@@ -170,6 +180,7 @@ class _Plan:
             f"Take the key from {', '.join(losing)}, whose photos are gone": [self.site.people] * bool(losing),
             "Keep these, which show them but are someone else's or lie behind a link": self.paths("spared"),
             "Keep these, which may show them; to have them deleted, first confirm them": self.paths("unsure"),
+            "Keep these tables, which name them": self.tables(),
         }
         at_doors = {
             f"{phrase}, at {door.place}": paths for door in self.doors() for phrase, paths in door.steps.items()
@@ -177,7 +188,7 @@ class _Plan:
         return {phrase: paths for phrase, paths in steps.items() if paths} | at_doors
 
     def carry_out(self, progress: Progress | None) -> str:
-        leftovers, doors, tenures = self.leftovers(), self.doors(), self.tenures()
+        leftovers, doors, tenures, tables = self.leftovers(), self.doors(), self.tenures(), self.tables()
         lines = [line for each in self.found for line in self._write_bundle(each, progress)]
         for door in doors:
             door.carry_out(progress)
@@ -189,7 +200,9 @@ class _Plan:
             write_record(each.bundle, replace(each.record, identities=others))
         if kept := self.paths("spared", "unsure"):
             lines.append(f"Kept, though they may show them: {', '.join(map(str, kept))}")
-        for bundle in self._unrelated_bundles():
+        if tables:
+            lines.append(f"Kept, though they name them: {', '.join(map(str, tables))}")
+        for bundle in (unrelated := self._unrelated_bundles()):
             lines.append(
                 f"{bundle} was trained on other photos, and has this name too; erase them there if it is them."
             )
@@ -198,7 +211,10 @@ class _Plan:
                 f"The files of {self.name} are deleted, but their face still opens the door as {opens_as}: erase that "
                 f"name too if it is them, or else check its photos and sightings; then run `doorsight sync`."
             )
-        return "\n".join([f"Erased {self.name}.", *lines])
+        verdict = f"Erased {self.name}."
+        if kept or tables or unrelated:
+            verdict = f"The key and the own files of {self.name} are deleted. To finish, look at what is kept."
+        return "\n".join([verdict, *lines])
 
     def _write_bundle(self, site: SiteFolder, progress: Progress | None) -> list[str]:
         record, stored, theirs = site.record, record_path(site.bundle).read_bytes(), self.found[site].identities

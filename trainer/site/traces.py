@@ -163,7 +163,8 @@ class _Search:
             else:
                 (traces.shared if contents[file] in mixed else traces.sightings).add(file)
         staying = {contents[file] for file in traces.spared & files.keys()}
-        traces.approaches, traces.misnamed = approaches, named - approaches - {file.parent for file in traces.spared}
+        linked = {file.parent for file in traces.spared & files.keys() if is_behind_link(file, files[file])}
+        traces.approaches, traces.misnamed = approaches, named - approaches - linked
         traces.ignore |= {each for each, track in tracks.items() if track in theirs and content_of(each) in staying}
         # What was dismissed would otherwise be kept in the bundle, as a face to refuse.
         unwanted = (tracks_of(likely) & dismissed) - others

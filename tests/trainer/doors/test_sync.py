@@ -1,10 +1,13 @@
 import os
 import shutil
 import threading
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
+import cv2
 import msgspec
 import pytest
 
@@ -14,6 +17,7 @@ from doorsight.edge.remote import requests, sightings
 from doorsight.trainer.changes import read_log
 from doorsight.trainer.doors import outgoing
 from doorsight.trainer.doors.link import Link, Unreachable
+from doorsight.trainer.tools.demo import orl_faces
 from tests.support.bus import Door, wait_for
 from tests.support.doors import JPEG
 from tests.support.photographs import doorsight
@@ -277,3 +281,45 @@ def test_a_door_with_other_keys_or_none_or_of_the_first_release_is_named(site, o
     monkeypatch.setattr("doorsight.edge.bus.publisher.Status", lambda runs, **fields: api.Status(**fields))
     for settings in ({"keys": unlisted}, {}):
         assert problem(**settings).startswith("needs update: It runs doorsight 0.1.0")
+
+
+def test_a_door_without_ids_loses_each_spelling_and_the_visits_after_an_erasure(site, only_front, doors):
+    (site / "people/Bo.png").rename(site / "people/Bodil Berg.png")
+    api.train(output=site / "door.bundle")
+    only_front.journal("Bodil  Berg", "bodil berg", "Bodil Berg", "Ada")
+    api.Site(site).forget("Bodil Berg")
+    assert "Someone who was erased may still enter at front" in doors.known()[0].pending
+    only_front.journal("Bodil  Berg", "Bodil Berg")
+    with only_front.running():
+        assert doors.sync().ok
+    assert not any(b"odil" in data for data in (contents(only_front.folder) | contents(site)).values())
+    assert fetched(site) == [4]
+
+
+def test_fetched_sightings_expire_unless_they_were_answered_or_learned_from(site, only_front, doors, monkeypatch):
+    faces, here = orl_faces(), {}
+    for number, (kind, subject) in enumerate(
+        {"learned": "s01", "dismissed": "s20", "idle": "s21", "new": "s22"}.items()
+    ):
+        cv2.imwrite(str((approach := only_front.collect(number)) / "1.jpg"), faces[subject][0])
+        here[kind] = site / "sightings/front" / approach.name
+    with only_front.running():
+        assert doors.sync().ok
+        by_hand = shutil.copytree(approach, site / "sightings/front/20200101T000000Z-0000000a")
+        cv2.imwrite(str(by_hand / "1.jpg"), faces["s23"][0])
+        record = (club := api.Site(site)).train().record
+        ids = {spot.file.parent.absolute(): sighting for sighting, spot in record.sightings.items()}
+        assert record.people[0].learned == [ids[here["learned"]]]
+        club.answer(None, no=[ids[here["dismissed"]]])
+
+        with monkeypatch.context() as patch:
+            patch.setattr("time.time", lambda: 4e9)
+            doors.sync()
+        assert all(map(Path.exists, here.values()))
+        for path in (site / "sightings").rglob("*"):
+            if path.parent != here["new"]:
+                os.utime(path, (time.time() - 31 * 86400,) * 2)
+        assert doors.sync().ok and doors.sync().ok
+    assert [kind for kind, folder in here.items() if not folder.exists()] == ["idle"] and by_hand.exists()
+    assert club.record.sightings.keys() == set(ids.values()) - {ids[here["idle"]]}
+    assert not club.train().warnings

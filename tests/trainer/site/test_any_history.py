@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 import random
 import sqlite3
 from contextlib import closing
@@ -16,7 +17,7 @@ from doorsight.trainer.data.cache import cache_path
 from tests.support.photographs import portrait
 from tests.support.sites import contents, png
 
-FACES = [1, 5, 9, 31, 20]
+FACES = [1, 5, 9, 30, 31, 20]
 STEPS = 12
 
 
@@ -99,10 +100,16 @@ class Operator:
         self.note_keys(self.people)
 
     def erase(self, person):
+        second = Path(f"people/{self.new_name()}.png")
         if self.random.random() < 0.5:  # a photo under a second name, which no one has merged
-            person.names.insert(0, self.new_name())
-            Path(f"people/{person.names[0]}.png").write_bytes(self.picture(person))
-        self.site.forget(person.name)
+            person.names.insert(0, second.stem)
+            second.write_bytes(self.picture(person))
+        said = self.site.forget(person.name).text
+        if second.exists():  # it could be a relative's, so it is the operator's to delete
+            assert str(second.absolute()) in said and not said.startswith("Erased")
+            second.unlink()
+            self.site.train()
+            self.note_keys(each for each in self.people if each is not person)
         self.people.remove(person)
         self.erased.append(person)
 
@@ -126,7 +133,7 @@ class Operator:
             assert door.identify(portrait(person.face, 1))[0].person is None
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DOORSIGHT_TEST_SEEDS", 2))))
 def test_the_erased_leave_no_trace_and_the_others_keep_keys_and_files(seed, model_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     operator = Operator(seed, model_folder)

@@ -65,7 +65,7 @@ def test_the_face_is_found_under_other_names_and_in_other_folders(club):
     said = forget().stdout
     assert "under another name: A. B., Ada (2)" in said
     assert sorted(path.name for path in Path("people").rglob("*.png")) == ["Bob Berg.png", "Cy Young.png", "party.png"]
-    assert f"Kept, though they may show them: {group.absolute()}" in said
+    assert f"Kept, though they may show them: {group.absolute()}" in said and "Erased" not in said
     assert api.train().people == OTHERS
     assert named(portrait(ADA, 7)) is None
 
@@ -108,6 +108,31 @@ def test_a_door_alone_finds_earlier_names_by_the_id_and_crops_by_its_bundle(club
     assert [event.person for event in api.read_journal(state)] == ["Bob Berg"]
     assert [folder.exists() for folder in folders] == [False, True]
     assert_no_trace(state)
+
+
+def test_a_second_name_that_is_too_unlike_to_be_deleted_unasked_is_listed(club):
+    own = save(Path("people/Dan.png"), portrait(DAN, 2))
+    club.train()
+    second = save(Path("people/Daniel.png"), portrait(DAN, 0))
+    said = club.forget("Dan").text
+    assert not own.exists() and named(portrait(DAN, 1)) is None
+    assert second.exists() == (f"may show them: {second.absolute()}" in said) != said.startswith("Erased")
+
+
+def test_a_table_that_names_them_is_listed_and_they_are_not_called_erased(club):
+    doorsight("history", "--csv", "visits.csv")
+    Path("fees.csv").write_text("name,paid\nAda Byrne-Smith,yes\n")
+    said = forget().stdout
+    assert f"they name them: {Path('visits.csv').absolute()}\n" in said and "Erased" not in said
+
+
+def test_an_approach_that_stays_as_anothers_loses_their_name(club):
+    both = save(Path("sightings/both.png"), pair(face(ADA, 6), face(BOB, 6)))
+    folder = collect(Path("sightings/front"), 1, "Ada Byrne", both.read_bytes())
+    club.train()
+    club.answer("Bob Berg", yes=[max(sighting_ids(club, "both.png"), key=lambda each: int(each.split("-")[2]))])
+    assert forget().exit_code == 0 and (folder / "1.jpg").exists()
+    assert_no_trace(Path())
 
 
 def test_an_old_name_erases_no_one(club):
@@ -217,7 +242,7 @@ def test_an_erasure_waits_for_the_doors_without_the_name(club):
     person_id = read_manifest(club.bundle)[1].identities["Ada Byrne"]
     forget()
     (pending,) = read_log(Path()).erasures
-    (tenure,) = pending.tenures(["Ada Byrne", "Bob Berg"])
+    (tenure,) = pending.tenures(["Ada Byrne", "Bob Berg"], in_use=["Ada Byrne"])
     assert (pending.ids, pending.doors, tenure.name) == ([person_id], ["back", "front"], "Ada Byrne")
     assert tenure.until <= datetime.now(timezone.utc)
     assert_no_trace(Path())
