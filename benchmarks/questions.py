@@ -14,10 +14,11 @@ import click
 import cv2
 import numpy as np
 
-from benchmarks.common import data_option, models_option, protocol_option
+from benchmarks.common import KEPT, data_option, models_option, protocol_option
 from doorsight.edge.bundle.format import load_bundle, sha256
 from doorsight.edge.media.scan import media_under
 from doorsight.edge.recognition.classifier import Match
+from doorsight.edge.system.files import private_folder
 from doorsight.trainer.data.cache import Cache, file_digest
 from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.record import Spot
@@ -98,16 +99,17 @@ def row(label: object, figures: Iterable[float]) -> str:
 @data_option
 @models_option
 @protocol_option
+@click.option("--work", type=KEPT, default="build/door", help="Keeps features, as for benchmarks.door.")
 @click.option("--seed", "seeds", type=int, multiple=True, default=(10, 11, 12, 13, 14))
 @click.option("--questions", type=int, default=30)
-def main(data: Path, model_folder: Path, protocol: Path, seeds: tuple[int, ...], questions: int) -> None:
+def main(data: Path, model_folder: Path, protocol: Path, work: Path, seeds: tuple[int, ...], questions: int) -> None:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # the protocol's detector warns at each photo
+    os.environ["XDG_CACHE_HOME"] = str(private_folder(work) / "cache")
     layout = runpy.run_path(str(protocol))
     subject_of = subjects(layout, data / "lfw")
     print("| Seed | Yes | Taken out | Missed at 1% | Missed by default | Strangers admitted | Regulars admitted |")
     results = []
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["XDG_CACHE_HOME"] = scratch
         for seed in seeds:
             site = Path(scratch, str(seed))
             layout["lay_out"](data / "lfw", site, CONTAMINATION, seed)

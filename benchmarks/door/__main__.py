@@ -8,19 +8,21 @@ import cv2
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import EXISTING, KEPT
+from benchmarks.door.approaches import approaches, lingering
 from benchmarks.door.color import groups, rates
 from benchmarks.door.forecasts import forecasts
 from benchmarks.door.learning import learning
 from benchmarks.door.misses import misses
 from benchmarks.door.parts import parts
-from benchmarks.door.promise import lingering, promise
+from benchmarks.door.promise import promise
 from benchmarks.door.rig import Rig
 from benchmarks.door.safety import safety
 from doorsight.edge.system.files import private_folder
 from doorsight.trainer.data.cache import Cache
 
 TABLES = {
-    table.__name__: table for table in (rates, groups, misses, parts, promise, lingering, learning, safety, forecasts)
+    table.__name__: table
+    for table in (rates, groups, misses, parts, promise, lingering, approaches, learning, safety, forecasts)
 }
 
 

@@ -16,7 +16,7 @@ GALLERIES = {1: 120, 2: 100, 5: 80, 30: 40, 150: 12}  # people, and how many suc
 SEED = 10  # 0 was used for tuning
 
 
-def _sizes(faces: FaceSet) -> Iterator[tuple[int, int]]:
+def sizes(faces: FaceSet) -> Iterator[tuple[int, int]]:
     """A set with too few people for 30 enrolls three quarters of them."""
     people = len(np.unique(faces.owners))
     for size, count in GALLERIES.items():
@@ -30,7 +30,7 @@ def _outcomes(rig: Rig, faces: FaceSet, size: int, count: int) -> Outcome:
     return Outcome(*np.stack(outcomes, axis=1))
 
 
-def _rate(happened: Flags, tried: Flags, callers: NDArray[np.str_], digits: int) -> str:
+def percent(happened: Flags, tried: Flags, callers: NDArray[np.str_], digits: int) -> str:
     """In percent, with the 95% interval. Each person's trials count together."""
     own = [happened[:, callers == name][tried[:, callers == name]].tolist() for name in np.unique(callers)]
     rate = rate_of(own)
@@ -40,9 +40,14 @@ def _rate(happened: Flags, tried: Flags, callers: NDArray[np.str_], digits: int)
 def rates(rig: Rig) -> None:
     def rows() -> Iterator[list[object]]:
         for name, faces in real_sets(rig).items():
-            for size, count in _sizes(faces):
+            for size, count in sizes(faces):
                 strangers, visits, named, missed = _outcomes(rig, faces, size, count)
-                yield [name, size, _rate(named, strangers, faces.callers, 2), _rate(missed, visits, faces.callers, 1)]
+                yield [
+                    name,
+                    size,
+                    percent(named, strangers, faces.callers, 2),
+                    percent(missed, visits, faces.callers, 1),
+                ]
 
     print_table("At --fpir 0.001", ["Set", "People", "Strangers named, %", "Visits missed, %"], rows())
 

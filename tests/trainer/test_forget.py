@@ -117,3 +117,23 @@ def test_a_wrong_place_or_a_newer_note_is_refused(tmp_path, monkeypatch):
     (folder / "approach.json").write_text('{"v": 2}')
     assert "newer doorsight" in forget("Ada", "--state", tmp_path, "--yes").output
     assert folder.exists()
+
+
+@pytest.mark.parametrize("who", ["Zoë", "Ada"])
+def test_a_refused_face_leaves_the_bundle_with_its_owner_or_with_whom_it_was_not(site, model_folder, who):
+    for number in (1, 2, 3):
+        site.save(site.sightings / f"s02-{number}.png", "s02", number)
+    # At so lax a rate anyone comes near the threshold, as a sister does at the usual one.
+    settings = {"features": "sface", "cropped": False, "models": model_folder, "fpir": 0.5}
+    site.train(**settings)
+    write_answers(site.people, [Answer("Ada", no=tuple(site.ids("s02-*")))])
+    site.train(**settings)
+    refused = [face.tobytes() for face in load_bundle(site.bundle).classifier.refusals.refused_faces]
+    assert all(face in site.bundle.read_bytes() for face in refused)
+
+    result = forget(who, "--bundle", site.bundle, "--yes")
+    assert result.exit_code == 0, result.output
+    assert load_bundle(site.bundle).classifier.refusals is None
+    assert not any(face in data for face in refused for data in contents(site.folder).values())
+    site.train(**settings)
+    assert load_bundle(site.bundle).classifier.refusals is None
