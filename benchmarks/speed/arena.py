@@ -75,9 +75,16 @@ class Arena:
     def ours(self, job: str, bundle: Path, *inputs: object) -> Command:
         return _contestant(sys.executable, "doorsight", bundle, job, *inputs)
 
+    def opencv(self, job: str, *inputs: object) -> Command:
+        """The OpenCV that doorsight itself uses."""
+        return _contestant(sys.executable, "opencv", self._floats, job, *inputs)
+
+    def opencvs(self, job: str, *inputs: object) -> dict[str, Command]:
+        older = _contestant(self._peer_python, "opencv", self._floats, job, *inputs)
+        return dict(zip(OPENCVS, (self.opencv(job, *inputs), older), strict=True))
+
     def peers(self, job: str, *inputs: object) -> dict[str, Command]:
-        ways = ((sys.executable, "opencv"), (self._peer_python, "opencv"), (self._peer_python, "dlib"))
-        return {name: _contestant(*way, self._floats, job, *inputs) for name, way in zip(PEERS, ways, strict=True)}
+        return self.opencvs(job, *inputs) | {DLIB: _contestant(self._peer_python, "dlib", self._floats, job, *inputs)}
 
     def race(self, commands: dict[str, Command]) -> dict[str, list[Finished]]:
         """Each command's rounds."""
@@ -106,13 +113,13 @@ class Arena:
 
 
 def run(command: Command) -> Finished:
-    before, began = _children_seconds(), time.perf_counter()
+    before, began = children_seconds(), time.perf_counter()
     done = subprocess.run(command, cwd=PROJECT, env=os.environ | ONE_THREAD, capture_output=True, text=True)
     seconds = time.perf_counter() - began
     if done.returncode:
         raise RuntimeError(done.stderr)
     lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-    return Finished(lines, _children_seconds() - before, seconds)
+    return Finished(lines, children_seconds() - before, seconds)
 
 
 def best(rounds: Iterable[Finished], seconds: Callable[[Json], float] = SECONDS) -> list[Json]:
@@ -124,5 +131,5 @@ def _contestant(python: object, *arguments: object) -> Command:
     return [str(python), "-m", "benchmarks.speed.contestant", *map(str, arguments)]
 
 
-def _children_seconds() -> float:
+def children_seconds() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

@@ -24,7 +24,7 @@ Recipe: TypeAlias = "Peer | Ours"
 Lines: TypeAlias = Iterator[dict[str, Any]]
 
 GALLERY = np.random.default_rng(0).normal(0, 128**-0.5, (100, 128)).astype(np.float32)  # only its size matters
-SAMPLED = 20  # A peer costs the same on every frame, so it is timed on one in this many.
+SAMPLED = 13  # A peer keeps nothing from frame to frame, so it is timed on one in this many.
 
 
 def embed(recipe: Recipe, folder: str) -> Lines:
@@ -47,12 +47,12 @@ def identify(peer: Peer, album: str) -> Lines:
 
 
 def sample(peer: Peer, *videos: str) -> Lines:
-    """The time for one frame, without decoding."""
+    """The mean time for a frame, without decoding."""
     for video in videos:
         capture = _opened(video)
         frames = [capture.retrieve()[1] for number, _ in enumerate(iter(capture.grab, False)) if not number % SAMPLED]
         times = [seconds for _, seconds in _timed([partial(peer.identify, frame, GALLERY) for frame in frames])]
-        yield {"seconds": float(np.median(times))}
+        yield {"seconds": float(np.mean(times))}
 
 
 def decode(_: Recipe, convert_every: str, *videos: str) -> Lines:

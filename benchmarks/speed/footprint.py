@@ -1,6 +1,5 @@
 """What the daemon costs: time to start, memory with 1,000 people, frames lost to a reload, and CPU while idle."""
 
-import compileall
 import subprocess
 import sys
 import time
@@ -12,7 +11,6 @@ import numpy as np
 from benchmarks.common import print_table
 from benchmarks.endurance.rig import Rig, Site
 from benchmarks.speed.arena import Arena
-from doorsight import edge
 from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.bundle import write_bundle
@@ -46,7 +44,6 @@ def start(arena: Arena) -> None:
         "`run`, to a first frame with a face": [*run, str(face)],
         "the same with keys, signature, journal and metrics": [*run, str(face), "--config", str(Site(rig).config)],
     }
-    compileall.compile_dir(Path(edge.__file__).parent, quiet=1)  # as installing does
     times = np.array([[_seconds_until("ended", command) for command in commands.values()] for _ in range(STARTS)])
     typical = 1000 * np.median(times, axis=0)
     rows = (

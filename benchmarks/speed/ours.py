@@ -54,8 +54,8 @@ class Ours:
         doorsight.run(self._bundle, video, bind="tcp://127.0.0.1:*", threads=threads, on_event=mark, on_status=mark)
         (_, used, began), (_, used_in_all, _) = marks[0], marks[-1]  # the first and the last status
         verdicts = [
-            {"liveness": message.liveness, "seconds": cpu - used, "on_the_clock": clock - began}
-            for message, cpu, clock in marks
+            {"liveness": message.liveness, "on_the_clock": clock - began}
+            for message, _, clock in marks
             if isinstance(message, doorsight.Event) and message.person
         ]
         return {"seconds": used_in_all - used, "verdicts": verdicts}

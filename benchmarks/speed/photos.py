@@ -11,14 +11,14 @@ from benchmarks.speed.pictures import SIZES, named
 from doorsight.edge.vision.faces import Faces
 from tests.support.programs import Json, doorsight
 
-HEADER = ["CPU ms each", OURS, *PEERS, "Ratio to the faster OpenCV"]
 WAYS = {"scan": "Scan", "scan_and_look": "Scan and look closer", "detect": "Detect at full size"}
 FACES, FRAMES = 40, 10  # to embed, and of each kind to search
 SMALL_PHOTOS, LARGE_PHOTOS = 400, (300, 100)
 
 
 def stages(arena: Arena) -> None:
-    print_table("Stages", [*HEADER, "OpenCV's faces found"], [_embedding_row(arena), *_finding_rows(arena)])
+    header = ["CPU ms each", OURS, *PEERS, "Ratio to the faster OpenCV", "OpenCV's faces found"]
+    print_table("Stages", header, [_embedding_row(arena), *_finding_rows(arena)])
 
 
 def identify(arena: Arena) -> None:
@@ -29,12 +29,13 @@ def identify(arena: Arena) -> None:
     def rows() -> Iterator[list[object]]:
         for size, (album, count) in albums.items():
             ours = doorsight("identify", arena.bundle, album, "--json", "--threads", 1)
-            results = arena.race({OURS: ours, **arena.peers("identify", album)})
+            results = arena.race({OURS: ours, **arena.opencvs("identify", album)})
             seconds = {name: min(done.cpu_seconds for done in rounds) / count for name, rounds in results.items()}
             found = [sum(len(line["faces"]) for line in results[name][0].lines) for name in (OURS, OPENCVS[0])]
             yield _row(f"{count} photos of {size}", seconds, "{}, to {}".format(*found))
 
-    print_table(f"`identify`, a whole process with {PEOPLE} people", [*HEADER, "Faces found, to OpenCV's"], rows())
+    header = ["CPU ms each", OURS, *OPENCVS, "Ratio to the faster OpenCV", "Faces found, to OpenCV's"]
+    print_table(f"`identify`, a whole process with {PEOPLE} people", header, rows())
 
 
 def _embedding_row(arena: Arena) -> list[object]:
@@ -62,7 +63,7 @@ def _finding_rows(arena: Arena) -> Iterator[list[object]]:
 
 def _row(job: str, seconds: dict[str, float], note: str) -> list[object]:
     ratio = min(seconds[name] for name in OPENCVS) / seconds[OURS]
-    return [job, *(1000 * seconds[name] for name in (OURS, *PEERS)), f"{ratio:.2f}x", note]
+    return [job, *(1000 * seconds[name] for name in (OURS, *PEERS) if name in seconds), f"{ratio:.2f}x", note]
 
 
 def _faces_found(ours: Sequence[Json], theirs: Sequence[Json]) -> str:

@@ -1,16 +1,15 @@
-"""The daemon on video: with people in view, to a verdict, and on an empty scene."""
+"""The daemon on video: with people in view, and on an empty scene."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 from typing import NamedTuple
 
 import cv2
 
 from benchmarks.common import print_table
-from benchmarks.speed.arena import DLIB, OPENCVS, OURS, SECONDS, Arena, best
+from benchmarks.speed.arena import OPENCVS, OURS, SECONDS, Arena, best
 from benchmarks.speed.pictures import SIZES, Size, named
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.cameras.recorded import video_frames
@@ -19,13 +18,12 @@ from doorsight.edge.vision.models import Networks
 from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.settings import WatchSettings
 from tests.support.footage import FPS, clips_by_person, first_frame, read_clip
-from tests.support.programs import Json
 from tests.support.video_scenes import lineup, write_video
 
 APPROACH, EMPTY = 2 * FPS, 10 * FPS  # frames
 CROWDS = (1, 5)
 PORTRAIT_VIDEOS = 3  # of each kind
-PEER_COLUMNS = ("OpenCV, every frame", "Every third frame", DLIB)
+PEER_COLUMNS = ("OpenCV, every frame", "Every third frame")
 
 
 class Kind(NamedTuple):
@@ -36,32 +34,25 @@ class Kind(NamedTuple):
 
 def video(arena: Arena) -> None:
     costs: list[list[object]] = []
-    waits: list[list[object]] = []
     for labels, videos, enrolled in [*_portraits(arena), *_clips(arena)]:
         watching = {"enrolled": enrolled, "strangers": arena.bundle}
         commands = {who: arena.ours("watch", bundle, 1, *videos) for who, bundle in watching.items()}
-        commands |= {f"decode {every}": arena.ours("decode", enrolled, every, *videos) for every in (1, 3)}
-        results = arena.race(commands | arena.peers("sample", *videos))
-        lines = {name: best(rounds) for name, rounds in results.items()}
-        seconds = {name: fmean(map(SECONDS, each)) for name, each in lines.items()}
-
-        recipe = min(seconds[name] for name in OPENCVS)
+        commands |= {f"decode {every}": arena.opencv("decode", every, *videos) for every in (1, 3)}
+        results = arena.race(commands | arena.opencvs("sample", *videos))
+        seconds = {name: fmean(map(SECONDS, best(rounds))) for name, rounds in results.items()}
         ours = [seconds[who] for who in watching]
         costs.append([*labels, *(_per_second(cost, APPROACH) for cost in ours), *_peers(seconds, APPROACH, max(ours))])
-        waits.append([*labels, *_waits(lines["enrolled"], recipe)])
 
     kinds = ["Video", "Size", "Faces"]
     print_table("CPU ms per second of video, and ratios to our dearer case", [*kinds, *watching, *PEER_COLUMNS], costs)
-    header = [*kinds, "Verdicts", "The median face", "The slowest face"]
-    print_table("CPU ms from the first frame to a verdict, also in frames of OpenCV's recipe", header, waits)
 
 
 def empty(arena: Arena) -> None:
     def row(size: Size) -> list[object]:
         room = write_video(arena.folder / "empty.mkv", arena.pictures.empty(EMPTY, size), size)
         commands = {OURS: arena.ours("watch", arena.bundle, 1, room)}
-        commands |= {f"decode {every}": arena.ours("decode", arena.bundle, every, room) for every in (1, 0, 3)}
-        results = arena.race(commands | arena.peers("sample", room))
+        commands |= {f"decode {every}": arena.opencv("decode", every, room) for every in (1, 0, 3)}
+        results = arena.race(commands | arena.opencvs("sample", room))
         seconds = {name: best(rounds)[0]["seconds"] for name, rounds in results.items()}
         ours, *decoding = (seconds[name] for name in (OURS, "decode 1", "decode 0"))
         beside = (f"{_per_second(cost, EMPTY)} ({ours / cost - 1:+.0%})" for cost in decoding)
@@ -112,17 +103,8 @@ def _per_second(seconds: float, frames: int) -> str:
 def _peers(seconds: dict[str, float], frames: int, ours: float) -> list[str]:
     """What a video costs each of `PEER_COLUMNS`, from its decoding and their time for a frame."""
     recipe = min(seconds[name] for name in OPENCVS)
-    ways = ((1, recipe), (3, recipe), (1, seconds[DLIB]))
-    costs = (seconds[f"decode {every}"] + each * frames / every for every, each in ways)
+    costs = (seconds[f"decode {every}"] + recipe * frames / every for every in (1, 3))
     return [f"{_per_second(cost, frames)} ({cost / ours:.1f}x)" for cost in costs]
-
-
-def _waits(lines: Sequence[Json], recipe: float) -> list[str]:
-    verdicts = [verdict for line in lines for verdict in line["verdicts"]]
-    counts = Counter(verdict["liveness"] for verdict in verdicts)
-    waits = (pick(map(SECONDS, verdicts)) for pick in (median, max))
-    said = ", ".join(f"{count} `{kind}`" for kind, count in sorted(counts.items()))
-    return [said, *(f"{1000 * wait:.0f} ({wait / recipe:.1f})" for wait in waits)]
 
 
 def _frames_to_notice(arena: Arena, size: Size, arrival: int) -> int:
