@@ -22,7 +22,6 @@ from doorsight.edge.system.files import optional_path
 from doorsight.edge.system.parallel import Progress, thread_count
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
-from doorsight.export.models import prepare_models
 from doorsight.trainer.access.policy import Policy, follow_names
 from doorsight.trainer.access.reader import Roll
 from doorsight.trainer.access.sheet import AccessError
@@ -150,6 +149,8 @@ def retrain_holders(bundle: Path, progress: Progress | None = None, renames: Map
 
 
 def models_for(recipe: Recipe) -> Models:
+    from doorsight.export.models import prepare_models  # onnx is slow to import, and `models_in_use` needs none
+
     return prepare_models(recipe.features, cropped=recipe.cropped, liveness=recipe.liveness, folder=recipe.models)
 
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.utils.extmath import randomized_svd
 
 from doorsight.edge.arrays import Floats, unit_rows
 
@@ -71,6 +70,8 @@ class BackgroundModel(NamedTuple):
 
 def fit_background(surveys: Floats) -> BackgroundModel:
     """From generic faces: (n, conditions, 2, d), each as a door sees it and as enrollment does; zero if unseen."""
+    from sklearn.utils.extmath import randomized_svd  # a second to import, and a shipped prior needs none
+
     seen = np.abs(surveys[:, :, 0]).sum(axis=2) > 0
     mean = surveys[:, 0, 0].mean(axis=0)
     offsets = surveys[:, :, 0][seen] - mean

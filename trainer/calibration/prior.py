@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from doorsight.edge.arrays import Floats, Ints, unit_rows
 from doorsight.edge.errors import DoorsightError
@@ -135,6 +134,8 @@ def _pixel_variation(surveys: Floats, labels: Ints, population: BackgroundModel)
     weight = np.sqrt(0.5 * max(len(natural), 1) / max(len(flaws), 1))
     rows = np.vstack([natural, weight * flaws])
     if rows.shape[1] > SKETCH:  # the leading directions of long features, without a full decomposition
+        from sklearn.utils.extmath import randomized_svd  # as in `fit_background`
+
         _, strengths, directions = randomized_svd(rows, min(SKETCH, len(rows)), n_iter=1, random_state=0)
         rows = strengths[:, None] * directions
     variation = compress(rows, PIXEL_VARIATIONS)

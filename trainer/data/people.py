@@ -50,7 +50,8 @@ def people_in(folder: Path, spellings: Iterable[str] = ()) -> Listing:
 
 def entries_of(folder: Path, name: str) -> list[Path]:
     """The files and folders directly in `folder` that stand for this person."""
-    return [entry for entry in _entries(folder) if folded(name_of(entry)) == folded(name)] if folder.is_dir() else []
+    wanted = folded(name)
+    return [entry for entry in _entries(folder) if folded(name_of(entry)) == wanted] if folder.is_dir() else []
 
 
 def former_folder(folder: Path) -> Path:
@@ -106,7 +107,8 @@ def _entries(folder: Path) -> list[Path]:
         is_file = entry.is_file() or entry.is_symlink()
         return is_file and not entry.name.lower().endswith((*CLUTTER_ENDINGS, ACCESS_FILE)) and is_media(entry)
 
-    return sorted(entry for entry in folder.iterdir() if not is_clutter(entry.name) and stands_for_someone(entry))
+    entries = (entry for entry in folder.iterdir() if not is_clutter(entry.name) and stands_for_someone(entry))
+    return sorted(entries, key=lambda entry: entry.name)  # comparing whole paths takes several times as long
 
 
 def _is_former(entry: Path) -> bool:

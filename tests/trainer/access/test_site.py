@@ -301,10 +301,11 @@ def test_a_site_that_was_restored_knows_of_a_ban_by_the_doors_bundle(site, acces
     assert (old.unlifted(at_door), access.unlifted(at_door)) == (["Zoë"], [])
 
 
-def test_suspending_and_history_load_none_of_the_libraries_of_training(site, access):
+def test_everyday_work_loads_no_library_that_it_does_not_need(site, access):
     script = "import sys, doorsight; {}; print(*sorted({{*{}}} & sys.modules.keys()))"
     for work, heavy in (
         ("doorsight.suspend('Ada')", ["flask", "onnx", "scipy", "sklearn"]),
+        ("doorsight.Site", ["flask", "onnx", "sklearn"]),
         ("list(doorsight.history())", ["av", "cv2", "onnx", "onnxruntime", "scipy", "sklearn"]),
     ):
         assert subprocess.check_output([sys.executable, "-c", script.format(work, heavy)], text=True).split() == []
