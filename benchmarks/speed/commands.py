@@ -1,27 +1,48 @@
-"""The workstation's and the board's commands, as whole processes, on a usual site and on one ten times its size.
+"""Commands as whole processes, and requests to a door, on a usual site and on one ten times its size.
 
 History, sync and the page have benchmarks of their own.
 """
 
 import os
 import subprocess
+import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from statistics import median
+
+from msgspec import Struct
 
 import doorsight as api
+from benchmarks.bus import pad_journal
 from benchmarks.common import print_table
-from benchmarks.history import fill
+from benchmarks.history import DAYS, fill
 from benchmarks.speed.arena import ONE_THREAD, PEOPLE, Arena, children_seconds
+from benchmarks.speed.footprint import looped
+from benchmarks.sync.club import working
+from doorsight.edge.bus.protocol import Endpoint, Request
+from doorsight.edge.journal.reader import Tenure
+from doorsight.edge.remote import requests
+from doorsight.trainer.doors.link import Link
+from tests.support.doors import Board
 from tests.support.programs import doorsight
 
-DOORS, EVENTS_PER_DAY = 5, 20
+DOORS, EVENTS_PER_DAY, SIGHTINGS = 5, 20, 500
 TIMES = (1, 10)
+KEY = "keys/workstation.key"
+ASKED = 5  # times for each request
+
+Timings = Iterator[tuple[str, float]]
 
 
 def commands(arena: Arena) -> None:
-    columns = [dict(_timed(lay_out(arena, times), arena.model_folder)) for times in TIMES]
-    header = ["CPU seconds", *(f"{PEOPLE * times:,} people, {DOORS * times} doors" for times in TIMES)]
-    print_table("Commands", header, ([name, *(f"{it[name]:.2f}" for it in columns)] for name in columns[0]))
+    columns = []
+    for times in TIMES:
+        site = lay_out(arena, times)
+        columns.append(dict(at_site(site, arena.model_folder)) | dict(at_door(arena, site, times)))
+    header = ["", *(f"{PEOPLE * times:,} people, {DOORS * times} doors" for times in TIMES)]
+    rows = ([name, *(f"{1000 * column[name]:,.0f}" for column in columns)] for name in columns[0])
+    print_table("Milliseconds: of CPU for a command, and on the clock for a request", header, rows)
 
 
 def lay_out(arena: Arena, times: int) -> Path:
@@ -35,15 +56,8 @@ def lay_out(arena: Arena, times: int) -> Path:
     return site
 
 
-def _timed(site: Path, models: Path) -> Iterator[tuple[str, float]]:
-    def cpu(*arguments: object) -> float:
-        before = children_seconds()
-        environment = os.environ | ONE_THREAD | {"DOORSIGHT_PASSPHRASE": "four words will do"}
-        done = subprocess.run(doorsight(*arguments), cwd=site, env=environment, capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(done.stderr)
-        return children_seconds() - before
-
+def at_site(site: Path, models: Path) -> Timings:
+    cpu = partial(_cpu_seconds, site)
     yield "`train`, the first time", cpu("train", "--models", models, "--threads", 1)
     people = api.inspect(site / "door.bundle").people
     rows = "".join(f"{name},door-{row % DOORS},Mon-Fri 08:00-18:00\n" for row, name in enumerate(people))
@@ -55,6 +69,46 @@ def _timed(site: Path, models: Path) -> Iterator[tuple[str, float]]:
     yield "`remove`", cpu("remove", people[2])
     yield "`forget`", cpu("forget", people[3], "--bundle", "door.bundle", "--yes")
     yield "`inspect`", cpu("inspect", "door.bundle")
-    yield "`keys --rotate-all`", cpu("keys", "--rotate-all")
+    yield "`keys --rotate`", cpu("keys", "--rotate", "workstation")
     yield "`backup`", cpu("backup", backup := site.with_suffix(".backup"))
     yield "`restore`", cpu("restore", backup, site.with_suffix(".restored"))
+
+
+def at_door(arena: Arena, site: Path, times: int) -> Timings:
+    """A real door and its relay, with a year of events, and sightings."""
+    cpu, board = partial(_cpu_seconds, site), Board(site, "door-0")
+    board.journal("P0")
+    pad_journal(board.state, next(iter(api.read_journal(board.state))), DAYS * EVENTS_PER_DAY * times)
+    sighting = [board.collect(number, f"P{number % 100}") for number in range(SIGHTINGS * times)][-1].name
+    video = looped(arena.door, board.folder / "camera.mkv")
+    asks: list[tuple[Request, type[Struct]]] = [
+        (requests.Describe(), requests.DoorState),
+        (requests.ReadManifest(), requests.Running),
+        (requests.Look(), requests.Picture),
+        (requests.ListNames(), requests.Names),
+        (requests.ListSightings(), requests.Sightings),
+        (requests.ReadSighting(sighting), requests.Sighting),
+    ]
+    with working(board, video), Link(board.name, Endpoint.parse(board.endpoint), site / KEY, 30) as link:
+        for request, answer in asks:
+            yield f"Request {type(request).__name__}", median(_waited(link, request, answer) for _ in range(ASKED))
+        erasures = (requests.Erase([Tenure(f"P{number}")], [], ["0" * 16]) for number in range(ASKED))
+        yield "Request Erase", median(_waited(link, request, requests.Done) for request in erasures)
+        yield "`open`", cpu("open", board.name)
+        yield "`doctor`", cpu("doctor", board.bundle, "--config", board.config, "--camera", video, may_fail=True)
+        yield "`journal --backup`", cpu("journal", board.state, "--backup", board.folder / "copy.sqlite")
+
+
+def _cpu_seconds(site: Path, *arguments: object, may_fail: bool = False) -> float:
+    before = children_seconds()
+    environment = os.environ | ONE_THREAD | {"DOORSIGHT_PASSPHRASE": "four words will do"}
+    done = subprocess.run(doorsight(*arguments), cwd=site, env=environment, capture_output=True, text=True)
+    if done.returncode and not may_fail:
+        raise RuntimeError(done.stderr)
+    return children_seconds() - before
+
+
+def _waited(link: Link, request: Request, answer: type[Struct]) -> float:
+    start = time.perf_counter()
+    link.ask(request, answer)
+    return time.perf_counter() - start

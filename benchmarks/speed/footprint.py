@@ -79,13 +79,13 @@ def _footprint(rig: Rig) -> Iterator[str]:
         return f"Peak memory, {PEOPLE:,} people, {name}: {peak:.0f} MB, or {after:.0f} MB with a reload."
 
     for size in ("640x480", "1920x1080"):
-        video = _looped(rig, site.folder / f"{size}.mkv", "-s", size)
+        video = looped(rig, site.folder / f"{size}.mkv", "-s", size)
         yield peak_memory(f"{size} H.264", str(video), "--realtime")
         with RtspCamera(site.folder).showing(video) as url:
             yield peak_memory(f"{size} over RTSP", url)
 
     # An empty scene, where the loop itself drops no frame, and as long again without reloads for comparison.
-    wall = _looped(rig, site.folder / "wall.mkv", *WALL)
+    wall = looped(rig, site.folder / "wall.mkv", *WALL)
     with Program([*command, str(wall), "--realtime"]) as daemon:
         daemon.expect(camera="ok")
         time.sleep(3)
@@ -114,7 +114,7 @@ def _footprint(rig: Rig) -> Iterator[str]:
         yield f"Idle, {scene_name}: {shares[0]:.1%} of a core with one thread, {shares[1]:.1%} with four."
 
 
-def _looped(rig: Rig, path: Path, *options: str) -> Path:
+def looped(rig: Rig, path: Path, *options: str) -> Path:
     once = path.with_stem(f"{path.stem}-once")
     encoding = ("-pix_fmt", "yuv420p", "-preset", "veryfast", "-bf", 0)  # no reordered frames, as from a camera
     subprocess.run(ffmpeg("-i", rig.clips["a"][1], *options, *encoding, once), check=True)
