@@ -149,7 +149,7 @@ def doorsight(*arguments, **options):
 
 
 def door_process(bind, state):
-    program = Program(__file__, bind, state)
+    program = Program("-m", __name__, bind, state, cwd=Path(__file__).parents[2])
     program.expect("ready")
     return program
 
