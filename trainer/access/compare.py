@@ -39,6 +39,11 @@ def access_changes(before: Manifest, after: Manifest, door: str) -> AccessChange
     return changes
 
 
+def newcomers(before: Manifest, after: Manifest) -> list[str]:
+    """Those whose face only `after` holds."""
+    return [new for old, new in _pairs(before, after) if new and not old]
+
+
 def suspended(manifest: Manifest) -> list[str]:
     """Those who are suspended by name."""
     return [name for name, rules in manifest.access.people.items() if is_suspended(rules)] if manifest.access else []

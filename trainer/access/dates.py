@@ -19,6 +19,8 @@ def read_date(text: str, order: Order | None = None) -> date:
     """`order` settles a date like 03/04/2027. Raises ValueError, with the remedy."""
     readings = _readings(text)
     days = {readings[order]} if order and len(readings) > 1 else set(readings.values())
+    if not days and text.isdecimal() and len(text) == 5:  # spreadsheets count days from 1900 or from 1904
+        raise ValueError(f"{text!r} is not a date: format the cell as a date in the spreadsheet, or write 2027-03-01")
     if not days:
         raise ValueError(f"{text!r} is not a date: write it like 2027-03-01 or 1 Mar 2027")
     if len(days) > 1:

@@ -134,7 +134,7 @@ def is_about(roll: Roll, name: str) -> Callable[[Cells], bool]:
 def _check_layout(sheet: Sheet, roll: Roll) -> None:
     for title, column in zip(sheet.header.cells, sheet.columns, strict=True):
         if column and column not in COLUMNS:
-            raise sheet.error(sheet.header, f"there is no column {title!r}; use {', '.join(COLUMNS)}")
+            raise sheet.error(sheet.header, f"there is no column {title!r}; delete it, or use {', '.join(COLUMNS)}")
         if column and sheet.columns.count(column) > 1:
             raise sheet.error(sheet.header, f"the column {title!r} is there twice")
     for line in sheet.titles:  # sorting a table may take its header along

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from doorsight.edge.bundle.format import Manifest
 from doorsight.edge.text import printable
-from doorsight.trainer.access.compare import access_changes, suspended
+from doorsight.trainer.access.compare import access_changes, newcomers, suspended
 from doorsight.trainer.changes import ChangeLog, PendingErasure
 from doorsight.trainer.doors.memory import ERASED, State
 
@@ -106,6 +106,8 @@ def gains(door: str, running: Manifest, wanted: Manifest) -> list[str]:
     sentences = [f"{name} would gain access at {door}" for name in changes.gain] or [
         f"No one would gain access at {door}"
     ]
+    if unknown := newcomers(running, wanted):
+        sentences.append(f"It does not know {listed(unknown)}: if someone was erased since, `forget` them here too")
     return sentences + ([f"{listed(changes.lose)} would lose access there"] if changes.lose else [])
 
 

@@ -30,6 +30,7 @@ def summarize(training: Training) -> str:
     alike = [f"{pair.first} and {pair.second}" for pair in record.look_alikes if not pair.same_face]
     lines += _section("Look-alikes, who may have to wait longer at the door:", _shortened(alike))
     poor = [f"{p.name}: {photo.spot.file} ({photo.flaw})" for p in record.people for photo in p.photos if photo.flaw]
+    poor = list(dict.fromkeys(poor))  # a video gives several
     lines += _section("Poor photos, enrolled all the same; a clear one would be missed less:", _shortened(poor))
     twice = [pair for pair in record.look_alikes if pair.same_face]
     doubled = [f"{pair.first} and {pair.second} seem to be one face; `doorsight rename` merges them." for pair in twice]

@@ -175,6 +175,16 @@ def test_a_restored_site_lifts_no_ban_until_that_is_confirmed(site, only_front, 
     assert last_good(only_front)[0] == read_manifest(site / "door.bundle")[0]
 
 
+def test_a_restored_site_names_an_erased_person_even_if_they_would_gain_nothing(site, only_front, doors, tmp_path):
+    suspend(site, "Bo")
+    restored = shutil.copytree(site, tmp_path / "backup")
+    api.Site(site).forget("Bo")
+    with only_front.running():
+        assert doors.sync().ok
+        result = api.Doors(restored, timeout=30).sync()
+    assert result.unconfirmed and "It does not know Bo: if someone was erased" in str(result)
+
+
 def test_events_and_sightings_are_fetched_once(site, only_front, doors):
     only_front.journal(*["Ada", None] * 3)
     approaches = [only_front.collect(number, "Ada") for number in range(3)]
