@@ -5,6 +5,7 @@ fit        the weights that `edge/liveness/fusion.py` ships, and what each cue i
 door       real people and real fakes, through the whole pipeline
 strangers  the real people, each at a door that does not know them
 simulated  prints and phones that the fitting has not seen
+cut-outs   flawless pictures of people whom the fitting has not seen
 persist    real fakes that are shown for a minute, and ten times; persist-simulated does the same with the others
 """
 
@@ -19,12 +20,12 @@ from tqdm import tqdm
 from benchmarks.common import KEPT, data_option, models_option
 from benchmarks.liveness.door import Door, in_a_row, report
 from benchmarks.liveness.fit import Trace, ablate, fit, fit_leaving_out, trace
-from benchmarks.liveness.takes import LIVE, PRINTS, photos, real_takes, simulated_takes
+from benchmarks.liveness.takes import LIVE, PRINTS, cut_out_takes, photos, portraits, real_takes, simulated_takes
 from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
 from tests.support.peers import OpenCVRecipe, float_models
 
-PARTS = ("fit", "door", "strangers", "simulated", "persist", "persist-simulated")
+PARTS = ("fit", "door", "strangers", "simulated", "cut-outs", "persist", "persist-simulated")
 FITTED_SEED, JUDGED_SEED = 0, 1  # of the simulated fakes
 
 
@@ -46,6 +47,7 @@ def main(*, data: Path, model_folder: Path, kept: Path | None, count: int, parts
         traces = pickle.loads(kept.read_bytes())
     else:
         takes = [*real, *simulated_takes(data, detector, 30, FITTED_SEED)]
+        takes += cut_out_takes(data, detector, count, FITTED_SEED)
         traces = [found for take in tqdm(takes, disable=None) if (found := trace(take, networks)).readings]
         if kept:
             kept.write_bytes(pickle.dumps(traces))
@@ -65,6 +67,10 @@ def main(*, data: Path, model_folder: Path, kept: Path | None, count: int, parts
         print(f"\nLive takes that opened with their person not enrolled: {sum(opened)} of {len(opened)}", flush=True)
     if "simulated" in parts:
         report([*map(door.show, simulated_takes(data, detector, count, JUDGED_SEED))], recipe)
+    if "cut-outs" in parts:
+        people = portraits(data, count, JUDGED_SEED)
+        theirs = Door(networks, people, dict.fromkeys(people, fit(traces)))
+        report([*map(theirs.show, cut_out_takes(data, detector, count, JUDGED_SEED))], recipe)
     if "persist" in parts:
         for ten_showings in (False, True):
             fakes = in_a_row((take for take in real if take.group == PRINTS), ten_showings=ten_showings)

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import print_table
-from benchmarks.liveness.takes import LIVE, PRINTS, SIMULATED, SPOILED, Take
+from benchmarks.liveness.takes import CUT_OUTS, LIVE, PRINTS, SIMULATED, SPOILED, Take
 from doorsight.edge.liveness.cues import CueReader
 from doorsight.edge.liveness.face_motion import FaceMotion
 from doorsight.edge.liveness.fusion import Cues, LivenessTest, Reading
@@ -19,7 +19,8 @@ from doorsight.edge.watch.sampler import is_clear
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.edge.watch.tracker import GLANCE, Track, Tracker
 
-SHARES = {LIVE: 0.35, SPOILED: 0.15, PRINTS: 0.3, SIMULATED: 0.2}  # of the fit. Within a group, takes count alike
+# Of the fit. Within a group, takes count alike
+SHARES = {LIVE: 0.35, SPOILED: 0.15, PRINTS: 0.3, SIMULATED: 0.2, CUT_OUTS: 0.05}
 HELD_BELOW = 0.28  # of the picture's height: a simulated fake's face is lower, and that of the person behind it higher
 
 
@@ -41,7 +42,7 @@ def trace(take: Take, networks: Networks) -> Trace:
         image, glanced = frame.image, frame.time
         tracker = tracker or Tracker(networks.detector, WatchSettings(), image.shape, timed)
         tracker.update(image, glanced)
-        highest = HELD_BELOW * image.shape[0] if take.group == SIMULATED else 0
+        highest = HELD_BELOW * image.shape[0] if take.group in (SIMULATED, CUT_OUTS) else 0
         found = [it for it in tracker.tracks if it.seen == glanced and it.box[1] + it.box[3] / 2 > highest]
         if found and is_clear((track := max(found, key=lambda it: it.box[3])).face):
             others = [other.box for other in tracker.tracks if other is not track]

@@ -17,12 +17,13 @@ from doorsight.edge.media.pixels import crop_inside
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import whole_pixels
 from tests.support.footage import clips_by_person, first_frame
-from tests.support.spoof_scenes import CUT_CLOSE, MEDIA, Medium, photograph, present, shaky
+from tests.support.spoof_scenes import CUT_CLOSE, FLAWLESS, MEDIA, Medium, photograph, present, shaky
 
 FPS = 10  # of what is simulated: a door uses no more frames than that
 SECONDS = 2  # of a simulated presentation
 FILLING = 1.35  # the picture's height in face heights, where a face fills it
 LIVE, SPOILED, PRINTS, SIMULATED = "live", "live, made harder", "real fakes", "simulated fakes"
+CUT_OUTS = "flawless cut-outs"
 
 
 class Take(NamedTuple):
@@ -63,6 +64,20 @@ def simulated_takes(data: Path, detector: Detector, count: int, seed: int, secon
         for number, person in enumerate(islice(cycle(clips), count)):
             frames = partial(_presented, clips, person, medium, detector, (seed, kind, number), seconds)
             yield Take(SIMULATED, str(medium), person, f"{seed}-{number}", frames)
+
+
+def portraits(data: Path, count: int, seed: int) -> dict[str, list[Image]]:
+    """A color photo each of `count` people, who are other people for each seed."""
+    people = sorted((data / "lfw/generic").iterdir())[seed * count :][:count]
+    return {folder.name: [read_image(min(folder.iterdir()))] for folder in people}
+
+
+def cut_out_takes(data: Path, detector: Detector, count: int, seed: int) -> Iterator[Take]:
+    """Each of `portraits`, held up in a clip. These often fool the networks."""
+    scenes = [path for paths in clips_by_person(data).values() for path in paths]
+    for number, (person, (photo,)) in enumerate(portraits(data, count, seed).items()):
+        frames = partial(_cut_out, photo, scenes[number % len(scenes)], detector, (seed, number))
+        yield Take(CUT_OUTS, str(FLAWLESS), person, person, frames)
 
 
 def photos(data: Path) -> dict[str, list[Image]]:
@@ -112,6 +127,11 @@ def _late(path: Path, start: int) -> Iterator[Frame]:
 def _shaken(data: Path, name: str, seed: int) -> Iterator[Frame]:
     photo = read_image(data / "spoof" / f"image_{name}.jpg")
     return _timed(shaky(photo, SECONDS * FPS, np.random.default_rng(seed), FPS))
+
+
+def _cut_out(photo: Image, scene: Path, detector: Detector, seed: Sequence[int]) -> Iterator[Frame]:
+    behind = _there_and_back(_thinned(scene), 0, SECONDS)
+    return _timed(present([photo], _largest_face(detector, photo), behind, FLAWLESS, np.random.default_rng(seed), FPS))
 
 
 def _presented(

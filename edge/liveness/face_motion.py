@@ -26,11 +26,12 @@ HOOD, NEAR = 1.35, 1.6  # times the head: what hair or a hood may fill, and what
 
 # Shifts of the face: what noise can feign, what makes a frame wholly new, and what is enough to measure the cues well
 NOISE_SHIFT, NEW_SHIFT, CLEAR_SHIFT = 0.002, 0.004, 0.025
-LIVE_GAIN = 2.0  # times by which aligning two views of a real face may well shrink their difference
+LIVE_GAIN = 3.0  # times by which aligning two views of a real face may well shrink their difference
 MOST_RIGID, MOST_FREE = 1.0, 2.0
 SLIVER, SCENE = 0.01, 0.3  # areas: of a carried edge, and of a scene that is surely seen to stay put
 
 BACKWARD = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+NO_MASK = np.empty(0, np.uint8)
 STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-4)
 
 
@@ -133,7 +134,9 @@ class _View:
         face, later = self._picture[part].astype(np.float32), later.astype(np.float32)
         fitted = np.column_stack([move[:, :2], move @ (left, top, 1)]).astype(np.float32)
         with suppress(cv2.error):
-            fitted = cv2.findTransformECC(face, later, fitted.copy(), cv2.MOTION_AFFINE, STEPS)[1].astype(np.float32)
+            # With no blur of its own: that would treat the edge of `face` unlike `later`, and misalign the two.
+            aligning = cv2.findTransformECC(face, later, fitted.copy(), cv2.MOTION_AFFINE, STEPS, NO_MASK, 1)
+            fitted = aligning[1].astype(np.float32)
         aligned, shown = (
             cv2.warpAffine(it, fitted, (width, height), flags=BACKWARD) for it in (later, np.ones_like(later))
         )

@@ -27,8 +27,8 @@ class Cues(NamedTuple):
 
 
 # From `python -m benchmarks.liveness fit`
-WEIGHTS = Cues(wide=0.9, closeup=-0.68, rigid=-1.39, carried=-1.96, free=1.5, constant=0.28)
-WITHOUT_CLOSEUP = Cues(wide=0.82, closeup=0.0, rigid=-1.89, carried=-1.96, free=1.6, constant=-0.98)
+WEIGHTS = Cues(wide=0.79, closeup=-0.57, rigid=-2.24, carried=-1.85, free=1.21, constant=-0.1)
+WITHOUT_CLOSEUP = Cues(wide=0.76, closeup=0.0, rigid=-2.48, carried=-1.84, free=1.33, constant=-1.02)
 
 
 class Evidence(NamedTuple):

@@ -19,11 +19,12 @@ class Medium:
     replay: bool = False  # a video, rather than one frame
     gray: bool = False
     close: bool = False  # cut close around the head
+    flawless: bool = False  # with no trace of paper or display, so that only its motion can give it away
 
     def __str__(self) -> str:
         kind = "phone video" if self.replay else "phone photo" if self.screen else "print"
         edge = "cut close" if self.close else "with border" if self.border else "no border"
-        return f"{'gray ' * self.gray}{kind}, {edge}"
+        return f"{'flawless ' * self.flawless}{'gray ' * self.gray}{kind}, {edge}"
 
 
 MEDIA = [
@@ -32,6 +33,7 @@ MEDIA = [
     for border in (True, False)
 ]
 CUT_CLOSE = [Medium(screen=False, border=False, gray=gray, close=True) for gray in (False, True)]
+FLAWLESS = Medium(screen=False, border=False, close=True, flawless=True)
 
 
 def present(
@@ -55,7 +57,8 @@ def present(
     sheet = None
     for index, background in enumerate(scene):
         if sheet is None or medium.replay:
-            sheet = finish(_portrait(source[index % len(source)], box, extent))
+            portrait = _portrait(source[index % len(source)], box, extent)
+            sheet = finish.resized(portrait) if medium.flawless else finish(portrait)
         shift = center + shake[index, :2] * 0.04 * face
         distance = 1 + 0.01 * shake[index, 2]
         outline = _project(extent * face / distance, tilt + 0.015 * shake[index, 3:], width) + shift
@@ -117,11 +120,13 @@ class _Finish:
         gray = cv2.cvtColor(cv2.cvtColor(portrait, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         colored = cv2.addWeighted(portrait, self._saturation, gray, 1 - self._saturation, 0)
         toned = cv2.LUT(colored, (255 * np.linspace(0, 1, 256) ** self._gamma).astype(np.uint8))
-        drawn = cv2.resize(toned, (self._width, self._height), interpolation=cv2.INTER_CUBIC)
-        sheet: Image = cv2.convertScaleAbs(drawn * self._gain + self._light)
+        sheet: Image = cv2.convertScaleAbs(self.resized(toned) * self._gain + self._light)
         if self._edge:
             cv2.rectangle(sheet, (0, 0), (self._width, self._height), (self._edge_color,) * 3, 2 * self._edge)
         return sheet
+
+    def resized(self, portrait: Image) -> Image:
+        return cv2.resize(portrait, (self._width, self._height), interpolation=cv2.INTER_CUBIC)
 
 
 def _portrait(frame: Image, box: Floats, extent: Floats) -> Image:
