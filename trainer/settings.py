@@ -15,6 +15,7 @@ VERSION = 1
 FILE_NAME = "doorsight-site.json"
 BUNDLE, PEOPLE, SIGHTINGS, SIGNING_KEY = "door.bundle", "people", "sightings", "keys/signing.key"
 DOORS = "doors"  # what is known of each door
+SCRATCH = ".doorsight-scratch-"  # the start of the folder in which a backup or a restore works
 MAX_HISTORY_DAYS = 36500
 
 

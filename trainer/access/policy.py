@@ -22,6 +22,7 @@ from doorsight.trainer.access.reader import (
     Rules,
     cells_of,
     describe,
+    keys_of,
     read_rules,
     without_suspension,
 )
@@ -247,9 +248,9 @@ def follow_names(site: Path, people: Path, names: Mapping[str, str | None]) -> N
     new = {folded(old): name for old, name in names.items()}
 
     def follow(cells: Cells) -> list[Cells] | None:
-        if folded(cells["name"]) not in new:
+        if not (old := next((key for key in keys_of(cells["name"]) if key in new), None)):
             return None
-        return [{**cells, "name": name}] if (name := new[folded(cells["name"])]) else []
+        return [{**cells, "name": name}] if (name := new[old]) else []
 
     if new and (sheet := Sheet.read(people)) and (edited := sheet.edited(follow)) != sheet:
         save(site, edited)

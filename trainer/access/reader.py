@@ -37,7 +37,7 @@ class Roll:
 
     def find(self, typed: str) -> str | None:
         """What this person is called today. A former name counts, as the file may be an old copy."""
-        keys = folded(typed), folded(typed).translate(AUTOCORRECTED)
+        keys = keys_of(typed)
         return next((found for key in keys if (found := self._current.get(key) or self._others.get(key))), None)
 
     def name(self, typed: str) -> str:
@@ -72,6 +72,11 @@ class Roll:
                 with suppress(OSError, KeyError):
                     names[folded(name)] = moved[content_of(file_digest(file))]
         return names
+
+
+def keys_of(typed: str) -> tuple[str, str]:
+    """A name in a cell, as it stands and as it may have been typed."""
+    return folded(typed), folded(typed).translate(AUTOCORRECTED)
 
 
 def read_rules(sheet: Sheet, roll: Roll, doors: Collection[str]) -> Rules:

@@ -23,12 +23,12 @@ from doorsight.trainer.access.sheet import sheet_path
 from doorsight.trainer.backup.cipher import CHUNK_BYTES, MAGIC, Decrypting, Encrypting
 from doorsight.trainer.history import store
 from doorsight.trainer.record import BUILT_IN_FEATURES, Record, read_record, record_path, trained_in, write_record
+from doorsight.trainer.settings import SCRATCH
 
 AnyPath = str | os.PathLike[str]
 
 MIN_PASSPHRASE = 8
 OUTSIDE = "outside"  # the folder for what a site was trained from, and did not hold
-SCRATCH = ".doorsight-scratch-"
 LEFT_OUT = (lock.TURN_FILE, lock.WRITING_FILE, f"{store.FILE_NAME}*", f"{SCRATCH}*", DRAFTS, "__pycache__")
 
 

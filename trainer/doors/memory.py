@@ -13,6 +13,7 @@ from doorsight.edge.bus.register import file_stem
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import Versioned, read_versioned
 from doorsight.trainer.changes import read_log
+from doorsight.trainer.history.names import Names
 from doorsight.trainer.settings import DOORS
 
 VERSION = 1
@@ -77,9 +78,10 @@ class DoorMemory:
         return private_folder(self.folder)
 
     def keep_manifests(self, manifests: Mapping[str, Manifest]) -> None:
-        logged = {} if all(manifest.identities for manifest in manifests.values()) else read_log(self.site).ids
         self.write(
-            Bundles(VERSION, {key: _renamed(each, each.identities or logged) for key, each in manifests.items()})
+            Bundles(
+                VERSION, {key: _renamed(each, each.identities or self._ids(each)) for key, each in manifests.items()}
+            )
         )
 
     def manifests(self, current: Manifest) -> dict[str, Manifest]:
@@ -89,8 +91,16 @@ class DoorMemory:
         log = read_log(self.site)
         names = {each: f"{ERASED} ({each[:4]})" for erasure in log.erasures for each in erasure.ids}
         names |= {change.person_id: change.person for change in log.changes if change.person_id and change.person}
+        if not all(manifest.identities for manifest in kept.manifests.values()):
+            names |= Names.of(self.site).today
         names |= {person_id: name for name, person_id in current.identities.items()}
         return {key: _renamed(manifest, names) for key, manifest in kept.manifests.items()}
+
+    def _ids(self, manifest: Manifest) -> dict[str, str]:
+        """For a bundle of release 0.1.0, which has none."""
+        log, names, people = read_log(self.site), Names.of(self.site), manifest.gallery.people
+        erased = {tenure.name: erasure.ids[0] for erasure in log.erasures for tenure in erasure.tenures(people, ())}
+        return log.ids | {name: found for name in people if (found := names.id_of(name, manifest.created))} | erased
 
     def _path(self, kind: type[Versioned]) -> Path:
         names = {Address: "address", LastSeen: "last-seen", Bundles: "bundles", Fetched: "fetched"}

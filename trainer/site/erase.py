@@ -44,7 +44,7 @@ from doorsight.trainer.record import (
     write_record,
 )
 from doorsight.trainer.report.html import reports_on
-from doorsight.trainer.settings import SIGHTINGS
+from doorsight.trainer.settings import SCRATCH, SIGHTINGS
 from doorsight.trainer.site.answering import Outdated
 from doorsight.trainer.site.folder import SiteFolder
 from doorsight.trainer.site.names import reissue_for_holders, what_to_do
@@ -151,6 +151,7 @@ class _Plan:
         written_to = folders | {each.bundle.resolve().parent for each in self.found}
         names = {tenure.name for tenure in self.tenures()}
         paths = [draft for folder in written_to for draft in folder.glob(DRAFTS)] + [*self.site.people.rglob(DRAFTS)]
+        paths += self.site.folder.glob(f"{SCRATCH}*")
         paths += [page for folder in folders for name in names for page in reports_on(name, folder)]
         paths += [file for file in self.site.folder.resolve().iterdir() if self._is_stray_bundle(file, names)]
         return sorted({path for path in paths if path.resolve() not in bundles + reports})

@@ -119,6 +119,16 @@ def test_a_second_name_that_is_too_unlike_to_be_deleted_unasked_is_listed(club):
     assert second.exists() == (f"may show them: {second.absolute()}" in said) != said.startswith("Erased")
 
 
+def test_a_row_as_a_spreadsheet_spells_it_and_what_a_killed_backup_left_go_too(club):
+    club.rename("Ada Byrne", "Ada O'Byrne")
+    Path("people/access.csv").write_text("name,status\nAda O\u2019Byrne,suspended\n", "utf-8")
+    Path(".doorsight-scratch-x1").mkdir()
+    shutil.copy("door.bundle", ".doorsight-scratch-x1/0.copy")
+    club.forget("Ada O'Byrne")
+    assert_no_trace(Path(), b"Byrne")
+    assert club.train().people == OTHERS
+
+
 def test_a_table_that_names_them_is_listed_and_they_are_not_called_erased(club):
     doorsight("history", "--csv", "visits.csv")
     Path("fees.csv").write_text("name,paid\nAda Byrne-Smith,yes\n")
