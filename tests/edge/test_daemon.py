@@ -16,7 +16,7 @@ from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.daemon import run
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.journal.reader import read_journal
-from doorsight.edge.media.overlay import GREEN
+from doorsight.edge.media.overlay import GRAY
 from doorsight.edge.settings import state_home
 from doorsight.export.bundle import write_bundle
 from tests.support.clients import drain, scrape
@@ -176,7 +176,7 @@ def test_record_writes_private_annotated_video_and_overwrites_nothing(bundle, vi
     run(bundle, visits, bind=endpoint, record=tmp_path / name)
     images = [frame.image for frame in video_frames(tmp_path / name)]
     assert len(images) == 45
-    assert (cv2.absdiff(images[8], (*GREEN, 0)).max(axis=2) < 30).any()
+    assert (cv2.absdiff(images[12], (*GRAY, 0)).max(axis=2) < 30).any()  # the region, on a black frame
     assert stat.S_IMODE((tmp_path / name).stat().st_mode) == 0o600
     with pytest.raises(DoorsightError, match="exists already"):
         run(bundle, visits, bind=endpoint, record=tmp_path / name)

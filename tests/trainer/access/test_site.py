@@ -21,7 +21,7 @@ SHEET = "\ufeffName;Hours;Status\r\n*;Mon-Fri 08:00-18:00;\r\nAda;;\r\n\r\n"
 @pytest.fixture
 def access(site, monkeypatch):
     monkeypatch.chdir(site.folder)
-    monkeypatch.setenv("TZ", "Europe/Berlin")
+    monkeypatch.setattr("tzlocal.get_localzone_name", lambda: "Europe/Berlin")  # it would cache $TZ for later tests
     site.sheet = site.people / "access.csv"
     site.sheet.write_bytes(SHEET.encode())
     (access := api.SiteAccess()).publish()
