@@ -61,7 +61,7 @@ def write_csv(events: Iterable[Event], file: IO[bytes]) -> None:
 
 
 def save_csv(events: Iterable[Event], path: Path) -> None:
-    check_target(path, ".csv", (codecs.BOM_UTF8 + b"seq,time,", b"seq,time,"))
+    check_target(path, (b"seq,time,", b"seq;time;"))
     with replacing(path) as file:
         file.write(codecs.BOM_UTF8)  # without it, Excel garbles names beyond ASCII
         write_csv(events, file)
@@ -72,14 +72,14 @@ def back_up_journal(state: str | os.PathLike[str], file: str | os.PathLike[str])
     source, target = _journal_in(Path(state)), Path(file)
     if target.parent.resolve() == source.parent.resolve() or (target.parent / LOCK_FILE).exists():
         raise DoorsightError(f"{target} is in a door's state folder: write the backup somewhere else.")
-    check_target(target, None, (b"SQLite format 3\0",))
+    check_target(target, (b"SQLite format 3\0",))
     with _opened(source) as db, replacing(target) as output, tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(draft := Path(scratch, FILE_NAME).absolute()),))
         with draft.open("rb") as copy:
             shutil.copyfileobj(copy, output)
 
 
-def check_target(path: Path, suffix: str | None, beginnings: tuple[bytes, ...]) -> None:
+def check_target(path: Path, beginnings: tuple[bytes, ...]) -> None:
     """Only a file of the same kind may be replaced: never a bundle, a key, a link or a device."""
     if not path.parent.is_dir() or path.name.startswith(f"{FILE_NAME}-"):  # SQLite's own, which may be empty
         raise DoorsightError(f"Can't write {path}: name a file in a folder that exists.")
@@ -87,8 +87,8 @@ def check_target(path: Path, suffix: str | None, beginnings: tuple[bytes, ...]) 
         return
     if path.is_file() and not path.is_symlink():
         with path.open("rb") as file:
-            start = file.read(32)
-        if not start or start.startswith(beginnings) or path.suffix.lower() == suffix:
+            start = file.read(32).removeprefix(codecs.BOM_UTF8)
+        if not start or start.startswith(beginnings):
             return
     raise DoorsightError(f"{path} exists and is not an earlier export, so it stays as it is: name another file.")
 

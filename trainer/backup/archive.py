@@ -67,7 +67,7 @@ def backup(file: AnyPath, passphrase: str, site: AnyPath = ".", progress: Progre
 def check_backup(target: Path, site: Path) -> None:
     if not trained_in(site):
         raise DoorsightError(f"{site.absolute()} is not a site: go to the folder in which `doorsight train` has run.")
-    check_target(target, None, (MAGIC,))
+    check_target(target, (MAGIC,))
 
 
 def restore(file: AnyPath, passphrase: str, site: AnyPath = ".") -> Backup:

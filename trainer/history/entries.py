@@ -48,7 +48,7 @@ class Entry(msgspec.Struct, frozen=True):
 def save_csv(entries: Iterable[Entry], path: Path) -> None:
     """It replaces only an earlier export: `access.csv` is a CSV file too."""
     start = ",".join(COLUMNS[:3]).encode()
-    check_target(path, None, (start, codecs.BOM_UTF8 + start, codecs.BOM_UTF8 + start.replace(b",", b";")))
+    check_target(path, (start, start.replace(b",", b";")))
     with replacing(path) as file:
         file.write(codecs.BOM_UTF8)  # without it, Excel garbles names beyond ASCII
         writer = csv.writer(codecs.getwriter("utf-8")(file))

@@ -201,8 +201,10 @@ def test_an_export_replaces_only_an_earlier_one(tmp_path):
     (tmp_path / "door.bundle").write_bytes(b"PK")
     (tmp_path / "link.csv").symlink_to("door.bundle")
     os.mkfifo(tmp_path / "pipe.csv")
+    (tmp_path / "access.csv").write_text("name,status\nBo,suspended\n")
     for flag in ("-o", "--backup"):
-        for name, code in [("door.bundle", 1), ("link.csv", 1), ("pipe.csv", 1), (f"new{flag}", 0), (f"new{flag}", 0)]:
+        others = [(name, 1) for name in ("door.bundle", "link.csv", "pipe.csv", "access.csv")]
+        for name, code in [*others, (f"new{flag}", 0), (f"new{flag}", 0)]:
             assert CliRunner().invoke(main, ["journal", str(state), flag, str(tmp_path / name)]).exit_code == code
         assert CliRunner().invoke(main, ["journal", str(state), flag, str(state / "journal.sqlite")]).exit_code == 1
     assert (tmp_path / "link.csv").is_symlink() and (tmp_path / "link.csv").read_bytes() == b"PK"
