@@ -175,6 +175,21 @@ class Policy:
         if rules is not None or people:
             access = Access("UTC", after.get(EVERYONE, ()), people)
             self.access = replace(access, timezone=self._timezone(is_needed=access.needs_clock))
+        self.warnings += self._merger_warnings(people)
+
+    def _merger_warnings(self, people: Rules) -> list[str]:
+        """Two who are merged keep the rows of both, so a guest's dates come to hold for a member who had no row."""
+        earlier = self._previous.access.people if self._previous and self._previous.access else {}
+        merged: dict[str, list[str]] = {}
+        for old, name in (self._today | dict(self.roll.renamed)).items():
+            merged.setdefault(name, []).append(old)
+        warnings = []
+        for name, own in people.items():
+            olds = merged.get(name, [])
+            if len(olds) > 1 and any(set(earlier.get(old, ())) != set(own) for old in olds):
+                access = "suspended" if is_suspended(own) else describe(own)
+                warnings.append(f"{name} now has the rows of both names, and no other access: {access}. Check them.")
+        return warnings
 
     def _names_today(self) -> dict[str, str]:
         """By the names in the bundle before. One that has no id there, or whose id was lost, is known by name."""

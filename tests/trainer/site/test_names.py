@@ -58,6 +58,15 @@ def test_a_merge_keeps_both_photos_and_a_suspension(club):
     assert "Ada Byrne;suspended;" in Path("people/access.csv").read_text()
 
 
+def test_a_merge_says_when_a_guests_dates_come_to_hold_for_a_member(club):
+    Path("people/access.csv").write_text("name,until\nBob Berg,2099-03-01\n")
+    club.access.publish()
+    assert "rows of both" not in club.rename("Bob Berg", "Guest").text
+    said = club.rename("Guest", "Ada Byrne", same_person=True).text
+    assert "Ada Byrne now has the rows of both names, and no other access: until 2099-03-01." in said
+    assert not any("rows of both" in warning for warning in club.train().warnings)
+
+
 def test_two_faces_are_merged_only_on_the_operators_word(club):
     before, old = contents(Path()), ids()
     assert "--same-person" in refusal(doorsight("rename", "Bob Berg", "Ada Byrne"))
