@@ -25,7 +25,7 @@ from doorsight.edge.text import folded
 from doorsight.edge.tools.forget import Erasure, door_erasure, remove, without_name
 from doorsight.edge.watch.collector import SIGHTINGS as COLLECTED
 from doorsight.trainer.access.policy import follow_names
-from doorsight.trainer.access.sheet import sheet_path
+from doorsight.trainer.access.sheet import ENCODINGS, sheet_path
 from doorsight.trainer.changes import Change, PendingErasure, add_to_log, read_log, write_log
 from doorsight.trainer.data import cache
 from doorsight.trainer.data.answers import FILE_NAME, Answer, read_answers, write_answers
@@ -66,7 +66,7 @@ def site_erasure(site: SiteFolder, name: str, states: Sequence[Path], progress: 
                 raise Outdated(f"The photos of {name} have changed in the meantime; look again at what would go.")
             return plan.carry_out(progress)
 
-    return Erasure(site.bundle, shown.steps(), carry_out)
+    return Erasure(site.bundle, shown.steps(), carry_out, shown.kept())
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,11 @@ class _Plan:
         cell = re.compile(rf"(?:^|[,;\t])[\"']*(?:{names})\"?(?:[,;\t]|\r?$)", re.MULTILINE | re.IGNORECASE)
         files = {file for folder in (self.site.folder, self.site.people) for file in folder.glob("*.[cC][sS][vV]")}
         files = set(filter(Path.is_file, files)) - {sheet_path(self.site.people)}
-        return sorted(file for file in files if cell.search(file.read_text("utf-8", "replace")))
+        texts = ((file, file.read_bytes().decode(encoding, "replace")) for file in files for encoding in ENCODINGS)
+        return sorted({file for file, text in texts if cell.search(text)})
+
+    def kept(self) -> list[Path]:
+        return [*self.paths("spared", "unsure"), *self.tables(), *self._unrelated_bundles()]
 
     def steps(self) -> dict[str, list[Path]]:
         other_names, said = sorted(self.names - {self.name}), self._answers_about_them()
@@ -201,6 +205,8 @@ class _Plan:
             write_record(each.bundle, replace(each.record, identities=others))
         if kept := self.paths("spared", "unsure"):
             lines.append(f"Kept, though they may show them: {', '.join(map(str, kept))}")
+        if withheld := {str(file) for traces in self.found.values() for file in traces.withheld.values()}:
+            lines.append(f"These give no key, unless you `pick` them as someone else's: {', '.join(sorted(withheld))}")
         if tables:
             lines.append(f"Kept, though they name them: {', '.join(map(str, tables))}")
         for bundle in (unrelated := self._unrelated_bundles()):
@@ -250,7 +256,7 @@ class _Plan:
 
     def _erase_names(self, tenures: list[Tenure]) -> None:
         site, names, marks = self.site, set(map(folded, self.names)), self.marks
-        ignore = tuple(sorted({face for traces in self.found.values() for face in traces.ignore}))
+        ignore = tuple(sorted({face for traces in self.found.values() for face in (*traces.ignore, *traces.withheld)}))
         answers = read_answers(site.people)
         kept = [
             answer.without(lambda face: content_of(face) in marks or face in marks)

@@ -45,6 +45,7 @@ class Traces:
     spared: set[Path] = field(default_factory=set)  # files that show them, and are someone else's or behind a link
     unsure: set[Path] = field(default_factory=set)  # files that may show them
     ignore: set[str] = field(default_factory=set)  # their faces in the files that stay
+    withheld: dict[str, Path] = field(default_factory=dict)  # by id: faces that may be theirs, and wait for a key
 
 
 def find_traces(site: SiteFolder, name: str, sources: Sequence[Path], progress: Progress | None) -> Traces | None:
@@ -73,6 +74,8 @@ class _Search:
         answers = read_answers(site.people)
         self._verdicts = Verdicts.of(answers)
         self._heirs = Succession.of(known, readings).heirs
+        self._vouched = {face for own in picks_in(answers).values() for face in own}
+        self._vouched.update(face for identity in known for face in identity.faces)
         self._trusted = reader.networks.extractor.name != "pixels"
         held = {name: identity.faces for name, identity in self._heirs.items()}
         picked = {name: [*held.get(name, ()), *picks_in(answers).get(name, ())] for name in readings}
@@ -221,6 +224,8 @@ class _Search:
             traces.ignore |= found
         elif scores.max() >= SAME:
             traces.unsure.add(file)
+            alike = {face.id for face, score in zip(faces, scores, strict=True) if score >= SAME}
+            traces.withheld |= dict.fromkeys(alike - self._vouched, file)
 
     def _identity(self, name: str) -> Identity:
         return self._heirs.get(name) or new_identity(name)
