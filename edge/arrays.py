@@ -12,7 +12,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 
 
 def unit_rows(rows: Floats) -> Floats:
-    """ZNorm each row to length 1. A zero row stays zero."""
+    """Scale each row to length 1. A zero row stays zero."""
     lengths = np.sqrt((rows * rows).sum(axis=-1, keepdims=True))
     scaled: Floats = rows / np.maximum(lengths, 1e-12)
     return scaled

@@ -21,7 +21,7 @@ SIGNING_KEY, SIGNING_PUB = "signing.key", "signing.pub"
 
 
 @dataclass
-class KeyChanges:
+class KeyringChanges:
     is_new: bool = False  # whether the folder had no keys before
     changed: list[Path] = field(default_factory=list)  # files to copy to their machines
     revoked: list[str] = field(default_factory=list)  # the names of the files whose former keys no longer count
@@ -37,7 +37,7 @@ def set_up_keys(
     revoke: Iterable[str] = (),
     rotate: Iterable[str] = (),
     rotate_all: bool = False,
-) -> KeyChanges:
+) -> KeyringChanges:
     """Add, revoke and rotate keys, and write each door's and client's list of the others.
 
     `revoke` and `rotate` take a name or a file's name; `rotate` also takes "workstation" and "signing".
@@ -48,7 +48,7 @@ def set_up_keys(
     if is_new and (revoke or rotate or rotate_all):
         raise DoorsightError(f"{folder} holds no keys: name the folder that `doorsight keys` made.")
     with holding(private_folder(folder) / ".lock", f"Another doorsight is changing {folder}: try again."):
-        ring = _Keyring(folder, KeyChanges(is_new))
+        ring = _Keyring(folder, KeyringChanges(is_new))
         if rotate_all:
             rotate = [SIGNING_KEY, *(entry.file for entry in ring.register.keys if not _is_named(entry, revoke))]
         for entry in map(ring.find, dict.fromkeys(revoke)):
@@ -79,7 +79,7 @@ def _is_named(entry: Entry, names: Iterable[str]) -> bool:
 class _Keyring:
     """Nothing is written before `save`, so a mistake in any argument changes nothing."""
 
-    def __init__(self, folder: Path, changes: KeyChanges) -> None:
+    def __init__(self, folder: Path, changes: KeyringChanges) -> None:
         self._folder, self._changes = folder, changes
         self._files = key_files(folder)
         self.register = read_register(folder, self._files.values())
@@ -135,7 +135,7 @@ class _Keyring:
                 "current one: copy it back, or if it is lost, make another with --rotate signing."
             )
 
-    def save(self) -> KeyChanges:
+    def save(self) -> KeyringChanges:
         wanted = {self._folder / SIGNING_KEY: self._new_signing_key} if self._new_signing_key else {}
         wanted[self._folder / SIGNING_PUB] = (self.register.signing or "").encode()
         written: list[tuple[Entry, list[str]]] = []

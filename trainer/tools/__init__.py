@@ -1,1 +1,1 @@
-"""The jobs behind `demo`, `evaluate` and `forget`."""
+"""The jobs behind `demo` and `evaluate`."""
