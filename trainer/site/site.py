@@ -1,11 +1,10 @@
 """`Site`: every change to a site, for the commands, the Python API and the page alike."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from doorsight.edge.bundle.format import Manifest
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import normalized
@@ -14,7 +13,6 @@ from doorsight.trainer.access.site import SiteAccess
 from doorsight.trainer.changes import Change, read_log
 from doorsight.trainer.lock import PATIENCE
 from doorsight.trainer.record import Record, Training
-from doorsight.trainer.reissue import reissue
 from doorsight.trainer.settings import BUNDLE
 from doorsight.trainer.site import answering, members, names, photos
 from doorsight.trainer.site.erase import site_erasure
@@ -141,11 +139,6 @@ class Site:
     def forget(self, name: str, *, states: Sequence[AnyPath] = (), progress: Progress | None = None) -> Outcome:
         with self.locked():
             return Outcome(self.erasure(name, states=states, progress=progress).carry_out(progress))
-
-    def reissue(self, amend: Callable[[Manifest], Manifest]) -> str:
-        """Sign the bundle again as its next revision, with only its manifest amended. Returns the new id."""
-        with self.locked():
-            return reissue(self.bundle, amend)
 
 
 def _content(photo: bytes | AnyPath, suffix: str) -> tuple[bytes, str]:

@@ -9,6 +9,7 @@ import pytest
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
 from doorsight.trainer.data.answers import Verdicts, read_answers
+from doorsight.trainer.reissue import reissue
 from tests.support.photographs import doorsight, face, pair, portrait, refusal, save
 from tests.support.sites import ADA, BOB, DAN, EVE, contents, holders, named, png, sighting_ids
 
@@ -133,14 +134,14 @@ def test_a_bundle_is_signed_again_with_only_its_manifest_amended(club):
     first = api.train().record.bundle
     before = read_manifest(Path("door.bundle"))[1]
     save(Path("people/Dan.png"), portrait(DAN))
-    second = club.reissue(lambda manifest: msgspec.structs.replace(manifest, identities={}))
+    second = reissue(club.bundle, lambda manifest: msgspec.structs.replace(manifest, identities={}))
     after = read_manifest(Path("door.bundle"), Path("keys/signing.pub"))[1]
     assert (after.revision, after.parent, after.identities) == (before.revision + 1, first, {})
     assert (after.files, after.gallery, club.record.bundle) == (before.files, before.gallery, second)
     shutil.rmtree("keys")
     doorsight("keys")
     with pytest.raises(api.DoorsightError, match="not signed with"):
-        club.reissue(lambda manifest: manifest)
+        reissue(club.bundle, lambda manifest: manifest)
 
 
 @pytest.mark.parametrize("leave", ["remove", "forget", "delete"])
