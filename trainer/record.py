@@ -266,6 +266,11 @@ def trained_in(folder: Path) -> list[Path]:
     return [record.with_name(record.name.removesuffix(SUFFIX)) for record in sorted(folder.glob(f"[!.]*{SUFFIX}"))]
 
 
+def check_is_site(folder: Path) -> None:
+    if not trained_in(folder):
+        raise DoorsightError(f"{folder.absolute()} is not a site: go to the folder in which `doorsight train` has run.")
+
+
 def write_record(bundle: Path, record: Record) -> None:
     folder = bundle.parent.resolve()
     as_named = Path(os.path.abspath(bundle.parent))  # noqa: PTH100 (it follows no link)

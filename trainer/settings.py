@@ -1,5 +1,6 @@
 """What holds for a whole site: its usual files, its time zone, and how long its history is kept."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo
@@ -8,7 +9,7 @@ import msgspec
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.schedule import time_zone
-from doorsight.edge.system.files import write_private
+from doorsight.edge.system.files import AnyPath, write_private
 from doorsight.edge.system.versioned import Versioned, read_versioned
 
 VERSION = 1
@@ -29,6 +30,12 @@ class SiteSettings(Versioned, frozen=True):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone or local_zone())
+
+
+def bundle_at(path: AnyPath) -> Path:
+    """The bundle that is named, or that of a site's folder. A linked one belongs to the site that has the link."""
+    place = Path(os.path.abspath(path))  # noqa: PTH100 (it follows no link)
+    return place / BUNDLE if place.is_dir() else place
 
 
 def read_settings(site: Path) -> SiteSettings:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -18,7 +18,7 @@ from doorsight.edge.arrays import Floats
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.edge.system.files import optional_path
+from doorsight.edge.system.files import AnyPath, optional_path
 from doorsight.edge.system.parallel import Progress, thread_count
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
@@ -54,9 +54,6 @@ from doorsight.trainer.record import (
 from doorsight.trainer.report.diagnostics import diagnose
 from doorsight.trainer.settings import BUNDLE
 from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
-
-AnyPath: TypeAlias = str | os.PathLike[str]
-
 
 _shipped_prior = lru_cache(prior_for)  # the page asks for it after each change
 

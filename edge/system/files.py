@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 DRAFTS = ".????????.part"  # what `replacing` leaves when its process is killed
 
+AnyPath = str | os.PathLike[str]
+
 
 def private_folder(path: Path) -> Path:
     """Create a folder that only its owner can enter, unless it exists."""
@@ -112,5 +114,5 @@ def stamp_of(path: Path) -> tuple[int, ...] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def optional_path(path: str | os.PathLike[str] | None) -> Path | None:
+def optional_path(path: AnyPath | None) -> Path | None:
     return None if path is None else Path(path)

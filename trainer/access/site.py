@@ -1,6 +1,5 @@
 """`SiteAccess`: changing who may enter, at once and without training."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from doorsight.edge.access import SUSPENDED, Rule, is_suspended
 from doorsight.edge.bundle.format import Manifest, read_manifest
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.system.files import AnyPath
 from doorsight.edge.text import folded, normalized
 from doorsight.trainer.access import compare
 from doorsight.trainer.access.policy import SUSPENSION, Policy, last_words, resumptions, save, site_doors
@@ -25,9 +25,9 @@ from doorsight.trainer.access.reader import (
 from doorsight.trainer.access.sheet import AccessError, Cells, Sheet, sheet_path
 from doorsight.trainer.changes import Change, add_to_log, read_log
 from doorsight.trainer.lock import PATIENCE, out_of_turn
-from doorsight.trainer.record import Outline, read_outline, record_path, trained_in
+from doorsight.trainer.record import Outline, check_is_site, read_outline, record_path, trained_in
 from doorsight.trainer.reissue import reissue
-from doorsight.trainer.settings import BUNDLE, PEOPLE, change_settings, read_settings
+from doorsight.trainer.settings import PEOPLE, bundle_at, change_settings, read_settings
 
 LIMITS = ("doors", "hours", "from", "until")
 
@@ -54,9 +54,8 @@ class AccessOutcome:
 class SiteAccess:
     """The access rules of a site's folder, or of one bundle in it. A change reaches the doors with the next sync."""
 
-    def __init__(self, path: str | os.PathLike[str] = ".", *, patience: float = PATIENCE) -> None:
-        place = Path(os.path.abspath(path))  # noqa: PTH100 (a linked bundle belongs to the site that has the link)
-        self.bundle = place / BUNDLE if place.is_dir() else place
+    def __init__(self, path: AnyPath = ".", *, patience: float = PATIENCE) -> None:
+        self.bundle = bundle_at(path)
         self.folder = self.bundle.parent
         self._patience = patience
 
@@ -191,8 +190,7 @@ class SiteAccess:
 
     @contextmanager
     def _locked(self) -> Iterator[Outline]:
-        if not trained_in(self.folder):
-            raise DoorsightError(f"{self.folder} is not a site: go to the folder in which `doorsight train` has run.")
+        check_is_site(self.folder)
         with out_of_turn(self.folder, self._patience):
             yield read_outline(self.bundle)
 

@@ -15,17 +15,23 @@ from msgspec.structs import replace
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.journal.reader import check_target
-from doorsight.edge.system.files import DRAFTS, private_file, private_folder, replacing
+from doorsight.edge.system.files import DRAFTS, AnyPath, private_file, private_folder, replacing
 from doorsight.edge.system.parallel import Progress
 from doorsight.export.revisions import history_file
 from doorsight.trainer import changes, lock, settings
 from doorsight.trainer.access.sheet import sheet_path
 from doorsight.trainer.backup.cipher import CHUNK_BYTES, MAGIC, Decrypting, Encrypting
 from doorsight.trainer.history import store
-from doorsight.trainer.record import BUILT_IN_FEATURES, Record, read_record, record_path, trained_in, write_record
+from doorsight.trainer.record import (
+    BUILT_IN_FEATURES,
+    Record,
+    check_is_site,
+    read_record,
+    record_path,
+    trained_in,
+    write_record,
+)
 from doorsight.trainer.settings import SCRATCH
-
-AnyPath = str | os.PathLike[str]
 
 MIN_PASSPHRASE = 8
 OUTSIDE = "outside"  # the folder for what a site was trained from, and did not hold
@@ -65,8 +71,7 @@ def backup(file: AnyPath, passphrase: str, site: AnyPath = ".", progress: Progre
 
 
 def check_backup(target: Path, site: Path) -> None:
-    if not trained_in(site):
-        raise DoorsightError(f"{site.absolute()} is not a site: go to the folder in which `doorsight train` has run.")
+    check_is_site(site)
     check_target(target, (MAGIC,))
 
 

@@ -1,7 +1,6 @@
 """`Doors`: all of a site's doors, for the commands, the Python API and the page alike."""
 
 import logging
-import os
 import sys
 import threading
 import time
@@ -14,7 +13,7 @@ from doorsight.edge.bus.connection import parse_address
 from doorsight.edge.bus.keys import WORKSTATION_FILE, Keys, load_keys
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.system.files import stamp_of
+from doorsight.edge.system.files import AnyPath, stamp_of
 from doorsight.edge.text import folded
 from doorsight.trainer.access.site import SiteAccess
 from doorsight.trainer.doors.by_hand import LiveView, Opening, open_by_hand
@@ -27,11 +26,10 @@ from doorsight.trainer.history.store import HistoryStore
 from doorsight.trainer.lock import out_of_turn
 from doorsight.trainer.record import last_record
 from doorsight.trainer.reissue import reissue
-from doorsight.trainer.settings import BUNDLE
+from doorsight.trainer.settings import bundle_at
 
 log = logging.getLogger(__name__)
 
-AnyPath = str | os.PathLike[str]
 OnReport = Callable[[DoorReport], object]
 
 MAX_LEAP = 1_000_000  # revisions. A door's word must not use up the count
@@ -52,8 +50,7 @@ class Doors:
     """
 
     def __init__(self, path: AnyPath = ".", *, keys: AnyPath | None = None, timeout: float = TIMEOUT) -> None:
-        place = Path(os.path.abspath(path))  # noqa: PTH100 (a linked bundle belongs to the site that has the link)
-        self.bundle = place / BUNDLE if place.is_dir() else place
+        self.bundle = bundle_at(path)
         self.folder = self.bundle.parent
         self._key_file = Path(keys) if keys else self.folder / "keys" / WORKSTATION_FILE
         self._timeout = timeout

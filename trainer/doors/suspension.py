@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from doorsight.edge.system.files import AnyPath
 from doorsight.trainer.access.site import AccessOutcome, SiteAccess
-from doorsight.trainer.doors.doors import AnyPath, Doors, OnReport
+from doorsight.trainer.doors.doors import Doors, OnReport
 from doorsight.trainer.doors.reports import SyncResult
 
 

@@ -23,7 +23,7 @@ from doorsight.trainer.history.entries import Entry
 from doorsight.trainer.history.moments import Moment, seconds_of
 from doorsight.trainer.history.names import Names
 from doorsight.trainer.history.store import DAY, FILE_NAME, HistoryStore, stated_time
-from doorsight.trainer.record import trained_in
+from doorsight.trainer.record import check_is_site
 from doorsight.trainer.settings import change_settings, read_settings
 
 PAGE = 20_000  # rows read at a time, so that a slow reader holds up no sync and no erasure
@@ -81,8 +81,8 @@ def keep_history(days: int, site: str | os.PathLike[str] = ".") -> None:
 
 def _folder_of(site: str | os.PathLike[str]) -> Path:
     folder = Path(site).parent if Path(site).is_file() else Path(site)
-    if not (folder / FILE_NAME).exists() and not trained_in(folder):
-        raise DoorsightError(f"{folder.absolute()} is not a site: go to the folder in which `doorsight train` has run.")
+    if not (folder / FILE_NAME).exists():
+        check_is_site(folder)
     return folder
 
 

@@ -17,7 +17,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, to_json
 from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.schedule import CLOCK_TOLERANCE
-from doorsight.edge.system.files import private_file
+from doorsight.edge.system.files import private_file, stamp_of
 from doorsight.edge.text import folded
 from doorsight.trainer import changes
 from doorsight.trainer.changes import ChangeLog, read_log
@@ -234,8 +234,7 @@ class HistoryStore:
 
     def _names_and_log(self) -> tuple[Names, ChangeLog]:
         """Every change of name and every erasure is logged, so they are read again only when the log has changed."""
-        path = self._site / changes.FILE_NAME
-        stamp = (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+        stamp = stamp_of(self._site / changes.FILE_NAME)
         if not self._known or self._known[0] != stamp:
             self._known = stamp, Names.of(self._site), read_log(self._site)
         return self._known[1:]

@@ -1,11 +1,11 @@
 """`Site`: every change to a site, for the commands, the Python API and the page alike."""
 
-import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.system.files import AnyPath
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import normalized
 from doorsight.edge.tools.forget import Erasure
@@ -13,12 +13,12 @@ from doorsight.trainer.access.site import SiteAccess
 from doorsight.trainer.changes import Change, read_log
 from doorsight.trainer.lock import PATIENCE
 from doorsight.trainer.record import Record, Training
-from doorsight.trainer.settings import BUNDLE
+from doorsight.trainer.settings import bundle_at
 from doorsight.trainer.site import answering, members, names, photos
 from doorsight.trainer.site.erase import site_erasure
 from doorsight.trainer.site.folder import Outcome, SiteFolder, suggestion
 from doorsight.trainer.site.members import Member
-from doorsight.trainer.train import AnyPath, retrain
+from doorsight.trainer.train import retrain
 
 
 class Site:
@@ -29,8 +29,7 @@ class Site:
     """
 
     def __init__(self, path: AnyPath = ".", *, patience: float = PATIENCE) -> None:
-        place = Path(os.path.abspath(path))  # noqa: PTH100 (a linked bundle belongs to the site that has the link)
-        self.bundle = place / BUNDLE if place.is_dir() else place
+        self.bundle = bundle_at(path)
         self.folder = self.bundle.parent
         self._site = SiteFolder(self.bundle, patience)
         self.access = SiteAccess(self.bundle, patience=patience)
