@@ -1,4 +1,4 @@
-"""Users' text: the one spelling of a name, and making any text safe to print."""
+"""Users' text: the one spelling of a name, and making any text safe to print or to put in a spreadsheet."""
 
 import re
 import unicodedata
@@ -10,6 +10,7 @@ JOINERS = "\u200c\u200d"  # unseen, but part of the spelling in Persian and in I
 WITHOUT_JOINERS = str.maketrans("", "", JOINERS)
 BLANKS = "\u034f\u115f\u1160\u2800\u3164\uffa0"  # letters and marks that are drawn as nothing
 STROKED = str.maketrans("\u00f8\u0142\u0111\u0127\u0131", "oldhi")  # Unicode does not take these apart
+FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def composed(name: str) -> str:
@@ -54,3 +55,9 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp") else c for c in text)
+
+
+def as_cell(value: object) -> object:
+    """Mark text as text where a spreadsheet would run it as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS)
+    return f"'{value}" if is_formula else value

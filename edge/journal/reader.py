@@ -19,7 +19,7 @@ from doorsight.edge.events import Event
 from doorsight.edge.journal.mark import LOCK_FILE
 from doorsight.edge.journal.writer import DAMAGED_COPIES, FILE_NAME, JournalError, connect, decode_rows, read_rows
 from doorsight.edge.system.files import replacing
-from doorsight.edge.text import spellings
+from doorsight.edge.text import as_cell, spellings
 
 PAGE = 500  # events read at a time
 COLUMNS = ("seq", "time", "door", "type", "person", "score", "liveness", "track", "bundle")
@@ -163,9 +163,3 @@ def _opened(path: Path) -> Iterator[sqlite3.Connection]:
             f"Can't use the journal {path} ({error}): check the permissions and the disk, "
             "or let `doorsight run` replace it if it is damaged."
         ) from error
-
-
-def as_cell(value: object) -> object:
-    """Mark text as text where a spreadsheet would run it as a formula."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else value

@@ -12,13 +12,12 @@ from charset_normalizer import from_bytes
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import write_private
-from doorsight.edge.text import folded, normalized
+from doorsight.edge.text import FORMULA_STARTS, folded, normalized
 from doorsight.trainer.data.people import ACCESS_FILE
 
 COLUMNS = ("name", "status", "doors", "hours", "from", "until")
 DELIMITERS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save
-FORMULA_STARTS = ("=", "+", "-", "@")
 TABLE_SUFFIXES = (".csv", ".numbers", ".ods", ".xls", ".xlsx")
 MAX_BYTES = 4 << 20
 MAX_TITLE_ROWS = 20
