@@ -30,7 +30,7 @@ from doorsight.trainer.changes import Change, PendingErasure, add_to_log, read_l
 from doorsight.trainer.data import cache
 from doorsight.trainer.data.answers import FILE_NAME, Answer, read_answers, write_answers
 from doorsight.trainer.data.identities import identities_in
-from doorsight.trainer.data.people import entries_of, former_folder
+from doorsight.trainer.data.people import entries_of, former_folder, list_people
 from doorsight.trainer.history import store
 from doorsight.trainer.lock import making_way
 from doorsight.trainer.recipe import check, is_bundle
@@ -236,7 +236,9 @@ class _Plan:
                 if now.bundle != record.bundle:  # someone was suspended meanwhile
                     note_bundle(site.bundle, now.bundle)
             raise DoorsightError(f"{self.name} is not erased, and nothing is deleted. {error}") from error
-        return what_to_do(site.bundle, training, but=self.names)
+        files = set(self.found[site].withheld.values())
+        withheld = [name for name, own in list_people(site.people).people.items() if files.issuperset(own)]
+        return what_to_do(site.bundle, training, but=self.names, withheld=withheld)
 
     def _delete_files(self, leftovers: list[Path]) -> None:
         """Their photos go last, as a second run finds the rest by them."""

@@ -85,13 +85,16 @@ def reissue_for_holders(site: SiteFolder, renames: Mapping[str, str], progress: 
     return None
 
 
-def what_to_do(bundle: Path, training: Training | None, *, but: Collection[str] = ()) -> list[str]:
-    """`but` are the people whose loss or new name goes without saying."""
+def what_to_do(
+    bundle: Path, training: Training | None, *, but: Collection[str] = (), withheld: Collection[str] = ()
+) -> list[str]:
+    """`but` are the people whose loss or new name goes without saying. The `withheld` wait for more than a training."""
     if training is None:
         return [f"No one else is enrolled, so {bundle} is deleted: stop each door, or give it a new bundle."]
     lost = [name for name in training.changes.lost if name not in but]
     renamed = {old: new for old, new in training.changes.renamed.items() if old not in but}
-    changes = dataclasses.replace(training.changes, lost=lost, renamed=renamed)
+    waiting = [name for name in training.changes.waiting if name not in withheld]
+    changes = dataclasses.replace(training.changes, lost=lost, renamed=renamed, waiting=waiting)
     return [
         *key_changes(changes),
         *training.warnings,

@@ -118,7 +118,7 @@ def test_a_second_name_that_is_too_unlike_to_be_deleted_unasked_is_listed(club):
     said = club.forget("Dan").text
     assert not own.exists() and named(portrait(DAN, 1)) is None
     assert second.exists() == (f"may show them: {second.absolute()}" in said) != said.startswith("Erased")
-    assert "Daniel" not in club.train().people
+    assert "Still waiting" not in said and "Daniel" not in club.train().people
     if second.exists():
         club.pick(second)
         assert "Daniel" in club.train().people
