@@ -54,43 +54,46 @@ def approaches(rig: Rig) -> None:
 
 def lingering(rig: Rig) -> None:
     """Each look is another news photo of the stranger: far more varied than a minute of video."""
-    header = ["Photos each", "Approaches", "Admitted, %", "Siblings", "Wrong labels", "Others, %", "After a failed try"]
-    rows = (_lingering(rig, photos, count) for photos, count in GALLERIES.items())
-    print_table(f"Strangers with {TRIES} tries; {ENROLLED} people, --fpir 0.001", header, rows)
+    header = ["Photos each", "Track", "Approaches", "Admitted, %", "Siblings", "Wrong labels", "Others", "Others, %"]
+    rows = (row for photos, count in GALLERIES.items() for row in _lingering(rig, photos, count))
+    title = f"Strangers with {TRIES} tries; {ENROLLED} people, --fpir 0.001"
+    print_table(title, [*header, "Admitted after a failed try"], rows)
 
 
-def _lingering(rig: Rig, photos: int, count: int) -> list[object]:
+def _lingering(rig: Rig, photos: int, count: int) -> Iterator[list[object]]:
     rng, files = np.random.default_rng(SEED), [rig.portraits(own[:20]) for own in rig.frequent]
     names = np.array([own[0].parent.name for own in files])
     described, looks = [rig.descriptions(own) for own in files], [seen(rig.features(own)) for own in files]
-    tried, causes, late = np.zeros((count, len(names)), bool), np.full((count, len(names)), "", object), 0
+    tried, late = np.zeros((count, len(names)), bool), Counter[str]()
+    causes = {track: np.full(tried.shape, "", object) for track in ("whole", "broken")}
     for gallery in range(count):
         enrolled, strangers = np.split(rng.permutation(len(names)), [ENROLLED])
         classifier = rig.learn([rng.permutation(described[k])[:photos] for k in enrolled]).classifier
         tried[gallery, strangers] = True
         for stranger in strangers:
             tries = rng.choice(looks[stranger], TRIES)
-            within_reach = classifier.rank(looks[stranger])[1].max() > classifier.threshold - OUT_OF_REACH
-            if within_reach and (naming := _naming(classifier, tries)):
-                pair = {names[stranger], names[enrolled[naming.person]]}
-                causes[gallery, stranger] = (
-                    "sibling" if pair in SIBLINGS else "label" if pair in MISLABELED else "other"
-                )
-                late += naming.failed_tries > 0
-    counts = Counter(causes.flat)
-    everyone, others = (percent(some, tried, names, 2) for some in (causes != "", causes == "other"))
-    return [
-        photos,
-        f"{tried.sum():,}",
-        everyone,
-        counts["sibling"],
-        counts["label"],
-        f"{counts['other']}: {others}",
-        late,
-    ]
+            if classifier.rank(looks[stranger])[1].max() < classifier.threshold - OUT_OF_REACH:
+                continue
+            for track, table in causes.items():
+                if naming := _naming(classifier, tries, broken=track == "broken"):
+                    table[gallery, stranger] = _cause({names[stranger], names[enrolled[naming.person]]})
+                    late[track] += naming.failed_tries > 0
+    for track, table in causes.items():
+        everyone, others = (percent(some, tried, names, 2) for some in (table != "", table == "other"))
+        counts = [(table == cause).sum() for cause in ("sibling", "label", "other")]
+        yield [photos, track, f"{tried.sum():,}", everyone, *counts, others, late[track]]
 
 
-def _naming(classifier: Classifier, looks: Floats) -> Naming | None:
+def _cause(pair: set[str]) -> str:
+    return "sibling" if pair in SIBLINGS else "label" if pair in MISLABELED else "other"
+
+
+def _naming(classifier: Classifier, looks: Floats, *, broken: bool = False) -> Naming | None:
+    """A `broken` track is lost after every look, so each is judged alone, at the price of the tries so far."""
     template = PooledTemplate(classifier)
-    person = next(filter(None, (template.add(look).person for look in looks)), None)
-    return None if person is None else Naming(int(person), template.tries)
+    for look in looks:
+        if person := template.add(look).person:
+            return Naming(int(person), template.tries)
+        if broken:
+            template.restart()
+    return None

@@ -6,12 +6,14 @@ import numpy as np
 
 from benchmarks.common import print_table
 from benchmarks.door.misses import CONTAMINATIONS, Door
-from benchmarks.door.rig import REPORTED_SEEDS, Rig, seen
+from benchmarks.door.rig import FLAWS, REPORTED_SEEDS, Rig, seen
 from benchmarks.door.sets import real_sets
 from doorsight.edge.arrays import Floats
 from doorsight.trainer.data.cache import file_digest
+from doorsight.trainer.report.wording import share
+from doorsight.trainer.tools.evaluate import rate_of
 
-PEOPLE = 60
+FEWER = 60  # people
 
 
 def forecasts(rig: Rig) -> None:
@@ -22,24 +24,24 @@ def forecasts(rig: Rig) -> None:
 def _expected_misses(rig: Rig) -> None:
     def row(label: str, people: list[Floats], visits: list[Floats]) -> list[object]:
         learned = rig.learn(people)
-        named = [[match.person == str(k) for match in learned.classifier.classify(own)] for k, own in enumerate(visits)]
-        expected = np.mean(np.array(learned.diagnosis.expected_misses, float))
-        return [label, len(people), 100 * float(expected), 100 - 100 * float(np.mean([np.mean(own) for own in named]))]
+        classify, expected = learned.classifier.classify, np.array(learned.diagnosis.expected_misses, float).mean()
+        missed = rate_of([[match.person != str(k) for match in classify(own)] for k, own in enumerate(visits)])
+        measured = f"{100 * missed.rate:.1f} ({100 * missed.low:.1f}-{100 * missed.high:.1f})"
+        return [label, len(people), 100 * float(expected), share(float(expected)), measured]
 
-    rows, visits = [], [rig.features(rig.portraits(photos[3:9])) for photos in rig.frequent[:PEOPLE]]
-    for flaw, count in (("plain", 1), ("mask", 1), ("smeared", 1), ("smeared", 2)):
-        photos = [rig.with_faces(rig.portraits(own[:count], flaw)) for own in rig.frequent[:PEOPLE]]
+    rows, visits = [], [rig.features(rig.portraits(photos[3:20])) for photos in rig.frequent]
+    cases = [(flaw, count, len(visits)) for flaw in ("plain", *FLAWS) for count in (1, 2)]
+    for flaw, count, size in (("plain", 1, FEWER), *cases, ("smeared", 1, FEWER), ("smeared", 2, FEWER)):
+        photos = [rig.with_faces(rig.portraits(own[:count], flaw)) for own in rig.frequent[:size]]
         people = [rig.descriptions(own) for own in photos if own]
-        rows.append(
-            row(f"LFW, {flaw}, {count} each", people, [v for v, own in zip(visits, photos, strict=True) if own])
-        )
+        rows.append(row(f"LFW, {flaw}, {count} each", people, [visits[k] for k, own in enumerate(photos) if own]))
     for name, size in (("CFP frontal", 150), ("Georgia Tech", 18), ("RMFD", 30)):
         faces = real_sets(rig)[name]
         (gallery,) = faces.galleries(size, 1, 10)
         rows.append(
             row(name, [*faces.descriptions[gallery, None]], [faces.features[faces.visits[:, k]] for k in gallery])
         )
-    print_table("Misses, %", ["Photos", "People", "Expected", "Measured"], rows)
+    print_table("Misses, %", ["Photos", "People", "Expected", "The report says", "Measured"], rows)
 
 
 def _chances(rig: Rig) -> None:

@@ -3,7 +3,6 @@
 import json
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from benchmarks.common import print_table
 from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen
-from doorsight.edge.arrays import Floats
+from doorsight.edge.arrays import Floats, Ints
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.trainer.train import train
@@ -62,10 +61,15 @@ class Door:
         ]
         return Trial(np.where(right, visits.max(axis=1), -np.inf), (features(self.others) @ gallery.T).max(axis=1))
 
-    def trials(self, default: Classifier) -> Iterator[tuple[str, Trial]]:
-        yield PEER, self.by_peer()
-        yield UNTAUGHT, self.by(load_bundle(self.trained(sightings=False)).classifier)
-        yield DEFAULT, self.by(default)
+    def errors(self, classifier: Classifier) -> Ints:
+        """Visits missed, misnamed and in all; strangers admitted and in all; the same of regulars."""
+        matches = list(zip(classifier.classify(self.visitors), self.visits, strict=True))
+        missed = sum(match.person != visit.parent.name for match, visit in matches)
+        wrong = sum(match.person not in (None, visit.parent.name) for match, visit in matches)
+        counts = [missed, wrong, len(matches)]
+        for others in (self.strangers, self.rig.features(self.photos("regulars"))):
+            counts += [admitted(classifier, others), len(others)]
+        return np.array(counts)
 
     def check_command(self, bundle: Path) -> None:
         """The cached features stand in for `identify`, so see once that it gives the same scores."""
@@ -78,25 +82,23 @@ class Door:
 
 def misses(rig: Rig) -> None:
     trials: dict[str, dict[float, list[Trial]]] = defaultdict(lambda: defaultdict(list))
-    shipped = []
+    counts: dict[tuple[str, float], Ints] = defaultdict(lambda: np.zeros(7, int))
     for contamination in CONTAMINATIONS:
-        counts = np.zeros(7, int)
         for seed in REPORTED_SEEDS:
             door = Door(rig, contamination, seed)
-            default = load_bundle(bundle := door.trained(sightings=True)).classifier
+            bundles = {UNTAUGHT: door.trained(sightings=False), DEFAULT: door.trained(sightings=True)}
             if not trials:
-                door.check_command(bundle)
-            for method, trial in door.trials(default):
-                trials[method][contamination].append(trial)
-            matches = list(zip(default.classify(door.visitors), door.visits, strict=True))
-            regulars = rig.features(door.photos("regulars"))
-            missed = sum(match.person != visit.parent.name for match, visit in matches)
-            wrong = sum(match.person not in (None, visit.parent.name) for match, visit in matches)
-            strangers = admitted(default, door.strangers), len(door.strangers)
-            counts += (missed, wrong, len(matches), *strangers, admitted(default, regulars), len(regulars))
-        missed, wrong, visits, *others = counts.tolist()
+                door.check_command(bundles[DEFAULT])
+            trials[PEER][contamination].append(door.by_peer())
+            for method, bundle in bundles.items():
+                classifier = load_bundle(bundle).classifier
+                trials[method][contamination].append(door.by(classifier))
+                counts[method, contamination] += door.errors(classifier)
+    shipped = []
+    for (method, contamination), total in sorted(counts.items()):
+        missed, wrong, visits, *others = total.tolist()
         shares = [f"{others[at]} of {others[at + 1]:,}" for at in (0, 2)]
-        shipped.append([f"{contamination:.0%}", f"{missed / visits:.1%}", f"{wrong} of {visits:,}", *shares])
+        shipped.append([method, f"{contamination:.0%}", f"{missed / visits:.1%}", f"{wrong} of {visits:,}", *shares])
 
     means = {
         method: np.array([[np.mean([t.misses(rate) for t in runs]) for rate in RATES] for runs in results.values()])
@@ -107,7 +109,9 @@ def misses(rig: Rig) -> None:
         rows.append([f"Share of OpenCV's, {name}", *(f"{a:.2f} ({b:.2f})" for a, b in means[method] / means[PEER])])
     print_table("Misses, %, at 1% (0.1%) of strangers", ["Photos spoiled", *(f"{c:.0%}" for c in CONTAMINATIONS)], rows)
     print_table(
-        "At the bundle's own threshold", ["Photos spoiled", "Misses", "Wrong names", "Strangers", "Regulars"], shipped
+        "At the bundle's own threshold",
+        ["Method", "Photos spoiled", "Misses", "Wrong names", "Strangers", "Regulars"],
+        shipped,
     )
     _plot(trials, rig.work / "det.png")
 

@@ -17,7 +17,8 @@ from doorsight.trainer.calibration.znorm import STRANGERS, Scorer
 
 SMALLEST_FPIR = 1e-6
 AIM = 0.75  # of the stated rate, for a first try; the rest is for a stranger who stays
-LOOK_ALIKE_GAIN = 0.6  # the share of a person's gain from having several faces that their look-alikes have too
+# The share of a person's gain from several faces that look-alikes have too, beyond what the pooled tail holds already.
+LOOK_ALIKE_GAIN = 0.3
 CHECKED_RATE = 0.02  # at which made-up strangers show what the whole code adds to a prototype's score
 FEWEST_ADMITTED = 10  # of a site's strangers, for a rate to count as measured on them
 MOST_CROSSED = 400  # faces
