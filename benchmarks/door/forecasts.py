@@ -10,7 +10,7 @@ from benchmarks.door.rig import FLAWS, REPORTED_SEEDS, Rig, seen
 from benchmarks.door.sets import real_sets
 from doorsight.edge.arrays import Floats
 from doorsight.trainer.data.cache import file_digest
-from doorsight.trainer.report.wording import share
+from doorsight.trainer.report.wording import forecast
 from doorsight.trainer.tools.evaluate import rate_of
 
 FEWER = 60  # people
@@ -24,10 +24,12 @@ def forecasts(rig: Rig) -> None:
 def _expected_misses(rig: Rig) -> None:
     def row(label: str, people: list[Floats], visits: list[Floats]) -> list[object]:
         learned = rig.learn(people)
-        classify, expected = learned.classifier.classify, np.array(learned.diagnosis.expected_misses, float).mean()
+        classify, expected = learned.classifier.classify, np.array(learned.diagnosis.expected_misses, float)
+        flaws = np.split(np.array(learned.diagnosis.flaws, bool), np.cumsum([len(own) for own in people])[:-1])
+        said = forecast(expected.tolist(), [bool(own.all()) for own in flaws])
         missed = rate_of([[match.person != str(k) for match in classify(own)] for k, own in enumerate(visits)])
         measured = f"{100 * missed.rate:.1f} ({100 * missed.low:.1f}-{100 * missed.high:.1f})"
-        return [label, len(people), 100 * float(expected), share(float(expected)), measured]
+        return [label, len(people), 100 * float(expected.mean()), said, measured]
 
     rows, visits = [], [rig.features(rig.portraits(photos[3:20])) for photos in rig.frequent]
     cases = [(flaw, count, len(visits)) for flaw in ("plain", *FLAWS) for count in (1, 2)]

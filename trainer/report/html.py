@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from pathlib import Path
-from statistics import fmean
 
 import jinja2
 from markupsafe import escape
@@ -28,8 +27,6 @@ def write_report(path: Path, record: Record) -> None:
     sizes |= {photo.spot: PHOTO_SIZE for person in people for photo in person.photos[:PHOTOS_SHOWN]}
     pictures = {spot: b64encode(jpeg(face, max_side=sizes[spot], quality=80)).decode() for spot, face in cut_out(sizes)}
 
-    expected = [person.expected_misses for person in people if person.expected_misses is not None]
-
     pages = jinja2.Environment(loader=jinja2.FileSystemLoader(FOLDERS), autoescape=True, trim_blocks=True)
     pages.filters.update(FILTERS)
     page = pages.get_template("report.html").render(
@@ -39,7 +36,6 @@ def write_report(path: Path, record: Record) -> None:
         learned=learned,
         pictures=pictures,
         photos_shown=PHOTOS_SHOWN,
-        misses=fmean(expected) if expected else None,
     )
     try:
         write_private(path, page.encode(errors="replace"))

@@ -1,8 +1,9 @@
 """What the report and the review page share: their templates, and plain words for figures and flaws."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from doorsight.trainer.record import Person, Photo
@@ -10,7 +11,7 @@ from doorsight.trainer.record import Person, Photo
 FOLDERS = [Path(__file__).parents[1] / "review" / name for name in ("templates", "static")]
 REPORT_TITLE = b"<title>doorsight training report</title>"
 SMALL_FACE = 40  # pixels across
-OFTEN_MISSED = 0.15
+RARELY_MISSED, OFTEN_MISSED = 0.02, 0.15
 
 FLAWS = {
     "masked": ("Face covered", "Add a photo that shows the nose and mouth."),
@@ -39,11 +40,24 @@ def count(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def share(rate: float | None) -> str:
-    """An expected rate, no more exactly than it is known."""
-    if rate is None:
+def expected_misses(people: Sequence[Person]) -> str:
+    rates = [person.expected_misses for person in people if person.expected_misses is not None]
+    if not rates or len(rates) < len(people):
         return "not known"
-    return "under 2%" if rate < 0.02 else f"about {rate if rate < 0.2 else round(rate * 20) / 20:.0%}"
+    return forecast(rates, [all(map(flaw, person.photos)) for person in people])
+
+
+def forecast(rates: Sequence[float], flawed: Sequence[bool]) -> str:
+    """The mean of people's expected misses, no more exactly than it is known.
+
+    A poor photo may be far poorer than it measures. So where such photos cause most misses, the figure is a floor.
+    """
+    rate = fmean(rates)
+    figure = f"{rate if rate < 0.2 else round(rate * 20) / 20:.0%}"
+    from_poor = sum(own for own, is_flawed in zip(rates, flawed, strict=True) if is_flawed or own >= OFTEN_MISSED)
+    if from_poor > sum(rates) / 2:
+        return f"{figure} or more" if rate >= RARELY_MISSED else "not known"
+    return f"about {figure}" if rate >= RARELY_MISSED else f"under {RARELY_MISSED:.0%}"
 
 
 def one_in(rate: float) -> str:
@@ -59,7 +73,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "flaw": flaw,
     "advice": advice,
     "count_of": count,
-    "share": share,
+    "expected_misses": expected_misses,
     "one_in": one_in,
     "when": when,
 }
