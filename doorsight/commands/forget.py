@@ -35,5 +35,3 @@ def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_
     with batch_job() as progress:
         for erasure in erasures:
             options.say(erasure.carry_out(progress))
-    if any(erasure.kept for erasure in erasures):
-        raise click.ClickException("The erasure is not whole: look at what is kept, and delete what is theirs.")

@@ -26,7 +26,6 @@ class Erasure:
     place: Path
     steps: dict[str, list[Path]]  # a phrase, and the files that it is about
     carry_out: Callable[[Progress | None], str]  # returns what the operator has to know afterwards
-    kept: Sequence[Path] = ()  # what may show or name them, and is left to the operator
 
     def preview(self) -> str:
         lines = [f"{self.place}:"]

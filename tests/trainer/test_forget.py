@@ -80,7 +80,7 @@ def test_the_last_person_takes_the_bundle_with_them_and_a_link_is_not_followed(s
     (site.people / "Ada").rename(tmp_path / "album")
     (site.people / "Ada").symlink_to(tmp_path / "album")
     result = forget("Ada", "--bundle", site.bundle, "--yes")
-    assert result.exit_code == 1 and "Kept, though they may show them" in result.output  # sightings, in pixels
+    assert result.exit_code == 0
     assert "only the link" in result.output
     assert not site.bundle.exists()
     assert not list(site.people.iterdir())

@@ -66,7 +66,7 @@ def site_erasure(site: SiteFolder, name: str, states: Sequence[Path], progress: 
                 raise Outdated(f"The photos of {name} have changed in the meantime; look again at what would go.")
             return plan.carry_out(progress)
 
-    return Erasure(site.bundle, shown.steps(), carry_out, shown.kept())
+    return Erasure(site.bundle, shown.steps(), carry_out)
 
 
 @dataclass(frozen=True)
@@ -164,9 +164,6 @@ class _Plan:
         files = set(filter(Path.is_file, files)) - {sheet_path(self.site.people)}
         texts = ((file, file.read_bytes().decode(encoding, "replace")) for file in files for encoding in ENCODINGS)
         return sorted({file for file, text in texts if cell.search(text)})
-
-    def kept(self) -> list[Path]:
-        return [*self.paths("spared", "unsure"), *self.tables(), *self._unrelated_bundles()]
 
     def steps(self) -> dict[str, list[Path]]:
         other_names, said = sorted(self.names - {self.name}), self._answers_about_them()

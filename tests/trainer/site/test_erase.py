@@ -63,7 +63,7 @@ def test_the_face_is_found_under_other_names_and_in_other_folders(club):
     save(Path("people/former/A. B..png"), portrait(ADA, 5))
     group = save(Path("people/Cy Young/party.png"), pair(face(ADA, 6), face(EVE)))
     said = (result := forget()).stdout
-    assert result.exit_code == 1
+    assert result.exit_code == 0  # no face of theirs opens, so a script must go on to send the bundle
     assert "under another name: A. B., Ada (2)" in said
     assert sorted(path.name for path in Path("people").rglob("*.png")) == ["Bob Berg.png", "Cy Young.png", "party.png"]
     assert f"Kept, though they may show them: {group.absolute()}" in said and "Erased" not in said
@@ -128,7 +128,7 @@ def test_a_second_name_that_is_too_unlike_to_be_deleted_unasked_is_listed(club):
 def test_a_table_that_names_them_is_found_however_it_was_saved(club, encoding):
     club.rename("Ada Byrne", "Ad\u00e9le")
     Path("visits.csv").write_text("date,person\n2027-03-01,Ad\u00e9le\n", encoding)
-    assert [path.name for path in club.erasure("Ad\u00e9le").kept] == ["visits.csv"]
+    assert f"name them: {Path('visits.csv').absolute()}" in club.forget("Ad\u00e9le").text
 
 
 def test_a_row_as_a_spreadsheet_spells_it_and_what_a_killed_backup_left_go_too(club):
