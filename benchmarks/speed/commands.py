@@ -67,7 +67,7 @@ def at_site(site: Path, models: Path) -> Timings:
     yield "`pick`", cpu("pick", site / "people" / f"{people[0]}.jpg", 1)
     yield "`rename`", cpu("rename", people[1], "Ada")
     yield "`remove`", cpu("remove", people[2])
-    yield "`forget`", cpu("forget", people[3], "--bundle", "door.bundle", "--yes")
+    yield "`forget`", cpu("forget", people[3], "--bundle", "door.bundle", "--yes", may_fail=True)
     yield "`inspect`", cpu("inspect", "door.bundle")
     yield "`keys --rotate`", cpu("keys", "--rotate", "workstation")
     yield "`backup`", cpu("backup", backup := site.with_suffix(".backup"))

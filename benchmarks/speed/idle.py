@@ -98,7 +98,8 @@ def _notice(arena: Arena, video: Path, idle_key_frames: bool) -> list[float]:
     """Played on the video's own clock, to which the work on each frame is added, as it would hold up a live one."""
     pipeline, demand = Pipeline(arena.door.networks, arena.door.classifier, WatchSettings()), Demand()
     settings, ticks = CameraSettings(idle_key_frames=idle_key_frames), count(-1)
-    visit, noticed = ABSENT + ENTERING + PRESENT, {}
+    visit = ABSENT + ENTERING + PRESENT
+    noticed: dict[int, float] = {}
     busy_until, worked = 0.0, time.process_time()
     with av.open(video) as stream:
         for frame in decode_stream(stream, settings, 1, demand, lambda: next(ticks) / FPS):

@@ -23,7 +23,7 @@ HEADER = ["Video", "Frames a second", "Visits", "Opened", OURS, "Decoding alone"
 
 class Visits(NamedTuple):
     title: str
-    count: int
+    takes: int
     video: Path
 
 
@@ -89,4 +89,4 @@ def _row(arena: Arena, bundle: Path, shown: Visits) -> list[object]:
     opened = sum(event["liveness"] == "live" for event in decisions(results[OURS][0].lines))
     theirs = (start + decoding[every] + recipe * frames / every for every in (1, 3))
     ratios = (f"{per_second(cost)} ({cost / ours:.1f}x)" for cost in theirs)
-    return [shown.title, round(frames / seconds), shown.count, opened, *map(per_second, (ours, decoding[0])), *ratios]
+    return [shown.title, round(frames / seconds), shown.takes, opened, *map(per_second, (ours, decoding[0])), *ratios]
