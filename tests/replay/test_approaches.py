@@ -97,7 +97,7 @@ def test_a_track_that_changes_hands_gives_each_person_their_event(pipeline, clip
 
 def test_a_name_does_not_stay_on_the_next_face(pipeline, clip):
     door = pipeline("ac")
-    step(door, clip("a/help")[:9])
+    step(door, clip("a/help")[:15])
     assert [seen.person for seen in door.in_view] == ["a"]
     step(door, clip("b/milk")[:6], 9)
     assert [seen.person for seen in door.in_view] == [None]
