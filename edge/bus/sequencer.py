@@ -73,8 +73,10 @@ class Sequencer:
 
     def _take_status(self, status: Status) -> list[Message]:
         ready: list[Message] = []
-        # Events since the last status may be of a run that only this one names, so they say nothing of a restore.
-        known = self._stated if status.journal == self._journal else self._latest
+        known = self._latest
+        if status.journal == self._journal and status.runs and self._latest <= status.seq:
+            # Events since the last status may be of the run that this one is the first to name. They show no restore.
+            known = max(self._stated, min(self._latest, status.runs[-1][1]))
         agreed = Position(self._journal, known, self._runs).within(status.journal, status.runs).seq
         shared = min(agreed if agreed < known else self._latest, status.seq)
         if shared < self._latest:

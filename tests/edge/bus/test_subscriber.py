@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import shutil
 import signal
 import threading
@@ -128,6 +129,15 @@ def test_an_event_that_comes_before_the_status_of_a_plain_restart_is_no_sign_of_
     assert not order.missing
 
 
+@pytest.mark.parametrize("seq", [2, 3, 4])
+def test_a_restore_is_noticed_though_no_status_came_since_the_backup(seq):
+    order = Sequencer(since=None)
+    for message in (status(1, runs=(("a", 0),)), event(2), event(3)):
+        order.take(message)
+    order.take(status(seq, runs=(("a", 0), ("b", 1), ("c", seq))))
+    assert (order.missing.since, order.missing.until) == (1, seq)
+
+
 def test_an_event_of_a_new_history_that_comes_before_its_status_stays_live():
     order = Sequencer(since=None)
     order.take(status(5, runs=(("a", 0),)))
@@ -218,6 +228,7 @@ def test_age_includes_the_time_a_frozen_door_took_to_answer(endpoint, tmp_path):
         door.tell("Ada")
         (seen,) = take(subscriber, 1)
         door.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, door.process.pid, os.WSTOPPED | os.WNOWAIT)
         threading.Timer(0.5, door.process.send_signal, [signal.SIGCONT]).start()
         assert subscriber.age(seen, 30) >= 0.5
 
