@@ -99,7 +99,7 @@ def test_a_name_does_not_stay_on_the_next_face(pipeline, clip):
     door = pipeline("ac")
     step(door, clip("a/help")[:15])
     assert [seen.person for seen in door.in_view] == ["a"]
-    step(door, clip("b/milk")[:6], 9)
+    step(door, clip("b/milk")[:45], 15)  # an admitted face is sampled every 1.2 s
     assert [seen.person for seen in door.in_view] == [None]
 
 
