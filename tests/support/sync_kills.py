@@ -73,4 +73,4 @@ def kill_during_syncs(site: Path, board: Board, camera: str, kills: int, seed: i
 
 
 def _files(folder: Path) -> dict[Path, bytes]:
-    return {file.relative_to(folder): file.read_bytes() for file in folder.glob("*/*")}
+    return {file.relative_to(folder): file.read_bytes() for file in folder.glob("*/[!.]*")}
