@@ -9,6 +9,7 @@ import socket
 import stat
 import subprocess
 import sys
+import sysconfig
 import threading
 import zipfile
 from contextlib import contextmanager
@@ -128,7 +129,9 @@ def wheels(tmp_path):
         (folder := tmp_path / f"wheels-{version}").mkdir()
         info = f"doorsight-{version}.dist-info"
         with zipfile.ZipFile(folder / f"doorsight-{version}-py3-none-any.whl", "w") as wheel:
-            wheel.writestr("checkout.pth", "\n".join([str(SCRIPTS.parent), *sys.path]))
+            # As a site folder, ours also brings the editable install's mapping of folders to packages.
+            ours = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+            wheel.writestr("checkout.pth", "\n".join([str(SCRIPTS.parent), *sys.path, ours]))
             wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: doorsight\nVersion: {version}\n")
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
             wheel.writestr(f"{info}/entry_points.txt", f"[console_scripts]\ndoorsight = {entry}\n")
