@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -89,7 +90,7 @@ class Board:
         command = [f"{self.root}{word}" if word.startswith("/") else word for word in shlex.split(line)]
         config = self.etc / "doorsight.toml"
         text = config.read_text().replace("tcp://*:", "tcp://127.0.0.1:")
-        config.write_text(text.replace("5556", str(free_port())).replace("5557", str(free_port())))
+        config.write_text(re.sub(r"\b555[67]\b", lambda _: str(free_port()), text))
         with (
             self._notify_socket() as address,
             Program([*command, "--json", *flags], {"NOTIFY_SOCKET": address}) as door,
