@@ -119,6 +119,27 @@ def test_home_assistant_finds_a_door_its_events_and_its_end(tmp_path, port, endi
 
 
 @needs_broker
+def test_a_hint_reaches_the_sensor_that_can_drive_a_lamp(tmp_path, port):
+    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}")
+    with (
+        broker(tmp_path, port),
+        watching(port) as seen,
+        Door() as door,
+        doorsight("mqtt", door.endpoint, "--config", tmp_path / "door.toml") as bridge,
+    ):
+        bridge.expect("Following")
+        sensor = json.loads(wait_for(lambda: [text for topic, text, _ in seen if topic.endswith("/hint/config")])[0])
+
+        def shown():
+            door.publisher.status(camera="ok", fps=30, bundle="3f2a9c1e", hint="more_light")
+            states = map(json.loads, on(seen, sensor["state_topic"]))
+            return [Template(sensor["value_template"]).render(value_json=state) for state in states]
+
+        with door.turn:
+            wait_for(lambda: "more_light" in shown())
+
+
+@needs_broker
 def test_a_denial_reaches_home_assistant_and_a_listener_with_its_reason(tmp_path, port):
     (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}\nmax_age_seconds = 10")
     with (

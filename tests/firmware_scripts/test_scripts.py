@@ -236,7 +236,9 @@ def test_one_command_sets_a_door_up_and_one_shuts_a_lost_laptop_out(board, set_u
     assert not list((board.root / "home").iterdir())
     assert not {"signing.key", "workstation.key"} & {path.name for path in board.etc.rglob("*")}
 
-    lost, new = Path.cwd(), shutil.copytree(Path.cwd(), tmp_path / "new")  # the backup is older than the ban
+    lost, new = Path.cwd(), tmp_path / "new"
+    api.backup(tmp_path / "club.backup", "a long passphrase", lost)  # it is older than the ban
+    api.restore(tmp_path / "club.backup", "a long passphrase", new)
     with serving(board) as address:
         api.SiteAccess(lost).suspend("Bo")
         assert api.Doors(lost, timeout=30).sync(address).ok
