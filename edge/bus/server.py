@@ -1,4 +1,4 @@
-"""A door's sockets, and the one thread that owns them: the live feed, catch-up, and the check of clients' keys."""
+"""A door's sockets, and the one thread that owns them: the live feed, catch-up, and the check of clients."""
 
 import logging
 import threading
@@ -18,6 +18,7 @@ import zmq
 from zmq.utils import z85
 
 from doorsight.edge.bus.keys import Caller, Keys
+from doorsight.edge.bus.local_users import other_users_on
 from doorsight.edge.bus.protocol import (
     INVALID,
     MAX_REQUEST_BYTES,
@@ -123,6 +124,7 @@ class Server:
         if self._keys:
             socket.curve_server = True
             socket.curve_secretkey = self._keys.secret.encode()
+        if self._keys or not endpoint.path:
             # Only both together refuse everyone when the gate does not answer.
             socket.zap_domain = b"doorsight"
             socket.zap_enforce_domain = 1
@@ -143,7 +145,7 @@ class Server:
     def _serve(self) -> None:
         handlers: dict[Socket, Callable[[], object]] = {
             self._alarm: self._send_late_replies,
-            self._gate: lambda: self._check_key(self._gate.recv_multipart()),
+            self._gate: lambda: self._check_client(self._gate.recv_multipart()),
             self._live: lambda: self._note_subscription(self._live.recv_multipart()),
             self._catchup: lambda: self._reply(self._catchup.recv_multipart(copy=False)),
         }
@@ -177,12 +179,15 @@ class Server:
         elif frames[0].startswith(b"\x01"):
             self.joins += 1
 
-    def _check_key(self, frames: list[bytes]) -> None:
+    def _check_client(self, frames: list[bytes]) -> None:
         """Answer libzmq's question whether a client may connect (ZeroMQ RFC 27)."""
         version, request_id, _domain, address, _identity, mechanism, *credentials = frames
         key = z85.encode(credentials[0]).decode() if mechanism == b"CURVE" else ""
-        is_allowed = key in self._callers
-        if not is_allowed:
+        if not self._keys:  # libzmq does not say which connection this is, so none is taken while one is another's
+            others = other_users_on(self.endpoint.port, self.catchup.port)
+            if not (is_allowed := not others):
+                self._complain("Refused a client of user %d: other users need `doorsight keys --client`.", min(others))
+        elif not (is_allowed := key in self._callers):
             self._complain(
                 "Refused a client at %s, whose key %s is not on this door's list: `doorsight keys --client` adds one.",
                 address.decode(errors="replace"),

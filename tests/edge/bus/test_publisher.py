@@ -1,8 +1,11 @@
 import json
+import os
 import random
 import resource
 import signal
 import socket
+import subprocess
+import sys
 import time
 from contextlib import ExitStack
 
@@ -15,7 +18,7 @@ from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status, to_json
 from doorsight.edge.journal.reader import read_journal
-from tests.support.bus import ANY_PORT, Door, beat, decision, door_process, joined, plain, take, wait_for
+from tests.support.bus import ANY_PORT, PATIENCE, Door, beat, decision, door_process, joined, plain, take, wait_for
 from tests.support.disks import full_disk
 
 
@@ -197,3 +200,27 @@ def test_through_kills_a_subscriber_gets_exactly_the_journal(endpoint, tmp_path)
     events = [to_json(message) for message in seen if message and message.type != "status"]
     assert events == [to_json(found) for found in read_journal(tmp_path)]
     assert len(events) > 5
+
+
+AS_NOBODY = """
+import os, sys, zmq
+os.setuid(65534)
+for kind, endpoint in ((zmq.SUB, sys.argv[1]), (zmq.DEALER, sys.argv[2])):
+    with zmq.Context() as context, context.socket(kind) as socket:
+        socket.linger = 0
+        events = socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH)
+        socket.connect(endpoint)
+        print(zmq.Event(int.from_bytes(events.recv_multipart()[0][:2], sys.byteorder)).name)
+        socket.disable_monitor()
+        events.close()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root on Linux can act as another user")
+def test_a_door_without_keys_serves_no_other_user_of_the_machine():
+    with Door() as door:
+        command = [sys.executable, "-c", AS_NOBODY, door.endpoint, door.catchup]
+        heard = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=True).stdout
+        assert heard.split() == ["HANDSHAKE_FAILED_AUTH"] * 2
+        with Subscriber(door.endpoint) as own:
+            assert take(own, 1, Status)
