@@ -20,7 +20,7 @@ from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.relay.switches import CommandSwitch, open_switch
 from doorsight.edge.relay.wiring import noting
 from doorsight.edge.schedule import WallClock
-from doorsight.edge.system.systemd import Notifier
+from doorsight.edge.system.systemd import Notifier, logs_output
 from doorsight.edge.text import printable
 
 log = logging.getLogger(__name__)
@@ -47,6 +47,7 @@ class Relay:
         self._flaw: str | None = None
         self._limits: list[str] = []
         self._checked_at = -STATUS_INTERVAL
+        self._shows_names = not logs_output()  # the journal has the name for each seq, until it is erased
 
     @property
     def problem(self) -> str | None:
@@ -87,7 +88,7 @@ class Relay:
             for reporter in self._reporters:
                 if reporter.connection.door == event.door and reason != REPEAT:
                     reporter.outcomes.append(outcome)
-        who = event.person or ("an opening by hand" if event.type == "opened" else "someone")
+        who = (self._shows_names and event.person) or ("an opening by hand" if event.type == "opened" else "someone")
         return printable(f"{timestamp()} {verdict} {who} at {event.door}, seq {event.seq}: {reason}.")
 
     def _objection(self, event: Event) -> str | None:

@@ -10,6 +10,14 @@ from doorsight.edge.text import printable
 PINGS_PER_PERIOD = 4
 
 
+def logs_output() -> bool:
+    """Whether standard output goes to the system's log, which no erasure reaches."""
+    with suppress(OSError):
+        output = os.fstat(1)
+        return os.environ.get("JOURNAL_STREAM") == f"{output.st_dev}:{output.st_ino}"
+    return False
+
+
 class Notifier:
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")

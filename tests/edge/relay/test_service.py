@@ -256,3 +256,11 @@ def test_the_relay_does_not_start_unsafely(endpoint, options, sentence):
     result = CliRunner().invoke(main, ["relay", endpoint, *options])
     assert result.exit_code == 1
     assert sentence in result.stderr
+
+
+@pytest.mark.parametrize(("is_system_log", "who"), [(True, "someone"), (False, "Ada")])
+def test_no_name_goes_to_the_system_log(door, site, monkeypatch, is_system_log, who):
+    output = os.fstat(1)  # as a service's children inherit the variable, it counts only if it names their own output
+    monkeypatch.setenv("JOURNAL_STREAM", f"{output.st_dev}:{output.st_ino + (not is_system_log)}")
+    event = door.see()
+    assert f"Granted {who} at front, seq {event.seq}" in site.relay().handle(site.next())
