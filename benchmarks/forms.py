@@ -38,10 +38,8 @@ def embed(visions: dict[str, Networks], photos: list[Path]) -> tuple[list[Path],
     kept, rows = [], []
     for photo in photos:
         for crop in file_crops(visions[FLOAT], photo)[:1]:
-            assert crop.landmarks is not None
-            aligned = crop.embedder.crop(crop.image, crop.landmarks)
             kept.append(photo)
-            rows.append([visions[form].embedder.embed([aligned])[0] for form in FORMS])
+            rows.append([visions[form].embedder.embed([crop.aligned])[0] for form in FORMS])
     return kept, dict(zip(FORMS, np.swapaxes(rows, 0, 1), strict=True))
 
 

@@ -15,12 +15,11 @@ from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.bundle import write_bundle
 from doorsight.trainer.calibration.prior import prior_for
-from doorsight.trainer.data.enhance import describe
 from doorsight.trainer.fit import fit
 from doorsight.trainer.types import Enrolled, LearningSettings
 from tests.support.cameras import BoardCamera, RtspCamera
 from tests.support.clients import scrape
-from tests.support.footage import first_frame
+from tests.support.footage import described, first_frame
 from tests.support.programs import Program, doorsight, ffmpeg, require
 
 STARTS = 15
@@ -138,9 +137,7 @@ def _frame_counts(site: Site) -> np.ndarray:
 
 def _crowd(rig: Rig) -> Classifier:
     """One real person among synthetic ones, whose features are the real ones' turned at random."""
-    assert rig.networks.detector
-    photo = first_frame(rig.clips["a"][0])
-    real = describe(rig.networks, photo, rig.networks.detector.detect(photo, min_score=0.7).landmarks[0])
+    real = described(rig.networks, first_frame(rig.clips["a"][0]))
     chance = np.random.default_rng(0)
     others = [unit_rows(real[:, chance.permutation(real.shape[1])]) for _ in range(PEOPLE - 1)]
     names = ["a", *(f"person {number}" for number in range(1, PEOPLE))]

@@ -11,7 +11,7 @@ from doorsight.edge.recognition.znorm import SIGMA
 
 POOLED_LOOKS = 8
 RETRY_PRICE = 0.3 * SIGMA  # of any try but the first, which has most of the stranger rate
-TRY_PRICE = 0.25 * SIGMA  # times the logarithm of the number of tries
+TRY_PRICE = 0.5 * SIGMA  # times the logarithm of the number of tries, for a look that stands alone
 
 
 class PooledTemplate:
@@ -39,7 +39,9 @@ class PooledTemplate:
 
     def _price(self, agreement: float) -> float:
         """`agreement` is the length of the looks' mean."""
-        gallery, for_tries = self._classifier.gallery, TRY_PRICE * math.log(self.tries + 1)
+        # The more looks a mean has, the less one more can change it, and the less of a new chance that is.
+        for_tries = TRY_PRICE * math.log(self.tries + 1) / math.sqrt(len(self._looks))
+        gallery = self._classifier.gallery
         if gallery.approach_margin is not None:
             return for_tries + math.hypot(RETRY_PRICE, gallery.approach_margin)
         price = for_tries + RETRY_PRICE * (self.tries > 0)

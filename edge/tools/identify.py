@@ -22,6 +22,7 @@ from doorsight.edge.system.parallel import Progress, counted, in_threads, thread
 from doorsight.edge.text import printable
 from doorsight.edge.vision.crops import FaceCrop, photo_crops
 from doorsight.edge.vision.models import Networks
+from doorsight.edge.watch.second_look import features_to_judge
 from doorsight.edge.watch.video import file_crops, split_at_cuts
 
 BATCH = 16  # files whose faces are embedded in a row, and classified in one call
@@ -84,15 +85,14 @@ class Recognizer:
             files += media_in(path) if path.is_dir() else [path]
         size = max(1, min(BATCH, len(files)) // self.threads)
         shares = (files[start : start + size] for start in range(0, len(files), size))
-        embedded = chain.from_iterable(in_threads(self._embed, shares, self.threads))
-        return self._name_in_batches(counted(embedded, len(files), "Identifying", progress))
+        results = chain.from_iterable(in_threads(self._identify_files, shares, self.threads))
+        return counted(results, len(files), "Identifying", progress)
 
-    def _embed(self, files: list[Path]) -> list[_Read]:
+    def _identify_files(self, files: list[Path]) -> list[Identified]:
         """One stage at a time: the embedder would push the code that finds faces out of the processor's cache."""
         found = [self._read(path) for path in files]
-        for crop in chain.from_iterable(read.crops for read in found):
-            _ = crop.feature
-        return found
+        faces = iter(self._name([crop for read in found for crop in read.crops]))
+        return [Identified(path, _largest_first(islice(faces, len(crops))), error) for path, crops, error in found]
 
     def _read(self, path: Path) -> _Read:
         try:
@@ -107,16 +107,11 @@ class Recognizer:
         ranked = sorted(zip(faces, crops, strict=True), key=lambda pair: pair[0].score)
         return list({face.track: crop for face, crop in ranked}.values())
 
-    def _name_in_batches(self, files: Iterator[_Read]) -> Iterator[Identified]:
-        while batch := list(islice(files, BATCH)):
-            faces = iter(self._name([crop for read in batch for crop in read.crops]))
-            for path, crops, error in batch:
-                yield Identified(path, _largest_first(islice(faces, len(crops))), error)
-
     def _name(self, crops: list[FaceCrop]) -> list[Face]:
         if not crops:
             return []
-        matches = self.bundle.classifier.classify(np.stack([crop.feature for crop in crops]))
+        classifier = self.bundle.classifier
+        matches = classifier.classify(features_to_judge(classifier, crops))
         return [
             Face(match.person, match.closest, match.score, crop.face.shown_box, crop.face.frame)
             for match, crop in zip(matches, crops, strict=True)

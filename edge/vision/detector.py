@@ -12,7 +12,8 @@ from doorsight.edge.vision.runtime import Network
 
 STRIDES = (8, 16, 32)
 CELL_PARTS = ("cls", "obj", "bbox", "kps")  # a cell's 16 values: two logits, a box and five landmarks
-MAX_OVERLAP = 0.3
+MAX_OVERLAP, VOTING_OVERLAP = 0.3, 0.5
+TRUST_STEP = 0.1  # of the score, for each factor of e in a detection's weight
 
 
 class Detector:
@@ -20,9 +21,20 @@ class Detector:
         self._network = network
 
     def detect(self, image: Image, *, scale: float = 1.0, min_score: float = 0.9) -> Faces:
-        """The faces in `image`, most confident first. `scale` resizes what the network sees, not the result."""
-        if scale != 1:
-            image = shrink(image, scale)
+        """The faces in `image`, most confident first. `scale` resizes what the network sees, not the result.
+
+        Several cells find each face. The best gives its box, and all vote on its landmarks, which steadies them.
+        """
+        cells = self.cells(image if scale == 1 else shrink(image, scale), min_score)
+        if not len(cells):
+            return cells
+        best = cells[list(cv2.dnn.NMSBoxes(cells.boxes.astype(int).tolist(), cells.scores.tolist(), 0, MAX_OVERLAP))]
+        votes = (best.overlaps(cells) > VOTING_OVERLAP) * trust(cells.scores)
+        landmarks = votes @ cells.landmarks.reshape(-1, 10) / np.maximum(votes.sum(axis=1, keepdims=True), 1e-12)
+        return Faces(best.boxes / scale, landmarks.reshape(-1, 5, 2) / scale, best.scores)
+
+    def cells(self, image: Image, min_score: float) -> Faces:
+        """What each cell of the network finds."""
         levels = self._network(_padded_planes(image))
         cells = np.concatenate([level.reshape(-1, level.shape[-1]) for level in levels])
         odds_against = np.exp(np.minimum(-cells[:, :2].T, 40, order="C"))
@@ -30,14 +42,17 @@ class Detector:
         found = np.flatnonzero(scores >= min_score)
         if not len(found):
             return Faces.none()
-
         grid = _grid(*levels[-1].shape[1:3])[found]
         cells, corners, strides = cells[found], grid[:, :2], grid[:, 2:]
         sizes = np.exp(cells[:, 4:6])
         boxes = np.hstack([corners + cells[:, 2:4] - sizes / 2, sizes]) * strides
-        kept = list(cv2.dnn.NMSBoxes(boxes.astype(int).tolist(), scores[found].tolist(), 0, MAX_OVERLAP))
-        landmarks = (cells[kept, 6:].reshape(-1, 5, 2) + corners[kept, None]) * strides[kept, None]
-        return Faces(boxes[kept] / scale, landmarks / scale, scores[found[kept]])
+        return Faces(boxes, (cells[:, 6:].reshape(-1, 5, 2) + corners[:, None]) * strides[:, None], scores[found])
+
+
+def trust(scores: Floats) -> Floats:
+    """The weight of each detection in a mean of landmarks."""
+    weights: Floats = np.exp((scores - 1) / TRUST_STEP)
+    return weights
 
 
 def _padded_planes(image: Image) -> Floats:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from doorsight.edge.arrays import Image
+from doorsight.edge.arrays import Floats, Image
 from doorsight.edge.media.pixels import crop, shrink
-from doorsight.edge.vision.detector import Detector
+from doorsight.edge.vision.detector import Detector, trust
 from doorsight.edge.vision.faces import Faces
 
 # Detector scores
@@ -24,6 +24,7 @@ CLEAR = 0.87  # more detections would add little
 EXACT = (128, 72)
 LEVELING = (160, 124)
 THOROUGH_VIEWS = (EXACT, (128, 88))
+ALIGNING_VIEWS = (((128, 88), True), (EXACT, False), ((224, 168), True))  # and whether each is mirrored
 ALL_VIEWS = ((96, 60), (128, 84), (160, 112), (192, 136), (224, 168))
 
 # Tilts
@@ -61,6 +62,14 @@ class Refiner:
         if len(detections) and (detections.scores >= FACE).sum() < 3:
             detections = Faces.join([detections, self._detect_in_views(face, tilt, ALL_VIEWS)])
         return _agreed(detections)
+
+    def align(self, face: Faces) -> Floats:
+        """(5, 2) landmarks from views of four sizes. Each size errs in its own way, which costs likeness."""
+        leveling = self._detect_in_view(face, tilt_of(face), LEVELING)
+        tilt = tilt_of(leveling if leveling.top_score >= PORTRAIT else face)
+        seen = Faces.join([face, leveling, *(self._detect_in_view(face, tilt, *view) for view in ALIGNING_VIEWS)])
+        landmarks: Floats = np.average(seen.landmarks, axis=0, weights=trust(seen.scores))
+        return landmarks
 
     def _level(self, face: Faces) -> tuple[Faces, float]:
         """The face, and its tilt. Even a large view sees only a part of a tilt, so it follows in steps."""

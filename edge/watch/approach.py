@@ -172,7 +172,9 @@ class Approach:
         if self.latest is None:
             return 0.0
         age, evidence = self.latest.time - self._began, self.latest.evidence
-        if self.state in (State.ADMITTED, State.DENIED) or not self.latest.is_at_door:
+        if self.state is State.ADMITTED:
+            return 2 * SETTLED_PACE
+        if self.state is State.DENIED or not self.latest.is_at_door:
             return min(max(SETTLED_PACE, age / 4), 2 * SETTLED_PACE)
         if self.latest.person is None:
             pace = min(max(0.7 * age, QUICK_PACE), STEADY_PACE if self.state is State.TESTING else SLOW_PACE)

@@ -46,9 +46,13 @@ class BestShots:
         self.jpegs: list[bytes] = []
         self._faces: list[Floats] = []
 
+    @property
+    def is_full(self) -> bool:
+        return len(self.jpegs) >= MAX_CROPS
+
     def wants(self, appearance: Floats) -> bool:
         is_new = all(appearance @ kept < SAME_PICTURE for kept in self._faces)
-        return len(self.jpegs) < MAX_CROPS and is_new and self._is_same(appearance)
+        return not self.is_full and is_new and self._is_same(appearance)
 
     def offer(
         self, sample: Sample, appearance: Floats, evidence: Evidence | None, verdict: Liveness | None, *, is_crop: bool

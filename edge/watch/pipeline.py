@@ -14,8 +14,9 @@ from doorsight.edge.liveness.fusion import WEIGHTS, WITHOUT_CLOSEUP, Cues, Evide
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
-from doorsight.edge.watch.approach import NOT_ENROLLED, SOLID, Access, Observation, State
+from doorsight.edge.watch.approach import NOT_ENROLLED, SETTLED_PACE, SOLID, Access, Observation, State
 from doorsight.edge.watch.collector import Collector
+from doorsight.edge.watch.posters import Posters
 from doorsight.edge.watch.reid import Association, Reidentifier, Visitor
 from doorsight.edge.watch.sampler import Sample, Sampler
 from doorsight.edge.watch.settings import WatchSettings
@@ -41,6 +42,7 @@ class Subject:
     since: float
     visitor: Visitor | None = None  # whom its latest sample showed
     is_outrun: bool = False  # its face has turned up on another track
+    is_poster: bool = False
     too_far: Ignored | None = None
     hint: Hint | None = None
 
@@ -67,6 +69,7 @@ class Pipeline:
         self._networks = networks
         self._cues = CueReader(networks, self._timed)
         self._tracker: Tracker | CropTracker | None = None
+        self._posters = Posters()
         self._shape: tuple[int, ...] = ()
         self._subjects: dict[Track, Subject] = {}
         self._lost: dict[Track, Subject] = {}  # and maybe still there
@@ -161,6 +164,8 @@ class Pipeline:
         detector, away = self._networks.detector, self._settings.away
         if (detector and image.shape != self._shape) or not 0 <= now - self._glanced <= away:
             self._drop_tracks()
+        if image.shape != self._shape:
+            self._posters = Posters()
         self._end_approaches(math.inf if now < self._glanced else now)  # time goes back only on another stream
         self._glanced, self._skipped, self._shape = now, 0, image.shape
         self._tracker = self._tracker or tracker_for(detector, self._settings, image.shape, self._timed)
@@ -170,12 +175,13 @@ class Pipeline:
         for track in [track for track in self._subjects if track not in tracks]:
             self._lose(track)
         self._lost = {track: it for track, it in self._lost.items() if _may_remain(track, tracks, now)}
+        posters = self._posters.among([track for track in tracks if track.seen == now], image)
         for track in tracks:
             if track not in self._subjects:
                 self._subjects[track] = Subject(Sampler(self._networks, self._timed), now)
             if track.seen != now:
                 continue
-            self._subjects[track].is_outrun = False
+            self._subjects[track].is_outrun, self._subjects[track].is_poster = False, track in posters
             if visitor := self._subjects[track].visitor:
                 visitor.seen = now
                 if visitor.follows:
@@ -186,17 +192,19 @@ class Pipeline:
         """Someone who has just come forward is sampled at once."""
         subject = self._subjects[track]
         subject.too_far = self._too_far(track)
-        approach = subject.visitor and subject.visitor.approach
-        if not approach or not approach.latest:
+        if not (visitor := subject.visitor) or not (approach := visitor.approach).latest:
             return 0.0
+        if self._collector and visitor.shots and not visitor.shots.is_full and approach.state is State.ADMITTED:
+            return SETTLED_PACE
         has_arrived = not subject.too_far and not approach.latest.is_at_door and approach.state is not State.ADMITTED
         return 0.0 if has_arrived else approach.pace
 
     def _too_far(self, track: Track) -> Ignored | None:
         if self._networks.detector is None:
             return None
-        heights = [other.box[3] for other, it in (self._subjects | self._lost).items() if not it.is_outrun]
-        return too_far(track.box[3], self._settings.face_at_door(*self._shape[:2]), max(heights))
+        everyone = (self._subjects | self._lost).items()
+        nearest = max((other.box[3] for other, it in everyone if not (it.is_outrun or it.is_poster)), default=0)
+        return too_far(track.box[3], self._settings.face_at_door(*self._shape[:2]), nearest)
 
     def _look(self, track: Track, image: Image) -> None:
         """Liveness costs less than an embedding. Once a face has a name it is read first, and may be enough."""
@@ -207,7 +215,8 @@ class Pipeline:
             if evidence and visitor.approach.can_do_without_name(evidence):
                 self._decisions.append(visitor.approach.observe_unnamed(track.seen, track.box, evidence))
                 return
-        sample = subject.sampler.take(track, image)
+        is_named = visitor and visitor.approach.person and not subject.sampler.has_changed
+        sample = subject.sampler.take(track, image, None if is_named or subject.too_far else self._reid.classifier)
         self._decide(sample, self._associate(sample, track), track, read)
 
     def _read_liveness(self, image: Image, box: Box, others: list[Box], motion: FaceMotion) -> Evidence | None:

@@ -155,7 +155,7 @@ class Reidentifier:
             other.restart()
         elif visitor.approach.person is not None:  # two people who look alike
             other = self._arrive(visitor.seen)
-        elif visitor.follows and visitor.follows.approach.state is State.UNKNOWN:  # a mask came off
+        elif visitor.follows and visitor.follows.approach.state in (State.LOOKING, State.UNKNOWN):  # a mask came off
             visitor.approach.number = visitor.follows.approach.number
         if other:  # which has no face now, and only waits for the approach that it is left with to end
             visitor.approach, other.approach = other.approach, visitor.approach

@@ -6,18 +6,21 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from doorsight.edge.arrays import Floats, Image, unit_rows
+from doorsight.edge.arrays import Floats, Image
 from doorsight.edge.events import Box
+from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
+from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops
 from doorsight.edge.vision.faces import Faces
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.refine import Refiner
+from doorsight.edge.watch.second_look import features_to_judge
 from doorsight.edge.watch.tracker import Track
 
 CLEAR_SCORE = 0.75
 MAX_TURN = 1.0  # the nose's distance from the midline, in distances between the eyes: nearly a profile
-SAME_SKETCH = 0.65  # cosine under which a face has changed, and its next sample comes sooner
-HURRY = 3  # times sooner
+JUMP = 0.11  # between two thumbnails, as a share of their brightness, from which they may be of two people
+HURRY, SOON = 3, 0.4  # the next sample then comes this many times sooner, and within these seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,34 +39,38 @@ class Sampler:
     def __init__(self, networks: Networks, timed: Stopwatch) -> None:
         self._networks = networks
         self._timed = timed
-        self._sketch: Floats | None = None  # of the latest look, which need not have been sampled
+        self._thumbnails: dict[str, Floats] = {}  # of the latest glance, and of the latest look
         self._looked = self.sampled = -math.inf
         self.is_turned_away = False
-        self.has_changed = False  # since the latest look, so it may be someone else by now
+        self.has_changed = False  # since the latest sample, so it may be someone else by now
 
     def is_due(self, track: Track, image: Image, pace: float) -> bool:
         """Whether to look at the face now: it is clear, and `pace` seconds have passed or it has changed."""
         self.is_turned_away = self._networks.detector is not None and not is_clear(track.face)
         if self.is_turned_away:
             return False
-        lines = sketch(self._crop(image, track.face))
-        self.has_changed = self._sketch is not None and bool(lines @ self._sketch < SAME_SKETCH)
-        if (track.seen - self._looked) * (HURRY if self.has_changed else 1) < pace:
+        now = thumbnail(image, track.box)
+        self.has_changed |= min((_distance(now, before) for before in self._thumbnails.values()), default=0) > JUMP
+        self._thumbnails["glance"] = now
+        if track.seen - self._looked < (min(pace / HURRY, SOON) if self.has_changed else pace):
             return False
-        self._looked, self._sketch = track.seen, lines
+        self._looked, self._thumbnails["look"] = track.seen, now
         return True
 
-    def take(self, track: Track, image: Image) -> Sample:
-        self.sampled, self.has_changed, face = track.seen, False, track.face
-        if detector := self._networks.detector:
-            with self._timed("follow"):  # tracking is blind to most of a head's tilt
-                face = Refiner(detector, image).refine(face, exact=True) or face
+    def take(self, track: Track, image: Image, classifier: Classifier | None) -> Sample:
+        """With a `classifier`, a face that is a close call for it gets a second look."""
+        self.sampled, self.has_changed = track.seen, False
+        with self._timed("follow"):
+            crop = self._cut(track, image)
         with self._timed("embed"):
-            feature = self._networks.embedder.embed([self._crop(image, face)])[0]
+            feature = features_to_judge(classifier, [crop])[0] if classifier else crop.feature
         return Sample(track.seen, image, track.box, feature)
 
-    def _crop(self, image: Image, face: Faces) -> Image:
-        return self._networks.embedder.crop(image, face.landmarks[0]) if self._networks.detector else image
+    def _cut(self, track: Track, image: Image) -> FaceCrop:
+        if self._networks.detector is None:
+            return photo_crops(self._networks, image)[0]
+        level = Refiner(self._networks.detector, image).refine(track.face, exact=True)  # tracking misses most of a tilt
+        return next(cut_out(self._networks, image, level or track.face))
 
 
 def is_clear(face: Faces) -> bool:
@@ -74,8 +81,14 @@ def is_clear(face: Faces) -> bool:
     return bool(face.scores[0] >= CLEAR_SCORE and abs(off_center @ across) <= MAX_TURN * (across @ across))
 
 
-def sketch(crop: Image) -> Floats:
-    """The main lines of an aligned face, as a unit vector. When it changes, another sample is worth its cost."""
-    gray = cv2.cvtColor(cv2.resize(crop, (56, 56)), cv2.COLOR_BGR2GRAY)
-    small = cv2.resize(gray.astype(np.float32), (28, 28))
-    return unit_rows((small - cv2.GaussianBlur(small, (0, 0), 2))[3:-1, 4:-4].ravel())
+def thumbnail(image: Image, box: Box) -> Floats:
+    """The colors of a head and shoulders, in 8 x 8 cells. They tell people apart better than a face's lines do."""
+    left, top, width, height = box
+    scale = 16 / height
+    move = np.array([[scale, 0, 16 - scale * (left + width / 2)], [0, scale, 16 - scale * (top + 0.7 * height)]])
+    small = cv2.warpAffine(image, move, (32, 32), borderMode=cv2.BORDER_REPLICATE)
+    return cv2.resize(small, (8, 8), interpolation=cv2.INTER_AREA).astype(np.float32)
+
+
+def _distance(first: Floats, second: Floats) -> float:
+    return float(np.abs(first - second).max(axis=2).mean() / (first.mean() + 1))

@@ -106,4 +106,4 @@ def _cut(networks: Networks, image: Image, track: Track) -> FaceCrop | None:
     face = Refiner(networks.detector, image).refine(track.face, exact=True)
     if face.top_score < (FACE if track.is_sure else CLEAR) or not is_clear(face):
         return None
-    return next(cut_out(networks.embedder, image, face))
+    return next(cut_out(networks, image, face))

@@ -95,13 +95,12 @@ def test_a_track_that_changes_hands_gives_each_person_their_event(pipeline, clip
     assert said(play(pipeline(people), clip("a/help")[:30] + clip("b/milk"))) == expected
 
 
-# At once where the picture changes visibly. Otherwise by the next sample, which for an admitted face is 1.2 s later.
-@pytest.mark.parametrize(("before", "after"), [(18, 6), (15, 36)])
-def test_a_name_does_not_stay_on_the_next_face(pipeline, clip, before, after):
+@pytest.mark.parametrize("before", [15, 18, 30])
+def test_a_name_does_not_stay_on_the_next_face(pipeline, clip, before):
     door = pipeline("ac")
     step(door, clip("a/help")[:before])
     assert [seen.person for seen in door.in_view] == ["a"]
-    step(door, clip("b/milk")[:after], before)
+    step(door, clip("b/milk")[:6], before)
     assert [seen.person for seen in door.in_view] == [None]
 
 

@@ -153,3 +153,22 @@ def test_each_face_in_view_says_why_it_is_ignored(pipeline, clips, stranger):
 def test_a_stranger_who_has_made_way_keeps_no_one_out(pipeline, filmed, stranger):
     member = filmed("a/help", "pad=640:600:0:120:gray,crop=640:480:0:0")[:12]
     assert live("a") in visit(pipeline(), stranger[:5] + [np.full_like(member[0], 120)] * 6 + member)[0]
+
+
+def under_a_poster(images, poster, rng):
+    return [photograph(np.hstack([image, poster]), rng, noise=3) for image in images]
+
+
+def test_a_poster_keeps_no_member_out_even_after_someone_has_hidden_it(pipeline, filmed, stranger):
+    member, rng = filmed("a/help"), np.random.default_rng(0)
+    nobody = [np.full_like(member[0], 120)]
+    waiting = under_a_poster(nobody * 6, stranger[0], rng) * 20
+    hidden = under_a_poster(nobody * 10, nobody[0], rng)
+    dusk = under_a_poster(member[:20], cv2.convertScaleAbs(stranger[0], alpha=0.6), rng)
+    assert live("a") in visit(pipeline(), waiting + hidden + dusk)[0]
+
+
+def test_a_stranger_who_waits_as_long_is_no_poster(pipeline, filmed, stranger):
+    member = filmed("a/help")
+    waiting = [np.full_like(member[0], 120)] * 120 + member[:20]
+    assert live("a") not in visit(pipeline(), [np.hstack(pair) for pair in zip(waiting, cycle(stranger))])[0]

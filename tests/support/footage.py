@@ -10,6 +10,7 @@ from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.events import Decision
 from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.vision.crops import cut_out, photo_crops
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.trainer.calibration.prior import prior_for
@@ -42,8 +43,9 @@ def enroll(networks: Networks, photos: Mapping[str, Image]) -> Classifier:
 
 def described(networks: Networks, photo: Image) -> Floats:
     """What training reads from the largest face in a photo."""
-    faces = networks.detector and networks.detector.detect(photo, min_score=0.7).largest_first()
-    return describe(networks, photo, None if faces is None else faces.landmarks[0])
+    if networks.detector is None:
+        return describe(photo_crops(networks, photo)[0])
+    return describe(next(cut_out(networks, photo, networks.detector.detect(photo, min_score=0.7).largest_first())))
 
 
 def enroll_described(networks: Networks, people: Mapping[str, Sequence[Floats]]) -> Classifier:

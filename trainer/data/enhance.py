@@ -7,40 +7,42 @@ import numpy as np
 
 from doorsight.edge.arrays import Floats, Image, unit_rows
 from doorsight.edge.media.pixels import crop
+from doorsight.edge.vision.crops import FaceCrop
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.embedder import TEMPLATE, TEMPLATE_SIZE, Embedder
-from doorsight.edge.vision.models import Networks
+from doorsight.edge.vision.refine import Refiner
 from doorsight.edge.vision.search import find_faces
 from doorsight.trainer.data.degrade import CONDITIONS, DEGRADATIONS, MASK_COLORS, face_scale, with_mask
 
-VERSION = 3  # descriptions cached under another version are stale
+VERSION = 4  # descriptions cached under another version are stale
 DARK = 110  # a face with no highlights above this is underexposed, whatever its skin
-ZOOM = 1.05  # of a second look; a mask makes the detector take a face for larger than it is
+ZOOM = 1.05  # of two more views, as a mask or glasses make the detector misjudge a face's size
 PLAIN, BETTER, UNSCALED, FIRST_MASKED = range(4)  # the rows of a description
 
 
-def describe(networks: Networks, image: Image, landmarks: Floats | None) -> Floats:
-    """(rows, d) features of the face at `landmarks`, or of all of a cropped `image`, which gets the first two only.
+def describe(face: FaceCrop) -> Floats:
+    """(rows, d) features of an enrollment photo. One that was a crop already gets the first two only.
 
     The rows are its plain feature, a better one, the network's output whose length tells the photo's quality, and the
-    face in painted masks. `image` is the photo as it was taken, however it had to be brightened to find the face.
+    face in painted masks.
     """
-    embedder = networks.embedder
+    embedder, image, landmarks = face.networks.embedder, face.image, face.exact_landmarks()
     if landmarks is None:
         return embedder.embed([image]).repeat(2, axis=0)
     lit, middle = _relit(image, landmarks), landmarks.mean(axis=0)
-    crops = [cv2.flip(embedder.crop(lit, landmarks), 1), embedder.crop(lit, middle + (landmarks - middle) / ZOOM)]
-    outputs = embedder.outputs([embedder.crop(image, landmarks), *crops])
+    wider, closer = (embedder.crop(lit, middle + (landmarks - middle) * zoom) for zoom in (ZOOM, 1 / ZOOM))
+    outputs = embedder.outputs([embedder.crop(image, landmarks), cv2.flip(wider, 1), closer])
     features = unit_rows(outputs)
     better = unit_rows(features[0 if lit is image else 1 :].sum(axis=0))
     return np.vstack([features[0], better, outputs[0 if lit is image else 1], _in_masks(embedder, lit, landmarks)])
 
 
-def survey(networks: Networks, image: Image, landmarks: Floats | None) -> Floats:
+def survey(face: FaceCrop) -> Floats:
     """(2 * len(CONDITIONS), d): a generic face in each condition, as a door sees it and as enrollment does.
 
     The rows are the network's outputs, unscaled. Both are zero where the flaw hid the face from the detector.
     """
+    networks, image, landmarks = face.networks, face.image, face.exact_landmarks()
     embedder = networks.embedder
     rng = np.random.default_rng(zlib.crc32(image.tobytes()))
     if landmarks is None or networks.detector is None:
@@ -90,6 +92,5 @@ def _head(image: Image, marks: Floats) -> tuple[Image, Floats]:
 def _found_again(detector: Detector, image: Image, truth: Floats) -> Floats | None:
     """The detector's landmarks for the face that is known to be at `truth`."""
     faces, turns = find_faces(detector, image)
-    marks = faces.landmarks
-    near = np.linalg.norm(marks.mean(axis=1) - truth.mean(axis=0), axis=1) < 30 * face_scale(truth)
-    return marks[near][0] if near.any() and not turns else None
+    near = np.linalg.norm(faces.landmarks.mean(axis=1) - truth.mean(axis=0), axis=1) < 30 * face_scale(truth)
+    return Refiner(detector, image).align(faces[near][:1]) if near.any() and not turns else None

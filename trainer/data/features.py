@@ -20,7 +20,7 @@ from doorsight.edge.watch.video import file_crops, split_at_cuts
 from doorsight.trainer.data import enhance
 from doorsight.trainer.data.cache import Cache
 
-VERSION = 6  # raise it when faces are found or cut out differently
+VERSION = 7  # raise it when faces are found or cut out differently
 MAX_DESCRIBED = 24  # faces in one enrollment photo or video, the most prominent
 
 
@@ -64,20 +64,20 @@ class FeatureReader:
         return self._read_all(files, f"survey {enhance.VERSION}", self._survey_shots, stage)
 
     def faces(self, files: Sequence[Path], stage: str) -> list[FileFeatures]:
-        """Faces as `identify` sees them."""
+        """Faces as `identify` sees those that are close calls."""
         return self._read_all(files, "faces", self._face_shots, stage)
 
     def _portrait_shots(self, file: Path) -> list[FaceFeatures]:
         crops = file_crops(self.networks, file, thorough=True)
         kept = heapq.nlargest(MAX_DESCRIBED, crops, key=lambda crop: crop.face.prominence * (crop.face.seconds or 1))
-        return [_shot(cut, enhance.describe(self.networks, cut.image, cut.landmarks)) for cut in crops if cut in kept]
+        return [_shot(cut, enhance.describe(cut)) for cut in crops if cut in kept]
 
     def _survey_shots(self, file: Path) -> list[FaceFeatures]:
         crops = sorted(file_crops(self.networks, file), key=lambda cut: (not cut.face.is_central, -cut.face.prominence))
-        return [_shot(cut, enhance.survey(self.networks, cut.image, cut.landmarks)) for cut in crops[:1]]
+        return [_shot(cut, enhance.survey(cut)) for cut in crops[:1]]
 
     def _face_shots(self, file: Path) -> list[FaceFeatures]:
-        return [_shot(crop, crop.feature[None]) for crop in file_crops(self.networks, file)]
+        return [_shot(crop, crop.exact_feature()[None]) for crop in file_crops(self.networks, file)]
 
     def _read_all(
         self, files: Sequence[Path], kind: str, shots_in: Callable[[Path], list[FaceFeatures]], stage: str

@@ -38,10 +38,22 @@ def test_the_detector_finds_opencvs_faces_and_landmarks(networks, opencv, pictur
         ours, theirs = networks.detector.detect(picture, min_score=0.6), opencv.detect(picture)
         assert len(ours) == len(theirs)
         np.testing.assert_allclose(ours.boxes, theirs[:, :4], atol=0.05)
-        np.testing.assert_allclose(ours.landmarks.reshape(-1, 10), theirs[:, 4:14], atol=0.05)
+        cells = networks.detector.cells(picture, 0.6)
+        best = cells[ours.overlaps(cells).argmax(axis=1)]  # OpenCV reports one cell's landmarks, without a vote
+        np.testing.assert_allclose(best.landmarks.reshape(-1, 10), theirs[:, 4:14], atol=0.05)
         np.testing.assert_allclose(ours.scores, theirs[:, 14], atol=1e-4)
         count += len(ours)
     assert count > len(pictures)
+
+
+def test_voted_landmarks_are_steadier_than_one_cells_as_a_face_slides(networks, pictures):
+    voted, single = [], []
+    for picture in pictures[:6]:
+        views = [(picture[:, shift:], (shift, 0)) for shift in range(16)]
+        voted.append(np.std([networks.detector.detect(view, min_score=0.6).landmarks[0] + at for view, at in views], 0))
+        found = [(networks.detector.cells(view, 0.6), at) for view, at in views]
+        single.append(np.std([cells.landmarks[cells.scores.argmax()] + at for cells, at in found], 0))
+    assert np.median(voted) < 0.9 * np.median(single)
 
 
 @pytest.mark.parametrize("form", ["prelu", "max", "split", "max-int8", "split-int8"])

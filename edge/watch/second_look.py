@@ -1,0 +1,22 @@
+"""A close call gets a second look. Photos and doors both go by this, so only a few faces pay for exact alignment."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from doorsight.edge.arrays import Floats
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.recognition.znorm import SIGMA
+from doorsight.edge.vision.crops import FaceCrop
+
+# About the threshold. Farther off, a second look hardly ever changes the verdict.
+BELOW, ABOVE = 1.2 * SIGMA, 0.5 * SIGMA
+
+
+def features_to_judge(classifier: Classifier, crops: Sequence[FaceCrop]) -> Floats:
+    """The second look replaces the first, for better or worse, so it is no second try for a stranger."""
+    features = np.stack([crop.feature for crop in crops])
+    for row, match in enumerate(classifier.classify(features)):
+        if -BELOW < match.score - classifier.threshold < ABOVE:
+            features[row] = crops[row].exact_feature()
+    return features
