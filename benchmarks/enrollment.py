@@ -22,7 +22,7 @@ from doorsight.export.models import prepare_models
 from doorsight.trainer.data.enrollment import one_face_from
 from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.subject import SAME, Likeness, choose, mutual
-from doorsight.trainer.record import Recipe
+from doorsight.trainer.state.record import Recipe
 from doorsight.trainer.train import reading, train
 
 TUNING, TUNING_PEOPLE = {"cfp": "frontal-*", "rmfd": "*"}, 80

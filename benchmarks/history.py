@@ -19,8 +19,8 @@ from benchmarks.common import print_table
 from doorsight.edge.bus.protocol import Reply
 from doorsight.edge.events import CaughtUp, Outcome
 from doorsight.trainer.history.store import FILE_NAME, HistoryStore
-from doorsight.trainer.record import VERSION as RECORD_VERSION
-from doorsight.trainer.record import Identity, Recipe, Record, write_record
+from doorsight.trainer.state.record import VERSION as RECORD_VERSION
+from doorsight.trainer.state.record import Identity, Recipe, Record, write_record
 
 DAYS, DAYS_PER_SYNC = 364, 4
 TARGET_SECONDS = 1.0

@@ -21,9 +21,9 @@ from doorsight.edge.recognition.classifier import Match
 from doorsight.edge.system.files import private_folder
 from doorsight.trainer.data.cache import Cache, file_digest
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.record import Spot
 from doorsight.trainer.review.queue import FACES_SHOWN, ReviewQueue
 from doorsight.trainer.site.site import Site
+from doorsight.trainer.state.record import Spot
 from doorsight.trainer.train import retrain, train
 
 CONTAMINATION = 0.5

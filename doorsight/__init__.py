@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from doorsight.trainer.history.entries import Entry as Entry
     from doorsight.trainer.history.query import history as history
     from doorsight.trainer.history.query import keep_history as keep_history
-    from doorsight.trainer.record import Training as Training
     from doorsight.trainer.site.site import Site as Site
+    from doorsight.trainer.state.record import Training as Training
     from doorsight.trainer.tools.evaluate import Evaluation as Evaluation
     from doorsight.trainer.tools.evaluate import evaluate as evaluate
     from doorsight.trainer.train import train as train
@@ -56,7 +56,7 @@ _NAMES = {
     "doorsight.trainer.forget": ["forget"],
     "doorsight.trainer.history.entries": ["Entry"],
     "doorsight.trainer.history.query": ["history", "keep_history"],
-    "doorsight.trainer.record": ["Training"],
+    "doorsight.trainer.state.record": ["Training"],
     "doorsight.trainer.site.site": ["Site"],
     "doorsight.trainer.tools.evaluate": ["Evaluation", "evaluate"],
     "doorsight.trainer.train": ["train"],

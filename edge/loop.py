@@ -93,7 +93,8 @@ class FrameLoop:
             self.recorder.add(frame, self.pipeline.in_view)
 
     def _check_picture(self, frame: Frame) -> None:
-        if faces := self.pipeline.in_view:
+        # A face in a frozen picture is as still as a poster, so that counts until the picture comes back to life.
+        if faces := [face for face in self.pipeline.in_view if not face.is_poster or self._picture.state == "frozen"]:
             self.camera.demand.renew(frame.time)
         if self._picture.is_due(frame.time):
             boxes, is_named = [face.box for face in faces], any(face.person for face in faces)

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
+from difflib import get_close_matches
 
 from doorsight.edge.errors import DoorsightError
 
@@ -36,6 +38,12 @@ def searchable(typed: str) -> str:
     """A name as it is searched for, without case or accents."""
     letters = unicodedata.normalize("NFKD", folded(typed)).translate(STROKED)
     return "".join(c for c in letters if not unicodedata.combining(c))
+
+
+def did_you_mean(typed: str, known: Mapping[str, str]) -> str:
+    """The end of a sentence about an unknown name. `known` maps folded spellings to the names to suggest."""
+    close = get_close_matches(folded(typed), known, 1)
+    return f"did you mean {known[close[0]]!r}?" if close else "check the spelling."
 
 
 def spellings(name: str) -> tuple[str, str]:

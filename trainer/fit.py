@@ -125,7 +125,8 @@ def fit(
     scorer, plain = prior.scorer(settings.kernel), enrolled.descriptions[:, enhance.PLAIN]
     photos = _photos(enrolled, prior, scorer)
     prototypes, _ = _recover(photos, len(photos.faces))
-    firsts = plain[np.unique(enrolled.labels, return_index=True)[1]]
+    # A close call is judged by a mean of views, in which look-alikes are nearer too.
+    firsts = enrolled.descriptions[np.unique(enrolled.labels, return_index=True)[1], enhance.BETTER]
     calibration = Calibration.of_photos(prior, scorer, firsts, prototypes, cropped=settings.cropped)
     untaught = _classifier(enrolled, photos, prototypes, scorer)
     settled = calibration.settle(untaught, photos.kinds, photos.pooling_gains, settings.fpir, strangers)
@@ -171,7 +172,7 @@ def fit(
 
 def _photos(enrolled: Enrolled, prior: Prior, scorer: Scorer) -> Samples:
     rows = enrolled.descriptions
-    conditions = prior.population.conditions(rows[:, enhance.PLAIN])
+    conditions = prior.population.conditions(rows[:, enhance.PLAIN], enhance.possible_conditions(rows))
     lengths = np.linalg.norm(rows[:, enhance.UNSCALED], axis=1) if rows.shape[1] > enhance.UNSCALED else None
     faces = scorer.restored(rows[:, enhance.BETTER], conditions)
     return Samples(faces, enrolled.labels, conditions, prior.genuine.expected(conditions, lengths))

@@ -9,8 +9,8 @@ from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import checked_name, normalized
 from doorsight.edge.tools.forget import Erasure, default_states, door_erasure
-from doorsight.trainer.lock import PATIENCE
-from doorsight.trainer.record import trained_in
+from doorsight.trainer.state.lock import PATIENCE
+from doorsight.trainer.state.record import trained_in
 
 
 def plan_forgetting(

@@ -16,9 +16,9 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.scan import MEDIA_SUFFIXES
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.trainer.calibration.threshold import check_fpir
-from doorsight.trainer.record import Recipe
 from doorsight.trainer.report.wording import REPORT_TITLE
-from doorsight.trainer.settings import PEOPLE, SIGHTINGS, SIGNING_KEY
+from doorsight.trainer.state.record import Recipe
+from doorsight.trainer.state.settings import PEOPLE, SIGHTINGS, SIGNING_KEY
 
 REMEMBERED = [field for field in Recipe.__struct_fields__ if field not in ("people", "unset")]
 OTHER_KINDS = {*MEDIA_SUFFIXES, ".csv", ".json", ".key", ".onnx", ".toml"}

@@ -26,7 +26,6 @@ from doorsight.trainer.access.policy import Policy, follow_names
 from doorsight.trainer.access.reader import Roll
 from doorsight.trainer.access.sheet import AccessError
 from doorsight.trainer.calibration.prior import Prior, prior_for
-from doorsight.trainer.changes import Change, add_to_log, read_log
 from doorsight.trainer.data.answers import Answer, apply_answers, fingerprint, read_answers, write_answers
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.confirmed import missing_sightings, without_earlier_faces
@@ -36,10 +35,12 @@ from doorsight.trainer.data.people import people_in
 from doorsight.trainer.data.roster import Roster, read_roster
 from doorsight.trainer.data.sightings import read_sightings
 from doorsight.trainer.fit import fit
-from doorsight.trainer.lock import locked, making_way
-from doorsight.trainer.questions import ask
 from doorsight.trainer.recipe import check, check_bundle_path, lost_signature, settle
-from doorsight.trainer.record import (
+from doorsight.trainer.report.diagnostics import diagnose
+from doorsight.trainer.report.questions import ask
+from doorsight.trainer.state.changes import Change, add_to_log, read_log
+from doorsight.trainer.state.lock import locked, making_way
+from doorsight.trainer.state.record import (
     BUILT_IN_FEATURES,
     KeyChanges,
     Recipe,
@@ -51,8 +52,7 @@ from doorsight.trainer.record import (
     read_record,
     write_record,
 )
-from doorsight.trainer.report.diagnostics import diagnose
-from doorsight.trainer.settings import BUNDLE
+from doorsight.trainer.state.settings import BUNDLE
 from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
 
 _shipped_prior = lru_cache(prior_for)  # the page asks for it after each change

@@ -54,10 +54,10 @@ def approaches(rig: Rig) -> None:
 
 def lingering(rig: Rig) -> None:
     """Each look is another news photo of the stranger: far more varied than a minute of video."""
-    header = ["Photos each", "Track", "Approaches", "Admitted, %", "Siblings", "Wrong labels", "Others", "Others, %"]
+    header = ["Photos each", "Track", "Approaches", "Admitted, %", "Siblings", "Wrong labels", "Others"]
     rows = (row for photos, count in GALLERIES.items() for row in _lingering(rig, photos, count))
     title = f"Strangers with {TRIES} tries; {ENROLLED} people, --fpir 0.001"
-    print_table(title, [*header, "Admitted after a failed try"], rows)
+    print_table(title, [*header, "Without wrong labels, %", "Others, %", "Admitted after a failed try"], rows)
 
 
 def _lingering(rig: Rig, photos: int, count: int) -> Iterator[list[object]]:
@@ -79,9 +79,10 @@ def _lingering(rig: Rig, photos: int, count: int) -> Iterator[list[object]]:
                     table[gallery, stranger] = _cause({names[stranger], names[enrolled[naming.person]]})
                     late[track] += naming.failed_tries > 0
     for track, table in causes.items():
-        everyone, others = (percent(some, tried, names, 2) for some in (table != "", table == "other"))
+        kinds = table != "", (table != "") & (table != "label"), table == "other"
+        everyone, *fewer = (percent(some, tried, names, 2) for some in kinds)
         counts = [(table == cause).sum() for cause in ("sibling", "label", "other")]
-        yield [photos, track, f"{tried.sum():,}", everyone, *counts, others, late[track]]
+        yield [photos, track, f"{tried.sum():,}", everyone, *counts, *fewer, late[track]]
 
 
 def _cause(pair: set[str]) -> str:

@@ -1,6 +1,6 @@
 """Whether the misses that the report expects, and the chances of questions, come true."""
 
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -31,12 +31,14 @@ def _expected_misses(rig: Rig) -> None:
         measured = f"{100 * missed.rate:.1f} ({100 * missed.low:.1f}-{100 * missed.high:.1f})"
         return [label, len(people), 100 * float(expected.mean()), said, measured]
 
-    rows, visits = [], [rig.features(rig.portraits(photos[3:20])) for photos in rig.frequent]
-    cases = [(flaw, count, len(visits)) for flaw in ("plain", *FLAWS) for count in (1, 2)]
-    for flaw, count, size in (("plain", 1, FEWER), *cases, ("smeared", 1, FEWER), ("smeared", 2, FEWER)):
-        photos = [rig.with_faces(rig.portraits(own[:count], flaw)) for own in rig.frequent[:size]]
-        people = [rig.descriptions(own) for own in photos if own]
-        rows.append(row(f"LFW, {flaw}, {count} each", people, [visits[k] for k, own in enumerate(photos) if own]))
+    rows, cfp = [], [sorted(person.glob("frontal-*")) for person in sorted((rig.data / "color/cfp").iterdir())]
+    for name, files in (("LFW", rig.frequent), ("CFP", cfp[: len(rig.frequent)])):
+        visits = [rig.features(rig.portraits(own[3:20]) if name == "LFW" else own[2:]) for own in files]
+        cases = [(flaw, count, len(visits)) for flaw in ("plain", *FLAWS) for count in (1, 2)]
+        for flaw, count, size in (("plain", 1, FEWER), *cases, ("smeared", 1, FEWER), ("smeared", 2, FEWER)):
+            photos = [rig.with_faces(rig.portraits(own[:count], flaw)) for own in files[:size]]
+            people, theirs = [rig.descriptions(own) for own in photos if own], compress(visits, photos)
+            rows.append(row(f"{name}, {flaw}, {count} each", people, list(theirs)))
     for name, size in (("CFP frontal", 150), ("Georgia Tech", 18), ("RMFD", 30)):
         faces = real_sets(rig)[name]
         (gallery,) = faces.galleries(size, 1, 10)

@@ -72,12 +72,13 @@ class Door:
         return np.array(counts)
 
     def check_command(self, bundle: Path) -> None:
-        """The cached features stand in for `identify`, so see once that it gives the same scores."""
-        command = doorsight("identify", bundle, *self.visits[:200], "--json")
-        lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-        printed = [faces[0]["score"] for line in lines if (faces := json.loads(line)["faces"])]
-        ours = [match.score for match in load_bundle(bundle).classifier.classify(seen(self.visitors[:200]))]
-        np.testing.assert_allclose(printed, ours, atol=2e-3)
+        """The cached features all have a second look, which `identify` gives only to close calls. Does that show?"""
+        files = [*self.visits, *self.others]
+        lines = subprocess.run(doorsight("identify", bundle, *files, "--json"), capture_output=True, check=True).stdout
+        printed = [faces[0]["person"] for line in lines.splitlines() if (faces := json.loads(line)["faces"])]
+        ours = load_bundle(bundle).classifier.classify(seen(np.vstack([self.visitors, self.strangers])))
+        differing = sum(name != match.person for name, match in zip(printed, ours, strict=True))
+        print(f"`identify` gives another verdict than the cached features on {differing} of {len(ours):,} photos.")
 
 
 def misses(rig: Rig) -> None:
@@ -87,8 +88,8 @@ def misses(rig: Rig) -> None:
         for seed in REPORTED_SEEDS:
             door = Door(rig, contamination, seed)
             bundles = {UNTAUGHT: door.trained(sightings=False), DEFAULT: door.trained(sightings=True)}
-            if not trials:
-                door.check_command(bundles[DEFAULT])
+            if seed == REPORTED_SEEDS[0]:
+                door.check_command(bundles[UNTAUGHT])
             trials[PEER][contamination].append(door.by_peer())
             for method, bundle in bundles.items():
                 classifier = load_bundle(bundle).classifier

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.media.images import read_image
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.export.models import prepare_models
 from doorsight.trainer.calibration.prior import prior_for
@@ -52,15 +53,17 @@ class Rig:
         return folder
 
     def portraits(self, photos: Sequence[Path], flaw: str = "plain") -> list[Path]:
-        """LFW photos, cut and spoiled as the protocol does it."""
+        """Photos spoiled as the protocol does it, which first cuts those of LFW to their subject."""
         copies = [self.work / flaw / photo.parent.name / photo.name for photo in photos]
         for photo, copy in zip(photos, copies, strict=True):
             if not copy.exists():
-                self._protocol["save"](self._spoiled(self._protocol["portrait"](photo), flaw, photo.name), copy)
+                is_lfw, seed = photo.is_relative_to(self.lfw), str(copy.relative_to(self.work / flaw))
+                image = self._protocol["portrait"](photo) if is_lfw else read_image(photo)
+                self._protocol["save"](self._spoiled(image, flaw, photo.name if is_lfw else seed), copy)
         return copies
 
     def features(self, photos: Sequence[Path]) -> Floats:
-        """Of the largest face, as `identify` sees it; zero if it sees none."""
+        """Of the largest face, as `identify` sees a close call; zero if it sees none."""
         features = np.zeros((len(photos), 128), np.float32)
         for row, reading in zip(features, self._reader.faces(photos, "Photos"), strict=True):
             if reading.shots:

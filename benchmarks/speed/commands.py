@@ -85,8 +85,8 @@ def at_door(arena: Arena, site: Path, times: int) -> Timings:
         (requests.Describe(), requests.DoorState),
         (requests.ReadManifest(), requests.Running),
         (requests.Look(), requests.Picture),
-        (requests.ListNames(), requests.Names),
-        (requests.ListSightings(), requests.Sightings),
+        (requests.ListNames(), requests.NameList),
+        (requests.ListSightings(), requests.SightingList),
         (requests.ReadSighting(sighting), requests.Sighting),
     ]
     with working(board, video), Link(board.name, Endpoint.parse(board.endpoint), site / KEY, 30) as link:

@@ -30,7 +30,7 @@ def command(
     """
     from doorsight.trainer.history.entries import Entry, save_csv
     from doorsight.trainer.history.query import history, keep_history
-    from doorsight.trainer.settings import read_settings
+    from doorsight.trainer.state.settings import read_settings
 
     if keep_days:
         keep_history(keep_days, bundle.parent)

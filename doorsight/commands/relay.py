@@ -36,14 +36,14 @@ def command(
 
     Prints each grant and refusal with its reason. ENDPOINT is tcp://127.0.0.1:5556 unless given.
     """
-    from doorsight.edge.relay.rules import Rule
+    from doorsight.edge.relay.rules import AllowRule
     from doorsight.edge.relay.service import run_relay
     from doorsight.edge.relay.wiring import lock_now
     from doorsight.edge.settings import load_settings, overridden
 
-    def rules() -> tuple[Rule, ...]:
+    def rules() -> tuple[AllowRule, ...]:
         if everyone or people:
-            return (Rule(everyone=True) if everyone else Rule(people),)
+            return (AllowRule(everyone=True) if everyone else AllowRule(people),)
         return load_settings(config).relay.allow
 
     lock = partial(lock_now, config, pin=options["pin"], active_high=options["active_high"])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from doorsight.edge.bundle.format import Manifest, load_bundle
-from doorsight.edge.bundle.store import COPY_FILE, Accepted, BundleStore, Writer
+from doorsight.edge.bundle.store import COPY_FILE, Accepted, BundleStore, WriteContent
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.files import stamp_of
@@ -51,7 +51,7 @@ class Reloader:
         self._unkept: str | None = None
         self._retry_at = 0.0
         self._loading: Future[Loaded] | None = None
-        self._offers: deque[tuple[Writer, str | None, Future[Loaded]]] = deque()
+        self._offers: deque[tuple[WriteContent, str | None, Future[Loaded]]] = deque()
         self._closing = threading.Lock()
         self._is_closed = False
         self._answer: Future[Loaded] | None = None  # to the offer that is loading
@@ -84,7 +84,7 @@ class Reloader:
         """Whether a file at `path` is yet to be taken up. Unlike an offer, it counts from the moment it is there."""
         return bool(self._loading and not self._answer) or stamp_of(self.path) != self._stamp
 
-    def offer(self, bundle: bytes | Writer, *, replaces: str | None = None) -> Future[Loaded]:
+    def offer(self, bundle: bytes | WriteContent, *, replaces: str | None = None) -> Future[Loaded]:
         """Hand the door a bundle, or what writes one, from any thread. It needs a state folder and a trusted key.
 
         The result comes once the frame loop runs on the bundle and a restart would too. Otherwise the future raises a
@@ -93,7 +93,7 @@ class Reloader:
         """
         answer: Future[Loaded] = Future()
         answer.set_running_or_notify_cancel()
-        write: Writer = bundle if callable(bundle) else lambda file: file.write(bundle)
+        write: WriteContent = bundle if callable(bundle) else lambda file: file.write(bundle)
         with self._closing:
             if self._is_closed:
                 answer.set_exception(BundleError(STOPPED))
@@ -171,7 +171,7 @@ class Reloader:
         self._keep(loaded)
         return loaded
 
-    def _take_offer(self, write: Writer, replaces: str | None, previous: Loaded) -> Loaded:
+    def _take_offer(self, write: WriteContent, replaces: str | None, previous: Loaded) -> Loaded:
         if replaces not in (None, previous.id):
             raise BundleError(OVERTAKEN)
         with self._store.drafting(write) as draft:

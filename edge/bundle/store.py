@@ -28,7 +28,7 @@ NOTE_TIME = "%Y%m%dT%H%M%S%f"
 UNSIGNED = "unsigned"  # the signer, at a door that has no trusted key
 NO_SIGNATURE = "This door takes no bundle from afar, as it checks no signature: set its trusted_key."
 
-Writer = Callable[[IO[bytes]], object]
+WriteContent = Callable[[IO[bytes]], object]
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
@@ -106,7 +106,7 @@ class BundleStore:
         return isinstance(error, OlderBundleError) or not path.exists()
 
     @contextmanager
-    def drafting(self, write: Writer) -> Iterator[Path]:
+    def drafting(self, write: WriteContent) -> Iterator[Path]:
         """Write an offered bundle to the disk. If the block ends well, it becomes the copy."""
         if not self._state or not self._trusted_key:
             raise BundleError(NO_SIGNATURE)
@@ -181,7 +181,7 @@ class BundleStore:
 
 
 @contextmanager
-def _drafting(copy: Path, write: Writer) -> Iterator[Path]:
+def _drafting(copy: Path, write: WriteContent) -> Iterator[Path]:
     draft = copy.with_name(f"{COPY_FILE}.part")  # one name, so that crashes leave no heap of them
     try:
         draft.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ import zmq
 
 from doorsight.edge.bundle import signing
 from doorsight.edge.bus.keys import Keys, Role
-from doorsight.edge.bus.register import REGISTER_FILE, Entry, Revocation, file_stem, key_files, read_register
+from doorsight.edge.bus.register import REGISTER_FILE, RegisteredKey, Revocation, file_stem, key_files, read_register
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, timestamp
 from doorsight.edge.system.files import holding, private_folder, write_private
@@ -72,7 +72,7 @@ def copy_board_files(folder: Path, door: str, target: Path) -> None:
         write_private(private_folder(target) / name, (folder / name).read_bytes())
 
 
-def _is_named(entry: Entry, names: Iterable[str]) -> bool:
+def _is_named(entry: RegisteredKey, names: Iterable[str]) -> bool:
     return entry.name in names or entry.file in names
 
 
@@ -88,7 +88,7 @@ class _Keyring:
         self._dropped: list[Path] = []
         self._new_signing_key: bytes | None = None
 
-    def find(self, name: str) -> Entry:
+    def find(self, name: str) -> RegisteredKey:
         found = [entry for entry in self.register.keys if _is_named(entry, [name])]
         if not found:
             known = ", ".join(entry.name for entry in self.register.keys)
@@ -97,7 +97,7 @@ class _Keyring:
             raise DoorsightError(f"{name!r} could mean {found[0].file} or {found[1].file}: give the file's name.")
         return found[0]
 
-    def revoke(self, entry: Entry) -> None:
+    def revoke(self, entry: RegisteredKey) -> None:
         self.register.keys.remove(entry)
         self._note_revoked(entry.file, entry.public)
         self._dropped += [path for path, keys in self._files.items() if keys.public == entry.public]
@@ -138,7 +138,7 @@ class _Keyring:
     def save(self) -> KeyringChanges:
         wanted = {self._folder / SIGNING_KEY: self._new_signing_key} if self._new_signing_key else {}
         wanted[self._folder / SIGNING_PUB] = (self.register.signing or "").encode()
-        written: list[tuple[Entry, list[str]]] = []
+        written: list[tuple[RegisteredKey, list[str]]] = []
         for entry in self.register.keys:
             peers = self.register.publics("client" if entry.role == "door" else "door")
             workstation, revoked = None, []
@@ -172,7 +172,7 @@ class _Keyring:
 
     def _create(self, role: Role, name: str) -> None:
         public, secret = (half.decode() for half in zmq.curve_keypair())
-        entry = Entry(role, name, public)
+        entry = RegisteredKey(role, name, public)
         taken = [other.file for other in self.register.keys]
         taken += [path.name for path, keys in self._files.items() if not self.register.is_revoked(keys.public)]
         if entry.file.casefold() in map(str.casefold, taken):  # one file on macOS and Windows
@@ -190,7 +190,7 @@ class _Keyring:
         self.register.revoked.append(Revocation(file, public, timestamp()))
         self._changes.revoked.append(file)
 
-    def _report_missing(self, entry: Entry) -> None:
+    def _report_missing(self, entry: RegisteredKey) -> None:
         problem = f"The current {entry.file} is missing from {self._folder}"
         remedy = f"copy it back and run this again, or replace it with --rotate {entry.file}"
         if trusted := [revocation.file for revocation in self.register.revoked if revocation.public in entry.trusts]:

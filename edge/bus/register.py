@@ -16,7 +16,7 @@ VERSION = 1
 REGISTER_FILE = "register.json"
 
 
-class Entry(Struct):
+class RegisteredKey(Struct):
     role: Role
     name: str
     public: Z85Key
@@ -39,7 +39,7 @@ class Revocation(Struct):
 
 class Register(Struct):
     v: int = VERSION
-    keys: list[Entry] = []
+    keys: list[RegisteredKey] = []
     signing: str | None = None  # the text of signing.pub
     revoked: list[Revocation] = []
 
@@ -64,15 +64,15 @@ def read_register(folder: Path, files: Iterable[Keys]) -> Register:
     entries = [*_listed("door", doors, clients), *_listed("client", clients, doors)]
     for keys in files:
         if keys.role == "workstation" and all(door.workstation == keys.public for door in doors):
-            entries.append(Entry(keys.role, keys.name, keys.public, sorted(keys.peers.values())))
+            entries.append(RegisteredKey(keys.role, keys.name, keys.public, sorted(keys.peers.values())))
     return Register(keys=entries)
 
 
-def _listed(role: Role, own: list[Keys], others: list[Keys]) -> list[Entry]:
+def _listed(role: Role, own: list[Keys], others: list[Keys]) -> list[RegisteredKey]:
     """A key is in force if all of the other side list it, or if its file is here and any of them does."""
     lists = [set(keys.peers.items()) for keys in others]
     found = dict(set.intersection(*lists)) if lists else {}
     for keys in own:
         if not lists or any((keys.name, keys.public) in listed for listed in lists):
             found[keys.name] = keys.public
-    return [Entry(role, name, found[name], sorted(keys.public for keys in others)) for name in sorted(found)]
+    return [RegisteredKey(role, name, found[name], sorted(keys.public for keys in others)) for name in sorted(found)]

@@ -20,7 +20,7 @@ class BrokenFrame(CameraError):
     """One frame is undecodable; the next may be fine."""
 
 
-class Refused(CameraError):
+class CameraRefused(CameraError):
     """A network camera answered with an error status, of HTTP or of RTSP."""
 
     def __init__(self, status: int) -> None:

@@ -11,15 +11,15 @@ from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote, urlsplit
 
 from doorsight.edge.cameras.capture import encoded
-from doorsight.edge.cameras.frame import CameraError, Frames, Refused
+from doorsight.edge.cameras.frame import CameraError, CameraRefused, Frames
 from doorsight.edge.cameras.idle import Demand
 from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.cameras.tls import Trust, authorities
+from doorsight.edge.media.images import JPEG_START
 
 TLS_PORTS = {"rtsps": 322, "https": 443}
 SNAPSHOT_FPS = 10  # the frame loop uses no more
 MAX_SNAPSHOT_BYTES = 32 << 20
-JPEG = b"\xff\xd8\xff"
 RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}  # lost UDP packets smear faces
 
 
@@ -54,7 +54,7 @@ class NetworkCamera:
             yield from self._rtsp(trust) if self._url.scheme.startswith("rtsp") else self._http(trust)
         except HTTPError as error:
             error.close()
-            raise Refused(error.code) from None
+            raise CameraRefused(error.code) from None
         except OSError as error:
             raise _unreachable(error.reason if isinstance(error, URLError) else error) from None
         except (http.client.HTTPException, ValueError):
@@ -79,7 +79,7 @@ class NetworkCamera:
                 kind = response.headers.get_content_type()
                 if kind == "text/html":
                     raise CameraError("The camera's URL is a web page: look up that of its stream or snapshot.")
-                if not kind.startswith("image/") and not (response.length and response.peek().startswith(JPEG)):
+                if not kind.startswith("image/") and not (response.length and response.peek().startswith(JPEG_START)):
                     from doorsight.edge.cameras.stream import stream_frames
 
                     # A playlist must not lead FFmpeg to other files or hosts.

@@ -16,7 +16,7 @@ from av.video.reformatter import VideoReformatter
 from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.aspect import unsqueezed
 from doorsight.edge.cameras.capture import encoded
-from doorsight.edge.cameras.frame import CameraError, Frame, Frames, Refused
+from doorsight.edge.cameras.frame import CameraError, CameraRefused, Frame, Frames
 from doorsight.edge.cameras.idle import MAX_HOLD, Demand, KeyFrameGate
 from doorsight.edge.cameras.settings import CameraSettings
 
@@ -39,7 +39,7 @@ def stream_frames(
             yield from decode_stream(video, settings, threads, demand)
     except av.FFmpegError as error:
         if status := STATUSES.get(type(error)):
-            raise Refused(status) from None
+            raise CameraRefused(status) from None
         if isinstance(error, av.ExitError):  # the timeout
             raise TimeoutError from None
         if isinstance(error, OSError):

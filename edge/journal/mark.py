@@ -14,7 +14,7 @@ LOCK_FILE = "journal.lock"
 NAME = re.compile(r"journal\.mark-(?P<id>\w+)-(?P<stamp>\d+)-(?P<seq>\d+)-(?P<unwritten>\d+)")
 
 
-class Mark:
+class JournalMark:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._stamp = private_file(folder / LOCK_FILE).stat().st_ctime_ns

@@ -18,7 +18,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event
 from doorsight.edge.journal.mark import LOCK_FILE
 from doorsight.edge.journal.writer import DAMAGED_COPIES, FILE_NAME, JournalError, connect, decode_rows, read_rows
-from doorsight.edge.system.files import replacing
+from doorsight.edge.system.files import check_target, replacing
 from doorsight.edge.text import as_cell, spellings
 
 PAGE = 500  # events read at a time
@@ -77,20 +77,6 @@ def back_up_journal(state: str | os.PathLike[str], file: str | os.PathLike[str])
         db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(draft := Path(scratch, FILE_NAME).absolute()),))
         with draft.open("rb") as copy:
             shutil.copyfileobj(copy, output)
-
-
-def check_target(path: Path, beginnings: tuple[bytes, ...]) -> None:
-    """Only a file of the same kind may be replaced: never a bundle, a key, a link or a device."""
-    if not path.parent.is_dir() or path.name.startswith(f"{FILE_NAME}-"):  # SQLite's own, which may be empty
-        raise DoorsightError(f"Can't write {path}: name a file in a folder that exists.")
-    if not os.path.lexists(path):
-        return
-    if path.is_file() and not path.is_symlink():
-        with path.open("rb") as file:
-            start = file.read(32).removeprefix(codecs.BOM_UTF8)
-        if not start or start.startswith(beginnings):
-            return
-    raise DoorsightError(f"{path} exists and is not an earlier export, so it stays as it is: name another file.")
 
 
 def count_person(state: Path, person: str | Sequence[Tenure], ids: Collection[str] = ()) -> int:

@@ -13,7 +13,7 @@ import msgspec
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import CaughtUp, Event, Outcome, Runs, read_caught_up, to_json
-from doorsight.edge.journal.mark import LOCK_FILE, Mark
+from doorsight.edge.journal.mark import LOCK_FILE, JournalMark
 from doorsight.edge.system.files import holding, private_file, private_folder
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ class Journal:
         self.lost = 0  # decisions that never reached the disk, in this process or as the last one ended
         self._gap = 0  # of those, the ones whose numbers are yet to be skipped
         self._waiting = 0
-        self._mark: Mark | None = None
+        self._mark: JournalMark | None = None
         self._is_dirty = False
         self._modified = 0
         self._path = folder / FILE_NAME if folder else None
@@ -210,7 +210,7 @@ class Journal:
 
     def _begin_run(self, db: sqlite3.Connection, identity: str, seq: int, *, is_new: bool) -> None:
         """A journal that was restored will use numbers again, so it goes on under a new id."""
-        mark = Mark(self._path.parent) if self._path else None
+        mark = JournalMark(self._path.parent) if self._path else None
         has_runs = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone()
         is_restored = mark and not is_new and (has_runs or mark.exists) and not mark.agrees(identity, seq)
         with db:

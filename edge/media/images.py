@@ -18,7 +18,8 @@ MAX_PIXELS = 120_000_000
 # Pillow tries these in order and loads its rarer plugins only on reaching them. Some others start programs.
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "WEBP", "TIFF", "AVIF", "JPEG2000")
 HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*", b"P5\n", b"P6\n")
+JPEG_START = b"\xff\xd8\xff"
+_SIGNATURES = (JPEG_START, b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*", b"P5\n", b"P6\n")
 _JPEG_END = b"\xff\xd9"
 
 # Pillow warns of large pictures, for which we have a limit, and of odd metadata, which does no harm.

@@ -9,7 +9,7 @@ from doorsight.edge.schedule import Schedule, weekly_spans
 from doorsight.edge.text import composed, folded
 
 
-class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+class AllowRule(Struct, frozen=True, forbid_unknown_fields=True):
     """One `[[relay.allow]]` table. A limit that is left out does not apply; one that is empty admits nobody."""
 
     people: tuple[str, ...] = ()
@@ -51,7 +51,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
         return self.schedule.objection(now)
 
 
-def refusal(rules: Sequence[Rule], person: str, door: str, now: datetime | None) -> str | None:
+def refusal(rules: Sequence[AllowRule], person: str, door: str, now: datetime | None) -> str | None:
     """Why the person may not come in, or None if any rule lets them. Their own rules replace those for everyone."""
     own = [rule for rule in rules if folded(person) in map(folded, rule.people)]  # a slip of case lifts no limit
     objections = [rule.objection(door, now) for rule in own or rules if rule.covers(person)]
@@ -60,7 +60,9 @@ def refusal(rules: Sequence[Rule], person: str, door: str, now: datetime | None)
     return "; ".join(dict.fromkeys(filter(None, objections))) or "no rule names this person"
 
 
-def leftover(rules: Sequence[Rule]) -> list[str]:
+def leftover(rules: Sequence[AllowRule]) -> list[str]:
     """The rules in words, if they keep out anyone whom the door lets in. `access.csv` can't overrule them."""
-    is_open = Rule(everyone=True) in rules and all(rule.everyone or rule == Rule(rule.people) for rule in rules)
+    is_open = AllowRule(everyone=True) in rules and all(
+        rule.everyone or rule == AllowRule(rule.people) for rule in rules
+    )
     return [] if is_open else [str(rule) for rule in rules]

@@ -15,7 +15,7 @@ from doorsight.edge.bus.subscriber import Subscriber, serving
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_ENDPOINT, MAX_REASON, Event, Outcome, timestamp
 from doorsight.edge.relay.lock import Lock
-from doorsight.edge.relay.rules import Rule, leftover, refusal
+from doorsight.edge.relay.rules import AllowRule, leftover, refusal
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.relay.switches import CommandSwitch, open_switch
 from doorsight.edge.relay.wiring import noting
@@ -34,7 +34,11 @@ class Relay:
     """With no lock, it is a dry run. `rules` is called for every person, so a change of rules counts at once."""
 
     def __init__(
-        self, settings: RelaySettings, subscriber: Subscriber, lock: Lock | None, rules: Callable[[], Sequence[Rule]]
+        self,
+        settings: RelaySettings,
+        subscriber: Subscriber,
+        lock: Lock | None,
+        rules: Callable[[], Sequence[AllowRule]],
     ) -> None:
         self.clock = WallClock(trusted=settings.trust_clock)
         self._settings = settings
@@ -144,7 +148,7 @@ class Relay:
         return None if rules else NO_RULE
 
 
-def check_startable(settings: RelaySettings, rules: Sequence[Rule], *, dry_run: bool) -> None:
+def check_startable(settings: RelaySettings, rules: Sequence[AllowRule], *, dry_run: bool) -> None:
     if not settings.keys and not dry_run:
         raise DoorsightError(
             "Without keys any program could pose as the door: run `doorsight keys`, and pass relay.client as --keys."
@@ -155,7 +159,7 @@ def check_startable(settings: RelaySettings, rules: Sequence[Rule], *, dry_run: 
 
 def run_relay(
     settings: RelaySettings,
-    rules: Callable[[], Sequence[Rule]],
+    rules: Callable[[], Sequence[AllowRule]],
     report: Callable[[str], None],
     *,
     dry_run: bool,

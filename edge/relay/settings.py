@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from doorsight.edge.relay.rules import Rule
+from doorsight.edge.relay.rules import AllowRule
 from doorsight.edge.schedule import time_zone
 
 
@@ -15,7 +15,7 @@ class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
     """The doors for which this lock opens, as DOOR=ENDPOINT; by default `tcp://127.0.0.1:5556`."""
     keys: Path | None = None
     """The relay's file from `doorsight keys`."""
-    allow: tuple[Rule, ...] = ()
+    allow: tuple[AllowRule, ...] = ()
 
     pin: Annotated[int, Meta(ge=0)] | None = None
     """The GPIO (BCM) number on a Pi, the header pin's number on a Jetson."""

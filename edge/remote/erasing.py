@@ -12,19 +12,19 @@ from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bundle.store import COPY_FILE
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.journal.reader import Tenure, erase_person, people_in
-from doorsight.edge.remote.requests import Done, Erase, Names
+from doorsight.edge.remote.requests import Done, Erase, NameList
 from doorsight.edge.system.files import replacing
 from doorsight.edge.watch.collector import OUR_FOLDER, SIGHTINGS, STAMP, read_note
 
 
-def names_in(state: Path | None, bundles: Reloader) -> Names:
+def names_in(state: Path | None, bundles: Reloader) -> NameList:
     """The workstation keeps only hashes of an erased person's names, and tries them on these."""
     names = set(bundles.current.manifest.gallery.people)
     if own := _own_manifest(bundles):
         names.update(own.gallery.people)
     if state:
         names.update(people_in(state), filter(None, (person for _, person in named_approaches(state / SIGHTINGS))))
-    return Names(sorted(names))
+    return NameList(sorted(names))
 
 
 def erase(request: Erase, state: Path | None, bundles: Reloader) -> Done:

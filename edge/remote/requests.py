@@ -76,7 +76,7 @@ class ListNames(Request, tag="names"):
     pass
 
 
-class Names(Struct):
+class NameList(Struct):
     """Every name in the door's journal, sightings and bundles."""
 
     names: list[str]
@@ -92,7 +92,7 @@ class ListSightings(Request, tag="sightings"):
     after: str = ""
 
 
-class Sightings(Struct):
+class SightingList(Struct):
     names: Annotated[list[SightingName], Meta(max_length=SIGHTINGS_PAGE)]  # in order
 
 

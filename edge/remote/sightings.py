@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from doorsight.edge.remote.requests import MAX_SIGHTING_BYTES, SIGHTINGS_PAGE, Sighting, Sightings
+from doorsight.edge.remote.requests import MAX_SIGHTING_BYTES, SIGHTINGS_PAGE, Sighting, SightingList
 from doorsight.edge.watch.collector import OUR_FOLDER
 
 SETTLED_AFTER = 2.0  # seconds; two changes closer than that may leave a folder the same time stamp
@@ -18,9 +18,9 @@ def change_mark(folder: Path | None) -> str:
     return str(changed) if abs(time.time() - changed) > SETTLED_AFTER else secrets.token_hex(8)
 
 
-def list_sightings(folder: Path | None, after: str) -> Sightings:
+def list_sightings(folder: Path | None, after: str) -> SightingList:
     names = [entry.name for entry in folder.glob("[!.]*")] if folder else []
-    return Sightings(sorted(name for name in names if name > after and OUR_FOLDER.fullmatch(name))[:SIGHTINGS_PAGE])
+    return SightingList(sorted(name for name in names if name > after and OUR_FOLDER.fullmatch(name))[:SIGHTINGS_PAGE])
 
 
 def read_sighting(folder: Path | None, name: str) -> Sighting:

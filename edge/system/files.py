@@ -1,5 +1,6 @@
 """Writing files that are private to their owner and survive a power cut, and holding a lock file."""
 
+import codecs
 import logging
 import os
 import sys
@@ -116,3 +117,17 @@ def stamp_of(path: Path) -> tuple[int, ...] | None:
 
 def optional_path(path: AnyPath | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def check_target(path: Path, beginnings: tuple[bytes, ...]) -> None:
+    """Only a file of the same kind may be replaced: never a bundle, a key, a link or a device."""
+    if not path.parent.is_dir() or ".sqlite-" in path.name:  # SQLite's own, which may be empty
+        raise DoorsightError(f"Can't write {path}: name a file in a folder that exists.")
+    if not os.path.lexists(path):
+        return
+    if path.is_file() and not path.is_symlink():
+        with path.open("rb") as file:
+            start = file.read(32).removeprefix(codecs.BOM_UTF8)
+        if not start or start.startswith(beginnings):
+            return
+    raise DoorsightError(f"{path} exists and is not an earlier export, so it stays as it is: name another file.")

@@ -12,7 +12,7 @@ from doorsight.edge.bus.protocol import STATUS_INTERVAL, Endpoint
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_ENDPOINT, Status
-from doorsight.edge.relay.rules import Rule
+from doorsight.edge.relay.rules import AllowRule
 from doorsight.edge.relay.service import check_startable
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.relay.switches import open_switch
@@ -44,7 +44,7 @@ def know_each_other(door_file: Path, client_file: Path) -> bool:
     return client.public in door.callers() and client.peers.get(door.name) == door.public
 
 
-def check_names(rules: Sequence[Rule], people: Collection[str] | None, doors: Collection[str]) -> None:
+def check_names(rules: Sequence[AllowRule], people: Collection[str] | None, doors: Collection[str]) -> None:
     """A misspelled name refuses a member, or lets them slip out of their limits to the rule for everyone."""
     for rule in rules:
         for kind, names, known in (("enrolled person", rule.people, people), ("door", rule.doors or (), doors)):

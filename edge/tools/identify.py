@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from doorsight.edge.arrays import Image
+from doorsight.edge.arrays import Floats, Image
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.cameras.recorded import numbered_pictures
 from doorsight.edge.errors import DoorsightError
@@ -85,14 +85,14 @@ class Recognizer:
             files += media_in(path) if path.is_dir() else [path]
         size = max(1, min(BATCH, len(files)) // self.threads)
         shares = (files[start : start + size] for start in range(0, len(files), size))
-        results = chain.from_iterable(in_threads(self._identify_files, shares, self.threads))
-        return counted(results, len(files), "Identifying", progress)
+        embedded = chain.from_iterable(in_threads(self._embed, shares, self.threads))
+        return self._name_in_batches(counted(embedded, len(files), "Identifying", progress))
 
-    def _identify_files(self, files: list[Path]) -> list[Identified]:
+    def _embed(self, files: list[Path]) -> list[tuple[_Read, list[Floats]]]:
         """One stage at a time: the embedder would push the code that finds faces out of the processor's cache."""
         found = [self._read(path) for path in files]
-        faces = iter(self._name([crop for read in found for crop in read.crops]))
-        return [Identified(path, _largest_first(islice(faces, len(crops))), error) for path, crops, error in found]
+        features = iter(features_to_judge(self.bundle.classifier, [crop for read in found for crop in read.crops]))
+        return [(read, list(islice(features, len(read.crops)))) for read in found]
 
     def _read(self, path: Path) -> _Read:
         try:
@@ -107,11 +107,17 @@ class Recognizer:
         ranked = sorted(zip(faces, crops, strict=True), key=lambda pair: pair[0].score)
         return list({face.track: crop for face, crop in ranked}.values())
 
-    def _name(self, crops: list[FaceCrop]) -> list[Face]:
-        if not crops:
-            return []
+    def _name_in_batches(self, files: Iterator[tuple[_Read, list[Floats]]]) -> Iterator[Identified]:
+        """The batches are the same for any number of threads, and so is the rounding of scores."""
+        while batch := list(islice(files, BATCH)):
+            crops = [crop for read, _ in batch for crop in read.crops]
+            faces = iter(self._name(crops, [feature for _, own in batch for feature in own]))
+            for (path, crops, error), _ in batch:
+                yield Identified(path, _largest_first(islice(faces, len(crops))), error)
+
+    def _name(self, crops: list[FaceCrop], features: list[Floats] | None = None) -> list[Face]:
         classifier = self.bundle.classifier
-        matches = classifier.classify(features_to_judge(classifier, crops))
+        matches = classifier.classify(np.array(features or features_to_judge(classifier, crops)))
         return [
             Face(match.person, match.closest, match.score, crop.face.shown_box, crop.face.frame)
             for match, crop in zip(matches, crops, strict=True)

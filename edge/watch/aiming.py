@@ -25,7 +25,7 @@ def caption(seen: Seen) -> str:
     verdict = seen.person if seen.type == "recognized" else seen.type
     verdict = f"{seen.person} denied" if seen.type == "denied" else verdict
     verdict = f"{seen.person} unchecked" if _is_unchecked(seen) else verdict
-    notes = [note.replace("_", " ") for note in (seen.ignored, seen.hint) if note]
+    notes = [note.replace("_", " ") for note in (seen.ignored, "poster" if seen.is_poster else seen.hint) if note]
     return ", ".join([f"{verdict or ''} {seen.box[3]} px".lstrip(), *notes])
 
 

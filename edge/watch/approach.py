@@ -15,7 +15,7 @@ PATIENCE = 1.5  # before a face that matches no one is called unknown
 QUICK_PACE, STEADY_PACE, SLOW_PACE, SETTLED_PACE = 0.09, 0.35, 0.7, 1.2  # between observations
 
 # Why a person may not enter now, or None if they may. It is asked at the last moment before any decision names them.
-Access = Callable[[str], str | None]
+AccessCheck = Callable[[str], str | None]
 NOT_ENROLLED = "not enrolled"  # the one reason for which a face also loses its name
 
 
@@ -91,7 +91,7 @@ class Approach:
     `new_test(person)` starts the liveness test of a person, or of a face that has no name.
     """
 
-    def __init__(self, number: int, access: Access, new_test: Callable[[str | None], LivenessTest]) -> None:
+    def __init__(self, number: int, access: AccessCheck, new_test: Callable[[str | None], LivenessTest]) -> None:
         self.number = number
         self.state = State.LOOKING
         self.person: str | None = None

@@ -14,7 +14,7 @@ from doorsight.edge.liveness.fusion import WEIGHTS, WITHOUT_CLOSEUP, Cues, Evide
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
-from doorsight.edge.watch.approach import NOT_ENROLLED, SETTLED_PACE, SOLID, Access, Observation, State
+from doorsight.edge.watch.approach import NOT_ENROLLED, SETTLED_PACE, SOLID, AccessCheck, Observation, State
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.posters import Posters
 from doorsight.edge.watch.reid import Association, Reidentifier, Visitor
@@ -59,7 +59,7 @@ class Pipeline:
         *,
         weights: Cues | None = None,
     ) -> None:
-        self.access: Access = self._enrolled
+        self.access: AccessCheck = self._enrolled
         self._settings = settings
         self._collector = collector
         self._weights = weights
@@ -138,7 +138,7 @@ class Pipeline:
         faces = []
         for track, subject in self._subjects.items():
             ignored = subject.too_far or ("turned_away" if subject.sampler.is_turned_away else None)
-            seen = Seen(track.box, ignored=ignored, hint=subject.hint)
+            seen = Seen(track.box, ignored=ignored, hint=subject.hint, is_poster=subject.is_poster)
             if subject.visitor:
                 approach = subject.visitor.approach
                 said = None if subject.sampler.has_changed else approach.standing
@@ -261,7 +261,7 @@ class Pipeline:
     def _advise(self, track: Track, image: Image) -> None:
         subject = self._subjects[track]
         approach, subject.hint = subject.visitor.approach if subject.visitor else None, None
-        is_face = track.is_sure or (approach and approach.person)
+        is_face = not subject.is_poster and (track.is_sure or (approach and approach.person))
         if HINT_AFTER <= track.seen - subject.since < (math.inf if is_face else HINT_IF_UNSURE):
             subject.hint = hint_for(approach, image, track.box, is_far=bool(subject.too_far), unchecked=self.unchecked)
 

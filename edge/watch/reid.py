@@ -12,7 +12,7 @@ from doorsight.edge.liveness.face_motion import FaceMotion
 from doorsight.edge.liveness.fusion import LivenessTest
 from doorsight.edge.recognition.classifier import Classifier, Match
 from doorsight.edge.recognition.pooling import PooledTemplate
-from doorsight.edge.watch.approach import SOLID, Access, Approach, State
+from doorsight.edge.watch.approach import SOLID, AccessCheck, Approach, State
 from doorsight.edge.watch.collector import BestShots
 from doorsight.edge.watch.sampler import Sample
 
@@ -75,7 +75,7 @@ class Association:
 class Reidentifier:
     """The visitors whose approaches are under way, and for a minute those who have gone."""
 
-    def __init__(self, classifier: Classifier, away: float, access: Access) -> None:
+    def __init__(self, classifier: Classifier, away: float, access: AccessCheck) -> None:
         self.classifier = classifier
         self._away = away
         self._access = access

@@ -13,10 +13,10 @@ from doorsight.edge.vision.crops import FaceCrop
 BELOW, ABOVE = 1.2 * SIGMA, 0.5 * SIGMA
 
 
-def features_to_judge(classifier: Classifier, crops: Sequence[FaceCrop]) -> Floats:
+def features_to_judge(classifier: Classifier, crops: Sequence[FaceCrop]) -> list[Floats]:
     """The second look replaces the first, for better or worse, so it is no second try for a stranger."""
-    features = np.stack([crop.feature for crop in crops])
-    for row, match in enumerate(classifier.classify(features)):
+    features = [crop.feature for crop in crops]
+    for row, match in enumerate(classifier.classify(np.array(features))):
         if -BELOW < match.score - classifier.threshold < ABOVE:
             features[row] = crops[row].exact_feature()
     return features

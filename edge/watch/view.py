@@ -25,6 +25,7 @@ class Seen(NamedTuple):
     ignored: Ignored | None = None  # why it can't open the door from where it is
     hint: Hint | None = None
     liveness: Liveness | None = None  # the latest verdict: a face that is recognized is let in only if it is live
+    is_poster: bool = False
 
 
 def too_far(height: int, least: int, nearest: int) -> Ignored | None:

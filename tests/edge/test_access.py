@@ -125,7 +125,10 @@ def test_a_suspension_that_arrives_while_the_door_runs_holds_for_the_next_decisi
 
 
 def test_a_relays_rules_are_left_over_if_they_keep_anyone_out():
-    everyone, cleo = relay.Rule(everyone=True), relay.Rule(("Cleo",), doors=("shop",), hours=("Tue 06:00-08:00",))
-    assert relay.leftover([everyone, relay.Rule(("Ada",))]) == []
-    assert relay.leftover([relay.Rule(("Ada", "Bo"))]) == ["Ada, Bo"]
+    everyone, cleo = (
+        relay.AllowRule(everyone=True),
+        relay.AllowRule(("Cleo",), doors=("shop",), hours=("Tue 06:00-08:00",)),
+    )
+    assert relay.leftover([everyone, relay.AllowRule(("Ada",))]) == []
+    assert relay.leftover([relay.AllowRule(("Ada", "Bo"))]) == ["Ada, Bo"]
     assert relay.leftover([everyone, cleo]) == ["everyone", "Cleo at shop Tue 06:00-08:00"]

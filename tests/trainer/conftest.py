@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 import doorsight as api
-from doorsight.trainer.record import read_record, write_record
+from doorsight.trainer.state.record import read_record, write_record
 from doorsight.trainer.tools.demo import orl_faces
 from doorsight.trainer.train import train
 from doorsight.trainer.types import Question

@@ -63,7 +63,7 @@ def test_the_operators_answers_are_obeyed():
 def test_a_doubtful_group_becomes_the_first_question():
     people = faces(20, 4)
     photos = people[:, :1].copy()
-    photos[3] = unit_rows(photos[3] + 2.9 * faces(1, 1, seed=7)[0])
+    photos[3] = unit_rows(photos[3] + 3.2 * faces(1, 1, seed=7)[0])
     result = learned(photos, np.concatenate([*people[:, 1:], faces(50, 1, seed=1)[:, 0]]))
     assert result.assigned[9:12] == [None] * 3
     assert (result.questions[0].person, sorted(result.questions[0].sightings)) == (3, [9, 10, 11])

@@ -1,12 +1,18 @@
 """Cases that went wrong on real faces, through `train` and `identify`."""
 
 import shutil
+from functools import partial
 
 import cv2
+import numpy as np
 import pytest
 
 import doorsight as api
+from doorsight.edge.vision.crops import photo_crops
+from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.answers import Answer, write_answers
+from doorsight.trainer.data.degrade import dark
+from doorsight.trainer.data.enhance import BETTER, PLAIN, describe
 from doorsight.trainer.report.wording import advice
 
 
@@ -61,6 +67,27 @@ def test_two_people_before_one_webcam_let_no_third_in(data, trained):
         None,
         "a",
     ]
+
+
+def test_only_photos_that_were_taken_in_the_dark_are_called_dark(data, trained, tmp_path):
+    dim = {}
+    for name in ("Tony_Blair", "Hu_Jintao", "Serena_Williams", "Colin_Powell"):
+        photo, dim[name] = cv2.imread(str(photos(data, name)[0]))[35:215, 50:200], [tmp_path / f"{name}.png"]
+        cv2.imwrite(str(dim[name][0]), dark(photo, None, np.random.default_rng(0)))
+    studio = {f"London {person.name}": [person / "neutral.jpg"] for person in (data / "color/london").iterdir()}
+    people = trained(others(data, 40) | studio | dim).record.people
+    assert set() < {person.name for person in people if person.photos[0].flaw == "dark"} <= set(dim)
+
+
+@pytest.mark.parametrize("spoil", [partial(cv2.GaussianBlur, ksize=(0, 0), sigmaX=4), lambda photo: photo // 6])
+def test_mending_a_blurred_or_dark_photo_brings_it_nearer_to_its_person(data, networks, spoil):
+    likeness, gains = prior_for(networks.extractor).likeness, []
+    for person in sorted((data / "lfw/frequent").iterdir())[:20]:
+        photo, visit = (cv2.imread(str(file))[35:215, 50:200] for file in sorted(person.iterdir())[:2])
+        rows = describe(photo_crops(networks, spoil(photo), thorough=True)[0])
+        plain, better = likeness(photo_crops(networks, visit)[0].feature[None], rows[[PLAIN, BETTER]])[0]
+        gains.append(better - plain)
+    assert np.mean(gains) > 0.3  # standard deviations; the further views alone give under 0.1
 
 
 def test_two_blurred_photos_are_not_called_good(data, trained, tmp_path):

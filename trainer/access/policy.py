@@ -27,9 +27,9 @@ from doorsight.trainer.access.reader import (
     without_suspension,
 )
 from doorsight.trainer.access.sheet import AccessError, Cells, Sheet, sheet_path, unread_tables
-from doorsight.trainer.changes import Change, ChangeLog, add_to_log, read_log, write_log
-from doorsight.trainer.record import Recipe
-from doorsight.trainer.settings import change_settings, local_zone, read_settings
+from doorsight.trainer.state.changes import Change, ChangeLog, add_to_log, read_log, write_log
+from doorsight.trainer.state.record import Recipe
+from doorsight.trainer.state.settings import change_settings, local_zone, read_settings
 
 SUSPENSION = Rule(suspended=True)
 IN_FILE = "in access.csv"

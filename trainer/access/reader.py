@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +11,12 @@ from msgspec.structs import replace
 
 from doorsight.edge.access import SUSPENDED, Rule
 from doorsight.edge.schedule import Schedule
-from doorsight.edge.text import folded
+from doorsight.edge.text import did_you_mean, folded
 from doorsight.trainer.access.dates import Order, order_of, read_date
 from doorsight.trainer.access.sheet import COLUMNS, Cells, Sheet
 from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.people import list_former, list_people
-from doorsight.trainer.record import Identity, content_of
+from doorsight.trainer.state.record import Identity, content_of
 
 EVERYONE = "*"
 STATUSES = ("", "active", SUSPENDED)
@@ -44,7 +43,8 @@ class Roll:
         """Raises ValueError for one that is not known."""
         if found := self.find(typed):
             return found
-        raise ValueError(f"no one is called {typed!r}; {_suggestion(typed, self._others | self._current)}")
+        suggestion = did_you_mean(typed, self._others | self._current).rstrip(".?")  # the sentence goes on
+        raise ValueError(f"no one is called {typed!r}; {suggestion}")
 
     @cached_property
     def _current(self) -> dict[str, str]:
@@ -162,8 +162,3 @@ def _doors(cell: str, doors: Collection[str]) -> tuple[str, ...] | None:
     if cell and not found:
         raise ValueError(f"{cell!r} names no door: leave the cell empty for all of them")
     return tuple(dict.fromkeys(found)) or None
-
-
-def _suggestion(typed: str, known: Mapping[str, str]) -> str:
-    close = get_close_matches(folded(typed), known, 1)
-    return f"did you mean {known[close[0]]!r}" if close else "check the spelling"

@@ -22,12 +22,12 @@ from doorsight.trainer.access.reader import (
     rule_of,
     without_suspension,
 )
+from doorsight.trainer.access.reissue import reissue
 from doorsight.trainer.access.sheet import AccessError, Cells, Sheet, sheet_path
-from doorsight.trainer.changes import Change, add_to_log, read_log
-from doorsight.trainer.lock import PATIENCE, out_of_turn
-from doorsight.trainer.record import Outline, check_is_site, read_outline, record_path, trained_in
-from doorsight.trainer.reissue import reissue
-from doorsight.trainer.settings import PEOPLE, bundle_at, change_settings, read_settings
+from doorsight.trainer.state.changes import Change, add_to_log, read_log
+from doorsight.trainer.state.lock import PATIENCE, out_of_turn
+from doorsight.trainer.state.record import Outline, check_is_site, read_outline, record_path, trained_in
+from doorsight.trainer.state.settings import PEOPLE, bundle_at, change_settings, read_settings
 
 LIMITS = ("doors", "hours", "from", "until")
 

@@ -14,15 +14,14 @@ import msgspec
 from msgspec.structs import replace
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.journal.reader import check_target
-from doorsight.edge.system.files import DRAFTS, AnyPath, private_file, private_folder, replacing
+from doorsight.edge.system.files import DRAFTS, AnyPath, check_target, private_file, private_folder, replacing
 from doorsight.edge.system.parallel import Progress
 from doorsight.export.revisions import history_file
-from doorsight.trainer import changes, lock, settings
 from doorsight.trainer.access.sheet import sheet_path
 from doorsight.trainer.backup.cipher import CHUNK_BYTES, MAGIC, Decrypting, Encrypting
 from doorsight.trainer.history import store
-from doorsight.trainer.record import (
+from doorsight.trainer.state import changes, lock, settings
+from doorsight.trainer.state.record import (
     BUILT_IN_FEATURES,
     Record,
     check_is_site,
@@ -31,7 +30,7 @@ from doorsight.trainer.record import (
     trained_in,
     write_record,
 )
-from doorsight.trainer.settings import SCRATCH
+from doorsight.trainer.state.settings import SCRATCH
 
 MIN_PASSPHRASE = 8
 OUTSIDE = "outside"  # the folder for what a site was trained from, and did not hold

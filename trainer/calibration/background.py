@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from doorsight.edge.arrays import Floats, unit_rows
+from doorsight.edge.arrays import Flags, Floats, unit_rows
 
 MOST_DIRECTIONS = 128
 LONG_FEATURES = 512
@@ -25,11 +25,12 @@ class BackgroundModel(NamedTuple):
     def coordinates(self, features: Floats) -> Floats:
         return (features - self.mean) @ self.basis.T
 
-    def conditions(self, features: Floats) -> Floats:
-        """(n, c) the chance of each condition."""
+    def conditions(self, features: Floats, possible: Flags | None = None) -> Floats:
+        """(n, c) the chance of each condition, among those that are `possible`, (n, c)."""
         offsets = self.coordinates(features) - self.centers[:, None]
         distances = ((offsets @ np.linalg.inv(self.covariances)) * offsets).sum(axis=2).T
-        chances: Floats = softmax(-(distances + np.linalg.slogdet(self.covariances)[1]) / 2, axis=1)
+        logits = -(distances + np.linalg.slogdet(self.covariances)[1]) / 2
+        chances: Floats = softmax(logits if possible is None else np.where(possible, logits, -np.inf), axis=1)
         return chances
 
     def gate(self) -> tuple[Floats, Floats | None]:

@@ -15,7 +15,6 @@ SAME_CAMERA = 1.6 * SIGMA  # what one webcam in one room adds
 CAMERA_FACES = 3  # how many of the door's strangers that belief is worth
 STRETCH_PAIRS = 15  # how many pairs of people the belief in the spread is worth
 COHORT_PEOPLE = 8  # with this many others, a person's or a face's own mean with them gets half of its full weight
-USUAL_EXCESS = 0.015  # of the spread of real faces' scores over 1, which the prior's tail holds already
 DUPLICATE_SCORE = 5 * SIGMA  # this far above the belief, a pair is one face under two names
 OWN_SCORE = 3 * SIGMA  # this far above it, a face at the door is more likely the person's own, not yet learned
 TAIL_SLOPE = 3.1  # the logarithm of the stranger rate falls by this much for each standard deviation
@@ -60,9 +59,7 @@ class DomainShift(NamedTuple):
         spread = np.sqrt(((excess - mean) ** 2 * counted).sum(axis=0) / np.maximum(count, 1)) / SIGMA
         shifts, stretches = self.shifts.copy(), self.stretches.copy()
         shifts[people] = np.maximum(shifts[people], mean + _error_margin(count + CAMERA_FACES))
-        stretches[people] += (
-            np.maximum(spread - USUAL_EXCESS - stretches[people], 0) * count / (count + 4 * STRETCH_PAIRS)
-        )
+        stretches[people] += np.maximum(spread - stretches[people], 0) * count / (count + 4 * STRETCH_PAIRS)
         return DomainShift(shifts, self.cohort, stretches)
 
 
@@ -84,7 +81,7 @@ def measure_shift(belief: Belief, table: Floats, faces: Floats, prototypes: Floa
         float(excess[counted].mean()), -2 * float(leaning.mean())
     )  # no site's strangers differ more than generic
     site = (pairs * mean + belief.pairs * belief.shift) / (pairs + belief.pairs)
-    spread = float(table[counted].std()) / SIGMA - USUAL_EXCESS
+    spread = float(table[counted].std()) / SIGMA
     stretch = max(1.0, (pairs * spread + STRETCH_PAIRS * belief.stretch) / (pairs + STRETCH_PAIRS))
 
     weight = (crossed - 1) / (crossed - 1 + COHORT_PEOPLE) / 2

@@ -5,17 +5,18 @@ import zlib
 import cv2
 import numpy as np
 
-from doorsight.edge.arrays import Floats, Image, unit_rows
+from doorsight.edge.arrays import Flags, Floats, Image, unit_rows
 from doorsight.edge.media.pixels import crop
 from doorsight.edge.vision.crops import FaceCrop
 from doorsight.edge.vision.detector import Detector
-from doorsight.edge.vision.embedder import TEMPLATE, TEMPLATE_SIZE, Embedder
+from doorsight.edge.vision.embedder import TEMPLATE, TEMPLATE_SIZE, Embedder, similarity
 from doorsight.edge.vision.refine import Refiner
 from doorsight.edge.vision.search import find_faces
 from doorsight.trainer.data.degrade import CONDITIONS, DEGRADATIONS, MASK_COLORS, face_scale, with_mask
 
-VERSION = 4  # descriptions cached under another version are stale
-DARK = 110  # a face with no highlights above this is underexposed, whatever its skin
+VERSION = 5  # descriptions cached under another version are stale
+DARK = 110  # a face with no highlights above this is underexposed
+BLURRED, SHARPENING = 0.3, 3.0  # a sharp face has 0.5 or more, and from 0.4 up, sharpening only does harm
 ZOOM = 1.05  # of two more views, as a mask or glasses make the detector misjudge a face's size
 PLAIN, BETTER, UNSCALED, FIRST_MASKED = range(4)  # the rows of a description
 
@@ -29,12 +30,24 @@ def describe(face: FaceCrop) -> Floats:
     embedder, image, landmarks = face.networks.embedder, face.image, face.exact_landmarks()
     if landmarks is None:
         return embedder.embed([image]).repeat(2, axis=0)
-    lit, middle = _relit(image, landmarks), landmarks.mean(axis=0)
-    wider, closer = (embedder.crop(lit, middle + (landmarks - middle) * zoom) for zoom in (ZOOM, 1 / ZOOM))
+    (mended, is_dark), middle = _mended(image, landmarks), landmarks.mean(axis=0)
+    wider, closer = (embedder.crop(mended, middle + (landmarks - middle) * zoom) for zoom in (ZOOM, 1 / ZOOM))
     outputs = embedder.outputs([embedder.crop(image, landmarks), cv2.flip(wider, 1), closer])
     features = unit_rows(outputs)
-    better = unit_rows(features[0 if lit is image else 1 :].sum(axis=0))
-    return np.vstack([features[0], better, outputs[0 if lit is image else 1], _in_masks(embedder, lit, landmarks)])
+    better = unit_rows(features.sum(axis=0))
+    return np.vstack([features[0], better, outputs[int(is_dark)], _in_masks(embedder, mended, landmarks)])
+
+
+def possible_conditions(descriptions: Floats) -> Flags:
+    """(photos, conditions) A photo is dark only if both its pixels and its features say so.
+
+    Any unusual face has features like a dark one's, and dark skin in good light can have such pixels.
+    """
+    possible = np.ones((len(descriptions), len(CONDITIONS)), bool)
+    if descriptions.shape[1] > UNSCALED:  # which is of the plain view again, unless the photo was relit
+        differences = unit_rows(descriptions[:, UNSCALED]) - descriptions[:, PLAIN]
+        possible[:, CONDITIONS.index("dark")] = np.abs(differences).max(axis=1) > 1e-4
+    return possible
 
 
 def survey(face: FaceCrop) -> Floats:
@@ -56,8 +69,10 @@ def survey(face: FaceCrop) -> Floats:
     ):
         found = truth if seen is image else _found_again(networks.detector, seen, truth)
         if found is not None:
-            lit = _relit(seen, found)
-            row[:] = embedder.outputs([embedder.crop(view, found) for view in ([seen] if lit is seen else [seen, lit])])
+            mended, is_dark = _mended(seen, found)
+            views = [seen] if mended is seen else [seen, mended]
+            row[:] = embedder.outputs([embedder.crop(view, found) for view in views])
+            row[1] = unit_rows(row[0] + 2 * row[1]) * np.linalg.norm(row[int(is_dark)])  # as `describe` weighs them
     return rows.reshape(-1, embedder.dimensions)
 
 
@@ -69,17 +84,29 @@ def _in_masks(embedder: Embedder, image: Image, landmarks: Floats) -> Floats:
     return embedder.embed([first, cv2.flip(second, 1)])
 
 
-def _relit(image: Image, marks: Floats) -> Image:
-    """An underexposed face with its light evened out and its noise smoothed; any other as it is."""
-    gray = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    scale = face_scale(marks)
+def _mended(image: Image, marks: Floats) -> tuple[Image, bool]:
+    """The picture relit if the face is dark, sharpened if it is blurred, or as it is; and whether it was dark."""
+    gray, scale = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), face_scale(marks)
     side = round(56 * scale) + 3
-    face = cv2.getRectSubPix(gray, (side, side), marks.mean(axis=0).tolist())
-    if np.percentile(face, 98) > DARK:
-        return image
-    gain = 120 / (cv2.GaussianBlur(gray, (0, 0), 21 * scale) + 1)
-    noise = np.median(np.abs(cv2.Laplacian(face, -1))) / 3 * 120 / (face.mean() + 1)  # in gray levels, once lit
-    return cv2.convertScaleAbs(cv2.GaussianBlur(image * gain[..., None], (0, 0), float(np.clip(noise / 11, 0.1, 1.4))))
+    face = cv2.getRectSubPix(gray.astype(np.float32), (side, side), marks.mean(axis=0).tolist())
+    if (highlights := float(np.percentile(face, 98))) <= DARK:
+        # One gain for all of it: evening out the light would take a face's shading too, and cost likeness.
+        gain = 120 / (float(face.mean()) + 1)
+        noise = float(np.median(np.abs(cv2.Laplacian(face, -1)))) / 3 * gain  # in gray levels, once lit
+        lit = image * np.float32(min(gain, 200 / (highlights + 1)))
+        return cv2.convertScaleAbs(cv2.GaussianBlur(lit, (0, 0), min(max(noise / 11, 0.1), 1.4))), True
+    if _sharpness(cv2.warpAffine(gray, similarity(marks, TEMPLATE), (TEMPLATE_SIZE,) * 2)) < BLURRED:
+        return cv2.addWeighted(
+            image, 1 + SHARPENING, cv2.GaussianBlur(image, (0, 0), 2.5 * scale), -SHARPENING, 0
+        ), False
+    return image, False
+
+
+def _sharpness(aligned: Image) -> float:
+    """An aligned face's fine detail over its coarse detail."""
+    gray = aligned.astype(np.float32)
+    fine, coarse = (cv2.GaussianBlur(gray, (0, 0), sigma) for sigma in (1.5, 4))
+    return float((gray - fine)[30:100, 28:84].std() / ((fine - coarse)[30:100, 28:84].std() + 1e-3))
 
 
 def _head(image: Image, marks: Floats) -> tuple[Image, Floats]:

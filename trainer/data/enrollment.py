@@ -25,7 +25,7 @@ from doorsight.trainer.data.subject import (
     mean_feature,
     mutual,
 )
-from doorsight.trainer.record import Doubt, Spot, content_of
+from doorsight.trainer.state.record import Doubt, Spot, content_of
 from doorsight.trainer.types import Enrolled
 
 Readings: TypeAlias = dict[str, list[FileFeatures]]  # by name

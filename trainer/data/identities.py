@@ -14,7 +14,7 @@ from doorsight.edge.text import folded, normalized
 from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.enrollment import Readings
 from doorsight.trainer.data.people import FORMER
-from doorsight.trainer.record import ID_BYTES, Identity, KeyChanges, Record, content_of, first_id
+from doorsight.trainer.state.record import ID_BYTES, Identity, KeyChanges, Record, content_of, first_id
 
 
 def identities_in(record: Record | None) -> list[Identity]:

@@ -12,7 +12,7 @@ from doorsight.trainer.data.features import FeatureReader, FileFeatures
 from doorsight.trainer.data.identities import Succession, identities_in
 from doorsight.trainer.data.people import Listing, known_as, list_former, list_people, name_of, not_media
 from doorsight.trainer.data.subject import Likeness, candidates_in
-from doorsight.trainer.record import Identity, Record, content_of
+from doorsight.trainer.state.record import Identity, Record, content_of
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
 from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.people import not_media
-from doorsight.trainer.record import Spot, content_of
+from doorsight.trainer.state.record import Spot, content_of
 
 COLLECTED_CROP = re.compile(r"\d+\.\w+")
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from doorsight.edge.bus.protocol import Outcomes, Reply
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Outcome
+from doorsight.edge.media.images import JPEG_START
 from doorsight.edge.remote.requests import AskTicket, Look, Open, Opened, Picture, Ticket
 from doorsight.edge.text import printable
-from doorsight.trainer.doors.fetching import JPEG_START
 from doorsight.trainer.doors.link import Link, Unreachable
 
 RELAY_PATIENCE = 15.0  # seconds; a lock's command may be slow

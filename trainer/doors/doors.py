@@ -15,6 +15,7 @@ from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import AnyPath, stamp_of
 from doorsight.edge.text import folded
+from doorsight.trainer.access.reissue import reissue
 from doorsight.trainer.access.site import SiteAccess
 from doorsight.trainer.doors.by_hand import LiveView, Opening, open_by_hand
 from doorsight.trainer.doors.link import Link
@@ -23,10 +24,9 @@ from doorsight.trainer.doors.reports import DoorReport, SyncResult, listed
 from doorsight.trainer.doors.retention import expire_sightings
 from doorsight.trainer.doors.syncing import NO_ADDRESS, DoorSync, Shared
 from doorsight.trainer.history.store import HistoryStore
-from doorsight.trainer.lock import out_of_turn
-from doorsight.trainer.record import last_record
-from doorsight.trainer.reissue import reissue
-from doorsight.trainer.settings import bundle_at
+from doorsight.trainer.state.lock import out_of_turn
+from doorsight.trainer.state.record import last_record
+from doorsight.trainer.state.settings import bundle_at
 
 log = logging.getLogger(__name__)
 
@@ -307,7 +307,8 @@ def open_door(name: str, site: AnyPath = ".") -> Opening:
 def _failed(name: str, error: Exception) -> DoorReport:
     """Whatever one door's answers lead to, the others are still served."""
     problem = str(error) if isinstance(error, DoorsightError | OSError) else f"Its sync broke off: {error!r}."
-    return DoorReport(name, None, "behind", problem, [f"Someone who was shut out may still enter at {name}"])
+    admitted = [f"Someone who was shut out may still enter at {name}"]
+    return DoorReport(name, None, "behind", problem, pending=admitted, admitted=admitted)
 
 
 def _allow_open_files(more: int) -> None:

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from doorsight.edge.bus.protocol import Outcomes, Replay, Reply, Request
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.media.images import JPEG_START
 from doorsight.edge.remote.requests import (
     MAX_SIGHTING_BYTES,
     SIGHTINGS_PAGE,
     ListSightings,
     ReadSighting,
     Sighting,
-    Sightings,
+    SightingList,
 )
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import decode_versioned
@@ -23,13 +24,12 @@ from doorsight.trainer.doors.link import Link
 from doorsight.trainer.doors.memory import VERSION, DoorMemory, Fetched
 from doorsight.trainer.doors.retention import FETCHED
 from doorsight.trainer.history.store import Cursor, HistoryStore
-from doorsight.trainer.settings import SIGHTINGS
+from doorsight.trainer.state.settings import SIGHTINGS
 
 MAX_PAGES = 4000  # of events in one sync: two million
 MAX_SIGHTINGS = 500_000
 RESERVE_BYTES = 256 << 20  # of the disk, so that no door can leave a site unable to sign a ban
 CROP = re.compile(r"[1-9]\.jpg")
-JPEG_START = b"\xff\xd8\xff"
 DRAFT = "incoming"
 
 
@@ -79,7 +79,7 @@ class Fetcher:
     def _list(self) -> set[str]:
         names: set[str] = set()
         for _ in range(MAX_SIGHTINGS // SIGHTINGS_PAGE):
-            names.update(page := self._link.ask(ListSightings(max(names, default="")), Sightings).names)
+            names.update(page := self._link.ask(ListSightings(max(names, default="")), SightingList).names)
             if len(page) < SIGHTINGS_PAGE:
                 return names
         raise DoorsightError(f"The door has over {MAX_SIGHTINGS:,} sightings: lower max_megabytes under [collect].")

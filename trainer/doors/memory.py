@@ -12,9 +12,9 @@ from doorsight.edge.bundle.format import Manifest
 from doorsight.edge.bus.register import file_stem
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import Versioned, read_versioned
-from doorsight.trainer.changes import read_log
 from doorsight.trainer.history.names import Names
-from doorsight.trainer.settings import DOORS
+from doorsight.trainer.state.changes import read_log
+from doorsight.trainer.state.settings import DOORS
 
 VERSION = 1
 ERASED = "Someone who was erased"

@@ -15,8 +15,8 @@ from doorsight.export.revisions import ancestors
 from doorsight.trainer.access.compare import suspended
 from doorsight.trainer.access.site import SiteAccess
 from doorsight.trainer.doors.link import LONG_PATIENCE, Link
-from doorsight.trainer.record import last_record
-from doorsight.trainer.settings import SIGNING_KEY
+from doorsight.trainer.state.record import last_record
+from doorsight.trainer.state.settings import SIGNING_KEY
 
 
 class Replaced(BundleError):

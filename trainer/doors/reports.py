@@ -7,8 +7,8 @@ from datetime import datetime
 from doorsight.edge.bundle.format import Manifest
 from doorsight.edge.text import printable
 from doorsight.trainer.access.compare import access_changes, newcomers, suspended
-from doorsight.trainer.changes import ChangeLog, PendingErasure
 from doorsight.trainer.doors.memory import ERASED, State
+from doorsight.trainer.state.changes import ChangeLog, PendingErasure
 
 NAMES_SHOWN = 8
 
@@ -20,6 +20,7 @@ class DoorReport:
     state: State
     problem: str | None = None  # the cause and the remedy
     pending: list[str] = field(default_factory=list)  # what holds at the door until it is current
+    admitted: list[str] = field(default_factory=list)  # those of `pending` that say who can still get in
     gains: list[str] = field(default_factory=list)  # what confirming would allow
     bundle: str | None = None  # this and the next six are as the door last said
     revision: int | None = None
@@ -77,22 +78,22 @@ class SyncResult:
         """One line on why it is not `ok`."""
         behind = [door for door in self.doors if not door.ok]
         unfinished = [f"Not done at {listed([door.name for door in behind])}."] if behind else []
-        admitted = [f"{sentence}." for door in behind for sentence in door.pending if "still enter" in sentence]
+        admitted = [f"{sentence}." for door in behind for sentence in door.admitted]
         return printable(" ".join([*filter(None, [self.problem]), *unfinished, *admitted[:NAMES_SHOWN]]))
 
     def __str__(self) -> str:
         return "\n".join(filter(None, [self.changes, *map(str, self.doors), self.problem]))
 
 
-def consequences(door: str, running: Iterable[Manifest], wanted: Manifest) -> list[str]:
-    """What holds at a door that runs one of these bundles, and not the one that it should."""
+def consequences(door: str, running: Iterable[Manifest], wanted: Manifest) -> tuple[list[str], list[str]]:
+    """Who still gets in, and who does not yet, at a door that runs one of these bundles and not the wanted one."""
     changes = [access_changes(manifest, wanted, door) for manifest in running]
     shut_out = dict.fromkeys(name for each in changes for name in each.shut_out)
     limited = dict.fromkeys(name for each in changes for name in each.lose if name not in shut_out)
     waiting = dict.fromkeys(name for each in changes for name in each.gain if name not in limited)
     sentences = [f"{name} can still enter at {door}" for name in shut_out]
     sentences += [f"{listed(list(limited))} can still enter at {door} at the earlier times"] if limited else []
-    return sentences + ([f"The new access of {listed(list(waiting))} does not count at {door} yet"] if waiting else [])
+    return sentences, [f"The new access of {listed(list(waiting))} does not count at {door} yet"] if waiting else []
 
 
 def possible_consequences(door: str, wanted: Manifest, log: ChangeLog, erasures: list[PendingErasure]) -> list[str]:

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from doorsight.trainer.data import cache
 from doorsight.trainer.data.answers import read_answers
-from doorsight.trainer.lock import locked, making_way
-from doorsight.trainer.record import Record, content_of, read_record, trained_in, write_record
-from doorsight.trainer.settings import SIGHTINGS
+from doorsight.trainer.state.lock import locked, making_way
+from doorsight.trainer.state.record import Record, content_of, read_record, trained_in, write_record
+from doorsight.trainer.state.settings import SIGHTINGS
 
 FETCHED = ".fetched"  # an empty file in each, as old as the copy. What was put there by hand has none, and stays
 KEEP_DAYS = 30

@@ -14,20 +14,20 @@ from doorsight.edge.bundle.reload import OVERTAKEN
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import MAX_REASON
 from doorsight.edge.remote.erasing import erase_approaches
-from doorsight.edge.remote.requests import Describe, Done, DoorState, Erase, ListNames, Names, ReadManifest, Running
+from doorsight.edge.remote.requests import Describe, Done, DoorState, Erase, ListNames, NameList, ReadManifest, Running
 from doorsight.edge.remote.transfer import INCOMPLETE
 from doorsight.edge.schedule import CLOCK_TOLERANCE
 from doorsight.edge.system.files import stamp_of
-from doorsight.trainer import changes
 from doorsight.trainer.access.compare import access_changes
-from doorsight.trainer.changes import ChangeLog, PendingErasure, read_log, write_log
 from doorsight.trainer.doors.fetching import Fetcher, sightings_of
 from doorsight.trainer.doors.link import LONG_PATIENCE, Link, NeedsUpdate, Refused, Unreachable
 from doorsight.trainer.doors.memory import VERSION, Address, DoorMemory, LastSeen, State
 from doorsight.trainer.doors.outgoing import Outgoing, Replaced
 from doorsight.trainer.doors.reports import DoorReport, consequences, gains, possible_consequences
 from doorsight.trainer.history.store import HistoryStore
-from doorsight.trainer.lock import TURN_FILE, out_of_turn, taking
+from doorsight.trainer.state import changes
+from doorsight.trainer.state.changes import ChangeLog, PendingErasure, read_log, write_log
+from doorsight.trainer.state.lock import TURN_FILE, out_of_turn, taking
 
 TRIES = 4  # to send a bundle, while another program sends one too
 MAX_NOTES = 20
@@ -125,14 +125,13 @@ class DoorSync:
             report.state, report.problem = "no address", NO_ADDRESS.format(self._name)
         if seen.bundle != wanted.id or not seen.is_kept:
             running = self._manifests(wanted.manifest)
-            report.pending = consequences(self._name, running.values(), wanted.manifest)
+            report.admitted, waiting = consequences(self._name, running.values(), wanted.manifest)
             if seen.bundle not in running:
-                report.pending = possible_consequences(
-                    self._name, wanted.manifest, self._shared.log(), self._erasures()
-                )
+                log, waiting = self._shared.log(), []
+                report.admitted = possible_consequences(self._name, wanted.manifest, log, self._erasures())
             elif seen.state == "unconfirmed":
-                report.pending = [sentence for sentence in report.pending if "still enter" in sentence]
-                report.gains = gains(self._name, running[seen.bundle], wanted.manifest)
+                report.gains, waiting = gains(self._name, running[seen.bundle], wanted.manifest), []
+            report.pending = report.admitted + waiting
         if erasures := len(self._erasures()):
             report.pending.append(
                 f"{self._name} still has the data of {erasures} erased {'people' if erasures > 1 else 'person'}"
@@ -241,7 +240,7 @@ class DoorSync:
 
     def _deliver_erasure(self, link: Link, erasure: PendingErasure) -> None:
         enrolled = self._shared.outgoing().manifest.gallery.people
-        names = erasure.tenures(link.ask(ListNames(), Names, LONG_PATIENCE).names, enrolled)
+        names = erasure.tenures(link.ask(ListNames(), NameList, LONG_PATIENCE).names, enrolled)
         erase_approaches(sightings_of(self._memory), names)  # those that were on their way during the erasure here
         for start in range(0, len(erasure.contents) or 1, CONTENTS_AT_ONCE):
             link.ask(Erase(names, erasure.ids, erasure.contents[start : start + CONTENTS_AT_ONCE]), Done, LONG_PATIENCE)

@@ -9,8 +9,7 @@ from pathlib import Path
 import msgspec
 
 from doorsight.edge.events import Event
-from doorsight.edge.journal.reader import check_target
-from doorsight.edge.system.files import replacing
+from doorsight.edge.system.files import check_target, replacing
 from doorsight.edge.text import as_cell, printable
 
 COLUMNS = ("date", "time", "door", "person", "type", "opened", "what", "seq", "utc")

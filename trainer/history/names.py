@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from doorsight.edge.text import folded
-from doorsight.trainer.record import Identity, read_outline, trained_in
+from doorsight.trainer.state.record import Identity, read_outline, trained_in
 
 FOREVER = datetime.max.replace(tzinfo=timezone.utc)
 

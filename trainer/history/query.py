@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +16,14 @@ import msgspec
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event
 from doorsight.edge.schedule import CLOCK_TOLERANCE
-from doorsight.edge.text import folded
-from doorsight.trainer.changes import read_log
+from doorsight.edge.text import did_you_mean, folded
 from doorsight.trainer.history.entries import Entry
 from doorsight.trainer.history.moments import Moment, seconds_of
 from doorsight.trainer.history.names import Names
 from doorsight.trainer.history.store import DAY, FILE_NAME, HistoryStore, stated_time
-from doorsight.trainer.record import check_is_site
-from doorsight.trainer.settings import change_settings, read_settings
+from doorsight.trainer.state.changes import read_log
+from doorsight.trainer.state.record import check_is_site
+from doorsight.trainer.state.settings import change_settings, read_settings
 
 PAGE = 20_000  # rows read at a time, so that a slow reader holds up no sync and no erasure
 SELECT = """SELECT at, id, door, person_id, json, note,
@@ -175,7 +174,4 @@ def _person_called(store: HistoryStore | None, names: Names, typed: str) -> tupl
     if ids or spellings:
         return ids, spellings
     known = {folded(name): name for name in (*names.today.values(), *others)}
-    close = get_close_matches(folded(typed), known, 1)
-    raise DoorsightError(
-        f"No one is called {typed!r}; {f'did you mean {known[close[0]]!r}?' if close else 'check the spelling.'}"
-    )
+    raise DoorsightError(f"No one is called {typed!r}; {did_you_mean(typed, known)}")

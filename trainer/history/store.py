@@ -19,10 +19,10 @@ from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.schedule import CLOCK_TOLERANCE
 from doorsight.edge.system.files import private_file, stamp_of
 from doorsight.edge.text import folded
-from doorsight.trainer import changes
-from doorsight.trainer.changes import ChangeLog, read_log
 from doorsight.trainer.history.names import Names
-from doorsight.trainer.settings import read_settings
+from doorsight.trainer.state import changes
+from doorsight.trainer.state.changes import ChangeLog, read_log
+from doorsight.trainer.state.settings import read_settings
 
 VERSION = 1
 FILE_NAME = "history.sqlite"

@@ -9,9 +9,9 @@ from markupsafe import escape
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.pixels import jpeg
 from doorsight.edge.system.files import write_private
-from doorsight.trainer.record import Person, Record, Spot
 from doorsight.trainer.report.thumbnails import cut_out
 from doorsight.trainer.report.wording import FILTERS, FOLDERS, REPORT_TITLE, advice
+from doorsight.trainer.state.record import Person, Record, Spot
 
 PHOTOS_SHOWN = 4
 SIGHTINGS_SHOWN = 6

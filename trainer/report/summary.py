@@ -1,9 +1,9 @@
 """What `train` tells the operator."""
 
 from doorsight.edge.text import printable
-from doorsight.trainer.record import KeyChanges, Training
 from doorsight.trainer.report.wording import count
-from doorsight.trainer.settings import DOORS
+from doorsight.trainer.state.record import KeyChanges, Training
+from doorsight.trainer.state.settings import DOORS
 
 MOST_LISTED = 10  # of poor photos and look-alikes; the report has them all
 

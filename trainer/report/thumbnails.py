@@ -12,7 +12,7 @@ from doorsight.edge.cameras.recorded import numbered_pictures
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.pixels import crop_inside
 from doorsight.edge.vision.faces import whole_pixels
-from doorsight.trainer.record import Spot
+from doorsight.trainer.state.record import Spot
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from doorsight.trainer.record import Person, Photo
+from doorsight.trainer.state.record import Person, Photo
 
 FOLDERS = [Path(__file__).parents[1] / "review" / name for name in ("templates", "static")]
 REPORT_TITLE = b"<title>doorsight training report</title>"
 SMALL_FACE = 40  # pixels across
 RARELY_MISSED, OFTEN_MISSED = 0.02, 0.15
+ROUGHLY = 2  # the factor, either way, within which a forecast for poor photos has come true
 
 FLAWS = {
     "masked": ("Face covered", "Add a photo that shows the nose and mouth."),
@@ -50,14 +51,18 @@ def expected_misses(people: Sequence[Person]) -> str:
 def forecast(rates: Sequence[float], flawed: Sequence[bool]) -> str:
     """The mean of people's expected misses, no more exactly than it is known.
 
-    A poor photo may be far poorer than it measures. So where such photos cause most misses, the figure is a floor.
+    A poor photo may be better or poorer than it measures. So where such photos cause most misses, it has a range.
     """
     rate = fmean(rates)
-    figure = f"{rate if rate < 0.2 else round(rate * 20) / 20:.0%}"
     from_poor = sum(own for own, is_flawed in zip(rates, flawed, strict=True) if is_flawed or own >= OFTEN_MISSED)
-    if from_poor > sum(rates) / 2:
-        return f"{figure} or more" if rate >= RARELY_MISSED else "not known"
-    return f"about {figure}" if rate >= RARELY_MISSED else f"under {RARELY_MISSED:.0%}"
+    is_rough = from_poor > sum(rates) / 2
+    if rate < RARELY_MISSED:
+        return "not known" if is_rough else f"under {RARELY_MISSED:.0%}"
+    return f"about {_percent(rate)}" + f" ({_percent(rate / ROUGHLY)} to {_percent(rate * ROUGHLY)})" * is_rough
+
+
+def _percent(rate: float) -> str:
+    return f"{rate if rate < 0.2 else min(round(rate * 20) / 20, 1):.0%}"
 
 
 def one_in(rate: float) -> str:

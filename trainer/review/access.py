@@ -6,12 +6,12 @@ from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.access.reader import EVERYONE
 from doorsight.trainer.access.site import AccessOutcome, Row
-from doorsight.trainer.lock import out_of_turn
 from doorsight.trainer.review import web
 from doorsight.trainer.review.doors import delivered
-from doorsight.trainer.review.jobs import Reply, explanation
+from doorsight.trainer.review.jobs import PageReply, explanation
 from doorsight.trainer.review.session import PATIENCE
 from doorsight.trainer.site.answering import Outdated
+from doorsight.trainer.state.lock import out_of_turn
 
 routes = Blueprint("access", __name__)
 
@@ -43,28 +43,30 @@ def everyone() -> Response:
 
 
 @web.action(routes)
-def suspend() -> Reply:
+def suspend() -> PageReply:
     return _told(web.session().access.suspend(_name()))
 
 
 @web.action(routes)
-def resume() -> Reply:
+def resume() -> PageReply:
     return _told(web.session().access.resume(_name()))
 
 
 @web.action(routes)
-def ask_rule() -> Reply:
+def ask_rule() -> PageReply:
     """Someone's first rule starts as everyone's, so that giving them dates does not lift their hours."""
     access, name = web.session().access, _name()
     rows, place = _rows_shown(name)
     start = rows[place : place + 1] or ([] if rows else access.rows().get(EVERYONE, [])) or [Row()]
     values = {"name": name, "row": start[0], "exists": place < len(rows), "is_only": len(rows) == 1}
     ticked = access.doors_in(start[0])
-    return Reply(dialog=web.render_dialog("rule", doors=access.doors(), ticked=ticked, zone=access.timezone, **values))
+    return PageReply(
+        dialog=web.render_dialog("rule", doors=access.doors(), ticked=ticked, zone=access.timezone, **values)
+    )
 
 
 @web.action(routes)
-def save_rule() -> Reply:
+def save_rule() -> PageReply:
     form, doors = request.form, ""
     if form["where"] != "all" and not (doors := "; ".join(form.getlist("door"))):
         raise DoorsightError("Tick at least one door. To keep someone out of all, suspend them.")
@@ -72,11 +74,11 @@ def save_rule() -> Reply:
 
 
 @web.action(routes)
-def delete_rule() -> Reply:
+def delete_rule() -> PageReply:
     return _put([])
 
 
-def _put(instead: list[Row]) -> Reply:
+def _put(instead: list[Row]) -> PageReply:
     session, name = web.session(), _name()
     with out_of_turn(session.site.folder, PATIENCE):
         rows, place = _rows_shown(name)
@@ -100,6 +102,6 @@ def _mark(rows: list[Row]) -> str:
     return sha256(ascii(rows).encode())[:16]
 
 
-def _told(outcome: AccessOutcome) -> Reply:
+def _told(outcome: AccessOutcome) -> PageReply:
     text, *notes = outcome.text.splitlines() or ["Saved."]
     return web.session().jobs.show(delivered(text, warnings=notes))

@@ -15,13 +15,13 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.schedule import CLOCK_TOLERANCE
 from doorsight.edge.system.parallel import Progress
 from doorsight.trainer.doors.reports import listed
-from doorsight.trainer.record import Spot
 from doorsight.trainer.report.summary import key_changes
 from doorsight.trainer.report.wording import FILTERS, count, flaw
 from doorsight.trainer.review import access, doors, history, people, photos, questions, web
-from doorsight.trainer.review.jobs import Reply, explanation
+from doorsight.trainer.review.jobs import PageReply, explanation
 from doorsight.trainer.review.session import Session
 from doorsight.trainer.site.answering import Outdated
+from doorsight.trainer.state.record import Spot
 
 MAX_MEGABYTES = 200
 JOB_WAIT = 0.4  # seconds for which a request about a job waits for its end
@@ -68,20 +68,20 @@ def create_app(session: Session) -> Flask:
         return web.sent(found.reply) if found.reply else _text(found.error or "", 400)
 
     @web.action(app)
-    def dismiss() -> Reply:
+    def dismiss() -> PageReply:
         if request.form["job"] == "access":
             session.doors.access_news = ""
         session.jobs.dismiss(request.form["job"])
-        return Reply()
+        return PageReply()
 
     @web.action(app)
-    def undo() -> Reply:
+    def undo() -> PageReply:
         session.undo(request.form["tokens"].split())
-        return Reply()
+        return PageReply()
 
     @web.action(app)
-    def retrain() -> Reply:
-        def work(progress: Progress) -> Reply:
+    def retrain() -> PageReply:
+        def work(progress: Progress) -> PageReply:
             training = session.site.train(progress)
             left_out = [f"Left out, with no key: {', '.join(training.left_out)}"] * bool(training.left_out)
             report = key_changes(training.changes) or ["No one gained or lost a key."]

@@ -14,7 +14,7 @@ from doorsight.trainer.doors.by_hand import LiveView
 from doorsight.trainer.doors.doors import Doors
 from doorsight.trainer.doors.reports import DoorReport, SyncResult
 from doorsight.trainer.review.jobs import explanation
-from doorsight.trainer.settings import BUNDLE
+from doorsight.trainer.state.settings import BUNDLE
 
 RETRY = 2.0  # seconds
 FRESH_FOR = 20.0  # seconds; a door's camera, clock and last contact may change without being news

@@ -9,7 +9,7 @@ from doorsight.edge.system.parallel import Progress
 from doorsight.trainer.doors.reports import DoorReport, SyncResult, listed
 from doorsight.trainer.report.wording import count
 from doorsight.trainer.review import web
-from doorsight.trainer.review.jobs import Reply
+from doorsight.trainer.review.jobs import PageReply
 from doorsight.trainer.site.answering import Outdated
 
 routes = Blueprint("doors", __name__)
@@ -29,11 +29,11 @@ def news() -> Response:
 
 
 @web.action(routes)
-def sync() -> Reply:
+def sync() -> PageReply:
     """As a job, so that a door can be opened while a long fetch goes on."""
     session = web.session()
 
-    def work(progress: Progress) -> Reply:
+    def work(progress: Progress) -> PageReply:
         progress("Asking the doors", 0, 1)
         return _synced(session.doors.sync(fetch=True))
 
@@ -41,13 +41,13 @@ def sync() -> Reply:
 
 
 @web.action(routes)
-def ask_overrule() -> Reply:
+def ask_overrule() -> PageReply:
     bundle = _door().bundle
-    return Reply(dialog=web.render_dialog("overrule", doors=_unconfirmed(bundle), bundle=bundle))
+    return PageReply(dialog=web.render_dialog("overrule", doors=_unconfirmed(bundle), bundle=bundle))
 
 
 @web.action(routes)
-def overrule() -> Reply:
+def overrule() -> PageReply:
     """Only for the gains that were shown."""
     bundle = request.form["bundle"]
     if {gain for door in _unconfirmed(bundle) for gain in door.gains} - set(request.form.getlist("gain")):
@@ -56,32 +56,32 @@ def overrule() -> Reply:
 
 
 @web.action(routes)
-def ask_address() -> Reply:
-    return Reply(dialog=web.render_dialog("address", door=_door()))
+def ask_address() -> PageReply:
+    return PageReply(dialog=web.render_dialog("address", door=_door()))
 
 
 @web.action(routes)
-def set_address() -> Reply:
+def set_address() -> PageReply:
     doors, name = web.session().doors, request.form["door"]
     doors.set_address(name, request.form["address"])
     door = next(door for door in doors.sync(fetch=False).doors if door.name == name)
-    return Reply(f"{name} is up to date." if door.ok else f"The address is saved. {door.problem}", bad=not door.ok)
+    return PageReply(f"{name} is up to date." if door.ok else f"The address is saved. {door.problem}", bad=not door.ok)
 
 
 @web.action(routes)
-def ask_open() -> Reply:
-    return Reply(dialog=web.render_dialog("open", door=_door()))
+def ask_open() -> PageReply:
+    return PageReply(dialog=web.render_dialog("open", door=_door()))
 
 
 @web.action(routes)
-def open_door() -> Reply:
+def open_door() -> PageReply:
     opening = web.session().doors.doors.open(request.form["door"])
-    return Reply(opening.text, bad=not opening.opened)
+    return PageReply(opening.text, bad=not opening.opened)
 
 
 @web.action(routes)
-def ask_view() -> Reply:
-    return Reply(dialog=web.render_dialog("view", door=_door()))
+def ask_view() -> PageReply:
+    return PageReply(dialog=web.render_dialog("view", door=_door()))
 
 
 @routes.post("/look")
@@ -92,12 +92,12 @@ def look() -> Response:
 
 
 @web.action(routes)
-def stop_looking() -> Reply:
+def stop_looking() -> PageReply:
     web.session().doors.stop_looking(request.form["door"])
-    return Reply()
+    return PageReply()
 
 
-def delivered(text: str, report: Sequence[str] = (), warnings: Sequence[str] = (), go: str | None = None) -> Reply:
+def delivered(text: str, report: Sequence[str] = (), warnings: Sequence[str] = (), go: str | None = None) -> PageReply:
     """Send a new bundle to the doors, and tell of the change together with how far it got."""
     doors, lines, problems = web.session().doors, list(report), list(warnings)
     name = doors.doors.bundle.name
@@ -112,12 +112,12 @@ def delivered(text: str, report: Sequence[str] = (), warnings: Sequence[str] = (
     else:
         behind = listed([door.name for door in result.doors if not door.ok])
         problems.append(f"It did not reach {behind} at the first try. The Doors tab shows whether it has since.")
-    return Reply(text, go=go, report=lines, warnings=problems)
+    return PageReply(text, go=go, report=lines, warnings=problems)
 
 
-def _synced(result: SyncResult) -> Reply:
+def _synced(result: SyncResult) -> PageReply:
     text = f"Synced with {_all(result)}." if result.ok else result.failure
-    return Reply(f"{result.changes} {text}".strip(), bad=not result.ok)
+    return PageReply(f"{result.changes} {text}".strip(), bad=not result.ok)
 
 
 def _all(result: SyncResult) -> str:

@@ -6,7 +6,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.history.pictures import picture_of
 from doorsight.trainer.history.query import history
 from doorsight.trainer.review import web
-from doorsight.trainer.review.jobs import Reply, explanation
+from doorsight.trainer.review.jobs import PageReply, explanation
 from doorsight.trainer.review.photos import settled
 from doorsight.trainer.site.answering import Outdated
 
@@ -46,14 +46,14 @@ def tab() -> Response:
 
 
 @web.action(routes)
-def ask_visitor() -> Reply:
+def ask_visitor() -> PageReply:
     session = web.session()
     spots = [session.pictures.spot(request.form["file"])]
-    return Reply(dialog=web.render_dialog("name", spots=spots, members=session.site.people()))
+    return PageReply(dialog=web.render_dialog("name", spots=spots, members=session.site.people()))
 
 
 @web.action(routes)
-def name_visitor() -> Reply:
+def name_visitor() -> PageReply:
     """The picture becomes their photo, with the checks of any other: no training may have seen this visit yet."""
     session = web.session()
     return settled(session.site.add_photo(request.form["name"], session.pictures.spot(request.form["file"]).file))

@@ -11,9 +11,9 @@ from doorsight.edge.bundle.format import sha256
 from doorsight.edge.media.images import decode_image
 from doorsight.edge.media.pixels import jpeg
 from doorsight.trainer.data.sightings import still_in
-from doorsight.trainer.record import Record, Spot
 from doorsight.trainer.report.thumbnails import cut_out
 from doorsight.trainer.site.answering import Outdated
+from doorsight.trainer.state.record import Record, Spot
 
 SIZE = 440
 FILES_KEPT = 512

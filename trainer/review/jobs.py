@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 JOBS_KEPT = 8
 
 
-class Reply(msgspec.Struct, frozen=True, omit_defaults=True):
+class PageReply(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the page is to do after a change."""
 
     text: str = ""
@@ -35,7 +35,7 @@ class Job:
     id: str = field(default_factory=secrets.token_hex)
     stage: str = "Starting"
     share: float | None = None  # of the present stage, where that is known
-    reply: Reply | None = None
+    reply: PageReply | None = None
     error: str | None = None
     ended: threading.Event = field(default_factory=threading.Event)
 
@@ -49,7 +49,7 @@ class Jobs:
         self._recent: list[Job] = []
         self._lock = threading.Lock()
 
-    def start(self, title: str, work: Callable[[Progress], Reply]) -> Reply:
+    def start(self, title: str, work: Callable[[Progress], PageReply]) -> PageReply:
         with self._lock:
             if self.shown and not self.shown.ended.is_set():
                 raise DoorsightError(f"{self.shown.title} is still under way; try again when it has finished.")
@@ -57,15 +57,15 @@ class Jobs:
             self._recent = [job, *self._recent][:JOBS_KEPT]
         # Files are replaced whole, so leaving in the middle does no harm.
         threading.Thread(target=_run, args=(job, work), daemon=True).start()
-        return Reply(job=job.id)
+        return PageReply(job=job.id)
 
-    def show(self, reply: Reply) -> Reply:
+    def show(self, reply: PageReply) -> PageReply:
         """Keep the report of a quick change on the page, as if it were a job's."""
         job = Job(reply.text, reply=reply)
         job.ended.set()
         with self._lock:
             if self.shown and not self.shown.ended.is_set():
-                return Reply(" ".join([reply.text, *reply.warnings, *reply.report]), bad=bool(reply.warnings))
+                return PageReply(" ".join([reply.text, *reply.warnings, *reply.report]), bad=bool(reply.warnings))
             self.shown = job
         return reply
 
@@ -87,7 +87,7 @@ def explanation(error: Exception) -> str:
     return "Something unexpected went wrong; the terminal shows the details."
 
 
-def _run(job: Job, work: Callable[[Progress], Reply]) -> None:
+def _run(job: Job, work: Callable[[Progress], PageReply]) -> None:
     try:
         job.reply = work(job.advance)
     except Exception as error:  # the page has to hear of every kind

@@ -10,10 +10,11 @@ from doorsight.edge.text import folded, normalized, searchable
 from doorsight.trainer.review import web
 from doorsight.trainer.review.access import Rules
 from doorsight.trainer.review.doors import delivered
-from doorsight.trainer.review.jobs import Reply
+from doorsight.trainer.review.jobs import PageReply
 from doorsight.trainer.review.queue import ReviewQueue
-from doorsight.trainer.site.folder import Outcome
+from doorsight.trainer.site.folder import ChangeResult
 from doorsight.trainer.site.members import Member
+from doorsight.trainer.site.names import SYNC_NOW
 
 PEOPLE_SHOWN, SIGHTINGS_SHOWN, PAIRS_SHOWN = 60, 24, 5
 
@@ -66,17 +67,17 @@ def person() -> Response:
 
 
 @web.action(routes)
-def ask_rename() -> Reply:
-    return Reply(dialog=web.render_dialog("rename", member=web.member(), members=web.session().site.people()))
+def ask_rename() -> PageReply:
+    return PageReply(dialog=web.render_dialog("rename", member=web.member(), members=web.session().site.people()))
 
 
 @web.action(routes)
-def rename() -> Reply:
+def rename() -> PageReply:
     """Someone else's name makes it a merger, which the operator has to see side by side."""
     site, member, typed = web.session().site, web.member(), request.form["name"]
     others = (each for each in site.people() if each.name != member.name and each.state != "removed")
     if other := next((each for each in others if folded(each.name) == folded(typed)), None):
-        return Reply(dialog=web.render_dialog("merge", member=member, other=other))
+        return PageReply(dialog=web.render_dialog("merge", member=member, other=other))
     if request.form.get("merge"):
         raise DoorsightError("No one else has that name; choose one from the list.")
     go = url_for("people.person", who=member.id or web.name_handle(normalized(typed)))
@@ -84,69 +85,69 @@ def rename() -> Reply:
 
 
 @web.action(routes)
-def ask_merge() -> Reply:
-    return Reply(dialog=web.render_dialog("merge", member=web.member(), other=web.member("other")))
+def ask_merge() -> PageReply:
+    return PageReply(dialog=web.render_dialog("merge", member=web.member(), other=web.member("other")))
 
 
 @web.action(routes)
-def merge() -> Reply:
+def merge() -> PageReply:
     site, old, new = web.session().site, web.member(), web.member("other")
     go = url_for("people.person", who=web.handle(new))
     return _change("Merging", lambda progress: site.rename(old.name, new.name, same_person=True, progress=progress), go)
 
 
 @web.action(routes)
-def ask_remove() -> Reply:
-    return Reply(dialog=web.render_dialog("remove", member=web.member()))
+def ask_remove() -> PageReply:
+    return PageReply(dialog=web.render_dialog("remove", member=web.member()))
 
 
 @web.action(routes)
-def remove() -> Reply:
+def remove() -> PageReply:
     site, name = web.session().site, web.member().name
     return _change("Removing", lambda progress: site.remove(name, progress))
 
 
 @web.action(routes)
-def reinstate() -> Reply:
+def reinstate() -> PageReply:
     site, name = web.session().site, web.member().name
     return _change("Reinstating", lambda progress: site.reinstate(name, progress))
 
 
 @web.action(routes)
-def ask_erase() -> Reply:
+def ask_erase() -> PageReply:
     session, member = web.session(), web.member()
 
-    def work(progress: Progress) -> Reply:
+    def work(progress: Progress) -> PageReply:
         erasure = session.site.erasure(member.name, progress=progress)
         token = session.erasures.add(erasure)
-        return Reply(dialog=web.render_dialog("erase", member=member, steps=erasure.steps, token=token))
+        return PageReply(dialog=web.render_dialog("erase", member=member, steps=erasure.steps, token=token))
 
     return web.start_job("Looking for what would be erased", work)
 
 
 @web.action(routes)
-def erase() -> Reply:
+def erase() -> PageReply:
     """Carry out the very list that was shown."""
     session = web.session()
     erasure = session.erasures.get(request.form["erasure"])
 
-    def work(progress: Progress) -> Outcome:
+    def work(progress: Progress) -> ChangeResult:
         try:
-            return Outcome(erasure.carry_out(progress))
+            return ChangeResult(erasure.carry_out(progress))
         finally:
             session.forget()
 
     return _change("Erasing", work, url_for("people.tab"))
 
 
-def _change(title: str, change: Callable[[Progress], Outcome], go: str | None = None) -> Reply:
+def _change(title: str, change: Callable[[Progress], ChangeResult], go: str | None = None) -> PageReply:
     """A change that writes a bundle. What it has to say stays on the page."""
 
-    def work(progress: Progress) -> Reply:
+    def work(progress: Progress) -> PageReply:
         outcome = change(progress)
         (text, *lines), warnings = outcome.text.splitlines(), outcome.training.warnings if outcome.training else []
         # The commands' advice on where to take the bundle gives way to the page's own.
-        report = [line for line in lines if line not in warnings and not line.startswith("Wrote ")]
+        report = [line for line in lines if line not in warnings and not line.endswith(SYNC_NOW)]
         return delivered(text, report, warnings, go)
 
     return web.start_job(title, work)

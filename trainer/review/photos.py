@@ -5,21 +5,21 @@ from pathlib import Path, PurePath
 from flask import Blueprint, Response, request
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.trainer.record import Doubt
 from doorsight.trainer.review import web
 from doorsight.trainer.review.images import preview
-from doorsight.trainer.review.jobs import Reply
+from doorsight.trainer.review.jobs import PageReply
 from doorsight.trainer.site.answering import Outdated
-from doorsight.trainer.site.folder import Outcome
+from doorsight.trainer.site.folder import ChangeResult
+from doorsight.trainer.state.record import Doubt
 
 routes = Blueprint("photos", __name__)
 
 
 @web.action(routes)
-def ask_photo() -> Reply:
+def ask_photo() -> PageReply:
     if request.form.get("who"):
-        return Reply(dialog=web.render_dialog("photo", member=web.member()))
-    return Reply(dialog=web.render_dialog("photo", members=web.session().site.people()))
+        return PageReply(dialog=web.render_dialog("photo", member=web.member()))
+    return PageReply(dialog=web.render_dialog("photo", members=web.session().site.people()))
 
 
 @routes.post("/preview")
@@ -28,7 +28,7 @@ def show_preview() -> Response:
 
 
 @web.action(routes)
-def add_photo() -> Reply:
+def add_photo() -> PageReply:
     site = web.session().site
     if not (upload := request.files.get("photo")):
         raise DoorsightError("Choose a photo first, or take one with the camera.")
@@ -39,17 +39,17 @@ def add_photo() -> Reply:
 
 
 @web.action(routes)
-def delete_photo() -> Reply:
+def delete_photo() -> PageReply:
     return web.session().undoable(web.session().site.delete_photo(_file("file")))
 
 
 @web.action(routes)
-def ask_doubt() -> Reply:
-    return Reply(dialog=web.render_dialog("doubt", doubt=_doubt()))
+def ask_doubt() -> PageReply:
+    return PageReply(dialog=web.render_dialog("doubt", doubt=_doubt()))
 
 
 @web.action(routes)
-def pick() -> Reply:
+def pick() -> PageReply:
     """Vouch for a face. If its photo came to replace another, that one goes once no doubt is left."""
     site, face, choice = web.session().site, request.form["face"], request.form.get("choice")
     with site.locked():
@@ -64,7 +64,7 @@ def pick() -> Reply:
     return settled(*outcomes)
 
 
-def settled(*outcomes: Outcome) -> Reply:
+def settled(*outcomes: ChangeResult) -> PageReply:
     """The reply to changes whose last may have left a doubt. Cancelling its dialog undoes them."""
     doubt = outcomes[-1].doubt
     return web.session().undoable(*outcomes, dialog=web.render_dialog("doubt", doubt=doubt) if doubt else None)

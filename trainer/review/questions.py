@@ -8,7 +8,7 @@ from flask import Blueprint, Response, request
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.text import folded
 from doorsight.trainer.review import web
-from doorsight.trainer.review.jobs import Reply
+from doorsight.trainer.review.jobs import PageReply
 from doorsight.trainer.review.photos import settled
 from doorsight.trainer.review.queue import FACES_SHOWN, ReviewQueue
 from doorsight.trainer.site.answering import Outdated
@@ -41,17 +41,17 @@ def tab() -> Response:
 
 
 @web.action(routes)
-def confirm() -> Reply:
+def confirm() -> PageReply:
     return _answer(yes=web.ids("one") or _shown())
 
 
 @web.action(routes)
-def deny() -> Reply:
+def deny() -> PageReply:
     return _answer(no=web.ids("one") or web.ids("group"))
 
 
 @web.action(routes)
-def take_out() -> Reply:
+def take_out() -> PageReply:
     """Nothing is learned from the face. A no would have the door refuse it, and it may only be a poor picture."""
     session = web.session()
     outcome = session.site.answer(None, ignore=web.ids("one"), seen=request.form["seen"])
@@ -59,16 +59,16 @@ def take_out() -> Reply:
 
 
 @web.action(routes)
-def ask_name() -> Reply:
+def ask_name() -> PageReply:
     sightings = web.session().record.sightings
     if not sightings.keys() >= set(shown := _shown()):
         raise Outdated("Those sightings are no longer in the record of training; look again.")
     spots = [sightings[sighting] for sighting in shown]
-    return Reply(dialog=web.render_dialog("name", spots=spots, members=web.session().site.people()))
+    return PageReply(dialog=web.render_dialog("name", spots=spots, members=web.session().site.people()))
 
 
 @web.action(routes)
-def name() -> Reply:
+def name() -> PageReply:
     """Only the faces on the screen get the name, but the whole group is not the person who was asked about."""
     session, typed, asked, seen = web.session(), request.form["name"], request.form["person"], request.form["seen"]
     with session.site.locked():
@@ -90,6 +90,6 @@ def _shown() -> list[str]:
     return shown
 
 
-def _answer(*, yes: Sequence[str] = (), no: Sequence[str] = ()) -> Reply:
+def _answer(*, yes: Sequence[str] = (), no: Sequence[str] = ()) -> PageReply:
     session, person = web.session(), request.form["person"] or None
     return session.undoable(session.site.answer(person, yes, no, seen=request.form["seen"]))

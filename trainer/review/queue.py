@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from doorsight.trainer.data.answers import Verdicts, read_answers
-from doorsight.trainer.record import Person, Record
+from doorsight.trainer.state.record import Person, Record
 from doorsight.trainer.types import Question
 
 FACES_SHOWN = 6  # on a card

@@ -7,13 +7,13 @@ from typing import Generic, TypeVar
 
 from doorsight.edge.tools.forget import Erasure
 from doorsight.trainer.access.site import SiteAccess
-from doorsight.trainer.record import Record
 from doorsight.trainer.review.door_watch import DoorWatch
 from doorsight.trainer.review.images import Pictures
-from doorsight.trainer.review.jobs import Jobs, Reply
+from doorsight.trainer.review.jobs import Jobs, PageReply
 from doorsight.trainer.site.answering import Outdated
-from doorsight.trainer.site.folder import Outcome
+from doorsight.trainer.site.folder import ChangeResult
 from doorsight.trainer.site.site import Site
+from doorsight.trainer.state.record import Record
 
 Item = TypeVar("Item")
 
@@ -74,11 +74,11 @@ class Session:
     def note_change(self) -> None:
         self._untrained = None
 
-    def undoable(self, *outcomes: Outcome, dialog: str | None = None) -> Reply:
+    def undoable(self, *outcomes: ChangeResult, dialog: str | None = None) -> PageReply:
         """One reply for changes that were made in this order. It has the words of the last."""
         self.note_change()
         steps = [outcome.undo for outcome in outcomes if outcome.undo]
-        return Reply(outcomes[-1].text, undo=self.undos.add(steps) if steps else None, dialog=dialog)
+        return PageReply(outcomes[-1].text, undo=self.undos.add(steps) if steps else None, dialog=dialog)
 
     def undo(self, tokens: Sequence[str]) -> None:
         with self.site.locked():

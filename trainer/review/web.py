@@ -20,7 +20,7 @@ from flask import (
 from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
-from doorsight.trainer.review.jobs import Reply, explanation
+from doorsight.trainer.review.jobs import PageReply, explanation
 from doorsight.trainer.review.session import Session
 from doorsight.trainer.site.answering import Outdated
 from doorsight.trainer.site.members import Member
@@ -43,17 +43,17 @@ def session() -> Session:
     return cast(Session, current_app.extensions["doorsight"])
 
 
-def action(routes: Flask | Blueprint) -> Callable[[Callable[[], Reply]], None]:
+def action(routes: Flask | Blueprint) -> Callable[[Callable[[], PageReply]], None]:
     """Serve a function as the POST of its name, with hyphens."""
 
-    def register(function: Callable[[], Reply]) -> None:
+    def register(function: Callable[[], PageReply]) -> None:
         name = function.__name__
         routes.add_url_rule(f"/{name.replace('_', '-')}", name, lambda: sent(function()), methods=["POST"])
 
     return register
 
 
-def sent(reply: Reply) -> Response:
+def sent(reply: PageReply) -> Response:
     return jsonify(msgspec.to_builtins(reply))
 
 
@@ -86,7 +86,7 @@ def render_dialog(name: str, /, **values: object) -> str:
     return render_template(f"dialogs/{name}.html", **values)
 
 
-def start_job(title: str, work: Callable[[Progress], Reply]) -> Reply:
+def start_job(title: str, work: Callable[[Progress], PageReply]) -> PageReply:
     session().note_change()
     return session().jobs.start(title, copy_current_request_context(work))
 

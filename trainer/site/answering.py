@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.data.answers import Answer, fingerprint, read_answers, write_answers
 from doorsight.trainer.report.wording import count
-from doorsight.trainer.site.folder import Outcome, SiteFolder
+from doorsight.trainer.site.folder import ChangeResult, SiteFolder
 
 
 class Outdated(DoorsightError):
@@ -19,7 +19,7 @@ def answers_mark(site: SiteFolder) -> str:
 
 def answer(
     site: SiteFolder, person: str | None, yes: Sequence[str], no: Sequence[str], ignore: Sequence[str], seen: str | None
-) -> Outcome:
+) -> ChangeResult:
     if (person or yes) and all(person != other.name for other in site.record.people):
         raise Outdated("That person is no longer enrolled; reload the page.")
     given = checked_answer(site, person, yes, no, ignore, seen)
@@ -27,7 +27,7 @@ def answer(
         text = f"Confirmed {counted(site, yes)} of {person}."
     else:
         text = f"Noted: not {person}." if person and no else f"Dismissed {counted(site, [*no, *ignore])}."
-    return Outcome(text, site.undoing(keep(site, given)))
+    return ChangeResult(text, site.undoing(keep(site, given)))
 
 
 def checked_answer(

@@ -26,15 +26,20 @@ from doorsight.edge.tools.forget import Erasure, door_erasure, remove, without_n
 from doorsight.edge.watch.collector import SIGHTINGS as COLLECTED
 from doorsight.trainer.access.policy import follow_names
 from doorsight.trainer.access.sheet import ENCODINGS, sheet_path
-from doorsight.trainer.changes import Change, PendingErasure, add_to_log, read_log, write_log
 from doorsight.trainer.data import cache
 from doorsight.trainer.data.answers import FILE_NAME, Answer, read_answers, write_answers
 from doorsight.trainer.data.identities import identities_in
 from doorsight.trainer.data.people import entries_of, former_folder, list_people
 from doorsight.trainer.history import store
-from doorsight.trainer.lock import making_way
 from doorsight.trainer.recipe import check, is_bundle
-from doorsight.trainer.record import (
+from doorsight.trainer.report.html import reports_on
+from doorsight.trainer.site.answering import Outdated
+from doorsight.trainer.site.folder import SiteFolder
+from doorsight.trainer.site.names import reissue_for_holders, what_to_do
+from doorsight.trainer.site.traces import FileKind, Traces, find_traces
+from doorsight.trainer.state.changes import Change, PendingErasure, add_to_log, read_log, write_log
+from doorsight.trainer.state.lock import making_way
+from doorsight.trainer.state.record import (
     Identity,
     content_of,
     note_bundle,
@@ -43,12 +48,7 @@ from doorsight.trainer.record import (
     trained_in,
     write_record,
 )
-from doorsight.trainer.report.html import reports_on
-from doorsight.trainer.settings import SCRATCH, SIGHTINGS
-from doorsight.trainer.site.answering import Outdated
-from doorsight.trainer.site.folder import SiteFolder
-from doorsight.trainer.site.names import reissue_for_holders, what_to_do
-from doorsight.trainer.site.traces import Traces, find_traces
+from doorsight.trainer.state.settings import SCRATCH, SIGHTINGS
 
 KEYS = "keys"
 
@@ -114,7 +114,7 @@ class _Plan:
         folders = (self.site.people, former_folder(self.site.people))
         return sorted({entry for name in names for folder in folders for entry in entries_of(folder, name)})
 
-    def paths(self, *kinds: str) -> list[Path]:
+    def paths(self, *kinds: FileKind) -> list[Path]:
         return sorted({path for traces in self.found.values() for kind in kinds for path in getattr(traces, kind)})
 
     def tenures(self) -> list[Tenure]:

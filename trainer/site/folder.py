@@ -4,28 +4,27 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from difflib import get_close_matches
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import stamp_of
 from doorsight.edge.system.parallel import Progress, thread_count
-from doorsight.edge.text import folded
+from doorsight.edge.text import did_you_mean, folded
 from doorsight.trainer.calibration.prior import Prior
-from doorsight.trainer.changes import read_log
 from doorsight.trainer.data.answers import FILE_NAME
 from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.people import list_people
 from doorsight.trainer.data.roster import Roster, read_roster
-from doorsight.trainer.lock import locked
-from doorsight.trainer.record import Doubt, Record, Training, read_record, record_path, trained_in
+from doorsight.trainer.state.changes import read_log
+from doorsight.trainer.state.lock import locked
+from doorsight.trainer.state.record import Doubt, Record, Training, read_record, record_path, trained_in
 from doorsight.trainer.train import models_in_use, reading, renamed_since
 
 LASTING = ("renamed", "merged", "erased")  # what was done before one of these can't be undone after it
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ChangeResult:
     """What a change has done."""
 
     text: str
@@ -121,5 +120,4 @@ def suggestion(name: str, records: list[Record], more: list[str]) -> str:
     if now := next((each.name for each in identities if folded(name) in map(folded, each.former_names)), None):
         return f"they are now called {now!r}."
     known = {folded(each): each for each in [*(person.name for record in records for person in record.people), *more]}
-    close = get_close_matches(folded(name), known, 1)
-    return f"did you mean {known[close[0]]!r}?" if close else "check the spelling."
+    return did_you_mean(name, known)

@@ -8,9 +8,9 @@ from doorsight.edge.text import searchable
 from doorsight.trainer.data.answers import fingerprint, read_answers
 from doorsight.trainer.data.people import known_as, list_former
 from doorsight.trainer.data.roster import Roster
-from doorsight.trainer.record import Doubt, Person, Photo, Spot, content_of
 from doorsight.trainer.report.wording import advice, flaw
 from doorsight.trainer.site.folder import SiteFolder
+from doorsight.trainer.state.record import Doubt, Person, Photo, Spot, content_of
 
 
 @dataclass(frozen=True)

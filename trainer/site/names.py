@@ -12,16 +12,16 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import private_folder
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import folded
-from doorsight.trainer.changes import Change, add_to_log
 from doorsight.trainer.data.answers import Answer
 from doorsight.trainer.data.people import entries_of, former_folder, known_as, list_former, usable_name, written_name
 from doorsight.trainer.data.subject import SAME, mean_feature, mutual
 from doorsight.trainer.recipe import check
-from doorsight.trainer.record import Training, blank_record, write_record
 from doorsight.trainer.report.summary import key_changes
 from doorsight.trainer.site.answering import keep
-from doorsight.trainer.site.folder import Outcome, SiteFolder, suggestion
+from doorsight.trainer.site.folder import ChangeResult, SiteFolder, suggestion
 from doorsight.trainer.site.photos import name_for
+from doorsight.trainer.state.changes import Change, add_to_log
+from doorsight.trainer.state.record import Training, blank_record, write_record
 from doorsight.trainer.train import NoOneLeft, retrain_holders
 
 
@@ -29,7 +29,12 @@ class Unlike(DoorsightError):
     """Two names are to be merged, and their faces are not clearly one."""
 
 
-def rename(site: SiteFolder, typed_old: str, typed_new: str, same_person: bool, progress: Progress | None) -> Outcome:
+SYNC_NOW = "Run `doorsight sync` now, or copy it to each door."
+
+
+def rename(
+    site: SiteFolder, typed_old: str, typed_new: str, same_person: bool, progress: Progress | None
+) -> ChangeResult:
     old, roster = _present(site, typed_old), site.roster()
     new = usable_name(typed_new) if folded(typed_new) == folded(old) else name_for(site, typed_new)
     if new == old:
@@ -50,7 +55,7 @@ def rename(site: SiteFolder, typed_old: str, typed_new: str, same_person: bool, 
         return _issue(site, text, {old: new}, undo, progress)
 
 
-def remove(site: SiteFolder, typed: str, progress: Progress | None) -> Outcome:
+def remove(site: SiteFolder, typed: str, progress: Progress | None) -> ChangeResult:
     name, former = _present(site, typed), former_folder(site.people)
     with ExitStack() as undo:
         _make_folder(former, undo)
@@ -58,7 +63,7 @@ def remove(site: SiteFolder, typed: str, progress: Progress | None) -> Outcome:
         return _issue(site, f"Removed {name}, whose photos are kept in {former}.", {}, undo, progress)
 
 
-def reinstate(site: SiteFolder, typed: str, progress: Progress | None) -> Outcome:
+def reinstate(site: SiteFolder, typed: str, progress: Progress | None) -> ChangeResult:
     former = list_former(site.people)
     if not (name := known_as(typed, former)):
         raise DoorsightError(f"{typed!r} is not among those who were removed; {suggestion(typed, [], list(former))}")
@@ -98,13 +103,13 @@ def what_to_do(
     return [
         *key_changes(changes),
         *training.warnings,
-        f"Wrote {bundle}. Run `doorsight sync` now, or copy it to each door.",
+        f"Wrote {bundle}. {SYNC_NOW}",
     ]
 
 
 def _issue(
     site: SiteFolder, text: str, renames: Mapping[str, str], undo: ExitStack, progress: Progress | None
-) -> Outcome:
+) -> ChangeResult:
     """Put the change into each bundle. It is undone if not even the first can be written."""
     siblings, trainings, lines = site.siblings(), [], [text]
     for each in siblings:
@@ -117,7 +122,7 @@ def _issue(
             if trainings or each.record.created != before:
                 undo.pop_all()
         lines += what_to_do(each.bundle, trainings[-1], but=renames)
-    return Outcome("\n".join(lines), training=trainings[0])
+    return ChangeResult("\n".join(lines), training=trainings[0])
 
 
 def _present(site: SiteFolder, typed: str) -> str:

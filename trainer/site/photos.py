@@ -19,10 +19,10 @@ from doorsight.trainer.data.people import entries_of, is_behind_link, known_as, 
 from doorsight.trainer.data.roster import Roster
 from doorsight.trainer.data.sightings import still_in
 from doorsight.trainer.data.subject import Candidate, people_shown
-from doorsight.trainer.record import Doubt
 from doorsight.trainer.report.thumbnails import cut_out
 from doorsight.trainer.site.answering import Outdated, checked_answer, counted, keep
-from doorsight.trainer.site.folder import Outcome, SiteFolder
+from doorsight.trainer.site.folder import ChangeResult, SiteFolder
+from doorsight.trainer.state.record import Doubt
 
 ENROLLED_SIZE = 640  # the longest side of a photo that is cut from a sighting
 
@@ -38,7 +38,7 @@ def name_for(site: SiteFolder, typed: str) -> str:
     return usable_name(typed)
 
 
-def add_photo(site: SiteFolder, typed: str, photo: bytes, suffix: str, instead_of: Path | None = None) -> Outcome:
+def add_photo(site: SiteFolder, typed: str, photo: bytes, suffix: str, instead_of: Path | None = None) -> ChangeResult:
     name = name_for(site, typed)
     decode_image(io.BytesIO(photo), "That file", side=64)
     own = site.roster().listing.people.get(name, [])
@@ -58,21 +58,21 @@ def add_photo(site: SiteFolder, typed: str, photo: bytes, suffix: str, instead_o
         if not reading.shots:
             raise DoorsightError("No face can be found in this photo; use a clear one, taken from the front.")
         if doubt := _doubt_about(roster, file):
-            return Outcome(_question(doubt), site.undoing(*undo), doubt, file)
+            return ChangeResult(_question(doubt), site.undoing(*undo), doubt, file)
         if instead_of:
             undo.append(_delete(site, [instead_of]))
     except BaseException:
         _unlink(site.people, file)
         raise
     text = f"{'Replaced' if instead_of else 'Added'} a photo of {name}." if own else f"Enrolled {name}."
-    return Outcome(text, site.undoing(*undo), file=file)
+    return ChangeResult(text, site.undoing(*undo), file=file)
 
 
-def name_sightings(site: SiteFolder, typed: str, sightings: Sequence[str], seen: str | None) -> Outcome:
+def name_sightings(site: SiteFolder, typed: str, sightings: Sequence[str], seen: str | None) -> ChangeResult:
     name = name_for(site, typed)
     given = checked_answer(site, name, sightings, (), (), seen)
     if site.roster().listing.people.get(name):
-        return Outcome(f"Confirmed {counted(site, sightings)} of {name}.", site.undoing(keep(site, given)))
+        return ChangeResult(f"Confirmed {counted(site, sightings)} of {name}.", site.undoing(keep(site, given)))
     problem = DoorsightError("These files have moved or changed; retrain to find them again.")
     spots = [spot for each in sightings if still_in(each, (spot := site.record.sightings[each]).file)]
     for _, face in cut_out(spots):
@@ -87,19 +87,19 @@ def name_sightings(site: SiteFolder, typed: str, sightings: Sequence[str], seen:
             problem = DoorsightError(f"These pictures show several people; add a photo of {name} alone.")
             continue
         try:
-            return Outcome(added.text, site.undoing(keep(site, given), added.undo), added.doubt, added.file)
+            return ChangeResult(added.text, site.undoing(keep(site, given), added.undo), added.doubt, added.file)
         except BaseException:
             added.undo()
             raise
     raise problem
 
 
-def delete_photo(site: SiteFolder, path: Path) -> Outcome:
+def delete_photo(site: SiteFolder, path: Path) -> ChangeResult:
     name, file = owner_of(site, path)
-    return Outcome(f"Deleted a photo of {name}.", site.undoing(_delete(site, [file])))
+    return ChangeResult(f"Deleted a photo of {name}.", site.undoing(_delete(site, [file])))
 
 
-def pick(site: SiteFolder, path: Path, face: int | str | None, *, replace: bool, both: bool = False) -> Outcome:
+def pick(site: SiteFolder, path: Path, face: int | str | None, *, replace: bool, both: bool = False) -> ChangeResult:
     """`both` also vouches for the face that this one was shown beside."""
     (name, file), roster = owner_of(site, path), site.roster()
     doubt, given = _doubt_about(roster, file), []
@@ -117,9 +117,9 @@ def pick(site: SiteFolder, path: Path, face: int | str | None, *, replace: bool,
     others = [other for other in roster.listing.people[name] if other != file] if replace else []
     undo = [_delete(site, others), keep(site, *given, Answer(name, photos=(*beside, picked.id)))]
     if still := _doubt_about(site.roster(), file):
-        return Outcome(_question(still), site.undoing(*undo), still, file)
+        return ChangeResult(_question(still), site.undoing(*undo), still, file)
     text = f"This is now the only photo of {name}." if others else f"Noted: that is {name}."
-    return Outcome(text, site.undoing(*undo), file=file)
+    return ChangeResult(text, site.undoing(*undo), file=file)
 
 
 def owner_of(site: SiteFolder, path: Path) -> tuple[str, Path]:

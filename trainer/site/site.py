@@ -10,14 +10,14 @@ from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import normalized
 from doorsight.edge.tools.forget import Erasure
 from doorsight.trainer.access.site import SiteAccess
-from doorsight.trainer.changes import Change, read_log
-from doorsight.trainer.lock import PATIENCE
-from doorsight.trainer.record import Record, Training
-from doorsight.trainer.settings import bundle_at
 from doorsight.trainer.site import answering, members, names, photos
 from doorsight.trainer.site.erase import site_erasure
-from doorsight.trainer.site.folder import Outcome, SiteFolder, suggestion
+from doorsight.trainer.site.folder import ChangeResult, SiteFolder, suggestion
 from doorsight.trainer.site.members import Member
+from doorsight.trainer.state.changes import Change, read_log
+from doorsight.trainer.state.lock import PATIENCE
+from doorsight.trainer.state.record import Record, Training
+from doorsight.trainer.state.settings import bundle_at
 from doorsight.trainer.train import retrain
 
 
@@ -62,22 +62,22 @@ class Site:
         with self.locked():
             return retrain(self.bundle, progress)
 
-    def add_photo(self, name: str, photo: bytes | AnyPath, suffix: str = ".jpg") -> Outcome:
+    def add_photo(self, name: str, photo: bytes | AnyPath, suffix: str = ".jpg") -> ChangeResult:
         """If the outcome has a `doubt`, the photo gives no key until `pick`; its `undo` cancels."""
         with self.locked():
             return photos.add_photo(self._site, name, *_content(photo, suffix))
 
-    def replace_photo(self, file: AnyPath, photo: bytes | AnyPath, suffix: str = ".jpg") -> Outcome:
+    def replace_photo(self, file: AnyPath, photo: bytes | AnyPath, suffix: str = ".jpg") -> ChangeResult:
         """As `add_photo`. `file` is deleted unless there is a doubt."""
         with self.locked():
             name, old = photos.owner_of(self._site, self.folder / file)
             return photos.add_photo(self._site, name, *_content(photo, suffix), instead_of=old)
 
-    def delete_photo(self, file: AnyPath) -> Outcome:
+    def delete_photo(self, file: AnyPath) -> ChangeResult:
         with self.locked():
             return photos.delete_photo(self._site, self.folder / file)
 
-    def pick(self, file: AnyPath, face: int | str | None = None, *, replace: bool = False) -> Outcome:
+    def pick(self, file: AnyPath, face: int | str | None = None, *, replace: bool = False) -> ChangeResult:
         """Vouch that a face is the person under whose name the file lies. `replace` deletes their other photos.
 
         `face` counts from 1, or is an id from a `Doubt`. It is needed only if the file shows several.
@@ -85,7 +85,7 @@ class Site:
         with self.locked():
             return photos.pick(self._site, self.folder / file, face, replace=replace)
 
-    def same_person(self, file: AnyPath) -> Outcome:
+    def same_person(self, file: AnyPath) -> ChangeResult:
         """Vouch for a photo that is unlike the person's others, and for the one that its doubt shows it beside."""
         with self.locked():
             return photos.pick(self._site, self.folder / file, None, replace=False, both=True)
@@ -102,7 +102,7 @@ class Site:
         *,
         ignore: Sequence[str] = (),
         seen: str | None = None,
-    ) -> Outcome:
+    ) -> ChangeResult:
         """Sightings that are and are not `person`. With None, those in `no` are nobody who is enrolled.
 
         Nothing at all is learned from those in `ignore`.
@@ -110,22 +110,24 @@ class Site:
         with self.locked():
             return answering.answer(self._site, person, yes, no, ignore, seen)
 
-    def name_sightings(self, name: str, sightings: Sequence[str], *, seen: str | None = None) -> Outcome:
+    def name_sightings(self, name: str, sightings: Sequence[str], *, seen: str | None = None) -> ChangeResult:
         """Say who these sightings are. For a new person, the first that will do becomes their photo."""
         with self.locked():
             return photos.name_sightings(self._site, name, sightings, seen)
 
-    def rename(self, old: str, new: str, *, same_person: bool = False, progress: Progress | None = None) -> Outcome:
+    def rename(
+        self, old: str, new: str, *, same_person: bool = False, progress: Progress | None = None
+    ) -> ChangeResult:
         """If `new` exists, the two are merged. Unless their faces clearly match, that needs `same_person`."""
         with self.locked():
             return names.rename(self._site, old, new, same_person, progress)
 
-    def remove(self, name: str, progress: Progress | None = None) -> Outcome:
+    def remove(self, name: str, progress: Progress | None = None) -> ChangeResult:
         """Take someone's key, and keep their photos and answers."""
         with self.locked():
             return names.remove(self._site, name, progress)
 
-    def reinstate(self, name: str, progress: Progress | None = None) -> Outcome:
+    def reinstate(self, name: str, progress: Progress | None = None) -> ChangeResult:
         with self.locked():
             return names.reinstate(self._site, name, progress)
 
@@ -135,9 +137,9 @@ class Site:
             return erasure
         raise DoorsightError(f"Nothing is kept about {name!r} in {self.folder}; {suggestion(name, [self.record], [])}")
 
-    def forget(self, name: str, *, states: Sequence[AnyPath] = (), progress: Progress | None = None) -> Outcome:
+    def forget(self, name: str, *, states: Sequence[AnyPath] = (), progress: Progress | None = None) -> ChangeResult:
         with self.locked():
-            return Outcome(self.erasure(name, states=states, progress=progress).carry_out(progress))
+            return ChangeResult(self.erasure(name, states=states, progress=progress).carry_out(progress))
 
 
 def _content(photo: bytes | AnyPath, suffix: str) -> tuple[bytes, str]:

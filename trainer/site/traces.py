@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -22,10 +23,12 @@ from doorsight.trainer.data.enrollment import Readings, enroll, one_face_from, t
 from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.identities import Succession, identities_in, identity_of, new_identity
 from doorsight.trainer.data.people import is_behind_link, known_as, list_former, list_people
-from doorsight.trainer.data.sightings import is_approach, read_sightings
+from doorsight.trainer.data.sightings import Sightings, is_approach, read_sightings
 from doorsight.trainer.data.subject import SAME, Candidate, Likeness, mean_feature, mutual, people_shown
-from doorsight.trainer.record import Identity, content_of
 from doorsight.trainer.site.folder import SiteFolder
+from doorsight.trainer.state.record import Identity, content_of
+
+FileKind = Literal["misplaced", "sightings", "shared", "approaches", "misnamed", "spared", "unsure"]  # of `Traces`
 
 
 @dataclass
@@ -64,6 +67,16 @@ def find_traces(site: SiteFolder, name: str, sources: Sequence[Path], progress: 
         traces = search.among_people(name)
         search.among_sightings(traces, sources)
     return traces
+
+
+class _Tracks(NamedTuple):
+    """The tracks among the sightings, by whose they are."""
+
+    theirs: set[int]
+    unsure: set[int]
+    others: set[int]  # confirmed as someone else's
+    answered: set[int]  # as not theirs, in any way
+    unwanted: set[int]  # likely theirs, but dismissed
 
 
 class _Search:
@@ -124,37 +137,15 @@ class _Search:
         collected = set(filter(is_approach, noted))
         named = {folder for folder in noted if self._were_called(read_note(folder).person or "", traces)}
         tracks = dict(zip(seen.ids, seen.tracks.tolist(), strict=True))
-        confirmed = {each: name for each, name in self._verdicts.confirmed.items() if each in tracks}
-
-        def tracks_of(sightings: Collection[str]) -> set[int]:
-            return {tracks[sighting] for sighting in sightings if sighting in tracks}
+        whose = self._sort_tracks(traces, seen, named & collected)
 
         def contents_of(wanted: set[int]) -> set[str]:
             return {content_of(sighting) for sighting, track in tracks.items() if track in wanted}
 
-        likely = [
-            each for each, spot in zip(seen.ids, seen.spots, strict=True) if spot.file.parent in named & collected
-        ]
-        likely += [each for each in seen.ids if each in traces.marks or content_of(each) in traces.marks]
-        likely += [
-            each for person in self._site.record.people if person.name in traces.names for each in person.learned
-        ]
-        # One frame of a stranger's visit may pass by chance, so half of them must.
-        shows, might = self._show_them(seen.features, traces)
-        share = np.bincount(seen.tracks, shows) / np.bincount(seen.tracks)
-        likely += np.array(seen.ids)[share[seen.tracks] >= 0.5].tolist()
-        others = tracks_of([each for each, name in confirmed.items() if name not in traces.names])
-        denied = tracks_of([each for each, names in self._verdicts.rejected.items() if names & traces.names])
-        sure = tracks_of([each for each, name in confirmed.items() if name in traces.names]) - others
-        dismissed = tracks_of(self._verdicts.strangers)
-        theirs = sure | (tracks_of(likely) - others - denied - dismissed)
-        asked = [each for q in self._site.record.questions if q.person in traces.names for each in q.sightings]
-        asked += np.array(seen.ids)[might].tolist()
-        unsure = contents_of((tracks_of(asked) - dismissed | tracks_of(likely)) - theirs - others - denied)
-
-        kept, mixed = contents_of(others), contents_of(set(tracks.values()) - theirs)
-        wanted = contents_of(theirs) | (traces.marks - mixed)
-        answered = contents_of(others | denied | dismissed) - contents_of(theirs)
+        unsure, kept = contents_of(whose.unsure), contents_of(whose.others)
+        mixed = contents_of(set(tracks.values()) - whose.theirs)
+        wanted = contents_of(whose.theirs) | (traces.marks - mixed)
+        answered = contents_of(whose.answered) - contents_of(whose.theirs)
         approaches = (named | {file.parent for file in files if contents[file] in wanted}) & collected
         approaches -= {file.parent for file in files if contents[file] in kept | answered}
         for file, source in files.items():
@@ -168,11 +159,39 @@ class _Search:
         staying = {contents[file] for file in traces.spared & files.keys()}
         linked = {file.parent for file in traces.spared & files.keys() if is_behind_link(file, files[file])}
         traces.approaches, traces.misnamed = approaches, named - approaches - linked
-        traces.ignore |= {each for each, track in tracks.items() if track in theirs and content_of(each) in staying}
+        traces.ignore |= {
+            each for each, track in tracks.items() if track in whose.theirs and content_of(each) in staying
+        }
         # What was dismissed would otherwise be kept in the bundle, as a face to refuse.
-        unwanted = (tracks_of(likely) & dismissed) - others
-        traces.ignore |= {each for each, track in tracks.items() if track in unwanted}
+        traces.ignore |= {each for each, track in tracks.items() if track in whose.unwanted}
         traces.marks |= traces.ignore | {contents[file] for file in traces.sightings | traces.shared} - staying - {""}
+
+    def _sort_tracks(self, traces: Traces, seen: Sightings, named: set[Path]) -> _Tracks:
+        """`named` are the approaches to which a door gave their name."""
+        tracks, verdicts = dict(zip(seen.ids, seen.tracks.tolist(), strict=True)), self._verdicts
+
+        def tracks_of(sightings: Collection[str]) -> set[int]:
+            return {tracks[sighting] for sighting in sightings if sighting in tracks}
+
+        record, (shows, might) = self._site.record, self._show_them(seen.features, traces)
+        # One frame of a stranger's visit may pass by chance, so half of them must.
+        share = np.bincount(seen.tracks, shows) / np.bincount(seen.tracks)
+        likely = set(np.flatnonzero(share >= 0.5).tolist()).union(
+            tracks_of([each for each, spot in zip(seen.ids, seen.spots, strict=True) if spot.file.parent in named]),
+            tracks_of([each for each in seen.ids if each in traces.marks or content_of(each) in traces.marks]),
+            *(tracks_of(person.learned) for person in record.people if person.name in traces.names),
+        )
+        asked = set(seen.tracks[might].tolist()).union(
+            *(tracks_of(question.sightings) for question in record.questions if question.person in traces.names)
+        )
+        others = tracks_of([each for each, name in verdicts.confirmed.items() if name not in traces.names])
+        sure = tracks_of([each for each, name in verdicts.confirmed.items() if name in traces.names]) - others
+        denied = tracks_of([each for each, names in verdicts.rejected.items() if names & traces.names])
+        dismissed = tracks_of(verdicts.strangers)
+        answered = others | denied | dismissed
+        theirs = sure | (likely - answered)
+        unsure = ((asked - dismissed) | likely) - theirs - others - denied
+        return _Tracks(theirs, unsure, others, answered, (likely & dismissed) - others)
 
     def _by_name(self, name: str) -> Traces:
         own, heir = identity_of(self._known, name), self._heirs.get(name)

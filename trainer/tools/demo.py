@@ -18,8 +18,8 @@ from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError, ModelError
 from doorsight.edge.events import Box, Event, Status, describe
 from doorsight.edge.system.parallel import Progress
-from doorsight.trainer.record import Training
 from doorsight.trainer.report.summary import headlines
+from doorsight.trainer.state.record import Training
 from doorsight.trainer.train import train
 
 ENROLLED, STRANGERS = 15, 9

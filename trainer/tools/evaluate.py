@@ -14,7 +14,7 @@ from doorsight.edge.text import printable
 from doorsight.edge.tools.identify import Face, Recognizer
 from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.people import list_people
-from doorsight.trainer.record import content_of, read_record
+from doorsight.trainer.state.record import content_of, read_record
 
 MOST_WORST = 10
 Z = 1.959964  # for 95%

@@ -19,7 +19,7 @@ from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, Status, to_frames, to_json
 from doorsight.edge.journal import writer
-from doorsight.edge.journal.mark import Mark
+from doorsight.edge.journal.mark import JournalMark
 from doorsight.edge.journal.reader import back_up_journal, erase_person
 from tests.support.bus import ANY_PORT, Door, door_process, doorsight, event, joined, plain, take, wait_for
 
@@ -105,7 +105,7 @@ def test_a_journal_restored_from_a_backup_does_not_swallow_new_events(
     endpoint, tmp_path, monkeypatch, later, is_noticed
 ):
     if not is_noticed:
-        monkeypatch.setattr(Mark, "agrees", lambda *_: True)
+        monkeypatch.setattr(JournalMark, "agrees", lambda *_: True)
     with Subscriber(endpoint, since=0) as subscriber:
         with Door(endpoint, state=tmp_path / "state") as door:
             door.see("Backed up")

@@ -3,16 +3,16 @@ from datetime import date, datetime
 
 import pytest
 
-from doorsight.edge.relay.rules import Rule, refusal
+from doorsight.edge.relay.rules import AllowRule, refusal
 
 MONDAY, TUESDAY = datetime(2027, 1, 4, 23, 59), datetime(2027, 1, 5)
 
 
 def test_people_doors_and_end_dates():
     rules = [
-        Rule((unicodedata.normalize("NFD", "Zoë"),), doors=("front",)),
-        Rule(("Guest",), until=date(2027, 1, 4)),
-        Rule(everyone=True, doors=("gate",)),
+        AllowRule((unicodedata.normalize("NFD", "Zoë"),), doors=("front",)),
+        AllowRule(("Guest",), until=date(2027, 1, 4)),
+        AllowRule(everyone=True, doors=("gate",)),
     ]
     assert refusal(rules, "Zoë", "front", None) is None
     assert refusal(rules, "Zoë", "front2", None) == "not allowed at this door"
@@ -23,7 +23,9 @@ def test_people_doors_and_end_dates():
     assert refusal(rules[:2], "Zo", "front", None) == "no rule names this person"
 
 
-@pytest.mark.parametrize("rule", [Rule(), Rule(("*",)), Rule(("Ada",), doors=()), Rule(("Ada",), hours=())])
+@pytest.mark.parametrize(
+    "rule", [AllowRule(), AllowRule(("*",)), AllowRule(("Ada",), doors=()), AllowRule(("Ada",), hours=())]
+)
 def test_what_is_empty_admits_nobody(rule):
     assert refusal([rule], "Ada", "front", MONDAY)
 
@@ -31,11 +33,11 @@ def test_what_is_empty_admits_nobody(rule):
 @pytest.mark.parametrize("name", ["Guest", "guest "])
 @pytest.mark.parametrize("limit", [{"until": date(2027, 1, 4)}, {"hours": ("Mon",)}, {"doors": ("shed",)}])
 def test_a_persons_own_rules_replace_those_for_everyone(name, limit):
-    rules = [Rule(everyone=True), Rule((name,), **limit)]
+    rules = [AllowRule(everyone=True), AllowRule((name,), **limit)]
     assert refusal(rules, "Guest", "front", TUESDAY)
     assert refusal(rules, "Ada", "front", TUESDAY) is None
 
 
 def test_a_rule_with_ambiguous_hours_is_refused():
     with pytest.raises(ValueError, match="ambiguous"):
-        Rule(("Ada",), hours=("Mon-Fri", "08:00-18:00"))
+        AllowRule(("Ada",), hours=("Mon-Fri", "08:00-18:00"))

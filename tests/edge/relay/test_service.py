@@ -18,7 +18,7 @@ from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.bus.protocol import Outcomes
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.events import CaughtUp, Status, to_json
-from doorsight.edge.relay.rules import Rule
+from doorsight.edge.relay.rules import AllowRule
 from doorsight.edge.relay.service import Relay
 from doorsight.edge.relay.settings import RelaySettings
 from tests.support.bus import PATIENCE, Cable, Door, doorsight, joined, take, wait_for
@@ -45,7 +45,9 @@ def site(door, keys):
         lock = MagicMock()
 
         def relay(max_age=10, lock=lock, **more):
-            return Relay(RelaySettings(max_age_seconds=max_age, **more), subscriber, lock, lambda: [Rule(("Ada",))])
+            return Relay(
+                RelaySettings(max_age_seconds=max_age, **more), subscriber, lock, lambda: [AllowRule(("Ada",))]
+            )
 
         yield SimpleNamespace(cable=cable, lock=lock, relay=relay, next=lambda: take(subscriber, 1)[0])
 

@@ -21,7 +21,7 @@ def gallery():
 
 def named(classifier, first, second):
     crop = SimpleNamespace(feature=first, exact_feature=lambda: second)
-    return classifier.classify(features_to_judge(classifier, [crop]))[0].person is not None
+    return classifier.classify(np.array(features_to_judge(classifier, [crop])))[0].person is not None
 
 
 def test_the_second_look_decides_a_close_call_either_way(gallery):

@@ -10,7 +10,7 @@ from doorsight.trainer.access.dates import read_date
 from doorsight.trainer.access.policy import follow_names
 from doorsight.trainer.access.reader import Roll, read_rules
 from doorsight.trainer.access.sheet import AccessError, Sheet
-from doorsight.trainer.record import Identity
+from doorsight.trainer.state.record import Identity
 
 HEADER = "name,status,doors,hours,from,until\n"
 CLEAN = f"""{HEADER}*,,front,Mon-Sun 07:00-23:00,,

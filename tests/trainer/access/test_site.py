@@ -12,7 +12,7 @@ import pytest
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
 from doorsight.trainer.access.compare import access_changes
-from doorsight.trainer.changes import FILE_NAME as LOG
+from doorsight.trainer.state.changes import FILE_NAME as LOG
 from tests.support.photographs import doorsight
 
 SHEET = "\ufeffName;Hours;Status\r\n*;Mon-Fri 08:00-18:00;\r\nAda;;\r\n\r\n"

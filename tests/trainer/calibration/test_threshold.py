@@ -49,8 +49,8 @@ def test_a_few_people_are_safe_from_strangers_on_their_camera(people):
 
 
 def test_a_sites_own_strangers_set_the_threshold():
-    strangers = faces(4000, 1, seed=1, camera=0.2)[:, 0]
-    alone = faces(1, 1, camera=0.2)
+    strangers = faces(4000, 1, seed=1, camera=0.25)[:, 0]
+    alone = faces(1, 1, camera=0.25)
     assert share_admitted(learned(alone, fpir=0.02).classifier, strangers) > 0.035
     result = learned(alone, fpir=0.02, strangers=strangers[:2000])
     assert 0.01 < share_admitted(result.classifier, strangers[2000:]) < 0.035

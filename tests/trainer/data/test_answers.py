@@ -5,7 +5,7 @@ import pytest
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.trainer.data.answers import Answer, apply_answers, read_answers, write_answers
-from doorsight.trainer.record import read_record, record_path
+from doorsight.trainer.state.record import read_record, record_path
 
 
 def applied(*answers):

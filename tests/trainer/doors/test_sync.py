@@ -14,9 +14,9 @@ import pytest
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
 from doorsight.edge.remote import requests, sightings
-from doorsight.trainer.changes import read_log
 from doorsight.trainer.doors import outgoing
 from doorsight.trainer.doors.link import Link, Unreachable
+from doorsight.trainer.state.changes import read_log
 from doorsight.trainer.tools.demo import orl_faces
 from tests.support.bus import Door, wait_for
 from tests.support.doors import JPEG
@@ -218,7 +218,7 @@ def test_events_and_sightings_are_fetched_once(site, only_front, doors):
 )
 def test_what_a_door_sends_is_checked(site, only_front, doors, monkeypatch, name, files):
     note = {"approach.json": b'{"v": 1, "person": null, "liveness": "live"}'}
-    monkeypatch.setattr(sightings, "list_sightings", lambda *_: requests.Sightings([name]))
+    monkeypatch.setattr(sightings, "list_sightings", lambda *_: requests.SightingList([name]))
     monkeypatch.setattr(sightings, "read_sighting", lambda *_: requests.Sighting(note | files))
     (only_front.state / "sightings").mkdir(parents=True)
     people = contents(site / "people")

@@ -15,7 +15,7 @@ from doorsight.edge.events import CaughtUp, Outcome
 from doorsight.trainer.history import query
 from doorsight.trainer.history.moments import seconds_of
 from doorsight.trainer.history.store import FILE_NAME, HistoryStore
-from doorsight.trainer.settings import change_settings
+from doorsight.trainer.state.settings import change_settings
 from tests.support.photographs import doorsight, refusal
 
 NOW = datetime.now(timezone.utc)

@@ -11,8 +11,8 @@ import pytest
 
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
-from doorsight.trainer.changes import read_log
 from doorsight.trainer.data.answers import read_answers
+from doorsight.trainer.state.changes import read_log
 from tests.support.photographs import doorsight, face, pair, portrait, refusal, save
 from tests.support.sites import ADA, BOB, DAN, EVE, collect, contents, holders, journal, named, png, sighting_ids
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from doorsight.edge.bundle.format import Manifest, read_manifest
 from doorsight.edge.errors import DoorsightError
 from doorsight.export.bundle import reissue_bundle
-from doorsight.trainer.record import Outline, note_bundle, read_outline
+from doorsight.trainer.state.record import Outline, note_bundle, read_outline
 
 
 def reissue(bundle: Path, amend: Callable[[Manifest], Manifest], *, revision: int | None = None) -> str:
