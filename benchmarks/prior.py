@@ -15,7 +15,7 @@ SHIPPED_VARIATIONS = 32  # more of one set's pixel variations only harm on anoth
 
 
 def save(prior: Prior, path: Path) -> None:
-    arrays = prior.population._asdict() | prior.genuine._asdict()
+    arrays = prior.background._asdict() | prior.genuine._asdict()
     arrays |= {"scores": prior.tails.scores, "variation": prior.variation[:SHIPPED_VARIATIONS]}
     halved = {name: array.astype(np.float16) for name, array in arrays.items() if name in ("basis", "variation")}
     np.savez_compressed(path, allow_pickle=False, people=prior.people, widening=prior.widening, **(arrays | halved))

@@ -172,7 +172,7 @@ def fit(
 
 def _photos(enrolled: Enrolled, prior: Prior, scorer: Scorer) -> Samples:
     rows = enrolled.descriptions
-    conditions = prior.population.conditions(rows[:, enhance.PLAIN], enhance.possible_conditions(rows))
+    conditions = prior.background.conditions(rows[:, enhance.PLAIN], enhance.possible_conditions(rows))
     lengths = np.linalg.norm(rows[:, enhance.UNSCALED], axis=1) if rows.shape[1] > enhance.UNSCALED else None
     faces = scorer.restored(rows[:, enhance.BETTER], conditions)
     return Samples(faces, enrolled.labels, conditions, prior.genuine.expected(conditions, lengths))

@@ -261,7 +261,7 @@ class Pipeline:
     def _advise(self, track: Track, image: Image) -> None:
         subject = self._subjects[track]
         approach, subject.hint = subject.visitor.approach if subject.visitor else None, None
-        is_face = not subject.is_poster and (track.is_sure or (approach and approach.person))
+        is_face = (track.is_sure and not subject.is_poster) or (approach and approach.person)
         if HINT_AFTER <= track.seen - subject.since < (math.inf if is_face else HINT_IF_UNSURE):
             subject.hint = hint_for(approach, image, track.box, is_far=bool(subject.too_far), unchecked=self.unchecked)
 

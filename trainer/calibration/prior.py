@@ -30,7 +30,7 @@ SHARED_LENGTH = 8.0  # of an atom that holds no identity, and is to be taken out
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    population: BackgroundModel
+    background: BackgroundModel
     variation: Floats  # V
     tails: ImpostorTails
     genuine: GenuineLikeness
@@ -47,7 +47,7 @@ class Prior:
         return self._linear.table(first, self._linear.prototypes(second)) / SIGMA
 
     def centered(self, features: Floats) -> Floats:
-        return centered(features, self.population.mean)
+        return centered(features, self.background.mean)
 
     @property
     def self_score(self) -> float:
@@ -57,7 +57,7 @@ class Prior:
 
     @cached_property
     def _linear(self) -> Scorer:
-        return Scorer(self.population, self.variation, self.pixels, Kernel(), self.widening)
+        return Scorer(self.background, self.variation, self.pixels, Kernel(), self.widening)
 
 
 def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:
@@ -72,11 +72,11 @@ def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:
         )
     with np.load(SHIPPED / f"{extractor.name}.npz") as stored:
         arrays = {name: array.astype(np.float32) for name, array in stored.items()}
-    population = BackgroundModel(*(arrays[name] for name in BackgroundModel._fields))
+    background = BackgroundModel(*(arrays[name] for name in BackgroundModel._fields))
     tails = ImpostorTails(arrays["scores"])
     genuine = GenuineLikeness(*(arrays[name] for name in GenuineLikeness._fields))
     widening, people = float(arrays["widening"]), int(arrays["people"])
-    return Prior(population, arrays["variation"], tails, genuine, widening, people, pixels, shipped=True)
+    return Prior(background, arrays["variation"], tails, genuine, widening, people, pixels, shipped=True)
 
 
 def _fit(generic: Enrolled, pixels: bool) -> Prior:
@@ -105,30 +105,30 @@ def _fit(generic: Enrolled, pixels: bool) -> Prior:
     # The halves give the tail's shape. Its width on the whole model's scale is taken to be no less than 1.
     width = max(float(np.ptp(np.percentile(plain, (16, 84)))) / 2 / SIGMA, 1e-3)
     return Prior(
-        whole.population, whole.variation, ImpostorTails(scores / width), genuine, max(1, width), people, pixels
+        whole.background, whole.variation, ImpostorTails(scores / width), genuine, max(1, width), people, pixels
     )
 
 
 def _fit_scorer(surveys: Floats, labels: Ints, pixels: bool) -> Scorer:
-    population = fit_background(surveys)
-    variation = _pixel_variation(surveys, labels, population) if pixels else _shared_directions(population)
-    return Scorer(population, variation.astype(np.float32), pixels, Kernel())
+    background = fit_background(surveys)
+    variation = _pixel_variation(surveys, labels, background) if pixels else _shared_directions(background)
+    return Scorer(background, variation.astype(np.float32), pixels, Kernel())
 
 
-def _shared_directions(population: BackgroundModel) -> Floats:
+def _shared_directions(background: BackgroundModel) -> Floats:
     """V for embeddings: the mean face, of which each site has more or less than the generic people, and the mask.
 
     The network has spread all other variation evenly over its directions, so further atoms only take out identity.
     """
-    means = population.mean + population.centers[[PLAIN, MASKED]] @ population.basis
+    means = background.mean + background.centers[[PLAIN, MASKED]] @ background.basis
     _, strengths, directions = np.linalg.svd(means, full_matrices=False)
     shared: Floats = SHARED_LENGTH * directions[strengths > 1e-3]
     return shared
 
 
-def _pixel_variation(surveys: Floats, labels: Ints, population: BackgroundModel) -> Floats:
+def _pixel_variation(surveys: Floats, labels: Ints, background: BackgroundModel) -> Floats:
     """IDGL's V, from each person's own photos and from each photo's spoiled copies, which count half as much."""
-    faces = unit_rows(surveys[:, :, 0] - population.mean)
+    faces = unit_rows(surveys[:, :, 0] - background.mean)
     seen = surveys[:, :, 0].any(axis=2)
     natural, flaws = learn_variation(faces[:, 0], labels), learn_variation(faces[seen], np.nonzero(seen)[0])
     weight = np.sqrt(0.5 * max(len(natural), 1) / max(len(flaws), 1))
@@ -154,7 +154,7 @@ class _Pairs:
         for condition in range(POOLED):
             seen = np.flatnonzero(surveys[:, condition, 0].any(axis=1))
             at_door, enrolled = surveys[seen, condition].transpose(1, 0, 2)
-            self._enrolled.append((scorer.restored(enrolled, scorer.population.conditions(at_door)), labels[seen]))
+            self._enrolled.append((scorer.restored(enrolled, scorer.background.conditions(at_door)), labels[seen]))
             self._visitors.append((at_door, labels[seen]))
             self._photos.append(seen)
         several = np.flatnonzero(np.bincount(labels) >= 3)
@@ -177,5 +177,5 @@ class _Pairs:
         photos = self._photos[condition]
         visit, photo = np.nonzero((callers[:, None] == owners) & (self._photos[PLAIN][:, None] != photos))
         likeness = self._scorer.likeness(features, unit_rows(prototypes))[visit, photo]
-        conditions = self._scorer.population.conditions(self._visitors[condition][0])
+        conditions = self._scorer.background.conditions(self._visitors[condition][0])
         return conditions[photo], self._lengths[photos[photo], condition], likeness

@@ -174,7 +174,7 @@ def _for_pooling(gains: Floats, threshold: float) -> Floats:
 
 
 def _belief(prior: Prior, is_foreign: bool) -> Belief:
-    mean = prior.population.mean
+    mean = prior.background.mean
     if is_foreign:
         return Belief(
             FOREIGN_SHIFT * prior.self_score, 0 * mean, FOREIGN_SPREAD * prior.self_score / SIGMA, FOREIGN_PAIRS

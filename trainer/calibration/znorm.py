@@ -24,7 +24,7 @@ BATCH = 2000  # people
 class Scorer:
     """`features` are as the embedder gives them. `faces` and `prototypes` are `centered`."""
 
-    population: BackgroundModel
+    background: BackgroundModel
     variation: Floats  # V, learned on features
     pixels: bool  # pixel features want a dense code, and embeddings a sparse one
     kernel: Kernel
@@ -33,7 +33,7 @@ class Scorer:
     @cached_property
     def strangers(self) -> Floats:
         """(conditions * STRANGERS, d) features."""
-        features = np.concatenate(self.population.sample(STRANGERS))
+        features = np.concatenate(self.background.sample(STRANGERS))
         return np.maximum(features, 0) if self.kernel.name == "hellinger" else features
 
     def faces(self, features: Floats) -> Floats:
@@ -45,8 +45,8 @@ class Scorer:
 
     def restored(self, features: Floats, conditions: Floats) -> Floats:
         """Faces without their flaws. Each is as long as the share of it that survived the flaw."""
-        restored = self.population.restore(features, conditions)
-        mean = self.population.mean
+        restored = self.background.restore(features, conditions)
+        mean = self.background.mean
         share = np.linalg.norm(restored - mean, axis=1) / np.maximum(np.linalg.norm(features - mean, axis=1), 1e-6)
         faces = self.faces(np.maximum(restored, 0)) if self.kernel.name == "hellinger" else unit_rows(restored - mean)
         # With V's share left in, the code would trade V against the V in people's atoms.
@@ -119,7 +119,7 @@ class Scorer:
         if self.kernel.name != "hellinger":
             return self.variation
         lengths = np.linalg.norm(self.variation, axis=1, keepdims=True)
-        atoms: Floats = lengths * unit_rows(self.variation / (self.kernel.lift(self.population.mean[None]) + 1e-4))
+        atoms: Floats = lengths * unit_rows(self.variation / (self.kernel.lift(self.background.mean[None]) + 1e-4))
         return atoms
 
     @cached_property
@@ -129,11 +129,11 @@ class Scorer:
 
     @cached_property
     def _gate(self) -> tuple[Floats, Floats | None]:
-        return self.population.gate()
+        return self.background.gate()
 
     @cached_property
     def _variation_alone(self) -> Dictionary:
-        return Dictionary.build(np.zeros_like(self.population.mean)[None], self.atoms, self.coding(1))
+        return Dictionary.build(np.zeros_like(self.background.mean)[None], self.atoms, self.coding(1))
 
     @cached_property
     def _least_spreads(self) -> Floats:

@@ -69,7 +69,7 @@ def tracks_of(sighted: Sighted, scorer: Scorer) -> tuple[Tracks, Ints, Flags]:
     """The tracks, whose the operator says each is, and which are to be ignored."""
     track_of = np.unique(sighted.tracks, return_inverse=True)[1]
     features = unit_rows(sums_by(track_of, sighted.features))
-    conditions = scorer.population.conditions(features)
+    conditions = scorer.background.conditions(features)
     refused: dict[int, set[int]] = {}
     for sighting, people in sighted.rejected.items():
         track = int(track_of[sighting])

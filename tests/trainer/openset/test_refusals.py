@@ -15,7 +15,7 @@ def names(classifier, features):
 @pytest.fixture(scope="module")
 def family():
     """Twenty people, and a sister of the first."""
-    people, mean = faces(20, 20), prior().population.mean
+    people, mean = faces(20, 20), prior().background.mean
     shared = people[0].mean(axis=0) - mean
     return people, unit_rows(mean + 0.62 * shared + 0.85 * (faces(1, 20, seed=1)[0] - mean))
 
