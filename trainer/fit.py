@@ -10,7 +10,7 @@ from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.znorm import PLAIN, SIGMA, ZNorm
 from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED
 from doorsight.trainer.calibration.prior import Prior
-from doorsight.trainer.calibration.threshold import Calibration, check_fpir
+from doorsight.trainer.calibration.threshold import AIM, Calibration, check_fpir
 from doorsight.trainer.calibration.znorm import Scorer
 from doorsight.trainer.data import enhance
 from doorsight.trainer.groupby import sums_by
@@ -20,7 +20,7 @@ from doorsight.trainer.openset.pseudolabel import NO_ONE, Known, Tracks, label_a
 from doorsight.trainer.openset.refusals import RefusedFace, find_refused, refusals_for
 from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 
-LEARNING_SHARE = 0.5  # of a person's stranger rate, for the risk of learning a stranger
+LEARNING_SHARE = 1 - AIM  # of the stranger rate, for the risk of learning a stranger
 COSTLY_SHIFT = 0.5 * SIGMA
 MOST_POOLING_GAIN = 1.25  # of the mean of a person's faces over their best one
 
@@ -153,12 +153,12 @@ def fit(
         recovered, kept = _recover(samples, len(certain.faces))
         owners[np.flatnonzero(taken)[~kept[len(certain.faces) :]]] = NO_ONE
         samples = samples.where(kept)
-        taught, unaided = (np.isin(np.arange(len(prototypes)), whose) for whose in (owners, owners[free]))
+        taught = np.isin(np.arange(len(prototypes)), owners)
         recovered = np.where(taught[:, None], recovered, prototypes)
         at_door = calibration.on_camera(np.flatnonzero(taught), recovered, *tracks.visitors(owners, groups))
         # Where the door's camera raises a bar by much, learning would lose visits that the photos alone let in.
         both = at_door.site.shifts > calibration.site.shifts + COSTLY_SHIFT
-        shares: Floats = np.where(unaided, 1 - LEARNING_SHARE, 1.0) * np.where(both, 0.5, 1.0) * taught
+        shares: Floats = np.where(both, 0.5, 1.0) * taught
         classifier = _classifier(
             enrolled, samples, recovered, scorer, prototypes * both[:, None] if both.any() else None
         )

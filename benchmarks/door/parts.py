@@ -34,6 +34,7 @@ def parts(rig: Rig) -> None:
         columns.append(
             [
                 _misses(faces, replace(shipped, variation=shipped.variation[:0]), FIRST_MASKED),
+                _misses(faces, replace(shipped, variation=shipped.variation[:0])),
                 _misses(faces, shipped, FIRST_MASKED),
                 _misses(faces, shipped),
                 _misses(faces, _with(shipped, generic)),
@@ -41,7 +42,7 @@ def parts(rig: Rig) -> None:
                 np.where(halves[0], *(_misses(faces, _with(shipped, variation)) for variation in own)),
             ]
         )
-    labels = ["Prototypes", "+ V: mean face and mask", "+ KCSDL-LDA's masked atom: doorsight"]
+    labels = ["Prototypes", "With KCSDL-LDA's masked atom", "With V: mean face and mask", "With both: doorsight"]
     labels += [f"doorsight + V from {source}" for source in ("generic people", "the painted masks", "the site's faces")]
     rows = [
         [

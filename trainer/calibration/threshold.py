@@ -16,7 +16,7 @@ from doorsight.trainer.calibration.prior import Prior
 from doorsight.trainer.calibration.znorm import STRANGERS, Scorer
 
 SMALLEST_FPIR = 1e-6
-AIM = 0.4  # of the stated rate, for a first try; the rest is for a stranger who stays, or is more alike than most
+AIM = 0.4  # of the stated rate, for a first try; the rest is for a stranger who stays or is learned
 # The share of a person's gain from several faces that look-alikes have too, beyond what the pooled tail holds already.
 LOOK_ALIKE_GAIN = 0.2
 CHECKED_RATE = 0.02  # at which made-up strangers show what the whole code adds to a prototype's score
