@@ -39,7 +39,8 @@ class Sampler:
     def __init__(self, networks: Networks, timed: Stopwatch) -> None:
         self._networks = networks
         self._timed = timed
-        self._thumbnails: dict[str, Floats] = {}  # of the latest glance, and of the latest look
+        self._thumbnails: list[Floats] = []  # of the latest look, and of the latest glance
+        self._is_hurried = False  # by a change since the latest look, which need not have been sampled
         self._looked = self.sampled = -math.inf
         self.is_turned_away = False
         self.has_changed = False  # since the latest sample, so it may be someone else by now
@@ -49,12 +50,13 @@ class Sampler:
         self.is_turned_away = self._networks.detector is not None and not is_clear(track.face)
         if self.is_turned_away:
             return False
-        now = thumbnail(image, track.box)
-        self.has_changed |= min((_distance(now, before) for before in self._thumbnails.values()), default=0) > JUMP
-        self._thumbnails["glance"] = now
-        if track.seen - self._looked < (min(pace / HURRY, SOON) if self.has_changed else pace):
+        latest = thumbnail(image, track.box)
+        if min((_distance(latest, before) for before in self._thumbnails), default=0) > JUMP:
+            self.has_changed = self._is_hurried = True
+        self._thumbnails[1:] = [latest]
+        if track.seen - self._looked < (min(pace / HURRY, SOON) if self._is_hurried else pace):
             return False
-        self._looked, self._thumbnails["look"] = track.seen, now
+        self._looked, self._thumbnails, self._is_hurried = track.seen, [latest], False
         return True
 
     def take(self, track: Track, image: Image, classifier: Classifier | None) -> Sample:
