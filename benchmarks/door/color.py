@@ -24,10 +24,10 @@ def sizes(faces: FaceSet) -> Iterator[tuple[int, int]]:
             yield size if size < people else people * 3 // 4, count
 
 
-def _outcomes(rig: Rig, faces: FaceSet, size: int, count: int) -> Outcome:
+def outcomes(rig: Rig, faces: FaceSet, size: int, count: int) -> Outcome:
     """Each part is (galleries, faces)."""
-    outcomes = [faces.outcome(each, faces.fitted(rig, each).classifier) for each in faces.galleries(size, count, SEED)]
-    return Outcome(*np.stack(outcomes, axis=1))
+    parts = [faces.outcome(each, faces.fitted(rig, each).classifier) for each in faces.galleries(size, count, SEED)]
+    return Outcome(*np.stack(parts, axis=1))
 
 
 def percent(happened: Flags, tried: Flags, callers: NDArray[np.str_], digits: int) -> str:
@@ -41,7 +41,7 @@ def rates(rig: Rig) -> None:
     def rows() -> Iterator[list[object]]:
         for name, faces in real_sets(rig).items():
             for size, count in sizes(faces):
-                strangers, visits, named, missed = _outcomes(rig, faces, size, count)
+                strangers, visits, named, missed = outcomes(rig, faces, size, count)
                 yield [
                     name,
                     size,
@@ -68,8 +68,8 @@ def groups(rig: Rig) -> None:
     for group, holds in tests.items():
         members = [name for name, row in facts.items() if holds(row)]
         photos = np.flatnonzero(np.isin(london.owners, members))
-        outcomes = [london.outcome(photo, london.fitted(rig, photo).classifier) for photo in photos[:, None]]
-        strangers, visits, named, missed = np.stack(outcomes, axis=1)
+        trials = [london.outcome(photo, london.fitted(rig, photo).classifier) for photo in photos[:, None]]
+        strangers, visits, named, missed = np.stack(trials, axis=1)
         strangers &= np.isin(london.callers, members)
         rows.append([group, len(members), _pairs(named, strangers, photos, london), _people(missed, visits, london)])
     print_table(
@@ -90,6 +90,6 @@ def _people(missed: Flags, visits: Flags, faces: FaceSet) -> str:
     return _count([name in failed for name in set(faces.callers[visits.any(axis=0)])])
 
 
-def _count(outcomes: Sequence[bool]) -> str:
-    rate = rate_of([[outcome] for outcome in outcomes])
+def _count(results: Sequence[bool]) -> str:
+    rate = rate_of([[result] for result in results])
     return f"{rate.count} of {rate.total} ({rate.low:.1%} to {rate.high:.1%})"

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.common import print_table
+from benchmarks.door.color import outcomes, percent, sizes
 from benchmarks.door.rig import Rig
 from benchmarks.door.sets import FaceSet, real_sets
 from doorsight.edge.arrays import Floats
@@ -52,6 +53,19 @@ def parts(rig: Rig) -> None:
         for row, label in enumerate(labels)
     ]
     print_table(f"Misses, %, at {BAR} standard deviations above the set's strangers", ["", *names], rows)
+    _masked_atom(rig, sets[names[0]])
+
+
+def _masked_atom(rig: Rig, faces: FaceSet) -> None:
+    rows = []
+    for label, kept in (("Without", FIRST_MASKED), ("With", None)):
+        some = replace(faces, descriptions=faces.descriptions[:, :kept])
+        for size, count in sizes(faces):
+            strangers, visits, named, missed = outcomes(rig, some, size, count)
+            rows.append(
+                [label, size, percent(named, strangers, some.callers, 2), percent(missed, visits, some.callers, 1)]
+            )
+    print_table("MFR2 at --fpir 0.001", ["Masked atom", "People", "Strangers named, %", "Visits missed, %"], rows)
 
 
 def _variation(prior: Prior, features: Floats, names: list[str]) -> Floats:
