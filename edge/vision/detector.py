@@ -13,6 +13,7 @@ from doorsight.edge.vision.runtime import Network
 STRIDES = (8, 16, 32)
 CELL_PARTS = ("cls", "obj", "bbox", "kps")  # a cell's 16 values: two logits, a box and five landmarks
 MAX_OVERLAP, VOTING_OVERLAP = 0.3, 0.5
+VOTED_AT_ONCE = 64  # faces, which bounds the memory that a crowd takes
 TRUST_STEP = 0.1  # of the score, for each factor of e in a detection's weight
 
 
@@ -29,9 +30,8 @@ class Detector:
         if not len(cells):
             return cells
         best = cells[list(cv2.dnn.NMSBoxes(cells.boxes.astype(int).tolist(), cells.scores.tolist(), 0, MAX_OVERLAP))]
-        votes = (best.overlaps(cells) > VOTING_OVERLAP) * trust(cells.scores)
-        landmarks = votes @ cells.landmarks.reshape(-1, 10) / np.maximum(votes.sum(axis=1, keepdims=True), 1e-12)
-        return Faces(best.boxes / scale, landmarks.reshape(-1, 5, 2) / scale, best.scores)
+        blocks = [_voted(best[start : start + VOTED_AT_ONCE], cells) for start in range(0, len(best), VOTED_AT_ONCE)]
+        return Faces(best.boxes / scale, np.concatenate(blocks) / scale, best.scores)
 
     def cells(self, image: Image, min_score: float) -> Faces:
         """What each cell of the network finds."""
@@ -53,6 +53,14 @@ def trust(scores: Floats) -> Floats:
     """The weight of each detection in a mean of landmarks."""
     weights: Floats = np.exp((scores - 1) / TRUST_STEP)
     return weights
+
+
+def _voted(faces: Faces, cells: Faces) -> Floats:
+    """(faces, 5, 2) the mean landmarks of the cells that have found each face."""
+    votes = (faces.overlaps(cells) > VOTING_OVERLAP) * trust(cells.scores)
+    sums = votes @ cells.landmarks.reshape(-1, 10)
+    landmarks: Floats = (sums / np.maximum(votes.sum(axis=1, keepdims=True), 1e-12)).reshape(-1, 5, 2)
+    return landmarks
 
 
 def _padded_planes(image: Image) -> Floats:
