@@ -40,7 +40,8 @@ class PooledTemplate:
     def _price(self, agreement: float) -> float:
         """`agreement` is the length of the looks' mean."""
         # The more looks a mean has, the less one more can change it, and the less of a new chance that is.
-        for_tries = TRY_PRICE * math.log(self.tries + 1) / math.sqrt(len(self._looks))
+        # It pays half at least, which is what bundles of 0.1.0 were calibrated for.
+        for_tries = TRY_PRICE * math.log(self.tries + 1) / min(math.sqrt(len(self._looks)), 2)
         gallery = self._classifier.gallery
         if gallery.approach_margin is not None:
             return for_tries + math.hypot(RETRY_PRICE, gallery.approach_margin)
