@@ -11,8 +11,8 @@ from doorsight.edge.events import Box
 from doorsight.edge.media.pixels import crop
 from doorsight.edge.watch.tracker import MAX_TRACKS, SAME_PLACE, Track
 
-STILL_FOR = 10.0  # seconds
-# Cosines between sketches of one place. A head that sways by a hundredth of its height falls under the first.
+STILL_FOR = 60.0  # seconds; for a few, a real person can be as still as a poster
+# Cosines between sketches of one place
 UNMOVED, UNCHANGED = 0.97, 0.9
 
 

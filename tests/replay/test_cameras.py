@@ -89,9 +89,9 @@ def test_a_member_gets_in_through_a_snapshot_url(bundle, clips):
 def test_a_poster_is_no_frozen_picture_and_a_frozen_face_no_poster(bundle, clip, tmp_path, someone_passes, last):
     still = clip("b/please")[0]
     passing = cv2.rectangle(still.copy(), (0, 0), (100, 480), (0, 0, 0), cv2.FILLED)
-    for number, image in enumerate([still] * 24 + [passing if someone_passes else still] + [still] * 6):
+    for number, image in enumerate([still] * 64 + [passing if someone_passes else still] + [still] * 6):
         cv2.imwrite(str(tmp_path / f"{number}.bmp"), image)
-    (config := tmp_path / "door.toml").write_text("[camera]\nfps = 2")
+    (config := tmp_path / "door.toml").write_text("[camera]\nfps = 1")
     statuses = []
     run(bundle, tmp_path, config=config, bind="tcp://127.0.0.1:*", on_status=statuses.append)
     assert [status.camera for status in statuses][-2:] == [last, "ended"]

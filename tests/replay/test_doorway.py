@@ -162,13 +162,21 @@ def under_a_poster(images, poster, rng):
 def test_a_poster_keeps_no_member_out_even_after_someone_has_hidden_it(pipeline, filmed, stranger):
     member, rng = filmed("a/help"), np.random.default_rng(0)
     nobody = [np.full_like(member[0], 120)]
-    waiting = under_a_poster(nobody * 6, stranger[0], rng) * 20
+    waiting = under_a_poster(nobody * 6, stranger[0], rng) * 105
     hidden = under_a_poster(nobody * 10, nobody[0], rng)
     dusk = under_a_poster(member[:20], cv2.convertScaleAbs(stranger[0], alpha=0.6), rng)
-    assert live("a") in visit(pipeline(), waiting + hidden + dusk)[0]
+    assert live("a") in visit(pipeline(), waiting + hidden + dusk * 2, fps=2)[0]
 
 
 def test_a_stranger_who_waits_as_long_is_no_poster(pipeline, filmed, stranger):
     member = filmed("a/help")
-    waiting = [np.full_like(member[0], 120)] * 120 + member[:20]
-    assert live("a") not in visit(pipeline(), [np.hstack(pair) for pair in zip(waiting, cycle(stranger))])[0]
+    waiting = [np.full_like(member[0], 120)] * 630 + member[:40]
+    images = [np.hstack(pair) for pair in islice(zip(waiting, cycle(stranger)), 0, None, 5)]
+    assert live("a") not in visit(pipeline(), [image for image in images for _ in range(5)], fps=2)[0]
+
+
+def test_a_stranger_who_holds_quite_still_for_a_while_is_no_poster(pipeline, filmed, stranger):
+    member, rng = filmed("a/help"), np.random.default_rng(0)
+    waiting = under_a_poster([np.full_like(member[0], 120)] * 6, stranger[0], rng) * 35
+    said, hints = visit(pipeline(), waiting + under_a_poster(member[:20], stranger[0], rng) * 2, fps=2)
+    assert live("a") not in said and "come_closer" in hints
