@@ -118,16 +118,23 @@ def test_home_assistant_finds_a_door_its_events_and_its_end(tmp_path, port, endi
         assert {topic for topic, _, _ in later} == {*configs, f"{base}/availability"}  # no grant is retained
 
 
-@needs_broker
-def test_a_hint_reaches_the_sensor_that_can_drive_a_lamp(tmp_path, port):
-    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}")
+@contextmanager
+def bridged_door(folder, port, settings=""):
+    """A door that a bridge follows, and what the broker has passed on."""
+    (folder / "door.toml").write_text(f"[mqtt]\nport = {port}\n{settings}")
     with (
-        broker(tmp_path, port),
+        broker(folder, port),
         watching(port) as seen,
         Door() as door,
-        doorsight("mqtt", door.endpoint, "--config", tmp_path / "door.toml") as bridge,
+        doorsight("mqtt", door.endpoint, "--config", folder / "door.toml") as bridge,
     ):
         bridge.expect("Following")
+        yield door, seen
+
+
+@needs_broker
+def test_a_hint_reaches_the_sensor_that_can_drive_a_lamp(tmp_path, port):
+    with bridged_door(tmp_path, port) as (door, seen):
         sensor = json.loads(wait_for(lambda: [text for topic, text, _ in seen if topic.endswith("/hint/config")])[0])
 
         def shown():
@@ -141,15 +148,10 @@ def test_a_hint_reaches_the_sensor_that_can_drive_a_lamp(tmp_path, port):
 
 @needs_broker
 def test_a_denial_reaches_home_assistant_and_a_listener_with_its_reason(tmp_path, port):
-    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}\nmax_age_seconds = 10")
     with (
-        broker(tmp_path, port),
-        watching(port) as seen,
-        Door() as door,
-        doorsight("mqtt", door.endpoint, "--config", tmp_path / "door.toml") as bridge,
+        bridged_door(tmp_path, port, "max_age_seconds = 10") as (door, seen),
         doorsight("listen", door.endpoint) as listener,
     ):
-        bridge.expect("Following")
         listener.expect("camera ok")
         with door.turn:
             door.publisher.publish(Decision("denied", "Bo", 0.7, "live", 1, (0, 0, 9, 9), "suspended"), "b")
