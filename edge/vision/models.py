@@ -1,5 +1,6 @@
 """The networks in a bundle, as graphs and ready to run."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import msgspec
@@ -41,6 +42,17 @@ class Models:
         """The roles of the liveness networks, by how much each wants the face box grown."""
         roles = (role for role in self.graphs if role.startswith("liveness-") and "+" not in role)
         return {float(role.removeprefix("liveness-")): role for role in roles}
+
+
+def missing_liveness(files: Collection[str]) -> str | None:
+    """A sentence for users, if a bundle with these roles or file names checks liveness without the optional network."""
+    has_liveness = any(name.startswith("liveness-") for name in files)
+    if not has_liveness or any(name.startswith(CLOSEUP) for name in files):
+        return None
+    return (
+        "The optional third network against prints and screens is missing, so more of them can open the door. "
+        "Train again with an internet connection, or put face_antispoof_celeba_128.onnx in your folder of models."
+    )
 
 
 class Networks:

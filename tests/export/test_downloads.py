@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from doorsight.edge.errors import ModelError
+from doorsight.edge.vision.models import missing_liveness
 from doorsight.export import downloads
 from doorsight.export.downloads import HUB, MINIFASNETS, SFACE, YUNET, Pinned, fetch
 from doorsight.export.models import prepare_models
@@ -138,3 +139,15 @@ def test_pixels_on_crops_need_no_file_and_sface_is_never_replaced_by_them(tmp_pa
     with pytest.raises(ModelError, match=SFACE.name) as error:
         prepare_models("sface", cropped=True, liveness=True, folder=tmp_path)
     assert "liveness" not in str(error.value).replace(str(tmp_path), "")
+
+
+def test_a_bundle_without_the_optional_network_says_so_until_it_is_there(model_folder, tmp_path):
+    def note(*, liveness=True):
+        return missing_liveness(prepare_models("pixels", cropped=False, liveness=liveness, folder=tmp_path).graphs)
+
+    for file in (YUNET, *MINIFASNETS.values()):
+        (tmp_path / file.name).symlink_to(model_folder / file.name)
+    assert downloads.CELEBA_SPOOF.name in note()
+    assert note(liveness=False) is None
+    (tmp_path / downloads.CELEBA_SPOOF.name).symlink_to(model_folder / downloads.CELEBA_SPOOF.name)
+    assert note() is None
