@@ -77,8 +77,17 @@ def run(
         stack.callback(source.close)
         # Bind before loading the models, so that subscribers connect meanwhile.
         recording = not settings.camera.is_live or record is not None
+        clock = WallClock(trusted=settings.is_clock_trusted)
         publisher = stack.enter_context(
-            Publisher(settings.bind, door=settings.door, state=folder, settings=settings.bus, recording=recording)
+            Publisher(
+                settings.bind,
+                door=settings.door,
+                state=folder,
+                settings=settings.bus,
+                recording=recording,
+                expects_relay=settings.relay.has_lock,
+                clock=clock,
+            )
         )
         bundles = stack.enter_context(closing(Reloader(Path(bundle), settings.threads, settings.trusted_key, folder)))
         collector = None
@@ -91,7 +100,6 @@ def run(
             from doorsight.edge.watch.recorder import Recorder
 
             recorder = stack.enter_context(closing(Recorder(Path(record), settings.camera.fps, settings.watch)))
-        clock = WallClock(trusted=settings.is_clock_trusted)
         loop = FrameLoop(source, bundles, pipeline, publisher, collector, recorder, on_event, on_status, clock)
         if publisher.has_workstation:
             from doorsight.edge.remote.service import serving_workstation

@@ -17,6 +17,7 @@ MAX_REASON = 400
 EventType = Literal["recognized", "unknown", "spoof", "unverified", "denied", "opened", "watched"]
 Liveness = Literal["live", "unchecked", "spoof"]
 Hint = Literal["step_back", "come_closer", "move", "more_light"]
+LockState = Literal["none", "waiting", "ok", "failed"]
 Box = tuple[int, int, int, int]  # left, top, width, height, in pixels
 Seq = Annotated[int, Meta(ge=0, lt=2**53)]
 Runs = tuple[tuple[str, Seq], ...]  # each time that a journal was opened: a random id, and the last number before it
@@ -120,11 +121,20 @@ class Status(Struct, frozen=True, kw_only=True):
     """The last few times that the journal was opened: a random id, and the last `seq` before it."""
     relays: dict[str, float] = {}
     """The seconds since each relay last reported."""
+    lock: LockState = "none"
+    """`ok`, `failed`, `waiting` for a relay's first report, or `none` at a door that has never had a relay."""
+
+    @property
+    def lock_state(self) -> LockState:
+        """`lock`, also for a door of 0.2.0, which tells of its relays only among its problems."""
+        if self.lock != "none" or not self.relays:
+            return self.lock
+        return "failed" if any(problem.startswith("The relay ") for problem in self.problems) else "ok"
 
     @property
     def health(self) -> tuple[object, ...]:
         """The part whose change is news."""
-        return self.camera, self.bundle, self.provider, self.liveness_note, self.hint, self.problems
+        return self.camera, self.bundle, self.provider, self.liveness_note, self.hint, self.problems, self.lock
 
 
 Message = Event | Status

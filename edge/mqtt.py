@@ -58,9 +58,13 @@ class BrokerConnection:
         client.loop_start()
         self._tried.wait(CONNECT_SECONDS)
 
+    @property
+    def is_up(self) -> bool:
+        return self._client.is_connected()
+
     def send(self, topic: str, payload: str) -> bool:
         """At QoS 0, since paho would keep any other message while offline, and deliver it however late."""
-        return self._client.is_connected() and not self._client.publish(topic, payload).rc
+        return self.is_up and not self._client.publish(topic, payload).rc
 
     def retain(self, topic: str, payload: str) -> None:
         with self._mutex:
@@ -162,8 +166,10 @@ def run_bridge(settings: MqttSettings) -> None:
                     printable(message.door),
                 )
             elif message:
-                age = subscriber.age(message, settings.max_age_seconds)
-                doors[message.door].send_event(message, is_fresh=age is not None and age <= settings.max_age_seconds)
+                door = doors[message.door]
+                # The door takes the question as a sign that the event is passed on.
+                age = subscriber.age(message, settings.max_age_seconds) if door.connection.is_up else None
+                door.send_event(message, is_fresh=age is not None and age <= settings.max_age_seconds)
             for door in doors.values():
                 door.update_availability()
 

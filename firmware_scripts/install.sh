@@ -139,15 +139,6 @@ clean_up() {
     prune_releases
 }
 
-# Run systemctl with these arguments for each service whose key has been revoked.
-for_keyless_services() {
-    local name
-    for name in relay mqtt; do
-        [[ -e $etc/keys/$name.client || ! -e $unit_folder/doorsight-$name.service ]] ||
-            services "$@" "doorsight-$name.service"
-    done
-}
-
 # Otherwise a Pi keeps driving a pin after its process has died, which mid-pulse leaves the door unlocked.
 release_pins_on_crash() {
     local config=$root/boot/firmware/config.txt
@@ -181,10 +172,8 @@ share "$etc"
 stage_files
 install_files
 release_pins_on_crash
-for_keyless_services stop
 switch_to "$release"
 unconfirmed=
-for_keyless_services disable --now
 install -d "$root/usr/local/bin"
 relink "$opt/current/bin/doorsight" "$root/usr/local/bin/doorsight"
 services enable --now doorsight.service

@@ -20,7 +20,12 @@ USES = {
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="keys")
 @click.option("--door", "doors", metavar="NAME", multiple=True, help="Add a door.")
 @click.option("--client", "clients", metavar="NAME", multiple=True, help="Add a subscriber.")
-@click.option("--revoke", metavar="NAME", multiple=True, help="Stop trusting a subscriber or a door, for good.")
+@click.option(
+    "--revoke",
+    metavar="NAME",
+    multiple=True,
+    help="Stop trusting a subscriber, or a door and all that its board holds.",
+)
 @click.option("--rotate", metavar="NAME", multiple=True, help="Replace the key of NAME, `workstation` or `signing`.")
 @click.option("--rotate-all", is_flag=True, help="Replace every key, as after losing the workstation.")
 @click.option("--copy-to", type=PATH, metavar="DIR", help="Also put the files for the board of that one --door here.")

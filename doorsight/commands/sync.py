@@ -21,7 +21,7 @@ def command(addresses: tuple[str, ...], bundle: Path, keys: Path | None, watch: 
     """Send the bundle and erasures to every door, and fetch its events and sightings.
 
     Give each door's address once, as in front=tcp://front.local:5556. The exit status is 0 only if every door says
-    that it runs the site's bundle.
+    that it runs the site's bundle, and none has a failed lock or admits a revoked key.
     """
     from doorsight.trainer.doors.doors import Doors
 
@@ -42,3 +42,5 @@ def command(addresses: tuple[str, ...], bundle: Path, keys: Path | None, watch: 
         doors.watch(stop, options.say, options.say, told=result.doors)
     elif not result.ok:
         raise DoorsightError(result.failure)
+    elif result.faults:
+        raise DoorsightError(result.faults)

@@ -9,14 +9,13 @@ import msgspec
 import zmq
 
 from doorsight.edge.bundle import signing
-from doorsight.edge.bus.keys import Keys, Role
+from doorsight.edge.bus.keys import DEFAULT_CLIENTS, Keys, Role, board_client_name, load_keys
 from doorsight.edge.bus.register import REGISTER_FILE, RegisteredKey, Revocation, file_stem, key_files, read_register
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, timestamp
 from doorsight.edge.system.files import holding, private_folder, write_private
 from doorsight.edge.text import checked_name
 
-DEFAULT_CLIENTS = ("relay", "mqtt", "listen")
 SIGNING_KEY, SIGNING_PUB = "signing.key", "signing.pub"
 
 
@@ -55,6 +54,7 @@ def set_up_keys(
             ring.revoke(entry)
         for name in rotate:
             ring.rotate(name)
+        ring.end_what_boards_held()
         for name in doors or ([DEFAULT_DOOR] if is_new else []):
             ring.add("door", name)
         for name in clients or (DEFAULT_CLIENTS if is_new else []):
@@ -67,9 +67,18 @@ def set_up_keys(
 
 def copy_board_files(folder: Path, door: str, target: Path) -> None:
     """What one door's board needs, and none of the secrets that must stay on the workstation."""
-    clients = [name for client in DEFAULT_CLIENTS if (folder / (name := f"{client}.client")).exists()]
-    for name in (f"{file_stem(checked_name(door))}.door", SIGNING_PUB, *clients):
-        write_private(private_folder(target) / name, (folder / name).read_bytes())
+    door_file = folder / f"{file_stem(checked_name(door))}.door"
+    keys = load_keys(door_file, "door")
+    private_folder(target)
+    if target.samefile(folder):
+        raise DoorsightError(f"{target} holds the site's own keys: give --copy-to another folder.")
+    for file in (door_file, folder / SIGNING_PUB):
+        write_private(target / file.name, file.read_bytes())
+    for service in DEFAULT_CLIENTS:
+        client = keys.board_client(service)
+        if keys.peers[client.name] != client.public:  # it was made with --client, to follow other doors too
+            client = load_keys(folder / f"{file_stem(client.name)}.client", "client")
+        write_private(target / f"{service}.client", key_file_content(client))
 
 
 def _is_named(entry: RegisteredKey, names: Iterable[str]) -> bool:
@@ -85,6 +94,7 @@ class _Keyring:
         self.register = read_register(folder, self._files.values())
         if not self.register.signing and (folder / SIGNING_PUB).exists():
             self.register.signing = signing.public_text(folder / SIGNING_PUB)
+        self._former_keys = list(self.register.keys)
         self._dropped: list[Path] = []
         self._new_signing_key: bytes | None = None
 
@@ -110,6 +120,25 @@ class _Keyring:
         else:
             self.revoke(entry := self.find(name))
             self._create(entry.role, entry.name)
+
+    def end_what_boards_held(self) -> None:
+        """A door's key that was revoked or replaced takes with it every other key that its card may hold."""
+        ended = [entry for entry in self._former_keys if entry.role == "door" and entry not in self.register.keys]
+        for door in ended:
+            names = [board_client_name(service, door.name) for service in DEFAULT_CLIENTS]
+            for client in self._former_keys:
+                if client.role == "client" and client.name in names and client in self.register.keys:
+                    self.revoke(client)
+                    if door.name in self.register.publics("door"):
+                        self._create("client", client.name)
+        shared = self.register.shared_clients()
+        if ended and shared:
+            for client in shared:
+                self.rotate(client.file)
+            self._changes.warnings.append(
+                f"The card of {ended[0].name} may hold keys that every door admits, so those were replaced too. "
+                "Run set_up_door.sh for every door now."
+            )
 
     def add(self, role: Role, name: str) -> None:
         if public := self.register.publics(role).get(name):
@@ -140,39 +169,49 @@ class _Keyring:
         wanted[self._folder / SIGNING_PUB] = (self.register.signing or "").encode()
         written: list[tuple[RegisteredKey, list[str]]] = []
         for entry in self.register.keys:
-            peers = self.register.publics("client" if entry.role == "door" else "door")
-            workstation, revoked = None, []
-            if entry.role == "door":
-                workstation = self.register.publics("workstation")["workstation"]
-                revoked = [
-                    r.public for r in self.register.revoked if r.file == entry.file or not r.file.endswith(".door")
-                ]
-            for path in (paths := self._paths_of(entry.public)):
-                wanted[path] = _json(
-                    msgspec.structs.replace(
-                        self._files[path], peers=peers, workstation=workstation, revoked=tuple(revoked)
-                    )
-                )
-            if paths:
-                written.append((entry, sorted(filter(None, [*peers.values(), workstation]))))
-            else:
+            paths = self._paths_of(entry.public)
+            if not paths:
                 self._report_missing(entry)
+                continue
+            keys = self._with_lists(self._files[paths[0]], entry)
+            wanted |= dict.fromkeys(paths, key_file_content(keys))
+            written.append((entry, sorted(keys.callers())))
+        listed = {public for _, trusts in written for public in trusts}  # with those that are derived from a door's
         for path in sorted(self._files.keys() - wanted.keys() - set(self._dropped)):
-            standing = "was revoked" if self.register.is_revoked(self._files[path].public) else "is not in the register"
-            self._changes.warnings.append(f"The key in {path} {standing}, so nothing trusts it: delete the file.")
+            public = self._files[path].public
+            if public not in listed:
+                standing = "was revoked" if self.register.is_revoked(public) else "is not in the register"
+                self._changes.warnings.append(f"The key in {path} {standing}, so nothing trusts it: delete the file.")
 
-        _write(self._folder / REGISTER_FILE, _json(self.register))  # first, so that no crash undoes a revocation
+        # The register comes first, so that no crash undoes a revocation.
+        _write(self._folder / REGISTER_FILE, key_file_content(self.register))
         self._changes.changed = [path for path, content in wanted.items() if _write(path, content)]
         for path in set(self._dropped) - wanted.keys():
             path.unlink(missing_ok=True)
         for entry, trusts in written:
             entry.trusts = trusts
-        _write(self._folder / REGISTER_FILE, _json(self.register))
+        _write(self._folder / REGISTER_FILE, key_file_content(self.register))
         return self._changes
+
+    def _with_lists(self, keys: Keys, entry: RegisteredKey) -> Keys:
+        """The keys, with the lists of others that the register now calls for."""
+        if entry.role != "door":
+            return msgspec.structs.replace(keys, peers=self.register.publics("door"))
+        on_board = {client.name: client.public for client in map(keys.board_client, DEFAULT_CLIENTS)}
+        revoked = [
+            old.public for old in self.register.revoked if old.file == entry.file or not old.file.endswith(".door")
+        ]
+        return msgspec.structs.replace(
+            keys,
+            peers=on_board | self.register.publics("client"),
+            workstation=self.register.publics("workstation")["workstation"],
+            revoked=tuple(revoked),
+            shared=tuple(client.name for client in self.register.shared_clients()),
+        )
 
     def _create(self, role: Role, name: str) -> None:
         public, secret = (half.decode() for half in zmq.curve_keypair())
-        entry = RegisteredKey(role, name, public)
+        entry = RegisteredKey(role, name, public, predates_board_keys=False)
         taken = [other.file for other in self.register.keys]
         taken += [path.name for path, keys in self._files.items() if not self.register.is_revoked(keys.public)]
         if entry.file.casefold() in map(str.casefold, taken):  # one file on macOS and Windows
@@ -193,7 +232,7 @@ class _Keyring:
     def _report_missing(self, entry: RegisteredKey) -> None:
         problem = f"The current {entry.file} is missing from {self._folder}"
         remedy = f"copy it back and run this again, or replace it with --rotate {entry.file}"
-        if trusted := [revocation.file for revocation in self.register.revoked if revocation.public in entry.trusts]:
+        if trusted := self.register.revoked_among(entry.trusts):
             self._changes.failures.append(
                 f"{problem}, so {entry.name} still trusts the revoked {trusted[0]}: {remedy}."
             )
@@ -201,7 +240,7 @@ class _Keyring:
             self._changes.warnings.append(f"{problem}. Its key still counts, but it learns of no new ones: {remedy}.")
 
 
-def _json(document: msgspec.Struct) -> bytes:
+def key_file_content(document: msgspec.Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document, order="deterministic")) + b"\n"
 
 

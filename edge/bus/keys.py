@@ -1,11 +1,14 @@
 """CURVE keys. Each door and each client has one file: its own key pair, and the public keys of those it talks to."""
 
+import hmac
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import zmq
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
+from zmq.utils import z85
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import guard_secret
@@ -13,6 +16,7 @@ from doorsight.edge.system.versioned import read_versioned
 
 VERSION = 1
 WORKSTATION_FILE = "workstation.key"  # not a .client file, as those are copied to boards
+DEFAULT_CLIENTS = ("relay", "mqtt", "listen")
 
 Role = Literal["door", "client", "workstation"]
 Z85Key = Annotated[str, Meta(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}\Z")]
@@ -34,6 +38,7 @@ class Keys(Struct, kw_only=True):
     peers: dict[str, Z85Key] = {}  # a door's allow-list of clients, or the doors that a client knows
     workstation: Z85Key | None = None  # in a door's file: the one key that may do more than listen
     revoked: tuple[str, ...] = ()  # in a door's file: keys that may never be installed there again
+    shared: tuple[str, ...] | UnsetType = UNSET  # in a door's file: see `shared_clients`
 
     def __post_init__(self) -> None:
         with suppress(zmq.ZMQError):
@@ -45,6 +50,37 @@ class Keys(Struct, kw_only=True):
         """Whom a door admits, by public key."""
         workstation = {self.workstation: Caller("workstation", "workstation")} if self.workstation else {}
         return workstation | {public: Caller("client", name) for name, public in self.peers.items()}
+
+    def board_client(self, service: str) -> "Keys":
+        """The key with which a program on this door's board follows the door.
+
+        It is derived from the door's secret, so it is replaced and revoked with that, and no other door lists it.
+        """
+        secret = z85.encode(hmac.digest(self.secret.encode(), f"doorsight board client {service}".encode(), "sha256"))
+        return Keys(
+            role="client",
+            name=board_client_name(service, self.name),
+            public=zmq.curve_public(secret).decode(),
+            secret=secret.decode(),
+            peers={self.name: self.public},
+        )
+
+    def shared_clients(self) -> list[str]:
+        """Those of a door's clients whose keys may be on every board, where releases up to 0.2.0 put them."""
+        names = DEFAULT_CLIENTS if self.shared is UNSET else self.shared
+        return [name for name in names if name in self.peers]
+
+
+def board_client_name(service: str, door: str) -> str:
+    return f"{service}@{door}"
+
+
+def shared_keys_warning(clients: Sequence[str]) -> str:
+    options = " ".join(f"--rotate {name}" for name in clients)
+    return (
+        "It admits keys that every board was given, so any board's card could read its journal: "
+        f"on the workstation, run `doorsight keys {options}`, and then set_up_door.sh for every door."
+    )
 
 
 def load_keys(path: Path, role: Role) -> Keys:

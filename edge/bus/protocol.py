@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import CaughtUp, Outcome, Runs, Seq
+from doorsight.edge.journal.dating import Timing
 
 STATUS_INTERVAL = 2.0
 SILENCE = 3 * STATUS_INTERVAL  # after which a door counts as gone
@@ -68,6 +69,8 @@ class Reply(Struct, kw_only=True):
     age: float | None = None  # seconds, for an event that was published a moment ago by this very process
     runs: Runs = ()  # with events or outcomes
     outcomes: list[Outcome] = []
+    timings: list[Timing] = []  # of the events, for the workstation
+    takers: list[str] = []  # with the outcomes of one event: the clients that have asked its age, in order to act on it
     error: str | None = None
 
 

@@ -27,6 +27,7 @@ from doorsight.edge.events import (
     to_frames,
 )
 from doorsight.edge.journal.writer import Journal, JournalError
+from doorsight.edge.schedule import WallClock
 from doorsight.edge.system.timing import steady_time
 from doorsight.edge.text import checked_name
 
@@ -51,6 +52,8 @@ class Publisher:
         state: Path | None = None,
         settings: BusSettings | None = None,
         recording: bool = False,
+        expects_relay: bool = False,
+        clock: WallClock | None = None,
     ) -> None:
         settings = settings or BusSettings()
         keys = load_keys(settings.keys, "door") if settings.keys else None
@@ -62,15 +65,17 @@ class Publisher:
             )
         endpoint = Endpoint.parse(bind)
         self.has_workstation = bool(keys and keys.workstation)
+        self.admits = sorted(keys.callers()) if keys else []  # public keys
         self._recording = recording
         self._fault: str | None = None
         self._unwritten: deque[Event] = deque(maxlen=UNWRITTEN_EVENTS)
         self._recent: deque[tuple[Event, float]] = deque(maxlen=RECENT_EVENTS)
-        self.relays = Relays()
+        self._takers: deque[tuple[int, str]] = deque(maxlen=RECENT_EVENTS)
+        self.relays = Relays(state, is_configured=expects_relay)
         self._reported: tuple[object, ...] = ()
         self._reported_at = self._joins = 0.0
         with ExitStack() as stack:
-            self._journal = stack.enter_context(closing(Journal(state, settings.keep_days)))
+            self._journal = stack.enter_context(closing(Journal(state, settings.keep_days, clock)))
             handlers: dict[type[Request], Handler] = {
                 Replay: self._replay,
                 Age: self._age,
@@ -163,7 +168,7 @@ class Publisher:
         One is due every two seconds, when anything but the frame rate changed, and when a subscriber has joined.
         """
         now, joins, problems = time.monotonic(), self._server.joins, tuple(problems)
-        health = (camera, bundle, provider, liveness_note, hint, problems)
+        health = (camera, bundle, provider, liveness_note, hint, problems, self.relays.lock())
         interval = STATUS_INTERVAL if joins == self._joins else MIN_STATUS_GAP
         if (*health, self.problems, self._journal.runs[-1]) == self._reported and now < self._reported_at + interval:
             return None
@@ -186,6 +191,7 @@ class Publisher:
             recording=self._recording,
             runs=self._journal.runs[-STATUS_RUNS:],
             relays=self.relays.ages(),
+            lock=self.relays.lock(),
         )
         self._server.send(to_frames(status))
         return status
@@ -242,16 +248,19 @@ class Publisher:
     def _age(self, request: Age, caller: Caller) -> Reply:
         for event, seen in self._recent.copy():
             if (event.journal, event.seq) == (self._journal.id, request.seq):
+                self._takers.append((event.seq, caller.name))
                 return Reply(journal=event.journal, age=steady_time() - seen)
         return Reply(journal=self._journal.id)
 
     def _replay(self, request: Replay, caller: Caller) -> Reply:
         events, until = self._journal.between(request.since, request.until, PAGE)
-        return Reply(journal=self._journal.id, events=events, until=until, runs=self._journal.runs)
+        timings = self._journal.timings(request.since, until) if caller.role == "workstation" else []
+        return Reply(journal=self._journal.id, events=events, until=until, runs=self._journal.runs, timings=timings)
 
     def _outcomes(self, request: Outcomes, caller: Caller) -> Reply:
         outcomes = self._journal.outcomes(request.since, PAGE, request.seq)
-        return Reply(journal=self._journal.id, outcomes=outcomes, runs=self._journal.runs)
+        takers = [name for seq, name in self._takers if seq == request.seq]
+        return Reply(journal=self._journal.id, outcomes=outcomes, runs=self._journal.runs, takers=takers)
 
     def _take_report(self, report: RelayReport, caller: Caller) -> Reply:
         if not caller.name:

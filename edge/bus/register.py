@@ -4,12 +4,12 @@ It alone says who is trusted. The files beside it hold the secret halves, and th
 that is missing or was copied back changes no one's standing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
-from doorsight.edge.bus.keys import WORKSTATION_FILE, Keys, Role, Z85Key, load_keys
+from doorsight.edge.bus.keys import DEFAULT_CLIENTS, WORKSTATION_FILE, Keys, Role, Z85Key, load_keys
 from doorsight.edge.system.versioned import read_versioned
 
 VERSION = 1
@@ -21,6 +21,7 @@ class RegisteredKey(Struct):
     name: str
     public: Z85Key
     trusts: list[Z85Key] = []  # the keys in its file when that was last written
+    predates_board_keys: bool = True  # it was made by a release that put the default clients' keys on every board
 
     @property
     def file(self) -> str:
@@ -49,6 +50,15 @@ class Register(Struct):
     def is_revoked(self, public: str) -> bool:
         return any(revocation.public == public for revocation in self.revoked)
 
+    def shared_clients(self) -> list[RegisteredKey]:
+        """Those whose keys may be on every board."""
+        defaults = (entry for entry in self.keys if entry.role == "client" and entry.name in DEFAULT_CLIENTS)
+        return [entry for entry in defaults if entry.predates_board_keys]
+
+    def revoked_among(self, publics: Collection[str]) -> list[str]:
+        """The files that held those of these keys which were revoked."""
+        return [revocation.file for revocation in self.revoked if revocation.public in publics]
+
 
 def key_files(folder: Path) -> dict[Path, Keys]:
     patterns: dict[Role, str] = {"door": "[!.]*.door", "client": "[!.]*.client", "workstation": WORKSTATION_FILE}
@@ -61,7 +71,10 @@ def read_register(folder: Path, files: Iterable[Keys]) -> Register:
         return read_versioned(path, Register, VERSION, "restore it from a backup, or delete it to have it made anew")
     files = list(files)
     doors, clients = ([keys for keys in files if keys.role == role] for role in ("door", "client"))
-    entries = [*_listed("door", doors, clients), *_listed("client", clients, doors)]
+    derived = {door.board_client(service).public for door in doors for service in DEFAULT_CLIENTS}
+    clients = [keys for keys in clients if keys.public not in derived]
+    entries = _listed("door", doors, clients)
+    entries += [entry for entry in _listed("client", clients, doors) if entry.public not in derived]
     for keys in files:
         if keys.role == "workstation" and all(door.workstation == keys.public for door in doors):
             entries.append(RegisteredKey(keys.role, keys.name, keys.public, sorted(keys.peers.values())))

@@ -3,19 +3,24 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
 from doorsight.edge.bus.connection import REPLY_TIME, Connection, read_reply
 from doorsight.edge.bus.protocol import INVALID, STATUS_INTERVAL, Request, Socket
-from doorsight.edge.events import MAX_REASON, Outcome
+from doorsight.edge.events import MAX_REASON, LockState, Outcome
+from doorsight.edge.system.files import private_file
 from doorsight.edge.text import printable
 
 UNSENT_OUTCOMES = 256
 MAX_RULES = 20  # in a report
 RELAY_SILENCE = 15.0  # longer than a lock's command may take
 OLD_DOOR_INTERVAL = 60.0  # a door of 0.1.0 logs each report as junk
+PARTING_MS = 300
+HAD_RELAY_FILE = "had-relay"  # empty, in the door's state
 
 Sentence = Annotated[str, Meta(max_length=MAX_REASON)]
 
@@ -60,14 +65,29 @@ class Reporter:
             self._sent, self._sent_at = report, time.monotonic()
             self._due = self._sent_at + STATUS_INTERVAL
 
+    def sign_off(self) -> None:
+        """Say that the relay is stopping, which the door would otherwise learn only from its silence."""
+        socket = self.connection.ask(RelayReport("It has stopped, so its lock won't open: start it."))
+        if socket:
+            with socket:
+                socket.poll(PARTING_MS)
+
 
 class Relays:
-    """The door's side: the latest word of each relay since the door started."""
+    """The door's side: the latest word of each relay since the door started, and whether one is missing."""
 
-    def __init__(self) -> None:
+    def __init__(self, state: Path | None, *, is_configured: bool) -> None:
+        """`is_configured` says that the door's own settings give a relay a pin or a command."""
         self._latest: dict[str, tuple[RelayReport, float]] = {}
+        self._started_at = time.monotonic()
+        self._is_configured = is_configured
+        self._mark = state / HAD_RELAY_FILE if state else None
+        self._had_relay = bool(self._mark and self._mark.exists())
 
     def note(self, name: str, report: RelayReport) -> None:
+        if self._mark and not self._latest:
+            with suppress(OSError):  # a full disk has its own complaint
+                private_file(self._mark)
         self._latest = self._latest | {name: (report, time.monotonic())}  # another thread may be reading the old one
 
     def ages(self) -> dict[str, float]:
@@ -76,11 +96,27 @@ class Relays:
     def rules(self) -> dict[str, tuple[str, ...]]:
         return {name: report.rules for name, (report, _) in self._latest.items()}
 
+    def lock(self) -> LockState:
+        if self._latest:
+            return "failed" if self.problems() else "ok"
+        if self._had_relay and self._is_overdue(self._started_at):
+            return "failed"
+        return "waiting" if self._had_relay or self._is_configured else "none"
+
     def problems(self) -> list[str]:
         found = []
         for name, (report, heard_at) in self._latest.items():
-            if time.monotonic() > heard_at + RELAY_SILENCE:
+            if self._is_overdue(heard_at):
                 found.append(f"The relay {name!r} has gone silent, so its lock won't open: start it.")
             elif report.problem:
                 found.append(printable(f"The relay {name!r} reports: {report.problem}"))
+        if self._had_relay and not self._latest and self._is_overdue(self._started_at):
+            found.append(
+                "No relay has reported since the door started, so its lock won't open: start it. "
+                f"If this door no longer has one, delete {self._mark} and restart the door."
+            )
         return found
+
+    @staticmethod
+    def _is_overdue(since: float) -> bool:
+        return time.monotonic() > since + RELAY_SILENCE

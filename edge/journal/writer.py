@@ -13,7 +13,9 @@ import msgspec
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import CaughtUp, Event, Outcome, Runs, read_caught_up, to_json
+from doorsight.edge.journal.dating import Timing
 from doorsight.edge.journal.mark import LOCK_FILE, JournalMark
+from doorsight.edge.schedule import WallClock
 from doorsight.edge.system.files import holding, private_file, private_folder
 
 log = logging.getLogger(__name__)
@@ -41,6 +43,8 @@ ADDITIONS = (
     "time TEXT NOT NULL, opened INTEGER NOT NULL, reason TEXT NOT NULL, relay TEXT NOT NULL, UNIQUE (seq, relay))",
     "CREATE TRIGGER IF NOT EXISTS outcomes_go_with_events AFTER DELETE ON events "
     "BEGIN DELETE FROM outcomes WHERE seq = old.seq; END",
+    # For each run, what the wall clock said when `clock` was zero, as of the run's latest write.
+    "CREATE TABLE IF NOT EXISTS epochs (run TEXT PRIMARY KEY, epoch REAL NOT NULL, is_synchronized INTEGER NOT NULL)",
 )
 
 
@@ -51,7 +55,7 @@ class JournalError(DoorsightError):
 class Journal:
     """The daemon's side of the journal, safe to share between threads. With no folder, it lives in memory."""
 
-    def __init__(self, folder: Path | None, keep_days: float) -> None:
+    def __init__(self, folder: Path | None, keep_days: float, wall_clock: WallClock | None = None) -> None:
         self.id = ""
         self.seq = 0
         self.runs: Runs = ()
@@ -63,6 +67,7 @@ class Journal:
         self._is_dirty = False
         self._modified = 0
         self._path = folder / FILE_NAME if folder else None
+        self._wall_clock = wall_clock or WallClock(trusted=False)
         self._keep = keep_days * DAY
         self._mutex = threading.Lock()
         self._db: sqlite3.Connection | None = None
@@ -126,6 +131,19 @@ class Journal:
             rows = read_rows(db, since, until, limit)
             return decode_rows(rows), rows[-1][0] if len(rows) == limit else min(until, self.seq)
 
+    def timings(self, since: int, until: int) -> list[Timing]:
+        """For the events with since < seq <= until, but for those that an earlier release wrote."""
+        query = """SELECT seq, clock, run, epoch, is_synchronized FROM events
+            JOIN epochs ON run = (SELECT id FROM runs WHERE after_seq < seq ORDER BY rowid DESC LIMIT 1)
+            WHERE seq > ? AND seq <= ?"""
+        timings = []
+        with self._connection() as db:
+            now = time.monotonic() - self._born
+            for seq, clock, run, epoch, is_synchronized in db.execute(query, (since, until)):
+                wall_time = None if run == self.runs[-1][0] else epoch + clock
+                timings.append(Timing(seq, now - clock, wall_time, bool(is_synchronized)))
+        return timings
+
     def prune(self) -> None:
         """Erase what has expired, about once an hour, and make the main file whole. It may be called at any rate."""
         with self._connection() as db:
@@ -165,6 +183,8 @@ class Journal:
         self._is_dirty = True
         clock = time.monotonic() - self._born
         db.execute("UPDATE journal SET clock = ?, wall = ?", (clock, time.time()))
+        epoch = (self.runs[-1][0], time.time() - clock, self._wall_clock.check())
+        db.execute("INSERT OR REPLACE INTO epochs VALUES (?, ?, ?)", epoch)
         return clock
 
     @contextmanager
@@ -221,6 +241,7 @@ class Journal:
                 db.execute("UPDATE journal SET id = ?", (identity := secrets.token_hex(6),))
             unneeded = "after_seq >= ? OR rowid <= (SELECT max(rowid) FROM runs) - ?"  # without events, or long past
             db.execute(f"DELETE FROM runs WHERE {unneeded}", (seq, KEPT_RUNS))
+            db.execute("DELETE FROM epochs WHERE run NOT IN (SELECT id FROM runs)")
             db.execute("INSERT INTO runs VALUES (?, ?)", (secrets.token_hex(4), seq))
         if is_restored:
             log.warning("%s was restored or copied, so a new history begins after event %d.", self._path, seq)
@@ -267,6 +288,8 @@ def connect(path: Path | None) -> sqlite3.Connection:
         if version > VERSION:
             raise JournalError(f"{path} was written by a newer doorsight, or is damaged: upgrade, or move it away.")
         db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -256;")
+        # VACUUM makes a copy. A service may have no folder for one, and it must not hold erased names afterwards.
+        db.execute("PRAGMA temp_store = MEMORY")
     except BaseException:
         db.close()
         raise

@@ -77,6 +77,10 @@ class Relay:
         for reporter in self._reporters:
             reporter.advance(self.problem, self._limits)
 
+    def sign_off(self) -> None:
+        for reporter in self._reporters:
+            reporter.sign_off()
+
     def handle(self, event: Event) -> str:
         """Open if all is in order. Returns the line for the log."""
         try:
@@ -171,12 +175,14 @@ def run_relay(
         subscriber = stack.enter_context(Subscriber(settings.endpoints or DEFAULT_ENDPOINT, keys=settings.keys))
         messages = stack.enter_context(serving(subscriber, is_ready=False))
         lock = None
+        after_locking = stack.enter_context(ExitStack())
         if not dry_run:
             switch = open_switch(settings)
             stack.enter_context(_never_suspended())
             stack.enter_context(noting(config, settings))
             lock = stack.enter_context(closing(Lock(switch, settings.pulse_seconds)))
         relay, systemd = Relay(settings, subscriber, lock, rules), Notifier()
+        after_locking.callback(relay.sign_off)
         heard, is_ready = set(), False
         for message in messages:
             if isinstance(message, Event):

@@ -42,5 +42,9 @@ class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         self.zone()
 
+    @property
+    def has_lock(self) -> bool:
+        return self.pin is not None or bool(self.command)
+
     def zone(self) -> tzinfo | None:
         return time_zone(self.timezone)

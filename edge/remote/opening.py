@@ -44,4 +44,5 @@ class Opener:
             except DoorsightError as error:
                 answer.set_exception(error)
             else:
-                answer.set_result(Opened(event.seq, list(self._loop.publisher.relays.ages())))
+                relays = self._loop.publisher.relays
+                answer.set_result(Opened(event.seq, list(relays.ages()), relays.lock()))

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from doorsight.edge.bundle.format import MAX_GRAPH_OR_ARRAY_BYTES, Manifest, Revision
 from doorsight.edge.bus.protocol import Request
-from doorsight.edge.events import Box, Seq, Status
+from doorsight.edge.events import Box, LockState, Seq, Status
 from doorsight.edge.journal.reader import Tenure
 
 CHUNK_BYTES = 256 * 1024
@@ -38,6 +38,7 @@ class DoorState(Struct, frozen=True):
     clock_trusted: bool
     relay_rules: dict[str, tuple[str, ...]]  # by relay: those that admit fewer people than the door does
     sightings: str  # changes whenever the list of them does
+    admits: list[str] | None = None  # the public keys that may connect; 0.2.0 does not say
 
 
 class ReadManifest(Request, tag="manifest"):
@@ -121,6 +122,7 @@ class Open(Request, tag="open"):
 class Opened(Struct):
     seq: Seq  # of the event
     relays: list[str]  # that have reported to this door
+    lock: LockState = "none"
 
 
 class Look(Request, tag="look"):

@@ -74,4 +74,5 @@ def _describe(loop: FrameLoop, collected: Path | None) -> requests.DoorState:
         loop.clock.check(),
         loop.publisher.relays.rules(),
         sightings.change_mark(collected),
+        loop.publisher.admits,
     )

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from doorsight.edge.access import Access
-from doorsight.edge.bus.keys import load_keys
+from doorsight.edge.bus.keys import load_keys, shared_keys_warning
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status
@@ -157,6 +157,8 @@ class Doctor:
                 raise DoorsightError(
                     f"This door and {file} do not know each other: copy both from one `doorsight keys` folder."
                 )
+        if shared := door.shared_clients():
+            raise Advice(shared_keys_warning(shared))
         if not (trusted := self.settings.trusted_key):
             raise Advice("Any bundle is accepted: set trusted_key to signing.pub, and train with --sign.")
         if (secret := trusted.with_name("signing.key")).exists():

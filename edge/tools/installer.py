@@ -12,8 +12,9 @@ import click
 import msgspec
 
 from doorsight.edge.bundle.signing import public_text
-from doorsight.edge.bus.keyring import DEFAULT_CLIENTS, set_up_keys
-from doorsight.edge.bus.keys import WORKSTATION_FILE, Keys, load_keys
+from doorsight.edge.bus.connection import parse_address
+from doorsight.edge.bus.keyring import key_file_content, set_up_keys
+from doorsight.edge.bus.keys import DEFAULT_CLIENTS, WORKSTATION_FILE, Keys, board_client_name, load_keys
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.bus.register import REGISTER_FILE
 from doorsight.edge.errors import DoorsightError
@@ -42,12 +43,15 @@ def update_keys(folder: Path, given: Path | None, door: str | None, *, replace: 
         file = former
     else:
         if not any(_is_named(path, door or DEFAULT_DOOR) for path in _door_files(folder)):
-            set_up_keys(folder, doors=[door or DEFAULT_DOOR])
+            is_new = set_up_keys(folder, doors=[door or DEFAULT_DOOR]).is_new
+            if is_new:  # every later door would admit these
+                set_up_keys(folder, revoke=DEFAULT_CLIENTS)
         file = _door_file(door or DEFAULT_DOOR, folder)
     link.unlink(missing_ok=True)
     link.symlink_to(file.name)
     keys = load_keys(file, "door")
-    _check_clients(folder, file, keys, given)
+    _write_own_clients(folder, keys)
+    _check_clients(folder, file, keys)
     return keys
 
 
@@ -107,18 +111,43 @@ def _public_keys(files: Iterable[Path]) -> set[str]:
     return {public for keys in loaded for public in (keys.public, *keys.callers(), *keys.revoked)}
 
 
-def _check_clients(folder: Path, door_file: Path, door: Keys, given: Path | None) -> None:
-    """Each client on this board and the door must know each other, unless the client has been revoked."""
+def _write_own_clients(folder: Path, door: Keys) -> None:
+    """They take the place of any that other doors admit too. A door's file from 0.2.0 or before lists none."""
+    for service in DEFAULT_CLIENTS:
+        client = door.board_client(service)
+        if client.public in door.callers():
+            write_private(folder / f"{service}.client", key_file_content(client))
+
+
+def _check_clients(folder: Path, door_file: Path, door: Keys) -> None:
+    """Each client on this board and the door must know each other."""
     for path in filter(Path.exists, (folder / name for name in CLIENT_FILES)):
         client = load_keys(path, "client")
-        is_news = given and (given / path.name).exists() and not (given / door_file.name).exists()
-        if client.name not in door.peers and not is_news:
-            path.unlink()
-            click.echo(f"The door no longer lists {path.name}, which leaves this board.")
-        elif door.peers.get(client.name) != client.public or client.peers.get(door.name) != door.public:
+        is_own = client.name == board_client_name(path.stem, door.name)
+        has_own = board_client_name(path.stem, door.name) in door.peers
+        is_known = door.peers.get(client.name) == client.public and client.peers.get(door.name) == door.public
+        if not is_known or is_own != has_own:
             raise DoorsightError(
-                f"{door_file.name} and {path.name} would not know each other: give the latest of both with --keys."
+                f"{door_file.name} and {path.name} don't belong together: "
+                "give --keys a folder that `doorsight keys --door NAME --copy-to DIR` has just filled."
             )
+
+
+def check_other_doors(config: Path, door: str) -> None:
+    """A relay or bridge that follows further doors can't do so with its board's own key."""
+    settings = load_settings(config)
+    for service, section in (("relay", settings.relay), ("mqtt", settings.mqtt)):
+        if not section.keys or not section.keys.exists():
+            continue
+        known = load_keys(section.keys, "client").peers
+        for address in section.endpoints:
+            other, _ = parse_address(address, None)
+            if other and other not in known:
+                raise DoorsightError(
+                    f"[{service}] also follows the door {other}, which its key does not reach: run `doorsight keys "
+                    f"--client {board_client_name(service, door)}` on the workstation, and set up both doors again. "
+                    f"Or take {other} out of its endpoints."
+                )
 
 
 def name_the_door(config: Path, door: str) -> None:
@@ -209,6 +238,7 @@ def main(
         had_no_workstation = former.exists() and not load_keys(former, "door").workstation
         keys = update_keys(copy / "keys", given, door, replace=replace_keys)
         name_the_door(config, keys.name)
+        check_other_doors(config, keys.name)
         if had_no_workstation and keys.workstation:
             open_to_workstation(config)
         if camera:

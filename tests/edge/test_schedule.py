@@ -1,5 +1,6 @@
 import os
 import time
+import zoneinfo
 from datetime import date, datetime, timezone
 
 import pytest
@@ -109,3 +110,13 @@ def test_hours_follow_the_time_zone_and_its_summer_time(mark, monkeypatch):
         assert WallClock(trusted=True).now(zone).hour == hour
     with pytest.raises(ValueError, match="not a time zone"):
         time_zone("Berlin")
+
+
+@pytest.mark.parametrize("name", ["Europe/Kiev", "Asia/Calcutta"])
+def test_an_older_name_of_a_zone_works_on_a_system_that_lacks_it(name):
+    zoneinfo.reset_tzpath([])
+    zoneinfo.ZoneInfo.clear_cache()
+    try:
+        assert str(time_zone(name)) == name
+    finally:
+        zoneinfo.reset_tzpath()

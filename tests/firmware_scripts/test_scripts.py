@@ -147,11 +147,9 @@ def test_keys_change_whole_or_not_at_all(board, wheels, export, tmp_path, quick_
     assert "settings are back" in install(*move, wheel=wheels("2", marker="fails-to-start"), fails=True)
     assert installed() == before
 
-    set_up_keys(keys, revoke=["mqtt"])
     install("--keys", keys, "--door", "shed")
     assert load_settings(board.etc / "doorsight.toml").relay.endpoints == ("shed=tcp://127.0.0.1:5556",)
-    assert installed().keys() == before.keys() - {"front.door", "mqtt.client"} | {"shed.door"}
-    assert "disable --now doorsight-mqtt.service" in (board.root / "systemctl.log").read_text()
+    assert installed().keys() == before.keys() - {"front.door"} | {"shed.door"}
 
     install(*move)
     assert [path.name for path in board.etc.rglob("*.bundle")] == ["door.bundle"] * 2  # the link, and its file

@@ -1,6 +1,7 @@
 """A site's doors as the installer leaves them, on loopback: real daemons, in a thread or as programs, and relays."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import threading
@@ -35,7 +36,6 @@ bus = {{ keys = "keys/{stem}.door" }}
 [relay]
 endpoints = ["{name}={endpoint}"]
 keys = "keys/relay.client"
-command = ["sh", "-c", 'echo >> "$0"', '{openings}']
 pulse_seconds = 0.05
 max_age_seconds = {max_age}
 allow = [{{ everyone = true }}]
@@ -134,7 +134,9 @@ class Board:
         return Program(doorsight("run", self.bundle, "--camera", camera, "--config", self.config, "--json", *flags))
 
     def relay(self, *flags: str) -> Program:
-        return Program(doorsight("relay", "--config", self.config, *flags))
+        """Its command is not in the settings, so that the door expects no relay until one has run."""
+        command = shlex.join(["sh", "-c", 'echo >> "$0"', str(self.openings)])
+        return Program(doorsight("relay", "--config", self.config, "--command", command, *flags))
 
 
 @contextmanager

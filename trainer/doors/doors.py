@@ -151,7 +151,7 @@ class Doors:
                     thread.join()
 
     def open(self, name: str) -> Opening:
-        """Let someone in by hand. Raises a DoorsightError unless the lock opened, or the door has no relay."""
+        """Let someone in by hand. Raises a DoorsightError unless the lock opened, or a bridge took the request."""
         with self._link_to(name) as link:
             return open_by_hand(link)
 
@@ -253,7 +253,7 @@ class Doors:
                         stores.append(stack.enter_context(HistoryStore(self.folder)))
                     return stores[0]
 
-            yield Shared(self.bundle, accept, history=history if fetch else None)
+            yield Shared(self.bundle, accept, history=history if fetch else None, keys=self._key_file.parent)
 
     def _sync_one(self, name: str, shared: Shared) -> DoorReport:
         door = DoorSync(name, shared)

@@ -23,7 +23,7 @@ from doorsight.edge.watch import collector
 from doorsight.trainer.doors.link import Link
 from doorsight.trainer.doors.memory import VERSION, DoorMemory, Fetched
 from doorsight.trainer.doors.retention import FETCHED
-from doorsight.trainer.history.store import Cursor, HistoryStore
+from doorsight.trainer.history.store import Cursor, DoorFacts, HistoryStore
 from doorsight.trainer.state.settings import SIGHTINGS
 
 MAX_PAGES = 4000  # of events in one sync: two million
@@ -40,9 +40,9 @@ class Fetcher:
         self.events = self.sightings = 0
         self._link, self._memory, self._should_pause = link, memory, should_pause
 
-    def fetch_events(self, store: HistoryStore) -> None:
-        self._fetch_pages(store, lambda cursor: Replay(cursor.position.seq))
-        self._fetch_pages(store, lambda cursor: Outcomes(cursor.outcome))
+    def fetch_events(self, store: HistoryStore, facts: DoorFacts) -> None:
+        self._fetch_pages(store, facts, lambda cursor: Replay(cursor.position.seq))
+        self._fetch_pages(store, facts, lambda cursor: Outcomes(cursor.outcome))
 
     def fetch_sightings(self, mark: str) -> None:
         """`mark` is the door's, and changes with its list of sightings."""
@@ -64,13 +64,13 @@ class Fetcher:
         if spoiled:
             raise DoorsightError(f"Left out {len(spoiled)} damaged sightings, such as {spoiled[0]}: check its disk.")
 
-    def _fetch_pages(self, store: HistoryStore, request: Callable[[Cursor], Request]) -> None:
+    def _fetch_pages(self, store: HistoryStore, facts: DoorFacts, request: Callable[[Cursor], Request]) -> None:
         door = self._link.door
         cursor = store.cursor(door)
         for _ in range(MAX_PAGES):
             before, reply = cursor, self._link.ask(request(cursor), Reply)
             self._check_room(reply.events or reply.outcomes)
-            cursor = store.append(door, cursor, reply)
+            cursor = store.append(door, cursor, reply, facts)
             self.events += sum(before.position.seq < event.seq <= cursor.position.seq for event in reply.events)
             if cursor == before or self._should_pause():
                 return

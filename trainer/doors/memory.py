@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from doorsight.edge.bundle.format import Manifest
 from doorsight.edge.bus.register import file_stem
+from doorsight.edge.events import LockState
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import Versioned, read_versioned
 from doorsight.trainer.history.names import Names
@@ -40,6 +41,8 @@ class LastSeen(Versioned, frozen=True):
     clock_offset: float | None = None
     relays: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    lock: LockState = "none"
+    admits_revoked_key: bool = False
 
 
 class Bundles(Versioned, frozen=True):

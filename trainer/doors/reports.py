@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from doorsight.edge.bundle.format import Manifest
+from doorsight.edge.events import LockState
 from doorsight.edge.text import printable
 from doorsight.trainer.access.compare import access_changes, newcomers, suspended
 from doorsight.trainer.doors.memory import ERASED, State
@@ -30,6 +31,8 @@ class DoorReport:
     clock_offset: float | None = None  # seconds ahead of this computer
     relays: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # the door's own problems, and the rules left at its relays
+    lock: LockState = "none"
+    admits_revoked_key: bool = False
     events: int = 0  # fetched just now
     sightings: int = 0
     sent: int = 0  # bytes
@@ -39,15 +42,29 @@ class DoorReport:
         return self.state == "current" and not self.problem
 
     @property
+    def fault(self) -> str | None:
+        """What is broken there, although the door may be current. Its `notes` have the remedy."""
+        if self.lock == "failed":
+            return "its lock is not working"
+        return "it admits a revoked key" if self.admits_revoked_key else None
+
+    @property
+    def caveat(self) -> str | None:
+        """Why a door that is current must not be shown as fine."""
+        return self.fault or ("its relay has not reported" if self.lock == "waiting" else None)
+
+    @property
     def standing(self) -> tuple[object, ...]:
         """The part whose change is news."""
-        return self.state, self.problem, self.revision, self.pending, self.notes
+        return self.state, self.problem, self.revision, self.pending, self.notes, self.lock
 
     def __str__(self) -> str:
         if self.state == "current":
             counts = ((self.events, "event"), (self.sightings, "sighting"))
             fetched = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count)
             head = f"current, at revision {self.revision}" + (f"; fetched {fetched}" if fetched else "")
+            if self.caveat:
+                head += f"; BUT {self.caveat}"
         else:
             seen = self.last_seen and f", last seen {self.last_seen.astimezone():%Y-%m-%d %H:%M}"
             head = f"NOT current ({self.state}{seen if seen and self.state == 'unreachable' else ''})"
@@ -67,6 +84,13 @@ class SyncResult:
     def ok(self) -> bool:
         """Whether every door says that it runs the site's bundle, and nothing is left to deliver or fetch."""
         return not self.problem and all(door.ok for door in self.doors)
+
+    @property
+    def faults(self) -> str:
+        """One line on the doors that are current but broken; empty if there are none."""
+        return printable(
+            " ".join(f"{door.name} is current, but {door.fault}." for door in self.doors if door.ok and door.fault)
+        )
 
     @property
     def unconfirmed(self) -> list[str]:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from doorsight.edge.bundle.format import Manifest
 from doorsight.edge.bundle.reload import OVERTAKEN
+from doorsight.edge.bus.audit import audit_keys
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import MAX_REASON
 from doorsight.edge.remote.erasing import erase_approaches
@@ -24,7 +25,7 @@ from doorsight.trainer.doors.link import LONG_PATIENCE, Link, NeedsUpdate, Refus
 from doorsight.trainer.doors.memory import VERSION, Address, DoorMemory, LastSeen, State
 from doorsight.trainer.doors.outgoing import Outgoing, Replaced
 from doorsight.trainer.doors.reports import DoorReport, consequences, gains, possible_consequences
-from doorsight.trainer.history.store import HistoryStore
+from doorsight.trainer.history.store import DoorFacts, HistoryStore
 from doorsight.trainer.state import changes
 from doorsight.trainer.state.changes import ChangeLog, PendingErasure, read_log, write_log
 from doorsight.trainer.state.lock import TURN_FILE, out_of_turn, taking
@@ -57,6 +58,7 @@ class Shared:
     accept: Collection[str] = ()
     stop: threading.Event = field(default_factory=threading.Event)
     history: Callable[[], HistoryStore] | None = None  # without it, nothing is fetched
+    keys: Path | None = None  # the folder
 
     def __post_init__(self) -> None:
         self.striking = threading.Lock()
@@ -121,6 +123,7 @@ class DoorSync:
         report.bundle, report.revision, report.last_seen = seen.bundle, seen.revision, seen.time
         report.camera, report.clock_trusted, report.clock_offset = seen.camera, seen.clock_trusted, seen.clock_offset
         report.relays, report.notes = list(seen.relays), list(seen.notes)
+        report.lock, report.admits_revoked_key = seen.lock, seen.admits_revoked_key
         if not address:
             report.state, report.problem = "no address", NO_ADDRESS.format(self._name)
         if seen.bundle != wanted.id or not seen.is_kept:
@@ -161,7 +164,8 @@ class DoorSync:
             with step(), taking(self._memory.make_folder() / TURN_FILE, LOCK_PATIENCE, busy):
                 if history:
                     with step():
-                        fetcher.fetch_events(history())
+                        door = DoorFacts(self._seen.clock_offset or 0, has_relay=self._seen.lock != "none")
+                        fetcher.fetch_events(history(), door)
                 for erasure in self._erasures() if has_bundle else ():
                     self._deliver_erasure(link, erasure)
                 if history and not self._erasures():  # or an erased person's sightings would come back
@@ -218,6 +222,8 @@ class DoorSync:
             notes.append(
                 f"Its clock is {abs(offset) / 60:.0f} minutes {'ahead of' if offset > 0 else 'behind'} this computer's."
             )
+        keys = audit_keys(self._shared.keys, state.admits)
+        notes += keys.notes
         self._seen = LastSeen(
             VERSION,
             time=now,
@@ -229,6 +235,8 @@ class DoorSync:
             clock_offset=round(offset, 1),
             relays=tuple(relay[:MAX_REASON] for relay in status.relays)[:MAX_NOTES],
             notes=tuple(note[:MAX_REASON] for note in notes[:MAX_NOTES]),
+            lock=status.lock_state,
+            admits_revoked_key=keys.admits_revoked_key,
         )
         rules = [
             f"Its relay {relay!r} has a rule of its own: {rule}"

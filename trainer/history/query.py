@@ -26,7 +26,7 @@ from doorsight.trainer.state.record import check_is_site
 from doorsight.trainer.state.settings import change_settings, read_settings
 
 PAGE = 20_000  # rows read at a time, so that a slow reader holds up no sync and no erasure
-SELECT = """SELECT at, id, door, person_id, json, note,
+SELECT = """SELECT at, id, door, person_id, json, note, (SELECT certainty FROM datings WHERE event = events.id),
     (SELECT opened || reason FROM outcomes WHERE event = events.id ORDER BY opened DESC LIMIT 1) FROM events"""
 NEVER_OPENS = {
     "unknown": "stayed shut: the face is unknown",
@@ -111,14 +111,18 @@ class _Query:
 
     def _events(self, store: HistoryStore, conditions: list[Condition]) -> Iterator[tuple[float, Entry]]:
         decode = msgspec.json.Decoder(Event).decode
-        for at, _, door, person_id, body, note, outcome in self._rows(store, conditions):
+        cursors = {door: store.cursor(door) for (door,) in store.rows("SELECT door FROM doors")}
+        with_relay = {door for door, cursor in cursors.items() if cursor.has_relay or cursor.outcome}
+        for at, _, door, person_id, body, note, certainty, outcome in self._rows(store, conditions):
             when = datetime.fromtimestamp(at, self.zone)
             if note:
                 yield at, Entry(when, door, "gap", None, None, note)
                 continue
             event = decode(body)
-            opened, text = _what_happened(event, outcome)
-            if abs(stated_time(event) - at) > CLOCK_TOLERANCE:
+            opened, text = _what_happened(event, outcome, has_relay=door in with_relay)
+            if certainty == "corrected":
+                text += f" (the time is corrected, as the door's clock said {event.time})"
+            elif certainty or abs(stated_time(event) - at) > CLOCK_TOLERANCE:
                 text += f" (the time is a guess, as the door's clock said {event.time})"
             person = self.names.today.get(person_id, event.person) if event.person else None
             yield at, Entry(when, door, event.type, person, opened, text, event)
@@ -137,7 +141,7 @@ class _Query:
             at, row_id = rows[-1][:2]
 
 
-def _what_happened(event: Event, outcome: str | None) -> tuple[bool | None, str]:
+def _what_happened(event: Event, outcome: str | None, *, has_relay: bool) -> tuple[bool | None, str]:
     """`outcome` is the relay's: 1 or 0, and then its reason."""
     if event.type in NEVER_OPENS:
         return False, NEVER_OPENS[event.type]
@@ -155,7 +159,7 @@ def _what_happened(event: Event, outcome: str | None) -> tuple[bool | None, str]
         return None, f"{what} in a recording"
     if not by_hand and event.liveness != "live":
         return False, "stayed shut: recognized, but the door could not check that the face is live"
-    return None, f"{what}; no relay has said whether it opened"
+    return None, f"{what}; no relay has said whether it opened" if has_relay else what
 
 
 def _door_called(store: HistoryStore | None, typed: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from doorsight.edge.bus.protocol import Position, Reply
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, to_json
+from doorsight.edge.journal.dating import Dated, date_event
 from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.schedule import CLOCK_TOLERANCE
 from doorsight.edge.system.files import private_file, stamp_of
@@ -49,6 +50,19 @@ CREATE INDEX IF NOT EXISTS gaps ON events (at) WHERE note IS NOT NULL;
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+# The events whose `at` is not the time that they state, or is in doubt. Release 0.2.0 passes over this.
+DATINGS = """CREATE TABLE IF NOT EXISTS datings (event INTEGER PRIMARY KEY REFERENCES events ON DELETE CASCADE,
+    certainty TEXT NOT NULL)"""
+
+
+class DoorFacts(NamedTuple):
+    """What the door has said of itself in this sync."""
+
+    clock_offset: float = 0  # seconds ahead of this computer
+    has_relay: bool = False
+
+
+NO_FACTS = DoorFacts()
 
 
 class Cursor(msgspec.Struct, frozen=True):
@@ -58,6 +72,7 @@ class Cursor(msgspec.Struct, frozen=True):
     outcome: int = 0
     latest: float = EARLIEST  # the time of its last event that could be believed
     has_restarted: bool = False  # the journal is a new one, so the numbers before its first event are no further gap
+    has_relay: bool = False
 
 
 class HistoryStore:
@@ -91,7 +106,7 @@ class HistoryStore:
         with self._mutex, self._explained():
             return self._cursor(door)
 
-    def append(self, door: str, cursor: Cursor, reply: Reply) -> Cursor:
+    def append(self, door: str, cursor: Cursor, reply: Reply, facts: DoorFacts = NO_FACTS) -> Cursor:
         """Keep a door's answer to a request that was made from `cursor`, whole or not at all. Returns where to go on.
 
         Nothing of it is kept if the door's history has changed, or if another program has fetched it meanwhile.
@@ -107,8 +122,9 @@ class HistoryStore:
                 self._note(door, max(time.time(), cursor.latest), NEW_JOURNAL)
                 cursor = Cursor(position, 0, cursor.latest, has_restarted=True)
             else:
-                cursor = self._add_events(door, replace(cursor, position=position), reply)
+                cursor = self._add_events(door, replace(cursor, position=position), reply, facts.clock_offset)
                 cursor = self._add_outcomes(door, cursor, reply)
+            cursor = replace(cursor, has_relay=facts.has_relay)
             self._db.execute("INSERT OR REPLACE INTO doors VALUES (?, ?)", (door, msgspec.json.encode(cursor)))
             self._expire()
             return cursor
@@ -157,11 +173,16 @@ class HistoryStore:
         self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON;")
         if not version:
             self._db.executescript(f"PRAGMA journal_mode = WAL; {SCHEMA}")
+        self._db.execute(DATINGS)
         self._expire()
 
     def _expire(self) -> None:
         """Age counts up to the doors' newest event, so that a wrong clock on this computer erases nothing."""
-        newest = self._db.execute("SELECT at FROM events WHERE note IS NULL ORDER BY at DESC LIMIT 1").fetchone()
+        # A corrected time is by this computer's clock, so the time that the door stated counts too.
+        newest = self._db.execute(
+            "SELECT at, coalesce(strftime('%s', time) + 1.0, at) FROM events "
+            "WHERE note IS NULL ORDER BY at DESC LIMIT 1"
+        ).fetchone()
         self._delete_older(min(time.time(), *newest) if newest else time.time())
 
     def _delete_older(self, now: float) -> None:
@@ -173,7 +194,7 @@ class HistoryStore:
         row = self._db.execute("SELECT cursor FROM doors WHERE door = ?", (door,)).fetchone()
         return msgspec.json.decode(row[0], type=Cursor) if row else Cursor()
 
-    def _add_events(self, door: str, cursor: Cursor, reply: Reply) -> Cursor:
+    def _add_events(self, door: str, cursor: Cursor, reply: Reply, clock_offset: float) -> Cursor:
         seq, latest, has_restarted, now = cursor.position.seq, cursor.latest, cursor.has_restarted, time.time()
         erased = {person_id for (person_id,) in self._db.execute("SELECT * FROM erased")}
         names, log = self._names_and_log()
@@ -182,14 +203,19 @@ class HistoryStore:
         people = {event.person for event in reply.events if event.person and event.person_id not in names.today}
         tenures = [tenure for erasure in log.erasures for tenure in erasure.tenures(people, names.today.values())]
         is_clock_behind = now < latest - CLOCK_TOLERANCE  # this computer's; its dates would soon count as expired
+        timings = {timing.seq: timing for timing in reply.timings}
+        oldest = now - read_settings(self._site).history_days * DAY
         for event in reply.events:
             if event.seq <= seq:
                 continue
-            at = stated_time(event)
+            at, certainty = Dated(stated_time(event), "stated")
+            if not is_clock_behind:
+                at, certainty = date_event(at, timings.get(event.seq), offset=clock_offset, now=now, oldest=oldest)
             if latest - CLOCK_TOLERANCE <= at and (at <= now + CLOCK_TOLERANCE or is_clock_behind):
                 latest = at
             else:
                 at = latest if at < latest and latest > EARLIEST else now
+                certainty = "guessed"
             if not has_restarted:
                 self._note_gap(door, at, event.seq - seq - 1)
             seq, has_restarted, person_id = event.seq, False, event.person_id
@@ -200,10 +226,12 @@ class HistoryStore:
                     continue
                 person_id = names.id_of(event.person, datetime.fromtimestamp(at, timezone.utc))
             if person_id is None or person_id not in erased:
-                self._db.execute(
+                added = self._db.execute(
                     "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, NULL)",
                     (at, door, event.seq, event.time, event.person, person_id, to_json(event)),
                 )
+                if added.rowcount and certainty != "stated":
+                    self._db.execute("INSERT INTO datings VALUES (?, ?)", (added.lastrowid, certainty))
         if not has_restarted:
             self._note_gap(door, max(now, latest), reply.until - seq)
         position = replace(cursor.position, seq=max(seq, reply.until))

@@ -117,7 +117,7 @@ def delivered(text: str, report: Sequence[str] = (), warnings: Sequence[str] = (
 
 def _synced(result: SyncResult) -> PageReply:
     text = f"Synced with {_all(result)}." if result.ok else result.failure
-    return PageReply(f"{result.changes} {text}".strip(), bad=not result.ok)
+    return PageReply(f"{result.changes} {text} {result.faults}".strip(), bad=not result.ok or bool(result.faults))
 
 
 def _all(result: SyncResult) -> str:

@@ -19,7 +19,8 @@ def contents(folder):
 
 
 def peers(path):
-    return json.loads(path.read_bytes())["peers"]
+    """But for the keys that are derived for a door's own board."""
+    return {name: key for name, key in json.loads(path.read_bytes())["peers"].items() if "@" not in name}
 
 
 @pytest.fixture(params=["with a register", "as 0.1.0 left it"])
@@ -46,7 +47,7 @@ def test_one_step_makes_private_keys_and_a_second_replaces_none(tmp_path):
     assert {path.name for path in changed} == {"front.door", "phone.client"}
     door = load_keys(folder / "front.door", "door")
     assert door.secret == json.loads(before["front.door"])["secret"]
-    assert set(door.peers) == {"relay", "mqtt", "listen", "phone"}
+    assert set(peers(folder / "front.door")) == {"relay", "mqtt", "listen", "phone"}
     assert door.secret not in (folder / "register.json").read_text()
 
 
@@ -93,6 +94,7 @@ def test_a_revocation_that_cannot_reach_a_door_fails_until_it_has(folder, tmp_pa
 
 
 def test_revoked_keys_stay_so_when_their_files_are_copied_back(folder, tmp_path):
+    set_up_keys(folder, rotate=["relay", "mqtt", "listen"])  # so that no board has them
     backup = shutil.copytree(folder, tmp_path / "backup")
     assert command(folder, "--revoke", "listen", "--revoke", "shed", "--rotate", "signing").exit_code == 0
     assert not (folder / "shed.door").exists()
@@ -125,7 +127,7 @@ def test_a_client_that_the_release_revoked_is_not_read_back_in(folder):
     ],
 )
 def test_a_key_is_rotated_in_one_step_even_if_its_file_is_lost(folder, name, files):
-    set_up_keys(folder)
+    set_up_keys(folder, rotate=["relay", "mqtt", "listen"])
     (folder / files.split()[0]).unlink()
     done = set_up_keys(folder, rotate=[name])
     assert {path.name for path in done.changed} == set(files.split())

@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from doorsight.edge.bus.keyring import set_up_keys
+from doorsight.edge.bus.keyring import copy_board_files, set_up_keys
 from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.settings import load_settings
-from doorsight.edge.tools.installer import name_the_door, update_keys
+from doorsight.edge.tools.installer import check_other_doors, name_the_door, update_keys
+from tests.support.keys import as_of_0_2_0
 
 TEMPLATE = Path(__file__).parents[3] / "firmware_scripts/doorsight.toml"
 
@@ -44,13 +45,35 @@ def names(folder):
 
 def test_a_board_gets_only_its_own_files(board):
     assert names(board) == {"door", "front.door", "signing.pub", "relay.client", "mqtt.client", "listen.client"}
+    assert {load_keys(file, "client").name for file in board.glob("*.client")} == {
+        "relay@front",
+        "mqtt@front",
+        "listen@front",
+    }
+
+
+def test_keys_made_on_a_board_are_its_own_too(tmp_path):
+    door = update_keys(tmp_path, None, None)
+    assert set(door.peers) == {"relay@front", "mqtt@front", "listen@front"}
+    assert not set_up_keys(tmp_path).warnings
+
+
+def test_a_board_of_0_2_0_keeps_its_keys_until_it_is_given_new_ones(site, tmp_path):
+    as_of_0_2_0(site)
+    (board := tmp_path / "board").mkdir()
+    update_keys(board, site, None)
+    update_keys(board, None, None)
+    assert load_keys(board / "relay.client", "client").name == "relay"
+    set_up_keys(site)
+    update_keys(board, site, None)
+    assert load_keys(board / "relay.client", "client").name == "relay@front"
 
 
 def test_the_changed_files_are_enough_to_add_and_to_revoke(board, site, carry):
     set_up_keys(site, clients=["laptop"], revoke=["listen"])
     door = update_keys(board, carry("front.door", "laptop.client"), None)
     assert "laptop" in door.peers and "listen" not in door.peers
-    assert names(board) == {"door", "front.door", "signing.pub", "relay.client", "mqtt.client"}
+    assert "laptop.client" not in names(board)
 
 
 @pytest.mark.parametrize("old", ["front.door", "signing.pub"])
@@ -62,16 +85,22 @@ def test_all_keys_can_be_rotated_and_no_old_file_brings_one_back(board, site, ca
         update_keys(board, stale, None)
 
 
-def test_a_new_door_elsewhere_changes_only_the_clients_here(board, site, carry):
+def test_a_relay_that_follows_another_door_too_needs_a_key_for_that(site, tmp_path):
     set_up_keys(site, doors=["shed"])
-    assert update_keys(board, carry("shed.door", "relay.client"), None).name == "front"
-    assert "shed" in load_keys(board / "relay.client", "client").peers and "shed.door" not in names(board)
+    (board := tmp_path / "etc/keys").mkdir(parents=True)
+    config = board.with_name("doorsight.toml")
+    config.write_text('[relay]\nkeys = "keys/relay.client"\nendpoints = ["shed=tcp://shed.local:5556"]')
+    update_keys(board, site, "front")
+    with pytest.raises(DoorsightError, match="--client relay@front"):
+        check_other_doors(config, "front")
 
-
-def test_a_door_that_this_boards_clients_do_not_know_is_refused(board, site, carry):
-    set_up_keys(site, doors=["shed"])
-    with pytest.raises(DoorsightError, match="would not know each other"):
-        update_keys(board, carry("shed.door"), "shed")
+    set_up_keys(site, clients=["relay@front"])
+    with pytest.raises(DoorsightError, match="--copy-to"):  # the site's relay.client is not this board's
+        update_keys(board, site, "front")
+    copy_board_files(site, "front", tmp_path / "card")
+    update_keys(board, tmp_path / "card", None)
+    check_other_doors(config, "front")
+    assert "shed" in load_keys(board / "relay.client", "client").peers
 
 
 def test_a_folder_without_keys_or_without_that_door_is_refused(board, site, carry):

@@ -30,8 +30,10 @@ def kinds(board):
 
 
 def test_a_door_with_a_dead_camera_opens_by_hand_and_its_relay_says_so(site, only_front, doors, monkeypatch):
+    monkeypatch.setattr(by_hand, "TAKER_PATIENCE", 0.2)
     with only_front.running():
-        assert doors.open("Front").opened is None  # no relay yet
+        with pytest.raises(api.DoorsightError, match="no relay or bridge took"):
+            doors.open("Front")
         with only_front.relay("--allow", "Ada") as relay:
             wait_for(lambda: any("Ada" in note for note in doors.sync().doors[0].notes))
             result = doorsight("open", "front")

@@ -184,8 +184,7 @@ def test_no_other_site_or_user_can_open_or_watch(folder):
             assert operator.client.post(f"/{path}", headers={"Origin": "http://localhost"}).status_code == 403
             assert operator.get(f"{path}?door=front").status_code == 405
         assert list(api.read_journal(front.state)) == []
-        asked = operator.post("open-door", door="front").json
-        assert asked["bad"]  # no relay has said that it opened
+        assert "was not opened" in operator.post("open-door", door="front").text  # it has no lock
         assert [event.type for event in api.read_journal(front.state)] == ["opened"]
 
 
