@@ -23,7 +23,7 @@ from doorsight.trainer.data.enrollment import one_face_from
 from doorsight.trainer.data.features import FeatureReader
 from doorsight.trainer.data.subject import SAME, Likeness, choose, mutual
 from doorsight.trainer.state.record import Recipe
-from doorsight.trainer.train import reading, train
+from doorsight.site.training import reading, train
 
 TUNING, TUNING_PEOPLE = {"cfp": "frontal-*", "rmfd": "*"}, 80
 REPORTED = {"gatech": "*", "london": "*"}

@@ -21,7 +21,7 @@ from doorsight.edge.vision.autotune import remember
 from doorsight.edge.vision.models import Models, Networks
 from doorsight.edge.watch.video import file_crops
 from doorsight.export.models import prepare_models
-from doorsight.trainer.train import train
+from doorsight.site.training import train
 
 FLOAT, INTEGER = FORMS = ("split", "split-int8")
 

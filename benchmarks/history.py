@@ -18,7 +18,7 @@ import click
 from benchmarks.common import print_table
 from doorsight.edge.bus.protocol import Reply
 from doorsight.edge.events import CaughtUp, Outcome
-from doorsight.trainer.history.store import FILE_NAME, HistoryStore
+from doorsight.site.history.store import FILE_NAME, HistoryStore
 from doorsight.trainer.state.record import VERSION as RECORD_VERSION
 from doorsight.trainer.state.record import Identity, Recipe, Record, write_record
 

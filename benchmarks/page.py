@@ -19,9 +19,9 @@ from werkzeug.test import Client, TestResponse
 import doorsight as api
 from benchmarks.common import KEPT, data_option, print_table
 from benchmarks.history import fill
-from doorsight.trainer.review.app import create_app
-from doorsight.trainer.review.session import Session
-from doorsight.trainer.review.web import name_handle
+from doorsight.web.app import create_app
+from doorsight.web.session import Session
+from doorsight.web.web import name_handle
 from tests.support.programs import Program, require, wait_for
 
 PEOPLE, SIGHTINGS, EVENTS_PER_DAY = 1000, 300, 20

@@ -21,10 +21,10 @@ from doorsight.edge.recognition.classifier import Match
 from doorsight.edge.system.files import private_folder
 from doorsight.trainer.data.cache import Cache, file_digest
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.review.queue import FACES_SHOWN, ReviewQueue
-from doorsight.trainer.site.site import Site
-from doorsight.trainer.state.record import Spot
-from doorsight.trainer.train import retrain, train
+from doorsight.web.queue import FACES_SHOWN, ReviewQueue
+from doorsight.site.site import Site
+from doorsight.trainer.data.spot import Spot
+from doorsight.site.training import retrain, train
 
 CONTAMINATION = 0.5
 ADMITTED = 0.01

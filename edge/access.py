@@ -1,8 +1,8 @@
-"""Who may enter where and when, as a bundle states it and a door enforces it."""
+"""Who may enter where and when, as a bundle's policy states it and a door enforces it."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -10,12 +10,13 @@ from doorsight.edge.schedule import Schedule, WallClock, time_zone
 from doorsight.edge.text import folded
 
 SUSPENDED = "suspended"
+LAPSED = "membership lapsed"
+NO_KEY = "not enrolled"
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """One row of `access.csv`."""
+    """Doors and times at which someone may enter. A limit that is None does not apply."""
 
-    suspended: bool = False  # at every door and hour, whatever the limits
     doors: tuple[str, ...] | None = None
     schedule: Schedule = Schedule()
 
@@ -23,58 +24,82 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
         return self.doors is None or folded(door) in map(folded, self.doors)
 
 
-class Access(Struct, frozen=True, forbid_unknown_fields=True):
-    timezone: str
-    default: tuple[Rule, ...] = ()  # for those with no rule of their own; with none, they have no limits
-    people: dict[str, tuple[Rule, ...]] = {}
+Rules = tuple[Rule, ...]  # any one of them is enough
 
-    def rules_for(self, person: str) -> tuple[Rule, ...]:
-        return self.people.get(person) or self.default or (Rule(),)
 
-    def objection(self, person: str, door: str, now: datetime | None) -> str | None:
-        """Why the person may not enter. `now` is the site's time, or None if the clock can't be believed."""
-        if is_suspended(rules := self.rules_for(person)):
+class Keyholder(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    rules: Rules = ()  # with none, the policy's default applies
+    suspended: bool = False
+    lapsed: bool = False
+    faces: str = ""  # a short hash that tells which photos they are known by
+
+
+class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+    """The part of a bundle that changes without training. A face whose id it lacks gets no name."""
+
+    keyholders: dict[str, Keyholder] = {}  # by id
+    default: Rules = ()  # with none, there are no limits
+    timezone: str = "UTC"
+    erased: tuple[str, ...] = ()  # ids, by which a site that was restored from a backup learns of later erasures
+
+    def objection(self, person_id: str, door: str, now: datetime | None) -> str | None:
+        """Why the person may not enter, or None if they may.
+
+        `now` is the site's time, or None if the clock can't be believed.
+        """
+        keyholder = self.keyholders.get(person_id)
+        if keyholder is None:
+            return NO_KEY
+        if keyholder.suspended:
             return SUSPENDED
-        return joint_objection(rule.schedule.objection(now) for rule in rules if rule.covers(door))
+        if keyholder.lapsed:
+            return LAPSED
+        objections = [rule.schedule.objection(now) for rule in self.rules_of(keyholder) if rule.covers(door)]
+        if None in objections:
+            return None
+        reasons = dict.fromkeys(filter(None, objections))
+        return "; ".join(reasons) or "not allowed at this door"
 
-    @property
+    def rules_of(self, keyholder: Keyholder) -> Rules:
+        return keyholder.rules or self.default or (Rule(),)
+
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        """Each keyholder's id, by their name."""
+        return {keyholder.name: person_id for person_id, keyholder in self.keyholders.items()}
+
+    @cached_property
     def needs_clock(self) -> bool:
-        return any(rule.schedule.needs_clock for rules in (self.default, *self.people.values()) for rule in rules)
+        rules = [*self.default, *(rule for keyholder in self.keyholders.values() for rule in keyholder.rules)]
+        return any(rule.schedule.needs_clock for rule in rules)
 
-
-def is_suspended(rules: Iterable[Rule]) -> bool:
-    return any(rule.suspended for rule in rules)
-
-
-def joint_objection(objections: Iterable[str | None]) -> str | None:
-    """Any one rule at this door is enough."""
-    distinct = dict.fromkeys(objections)
-    return None if None in distinct else "; ".join(filter(None, distinct)) or "not allowed at this door"
+    def event_id(self, name: str | None) -> str | None:
+        """The id for an event. A bundle that was made with no site's record labels people by name, and has none."""
+        person_id = self.ids.get(name or "")
+        return None if person_id == name else person_id
 
 
 class Doorkeeper:
-    """Applies a bundle's rules at one door, by that door's clock."""
+    """Applies a policy at one door, by that door's clock."""
 
     def __init__(self, door: str, clock: WallClock) -> None:
         self._door = door
         self._clock = clock
-        self._checked: tuple[Access | None, bool] = None, False
 
-    def objection(self, access: Access | None, person: str) -> str | None:
-        return access.objection(person, self._door, self._now(access)) if access else None
+    def objection(self, policy: Policy, name: str) -> str | None:
+        return policy.objection(policy.ids.get(name, ""), self._door, self._now(policy))
 
-    def problem(self, access: Access | None) -> str | None:
+    def problem(self, policy: Policy) -> str | None:
         """Call it often: it also watches the clock."""
         is_trusted = self._clock.check()
-        if access is not self._checked[0]:
-            self._checked = access, bool(access and access.needs_clock)
-        if not (access and self._checked[1]) or self._now(access):
+        if not policy.needs_clock or self._now(policy):
             return None
         if is_trusted:
-            return f"This door does not know the time zone {access.timezone}, so rules with times deny: install tzdata."
+            return f"This door does not know the time zone {policy.timezone}, so rules with times deny: install tzdata."
         return "The clock is not synchronized: until it is, those who have only rules with times are denied."
 
-    def _now(self, access: Access) -> datetime | None:
-        with suppress(ValueError):  # to refuse the bundle for its zone would also refuse the suspensions in it
-            return self._clock.now(time_zone(access.timezone))
+    def _now(self, policy: Policy) -> datetime | None:
+        with suppress(ValueError):  # To refuse the bundle for its zone would also refuse the suspensions in it.
+            return self._clock.now(time_zone(policy.timezone))
         return None

@@ -114,7 +114,7 @@ def run(
             publisher.door,
             publisher.endpoint,
             bundles.current.id,
-            len(bundles.current.classifier.people),
+            len(bundles.current.manifest.people),
             bundles.current.networks.provider,
             f"state in {folder}" if folder else "keeping nothing",
         )

@@ -109,13 +109,13 @@ class FrameLoop:
     def _why_not(self, person: str) -> str | None:
         """A bundle that has arrived but is still loading may be the one that removes or suspends this person."""
         self.bundles.refresh(wait=self.bundles.has_new_file)
-        if person not in self.bundles.current.classifier.people:
-            return NOT_ENROLLED
-        return self._doorkeeper.objection(self.bundles.current.manifest.access, person)
+        if self.bundles.current.manifest.policy.ids.get(person, "") != self._in_use.manifest.policy.ids.get(person):
+            return NOT_ENROLLED  # They have lost their key, or their name has passed to someone else.
+        return self._doorkeeper.objection(self.bundles.current.manifest.policy, person)
 
     def _publish(self, decisions: list[Decision]) -> None:
         for decision in decisions:
-            person_id = self._in_use.manifest.identities.get(decision.person or "")
+            person_id = self._in_use.manifest.policy.event_id(decision.person)
             if event := self.publisher.publish(decision, self._in_use.id, seen_at=self._seen_at, person_id=person_id):
                 self._count(event)
 
@@ -136,7 +136,7 @@ class FrameLoop:
         camera, problem = self.camera.state, self.camera.problem
         if camera == "ok":
             camera, problem = self._picture.state or "ok", self._picture.problem
-        clock = self._doorkeeper.problem(self.bundles.current.manifest.access)
+        clock = self._doorkeeper.problem(self.bundles.current.manifest.policy)
         collecting = self.collector.problem if self.collector else None
         problems = (problem, self.bundles.problem, clock, self.pipeline.problem, collecting)
         status = self.publisher.status(

@@ -1,32 +1,29 @@
 """Writing a bundle. `doorsight.edge.bundle.format` describes the format."""
 
 import io
-import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable
 from datetime import datetime, timezone
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from doorsight.edge.access import Access
+from doorsight.edge.access import Keyholder, Policy
 from doorsight.edge.arrays import Floats
 from doorsight.edge.bundle.format import (
-    DIGEST,
     MANIFEST,
-    SIGNATURE,
+    MAX_REVISION,
     VERSION,
     Manifest,
-    bundle_id,
+    Sealed,
     check_sizes,
+    pack_bundle,
     sha256,
-    verify_bundle,
 )
 from doorsight.edge.errors import BundleError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.files import replacing
 from doorsight.edge.vision.models import Models
-from doorsight.export.revisions import Issued, id_at, next_revision, note_issued
 
 
 def write_bundle(
@@ -35,65 +32,57 @@ def write_bundle(
     classifier: Classifier,
     *,
     sign_key: Path | None = None,
-    revision: int | None = None,
-    identities: Mapping[str, str] = {},
-    access: Access | None = None,
+    revision: int = 1,
+    policy: Policy | None = None,
 ) -> str:
-    """Put a new bundle at `path`, whole or not at all, and return its id. Its revision is at least `revision`."""
-    files = {f"{role}.{'form' if '+' in role else 'onnx'}": graph for role, graph in models.graphs.items()}
-    files |= {f"{name}.npy": _npy(array) for name, array in classifier.to_arrays().items()}
-    hashes = {name: sha256(data) for name, data in files.items()}
-    now = datetime.now(timezone.utc)
-    manifest = Manifest(
-        VERSION, now, models.extractor, classifier.gallery, hashes, identities=dict(identities), access=access
-    )
-    return issue_bundle(path, manifest, files, sign_key=sign_key, revision=revision)
+    """Write a bundle in one step, and return its id. With no `policy`, the labels are names, and have no limits."""
+    manifest, parts = assemble(models, classifier)
+    policy = policy or Policy({label: Keyholder(label) for label in classifier.people})
+    sealed = seal(msgspec.structs.replace(manifest, policy=policy, revision=revision), sign_key)
+    save_bundle(path, sealed, parts.items())
+    return sealed.id
 
 
-def reissue_bundle(
-    path: Path, amend: Callable[[Manifest], Manifest], *, sign_key: Path | None, revision: int | None = None
-) -> str:
-    """The next revision of a bundle, with an amended manifest and the same graphs and arrays."""
-    verify_bundle(path)
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    if sign_key is not None:
-        from doorsight.edge.bundle.signing import sign
-
-        if members.get(SIGNATURE) != sign(members[MANIFEST], sign_key):  # Ed25519 signs the same text the same way
-            raise BundleError(f"{path} was not signed with {sign_key}; run `doorsight train`.")
-    manifest = msgspec.json.decode(members[MANIFEST], type=Manifest)
-    files = {name: members[name] for name in manifest.files}
-    return issue_bundle(path, amend(manifest), files, sign_key=sign_key, revision=revision)
+def assemble(models: Models, classifier: Classifier) -> tuple[Manifest, dict[str, bytes]]:
+    """A manifest that has no policy yet, and the graphs and arrays that it lists."""
+    parts = {f"{role}.{'form' if '+' in role else 'onnx'}": graph for role, graph in models.graphs.items()}
+    parts |= {f"{name}.npy": _npy(array) for name, array in classifier.to_arrays().items()}
+    _check_readable({name: len(data) for name, data in parts.items()})
+    digests = {name: sha256(data) for name, data in parts.items()}
+    return Manifest(VERSION, datetime.now(timezone.utc), models.extractor, classifier.gallery, digests), parts
 
 
-def issue_bundle(
-    path: Path, manifest: Manifest, files: dict[str, bytes], *, sign_key: Path | None, revision: int | None = None
-) -> str:
-    """Give a manifest the next revision, sign it, and write it with the graphs and arrays that it lists."""
-    revision, parent = next_revision(path, sign_key, at_least=revision or 1)
-    now = datetime.now(timezone.utc)
-    text = msgspec.json.encode(
-        msgspec.structs.replace(manifest, v=VERSION, created=now, revision=revision, parent=parent)
-    )
-    files = {MANIFEST: text, DIGEST: sha256(text).encode(), **files}
+def seal(manifest: Manifest, sign_key: Path | None) -> Sealed:
+    if manifest.revision > MAX_REVISION:
+        raise BundleError(f"{manifest.revision} is too high for a revision: give the number that the door asks for.")
+    text = msgspec.json.encode(msgspec.structs.replace(manifest, v=VERSION, created=datetime.now(timezone.utc)))
+    _check_readable({MANIFEST: len(text)})
+    return Sealed(text, signature_of(text, sign_key))
+
+
+def signature_of(text: bytes, sign_key: Path | None) -> bytes | None:
+    """One key always signs one text the same way."""
+    if sign_key is None:
+        return None
+    from doorsight.edge.bundle.signing import sign
+
+    return sign(text, sign_key)
+
+
+def save_bundle(path: Path, sealed: Sealed, parts: Iterable[tuple[str, bytes]]) -> None:
+    """Put a bundle at `path`, whole or not at all."""
     try:
-        check_sizes({name: len(data) for name, data in files.items()})
-    except ValueError as error:
-        raise BundleError(f"No door would read {path} ({error}): use a smaller model, or fewer people.") from error
-    if sign_key is not None:
-        from doorsight.edge.bundle.signing import sign
-
-        files[SIGNATURE] = sign(text, sign_key)
-        base = id_at(path) or parent
-        note_issued(sign_key, Issued(revision, bundle_id(text), base))  # first, so that no number is ever used twice
-    try:
-        with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-            for name, data in files.items():
-                archive.writestr(name, data)
+        with replacing(path) as file:
+            pack_bundle(file, sealed, parts)
     except OSError as error:
         raise BundleError(f"Can't write {path} ({error.strerror}); any bundle that was there is unchanged.") from error
-    return bundle_id(text)
+
+
+def _check_readable(sizes: dict[str, int]) -> None:
+    try:
+        check_sizes(sizes)
+    except ValueError as error:
+        raise BundleError(f"No door would read this bundle ({error}): use a smaller model, or fewer people.") from error
 
 
 def _npy(array: Floats) -> bytes:

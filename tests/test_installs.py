@@ -14,7 +14,7 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from doorsight.trainer.train import train
+from doorsight.site.training import train
 from tests.support.photographs import face, save
 
 ROOT = Path(__file__).resolve().parents[1]

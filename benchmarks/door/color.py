@@ -10,7 +10,7 @@ from benchmarks.common import print_table
 from benchmarks.door.rig import Rig
 from benchmarks.door.sets import FaceSet, Outcome, real_sets
 from doorsight.edge.arrays import Flags, Ints
-from doorsight.trainer.tools.evaluate import rate_of
+from doorsight.tools.evaluate import rate_of
 
 GALLERIES = {1: 120, 2: 100, 5: 80, 30: 40, 150: 12}  # people, and how many such galleries are drawn
 SEED = 10  # 0 was used for tuning

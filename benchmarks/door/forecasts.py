@@ -10,8 +10,8 @@ from benchmarks.door.rig import FLAWS, REPORTED_SEEDS, Rig, seen
 from benchmarks.door.sets import real_sets
 from doorsight.edge.arrays import Floats
 from doorsight.trainer.data.cache import file_digest
-from doorsight.trainer.report.wording import forecast
-from doorsight.trainer.tools.evaluate import rate_of
+from doorsight.site.report.wording import forecast
+from doorsight.tools.evaluate import rate_of
 
 FEWER = 60  # people
 

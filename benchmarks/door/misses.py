@@ -13,7 +13,7 @@ from benchmarks.door.rig import REPORTED_SEEDS, Rig, admitted, seen
 from doorsight.edge.arrays import Floats, Ints
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.trainer.train import train
+from doorsight.site.training import train
 from tests.support.programs import doorsight
 
 CONTAMINATIONS, RATES = (0.0, 0.5, 0.9), (0.01, 0.001)

@@ -17,7 +17,7 @@ from doorsight.export.models import prepare_models
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.train import learn
+from doorsight.trainer.learn import learn
 from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
 from tests.support.peers import OpenCVRecipe, float_models
 

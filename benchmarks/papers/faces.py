@@ -12,7 +12,7 @@ from doorsight.edge.vision.models import Models, Networks
 from doorsight.export.models import prepare_models
 from doorsight.export.pixels import SIDE, pixel_extractor, pixel_graph
 from doorsight.trainer.groupby import same_sized
-from doorsight.trainer.tools.demo import orl_faces
+from doorsight.tools.demo import orl_faces
 
 YALE_SUBSET_ANGLES = (12.5, 25.5, 51.5, 77.5)
 

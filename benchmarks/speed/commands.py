@@ -23,7 +23,7 @@ from benchmarks.sync.club import working
 from doorsight.edge.bus.protocol import Endpoint, Request
 from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.remote import requests
-from doorsight.trainer.doors.link import Link
+from doorsight.site.doors.link import Link
 from tests.support.doors import Board
 from tests.support.programs import doorsight
 

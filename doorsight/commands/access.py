@@ -15,7 +15,7 @@ def command(timezone: str | None, bundle: Path) -> None:
 
     What has changed in the file goes into the bundle, with no training. `sync` does that too.
     """
-    from doorsight.trainer.access.site import SiteAccess
+    from doorsight.site.access.site import SiteAccess
 
     access = SiteAccess(bundle)
     outcomes = [*([access.set_timezone(timezone)] if timezone else []), access.publish()]

@@ -16,7 +16,7 @@ def command(file: Path, bundle: Path) -> None:
     It asks for the passphrase, unless that is in $DOORSIGHT_PASSPHRASE or is piped in.
     """
     from doorsight.edge.system.parallel import batch_job
-    from doorsight.trainer.backup.archive import backup, check_backup
+    from doorsight.site.backup.archive import backup, check_backup
 
     check_backup(file, bundle.parent)
     passphrase = options.passphrase(twice=True)

@@ -13,7 +13,7 @@ from doorsight import options
 def command(models: Path | None, threads: int | None) -> None:
     """Show the whole path on public faces, with no camera."""
     from doorsight.edge.system.parallel import batch_job
-    from doorsight.trainer.tools.demo import demo
+    from doorsight.tools.demo import demo
 
     with batch_job() as progress:
         demo(models=models, threads=threads, say=click.echo, progress=progress)

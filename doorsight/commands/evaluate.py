@@ -22,7 +22,7 @@ def command(bundle: Path, visitors: Path, strangers: Path | None, as_json: bool,
     import msgspec
 
     from doorsight.edge.system.parallel import batch_job
-    from doorsight.trainer.tools.evaluate import evaluate
+    from doorsight.tools.evaluate import evaluate
 
     with batch_job() as progress:
         evaluation = evaluate(bundle, visitors, strangers=strangers, threads=threads, progress=progress)

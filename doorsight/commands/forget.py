@@ -22,7 +22,7 @@ def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_
     """
     from doorsight.edge.system.parallel import batch_job
     from doorsight.edge.text import printable
-    from doorsight.trainer.forget import plan_forgetting
+    from doorsight.site.forget import plan_forgetting
 
     with batch_job() as progress:
         erasures = plan_forgetting(name, bundles=bundles, states=states, progress=progress)

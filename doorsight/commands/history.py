@@ -28,8 +28,8 @@ def command(
     It shows what `sync` has fetched, and the changes to people and access, oldest first and in the site's time.
     Without --since, --json or --csv, it shows the newest 200 lines.
     """
-    from doorsight.trainer.history.entries import Entry, save_csv
-    from doorsight.trainer.history.query import history, keep_history
+    from doorsight.site.history.entries import Entry, save_csv
+    from doorsight.site.history.query import history, keep_history
     from doorsight.trainer.state.settings import read_settings
 
     if keep_days:

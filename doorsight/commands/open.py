@@ -16,6 +16,6 @@ def command(door: str, bundle: Path, keys: Path | None) -> None:
 
     The door journals it as `opened`, and its relay says whether the lock opened.
     """
-    from doorsight.trainer.doors.doors import Doors
+    from doorsight.site.doors.doors import Doors
 
     options.say(Doors(bundle, keys=keys).open(door))

@@ -18,7 +18,7 @@ def command(file: Path, face: int | None, replace: bool, bundle: Path) -> None:
 
     FACE says which of several: 1 is the leftmost, or in a video the first to appear.
     """
-    from doorsight.trainer.site.site import Site
+    from doorsight.site.site import Site
 
     options.say(Site(bundle).pick(file.absolute(), face, replace=replace))
     click.echo("It counts from the next `doorsight train`.")

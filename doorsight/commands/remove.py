@@ -14,7 +14,7 @@ from doorsight import options
 def command(name: str, undo: bool, bundle: Path) -> None:
     """Take a person's key, and keep their photos in people/former/."""
     from doorsight.edge.system.parallel import batch_job
-    from doorsight.trainer.site.site import Site
+    from doorsight.site.site import Site
 
     site = Site(bundle)
     with batch_job() as progress:

@@ -18,7 +18,7 @@ def command(old: str, new: str, same_person: bool, bundle: Path) -> None:
     Their photos, answers, access and history follow, and the bundle is written anew.
     """
     from doorsight.edge.system.parallel import batch_job
-    from doorsight.trainer.site.site import Site
+    from doorsight.site.site import Site
 
     with batch_job() as progress:
         outcome = Site(bundle).rename(old, new, same_person=same_person, progress=progress)

@@ -15,8 +15,8 @@ def command(file: Path, folder: Path) -> None:
 
     It replaces nothing. It asks for the passphrase, unless that is in $DOORSIGHT_PASSPHRASE or is piped in.
     """
-    from doorsight.trainer.backup.archive import check_restore, restore
-    from doorsight.trainer.backup.cipher import check_header
+    from doorsight.site.backup.archive import check_restore, restore
+    from doorsight.site.backup.cipher import check_header
 
     check_restore(folder)
     with file.open("rb") as source:

@@ -16,9 +16,9 @@ def command(name: str, bundle: Path, keys: Path | None) -> None:
 
     The person's other rows in access.csv hold again. It fails unless every door has it.
     """
-    from doorsight.trainer.access.site import SiteAccess
-    from doorsight.trainer.doors.doors import Doors
-    from doorsight.trainer.doors.suspension import change_and_sync
+    from doorsight.site.access.site import SiteAccess
+    from doorsight.site.doors.doors import Doors
+    from doorsight.site.doors.suspension import change_and_sync
 
     result = change_and_sync(SiteAccess.resume, name, Doors(bundle, keys=keys), options.say, options.say)
     if not result.ok:

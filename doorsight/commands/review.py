@@ -17,6 +17,6 @@ def command(bundle: Path, port: int, browser: bool) -> None:
     BUNDLE is a file that `train` wrote on this computer; door.bundle if you name none. While this runs, the doors that
     have an address are kept up to date with door.bundle, as by `sync --watch`.
     """
-    from doorsight.trainer.review.server import serve
+    from doorsight.web.server import serve
 
     serve(bundle, port, browser=browser, announce=lambda url: click.echo(f"Review at {url} (Ctrl+C stops it)"))

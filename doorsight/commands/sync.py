@@ -23,7 +23,7 @@ def command(addresses: tuple[str, ...], bundle: Path, keys: Path | None, watch: 
     Give each door's address once, as in front=tcp://front.local:5556. The exit status is 0 only if every door says
     that it runs the site's bundle, and none has a failed lock or admits a revoked key.
     """
-    from doorsight.trainer.doors.doors import Doors
+    from doorsight.site.doors.doors import Doors
 
     doors = Doors(bundle, keys=keys)
     result = doors.sync(addresses, on_report=options.say)

@@ -53,8 +53,8 @@ def command(sightings: tuple[Path, ...], **arguments: Any) -> None:
     Flags that you leave out stay as they were the last time, except for --closed-set.
     """
     from doorsight.edge.system.parallel import batch_job
-    from doorsight.trainer.report.summary import summarize
-    from doorsight.trainer.train import train
+    from doorsight.site.report.summary import summarize
+    from doorsight.site.training import train
 
     with batch_job() as progress:
         training = train(**arguments, sightings=sightings or None, progress=progress)

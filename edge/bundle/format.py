@@ -1,34 +1,38 @@
 """The bundle's format, and reading it.
 
-A bundle is an uncompressed zip. `manifest.json` lists the SHA-256 of every graph and array; `manifest.sha256` and,
-if it is signed, `manifest.sig` cover the manifest. Format 2 adds the revision, the parent, people's ids and the
-rules of access; a bundle of format 1 has revision 0.
+A bundle is a zip. `manifest.json` holds the policy, and lists the SHA-256 of every graph and array. `manifest.sha256`
+and, if it is signed, `manifest.sig` cover the manifest. These three alone make a policy file: beside a bundle with the
+same graphs and arrays, it takes the place of that bundle's manifest, so a change of access rewrites a few kilobytes.
+
+Format 3 keys the gallery by id. Format 2 keyed it by name, and format 1 also had no ids, rules or revision.
 """
 
 import hashlib
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import Annotated
+from typing import IO, Annotated
 
 import msgspec
 import numpy as np
 
-from doorsight.edge.access import Access
+from doorsight.edge.access import Policy
+from doorsight.edge.bundle.older import OlderAccess, policy_of
 from doorsight.edge.errors import BundleError
-from doorsight.edge.recognition.classifier import Classifier, Gallery
+from doorsight.edge.recognition.classifier import NAMELESS, Classifier, Gallery
 from doorsight.edge.system.versioned import Versioned, decode_versioned
 from doorsight.edge.vision.models import Extractor, Models
 
-VERSION = 2
+VERSION = 3
 MANIFEST, DIGEST, SIGNATURE = "manifest.json", "manifest.sha256", "manifest.sig"
 MAX_BYTES = 1 << 30
-MAX_MEMBER_BYTES = {MANIFEST: 4 << 20, DIGEST: 64, SIGNATURE: 64}
+MAX_MEMBER_BYTES = {MANIFEST: 16 << 20, DIGEST: 64, SIGNATURE: 64}
 MAX_GRAPH_OR_ARRAY_BYTES = 512 << 20
 MAX_INFLATION = 10  # of a bundle that was zipped anew; weights hardly shrink
 MAX_REVISION = 2**53 - 1
@@ -36,15 +40,27 @@ MAX_REVISION = 2**53 - 1
 Revision = Annotated[int, msgspec.Meta(ge=0, le=MAX_REVISION)]
 
 
-class Manifest(Versioned, frozen=True, forbid_unknown_fields=True):
+class Manifest(Versioned, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     created: Annotated[datetime, msgspec.Meta(tz=True)]
     extractor: Extractor
     gallery: Gallery
     files: dict[str, str]  # ROLE.onnx, ROLE+VARIANT.form and NAME.npy, with their SHA-256
     revision: Revision = 0  # a door takes only a higher one
     parent: str | None = None  # the id of the bundle that was made before this one
-    identities: dict[str, str] = msgspec.field(default_factory=dict)  # by name: an id that outlasts it
-    access: Access | None = None  # with none, everyone may enter
+    policy: Policy = Policy()
+    # Format 2 has these two in place of the policy. Reading turns them into one.
+    identities: dict[str, str] | None = None
+    access: OlderAccess | None = None
+
+    @property
+    def names(self) -> list[str]:
+        """What each face of the gallery is called. Someone who was removed stays in it, lest they pass for a sister."""
+        keyholders = self.policy.keyholders
+        return [keyholders[label].name if label in keyholders else NAMELESS for label in self.gallery.people]
+
+    @property
+    def people(self) -> list[str]:
+        return [name for name in self.names if name != NAMELESS]
 
     def same_models(self, other: "Manifest | None") -> bool:
         def graphs(manifest: Manifest) -> dict[str, str]:
@@ -54,18 +70,63 @@ class Manifest(Versioned, frozen=True, forbid_unknown_fields=True):
 
     def same_faces(self, other: "Manifest") -> bool:
         """Whether both give every face the same name and score, as when only the rules of access differ."""
-        return (self.extractor, self.files, self.gallery) == (other.extractor, other.files, other.gallery)
+        same_gallery = (self.extractor, self.files, self.gallery) == (other.extractor, other.files, other.gallery)
+        return same_gallery and self.names == other.names
+
+
+class Sealed(msgspec.Struct, frozen=True):
+    """A manifest as it was signed."""
+
+    text: bytes
+    signature: bytes | None
+
+    @property
+    def id(self) -> str:
+        return bundle_id(self.text)
+
+    @property
+    def members(self) -> dict[str, bytes]:
+        members = {MANIFEST: self.text, DIGEST: sha256(self.text).encode()}
+        return members | ({SIGNATURE: self.signature} if self.signature else {})
+
+    def manifest(self) -> Manifest:
+        """In today's form, whichever format it has."""
+        manifest = msgspec.json.decode(self.text, type=Manifest)
+        if manifest.v >= 3:
+            return manifest
+        names = manifest.gallery.people
+        ids = [(manifest.identities or {}).get(name, name) for name in names]
+        policy = policy_of(names, ids, manifest.access or OlderAccess())
+        gallery = msgspec.structs.replace(manifest.gallery, people=ids)
+        return msgspec.structs.replace(manifest, gallery=gallery, policy=policy, identities=None, access=None)
+
+    def packed(self) -> bytes:
+        """As a policy file."""
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, data in self.members.items():
+                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+        return buffer.getvalue()
 
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
     path: Path
-    id: str  # the start of the manifest's hash, which covers everything
+    sealed: Sealed
     manifest: Manifest
     models: Models
-    classifier: Classifier
+    classifier: Classifier  # it gives names, where the manifest's gallery has ids
     sizes: dict[str, int]  # bytes per file
-    signed: bool  # whether it carries a signature; only a trusted key shows that it is a good one
+
+    @property
+    def id(self) -> str:
+        """The start of the manifest's hash, which covers everything."""
+        return self.sealed.id
+
+    @property
+    def signed(self) -> bool:
+        """Whether it carries a signature. Only a trusted key shows that it is a good one."""
+        return self.sealed.signature is not None
 
 
 def sha256(data: bytes) -> str:
@@ -76,28 +137,51 @@ def bundle_id(manifest: bytes) -> str:
     return sha256(manifest)[:8]
 
 
-def load_bundle(path: Path | str, *, trusted_key: Path | None = None, running: Manifest | None = None) -> Bundle:
+def policy_file(bundle: Path) -> Path:
+    return bundle.with_name(f"{bundle.name}.policy")
+
+
+def load_bundle(
+    path: Path | str, *, trusted_key: Path | None = None, running: Manifest | None = None, policy: Path | None = None
+) -> Bundle:
     """Read and check a bundle. With `trusted_key`, only one that this key signed is accepted.
 
     If its models are those of `running`, they are checked without being held in memory, and `models` has no graphs.
+    `policy` is a policy file to use in place of its own manifest.
     """
-    with _opened(Path(path)) as archive:
-        return _read(Path(path), archive, trusted_key, running)
+    path = Path(path)
+    with _opened(path) as archive:
+        sealed = read_sealed(policy, trusted_key) if policy else _latest(path, archive, trusted_key)
+        return _read(path, archive, sealed, running)
+
+
+def read_sealed(path: Path, trusted_key: Path | None = None) -> Sealed:
+    """The manifest of a bundle or of a policy file."""
+    with _opened(path) as archive:
+        return _latest(path, archive, trusted_key)
 
 
 def read_manifest(path: Path, trusted_key: Path | None = None) -> tuple[str, Manifest]:
     """A bundle's id and manifest, without reading its graphs and arrays."""
     with _opened(path) as archive:
-        return _manifest(path, archive, trusted_key)
+        sealed = _latest(path, archive, trusted_key)
+        return sealed.id, sealed.manifest()
 
 
 def verify_bundle(path: Path, trusted_key: Path | None = None) -> str:
     """Check every byte of a bundle without holding it in memory, and return its id."""
     with _opened(path) as archive:
-        identity, manifest = _manifest(path, archive, trusted_key)
-        for name, digest in manifest.files.items():
+        sealed = _latest(path, archive, trusted_key)
+        for name, digest in sealed.manifest().files.items():
             _checked(archive, name, digest, keep=False)
-        return identity
+        return sealed.id
+
+
+def pack_bundle(file: IO[bytes], sealed: Sealed, parts: Iterable[tuple[str, bytes]]) -> None:
+    """Write a manifest with the graphs and arrays that it lists."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, data in chain(sealed.members.items(), parts):
+            archive.writestr(name, data)
 
 
 def check_sizes(sizes: dict[str, int]) -> None:
@@ -146,20 +230,33 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
         return file.read(archive.getinfo(name).file_size)  # with no size, zipfile inflates past the stated one
 
 
-def _manifest(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None) -> tuple[str, Manifest]:
+def _latest(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None) -> Sealed:
+    """The bundle's own manifest, or a later one for the same files from the policy file beside it."""
+    own = _sealed(path, archive, trusted_key)
+    if policy_file(path).exists():
+        # Without the policy file the bundle is an older revision, which a door refuses.
+        with suppress(BundleError), _opened(policy_file(path)) as beside:
+            later = _sealed(path, beside, trusted_key)
+            old, new = own.manifest(), later.manifest()
+            if new.files == old.files and new.revision > old.revision:
+                return later
+    return own
+
+
+def _sealed(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None) -> Sealed:
     text = _member(archive, MANIFEST)
     decode_versioned(text, Versioned, VERSION, path)  # a newer format may be hashed or signed otherwise
     if _member(archive, DIGEST) != sha256(text).encode():
         raise ValueError("the manifest does not match its hash")
+    signature = _member(archive, SIGNATURE) if SIGNATURE in archive.namelist() else None
     if trusted_key is not None:
-        signature = _member(archive, SIGNATURE) if SIGNATURE in archive.namelist() else None
         _check_signature(path, text, signature, trusted_key)
-    return bundle_id(text), msgspec.json.decode(text, type=Manifest)
+    return Sealed(text, signature)
 
 
-def _read(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None, running: Manifest | None) -> Bundle:
+def _read(path: Path, archive: zipfile.ZipFile, sealed: Sealed, running: Manifest | None) -> Bundle:
     sizes = {member.filename: member.file_size for member in archive.infolist()}
-    identity, manifest = _manifest(path, archive, trusted_key)
+    manifest = sealed.manifest()
     if unlisted := sizes.keys() - {MANIFEST, DIGEST, SIGNATURE, *manifest.files}:
         raise ValueError(f"{min(unlisted)!r} does not belong in it")
 
@@ -172,9 +269,9 @@ def _read(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None, runnin
             _checked(archive, name, digest, keep=False)
         else:
             graphs[member.stem] = _checked(archive, name, digest)
-    classifier = Classifier.from_arrays(arrays, manifest.gallery)
+    classifier = Classifier.from_arrays(arrays, msgspec.structs.replace(manifest.gallery, people=manifest.names))
     models = Models(manifest.extractor, graphs)
-    return Bundle(path, identity, manifest, models, classifier, sizes, SIGNATURE in sizes)
+    return Bundle(path, sealed, manifest, models, classifier, sizes)
 
 
 def _checked(archive: zipfile.ZipFile, name: str, digest: str, *, keep: bool = True) -> bytes:

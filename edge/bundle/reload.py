@@ -7,9 +7,11 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from doorsight.edge.bundle.format import Manifest, load_bundle
+from doorsight.edge.bundle.format import Manifest, Sealed, load_bundle
 from doorsight.edge.bundle.store import COPY_FILE, Accepted, BundleStore, WriteContent
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
@@ -27,12 +29,22 @@ OVERTAKEN = "The door has taken another bundle in the meantime: sync again."
 class Loaded:
     """A bundle that is ready to run. It does not keep the graphs' bytes, which onnxruntime has copied."""
 
-    id: str
+    sealed: Sealed
     manifest: Manifest
     networks: Networks
     classifier: Classifier
     path: Path  # where its bytes were when it was loaded
     offered: bool = False
+
+    @cached_property
+    def id(self) -> str:
+        return self.sealed.id
+
+
+class Offer(NamedTuple):
+    write: WriteContent
+    replaces: str | None
+    is_policy: bool
 
 
 class Reloader:
@@ -51,7 +63,7 @@ class Reloader:
         self._unkept: str | None = None
         self._retry_at = 0.0
         self._loading: Future[Loaded] | None = None
-        self._offers: deque[tuple[WriteContent, str | None, Future[Loaded]]] = deque()
+        self._offers: deque[tuple[Offer, Future[Loaded]]] = deque()
         self._closing = threading.Lock()
         self._is_closed = False
         self._answer: Future[Loaded] | None = None  # to the offer that is loading
@@ -84,12 +96,14 @@ class Reloader:
         """Whether a file at `path` is yet to be taken up. Unlike an offer, it counts from the moment it is there."""
         return bool(self._loading and not self._answer) or stamp_of(self.path) != self._stamp
 
-    def offer(self, bundle: bytes | WriteContent, *, replaces: str | None = None) -> Future[Loaded]:
+    def offer(
+        self, bundle: bytes | WriteContent, *, replaces: str | None = None, is_policy: bool = False
+    ) -> Future[Loaded]:
         """Hand the door a bundle, or what writes one, from any thread. It needs a state folder and a trusted key.
 
         The result comes once the frame loop runs on the bundle and a restart would too. Otherwise the future raises a
         DoorsightError that says why not. The door's own file is left as it is. With `replaces`, the offer holds
-        only while the bundle of that id runs.
+        only while the bundle of that id runs. With `is_policy`, it is a policy file for the door's copy of its bundle.
         """
         answer: Future[Loaded] = Future()
         answer.set_running_or_notify_cancel()
@@ -98,7 +112,7 @@ class Reloader:
             if self._is_closed:
                 answer.set_exception(BundleError(STOPPED))
             else:
-                self._offers.append((write, replaces, answer))
+                self._offers.append((Offer(write, replaces, is_policy), answer))
         return answer
 
     def refresh(self, *, wait: bool = False) -> bool:
@@ -109,8 +123,8 @@ class Reloader:
                 self._stamp = stamp
                 self._loading = self._worker.submit(self._take, self.current)
             elif not self._loading and self._offers:
-                write, replaces, self._answer = self._offers.popleft()
-                self._loading = self._worker.submit(self._take_offer, write, replaces, self.current)
+                offer, self._answer = self._offers.popleft()
+                self._loading = self._worker.submit(self._take_offer, offer, self.current)
             elif not self._loading and self._unkept and time.monotonic() >= self._retry_at:
                 self._retry_at = time.monotonic() + RETRY_SECONDS
                 self._worker.submit(self._keep, self.current)
@@ -148,7 +162,7 @@ class Reloader:
         except Exception as error:  # whatever is wrong with the new file, the door keeps working
             self._refuse(error)
             return False
-        log.info("Now running bundle %s, with %d enrolled.", self.current.id, len(self.current.classifier.people))
+        log.info("Now running bundle %s, with %d enrolled.", self.current.id, len(self.current.manifest.people))
         return True
 
     def _refuse(self, error: Exception) -> None:
@@ -171,27 +185,29 @@ class Reloader:
         self._keep(loaded)
         return loaded
 
-    def _take_offer(self, write: WriteContent, replaces: str | None, previous: Loaded) -> Loaded:
-        if replaces not in (None, previous.id):
+    def _take_offer(self, offer: Offer, previous: Loaded) -> Loaded:
+        if offer.replaces not in (None, previous.id):
             raise BundleError(OVERTAKEN)
-        with self._store.drafting(write) as draft:
+        with self._store.drafting(offer.write, is_policy=offer.is_policy) as draft:
+            copy = draft.with_name(COPY_FILE)
             try:
-                loaded = self._load(draft, previous)
+                loaded = self._load(copy, previous, draft) if offer.is_policy else self._load(draft, previous)
             except BundleError as error:
                 raise type(error)(str(error).replace(str(draft), "The bundle")) from error
-        loaded = replace(loaded, path=draft.with_name(COPY_FILE), offered=True)
+        loaded = replace(loaded, path=copy, offered=True)
         self._keep(loaded)
         return loaded
 
-    def _load(self, path: Path, previous: Loaded | None) -> Loaded:
-        bundle = load_bundle(path, trusted_key=self._trusted_key, running=previous.manifest if previous else None)
+    def _load(self, path: Path, previous: Loaded | None, policy: Path | None = None) -> Loaded:
+        running = previous.manifest if previous else None
+        bundle = load_bundle(path, trusted_key=self._trusted_key, running=running, policy=policy)
         self._store.refuse_older(path, Accepted.of(bundle.id, bundle.manifest, path))
         if previous and bundle.manifest.same_models(previous.manifest):
             networks = previous.networks
         else:
             networks = Networks(bundle.models, self._threads)
         classifier = previous.classifier if previous and bundle.manifest.same_faces(previous.manifest) else None
-        return Loaded(bundle.id, bundle.manifest, networks, classifier or bundle.classifier, path)
+        return Loaded(bundle.sealed, bundle.manifest, networks, classifier or bundle.classifier, path)
 
     def _keep(self, loaded: Loaded) -> None:
         """A failure is reported, and stops nothing: a full disk must not keep a removed person admitted."""

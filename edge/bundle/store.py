@@ -13,7 +13,7 @@ from typing import IO, Annotated
 
 import msgspec
 
-from doorsight.edge.bundle.format import Manifest, Revision, read_manifest, verify_bundle
+from doorsight.edge.bundle.format import Manifest, Revision, policy_file, verify_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.system.files import private_file, write_private
 from doorsight.edge.system.versioned import Versioned, read_versioned
@@ -106,12 +106,13 @@ class BundleStore:
         return isinstance(error, OlderBundleError) or not path.exists()
 
     @contextmanager
-    def drafting(self, write: WriteContent) -> Iterator[Path]:
-        """Write an offered bundle to the disk. If the block ends well, it becomes the copy."""
+    def drafting(self, write: WriteContent, *, is_policy: bool) -> Iterator[Path]:
+        """Write an offered bundle or policy file to the disk. If the block ends well, it amends the copy."""
         if not self._state or not self._trusted_key:
             raise BundleError(NO_SIGNATURE)
+        copy = self._state / COPY_FILE
         try:
-            with _drafting(self._state / COPY_FILE, write) as draft:
+            with _drafting(policy_file(copy) if is_policy else copy, write) as draft:
                 yield draft
         except OSError as error:
             raise BundleError(f"Can't keep the bundle in {self._state} ({_cause(error)}): check the disk.") from error
@@ -147,9 +148,8 @@ class BundleStore:
 
     def _note(self, state: Path, signer: str, bundle: Accepted) -> None:
         notes, outdated = self._notes(), self._empty_notes(signer)
-        is_in_first_format = notes.created == bundle.created and not bundle.revision  # which 0.1.0 can go on reading
         try:
-            if notes.signers.get(signer) != bundle and not is_in_first_format:
+            if notes.signers.get(signer) != bundle:
                 notes = Notes(VERSION, notes.created, notes.signers | {signer: bundle})
                 write_private(state / NEWEST_FILE, msgspec.json.encode(notes))
         except OSError:
@@ -181,8 +181,8 @@ class BundleStore:
 
 
 @contextmanager
-def _drafting(copy: Path, write: WriteContent) -> Iterator[Path]:
-    draft = copy.with_name(f"{COPY_FILE}.part")  # one name, so that crashes leave no heap of them
+def _drafting(target: Path, write: WriteContent) -> Iterator[Path]:
+    draft = target.with_name(f"{COPY_FILE}.part")  # one name, so that crashes leave no heap of them
     try:
         draft.unlink(missing_ok=True)
         with private_file(draft).open("wb") as file:
@@ -190,20 +190,10 @@ def _drafting(copy: Path, write: WriteContent) -> Iterator[Path]:
             file.flush()
             os.fsync(file.fileno())
         yield draft
-        draft.replace(copy)
+        draft.replace(target)
+        policy_file(target).unlink(missing_ok=True)  # It amended the file that has just been replaced.
     finally:
         draft.unlink(missing_ok=True)
-
-
-def copies_with(state: Path, person: str) -> list[Path]:
-    """The copies of bundles in a state folder that hold this person, or may."""
-    found = []
-    for copy in sorted(state.glob(f"{COPY_FILE}*")):
-        with suppress(DoorsightError):
-            if person not in read_manifest(copy)[1].gallery.people:
-                continue
-        found.append(copy)
-    return found
 
 
 def _cause(error: Exception) -> str:

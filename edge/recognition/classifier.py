@@ -17,6 +17,7 @@ CLEAR_LEAD = 1.5 * SIGMA  # that the best of two people who both fit must have
 ATOMS_WORTH = 0.88  # beside the prototype: several atoms fit anyone a little better than one does
 DENSE = 0.01  # below this lam everyone is in the code, and the smallest residual names the face best
 REFUSED = 0.1 * SIGMA  # how far below the threshold a refused face scores, at least
+NAMELESS = ""  # the name of a face in the gallery that holds no key
 NO_LIKENESS = -1.0  # the score of a feature that is empty or not a number
 
 
@@ -88,6 +89,8 @@ class Classifier:
             if others and others[0] >= self.threshold:  # without a clear lead, this falls below the threshold
                 score = min(score, self.threshold + score - others[0] - CLEAR_LEAD)
             name, score = self.people[index], score - price
+            if name == NAMELESS:
+                score = min(score, self.threshold - REFUSED)
             matches.append(Match(name if score >= self.threshold else None, name, score))
         return matches
 

@@ -61,7 +61,7 @@ class Recognizer:
 
     @property
     def people(self) -> list[str]:
-        return self.bundle.classifier.people
+        return self.bundle.manifest.people
 
     def identify(self, photo: Path | str | Image) -> list[Face]:
         """The faces in a photo, a video or a BGR array, the largest first."""
@@ -145,7 +145,9 @@ def as_text(result: Identified) -> str:
 
 
 def _described(face: Face) -> str:
-    return f"{face.person} ({face.score:.2f})" if face.person else f"unknown ({face.score:.2f}, closest {face.closest})"
+    if face.person:
+        return f"{face.person} ({face.score:.2f})"
+    return f"unknown ({face.score:.2f}, closest {face.closest or 'someone who has no key'})"
 
 
 class AnnotatedCopies:

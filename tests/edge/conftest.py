@@ -8,7 +8,7 @@ from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
-from doorsight.trainer.tools.demo import orl_faces
+from doorsight.tools.demo import orl_faces
 from tests.support.footage import enroll
 
 

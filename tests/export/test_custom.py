@@ -10,7 +10,7 @@ from doorsight.edge.arrays import unit_rows
 from doorsight.edge.errors import ModelError
 from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
-from doorsight.trainer.tools.demo import orl_faces
+from doorsight.tools.demo import orl_faces
 from tests.support.photographs import doorsight
 
 ARCFACE = 'channels = "rgb"\nmean = 127.5\nstd = 127.5\n'

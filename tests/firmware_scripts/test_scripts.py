@@ -21,7 +21,7 @@ from doorsight.edge.settings import load_settings
 from doorsight.edge.vision.models import Networks
 from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
-from doorsight.trainer.tools.demo import orl_faces
+from doorsight.tools.demo import orl_faces
 from tests.support.doors import NO_CAMERA, pixel_site, visitors_camera
 from tests.support.footage import enroll
 from tests.support.programs import Program, wait_for

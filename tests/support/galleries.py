@@ -6,7 +6,7 @@ import numpy as np
 
 from doorsight.edge.vision.models import Extractor
 from doorsight.trainer.calibration.prior import prior_for
-from doorsight.trainer.train import learn
+from doorsight.trainer.learn import learn
 from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 from tests.support.made_up import made_up_faces
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import pytest
 from werkzeug.test import Client
 
-from doorsight.trainer.review.app import create_app
-from doorsight.trainer.review.server import Gate, serving
-from doorsight.trainer.review.session import Session
+from doorsight.web.app import create_app
+from doorsight.web.server import Gate, serving
+from doorsight.web.session import Session
 
 PHONE = {"width": 320, "height": 640}
 

@@ -15,7 +15,7 @@ from tests.support.programs import Program, require, wait_for
 
 # The command, once its imports are done, so that no kill is spent on a program that has not begun.
 SYNC = """
-import sys, doorsight.cli, doorsight.trainer.doors.doors
+import sys, doorsight.cli, doorsight.site.doors.doors
 print("begun", flush=True)
 doorsight.cli.main(["sync", "--bundle", sys.argv[1]])
 """

@@ -10,8 +10,8 @@ import pytest
 
 import doorsight as api
 from doorsight.trainer.state.record import read_record, write_record
-from doorsight.trainer.tools.demo import orl_faces
-from doorsight.trainer.train import train
+from doorsight.tools.demo import orl_faces
+from doorsight.site.training import train
 from doorsight.trainer.types import Question
 from tests.support.sites import lay_out
 

@@ -13,7 +13,7 @@ from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.answers import Answer, write_answers
 from doorsight.trainer.data.degrade import dark
 from doorsight.trainer.data.enhance import BETTER, PLAIN, describe
-from doorsight.trainer.report.wording import advice
+from doorsight.site.report.wording import advice
 
 
 @pytest.fixture

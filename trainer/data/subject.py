@@ -11,7 +11,7 @@ import numpy as np
 from doorsight.edge.arrays import Flags, Floats, unit_rows
 from doorsight.edge.vision.faces import FileFace
 from doorsight.trainer.data.features import FaceFeatures, FileFeatures
-from doorsight.trainer.state.record import Spot, content_of
+from doorsight.trainer.data.spot import Spot, content_of
 
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 

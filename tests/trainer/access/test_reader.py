@@ -6,10 +6,10 @@ import pytest
 
 from doorsight.edge.access import Rule
 from doorsight.edge.schedule import Schedule
-from doorsight.trainer.access.dates import read_date
-from doorsight.trainer.access.policy import follow_names
-from doorsight.trainer.access.reader import Roll, read_rules
-from doorsight.trainer.access.sheet import AccessError, Sheet
+from doorsight.site.access.dates import read_date
+from doorsight.site.access.policy import follow_names
+from doorsight.site.access.reader import Roll, read_rules
+from doorsight.site.access.sheet import AccessError, Sheet
 from doorsight.trainer.state.record import Identity
 
 HEADER = "name,status,doors,hours,from,until\n"

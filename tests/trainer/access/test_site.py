@@ -11,7 +11,7 @@ import pytest
 
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
-from doorsight.trainer.access.compare import access_changes
+from doorsight.site.access.compare import access_changes
 from doorsight.trainer.state.changes import FILE_NAME as LOG
 from tests.support.photographs import doorsight
 

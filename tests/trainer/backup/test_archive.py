@@ -8,8 +8,8 @@ import pytest
 
 import doorsight as api
 from doorsight.edge.bus.protocol import Reply
-from doorsight.trainer.backup.cipher import CHUNK_BYTES, MAGIC, SALT_BYTES, TAG_BYTES
-from doorsight.trainer.history.store import HistoryStore
+from doorsight.site.backup.cipher import CHUNK_BYTES, MAGIC, SALT_BYTES, TAG_BYTES
+from doorsight.site.history.store import HistoryStore
 from tests.support.photographs import doorsight, refusal
 
 PASSPHRASE = "zwölf Boxkämpfer"

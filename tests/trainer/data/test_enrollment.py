@@ -9,7 +9,7 @@ import pytest
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.enrollment import enroll, read_people
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.data.people import list_people, people_in
+from doorsight.site.folder import list_people, people_in
 from tests.support.galleries import prior
 from tests.support.photographs import face, film, no_face, pair, portrait, save, scene
 

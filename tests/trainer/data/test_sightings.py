@@ -4,7 +4,7 @@ import pytest
 
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.data.sightings import read_sightings, still_in
+from doorsight.site.faces.sightings import read_sightings, still_in
 from tests.support.photographs import face, film, no_face, pair, portrait, save, scene
 
 

@@ -9,8 +9,8 @@ import doorsight as api
 from doorsight.edge.bus.protocol import Endpoint, Outcomes, Request
 from doorsight.edge.journal.writer import Journal, JournalError
 from doorsight.edge.remote import opening, requests
-from doorsight.trainer.doors import by_hand
-from doorsight.trainer.doors.link import Link, Refused
+from doorsight.site.doors import by_hand
+from doorsight.site.doors.link import Link, Refused
 from tests.support.bus import wait_for
 from tests.support.photographs import doorsight
 from tests.support.sites import contents

@@ -2,7 +2,7 @@
 
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
-from doorsight.trainer.access.compare import suspended
+from doorsight.site.access.compare import suspended
 from tests.support.photographs import doorsight, refusal
 
 

@@ -14,10 +14,10 @@ import pytest
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
 from doorsight.edge.remote import requests, sightings
-from doorsight.trainer.doors import outgoing
-from doorsight.trainer.doors.link import Link, Unreachable
+from doorsight.site.doors import outgoing
+from doorsight.site.doors.link import Link, Unreachable
 from doorsight.trainer.state.changes import read_log
-from doorsight.trainer.tools.demo import orl_faces
+from doorsight.tools.demo import orl_faces
 from tests.support.bus import Door, wait_for
 from tests.support.doors import JPEG
 from tests.support.photographs import doorsight

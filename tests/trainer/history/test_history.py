@@ -12,9 +12,9 @@ import pytest
 import doorsight as api
 from doorsight.edge.bus.protocol import Reply
 from doorsight.edge.events import CaughtUp, Outcome
-from doorsight.trainer.history import query
-from doorsight.trainer.history.moments import seconds_of
-from doorsight.trainer.history.store import FILE_NAME, HistoryStore
+from doorsight.site.history import query
+from doorsight.site.history.moments import seconds_of
+from doorsight.site.history.store import FILE_NAME, HistoryStore
 from doorsight.trainer.state.settings import change_settings
 from tests.support.photographs import doorsight, refusal
 

@@ -4,7 +4,7 @@ import msgspec
 
 from doorsight.edge.events import Event
 from doorsight.edge.watch.collector import NOTE_NAME, Note
-from doorsight.trainer.history.pictures import picture_of
+from doorsight.site.history.pictures import picture_of
 
 
 def test_an_event_gets_the_picture_of_its_own_approach_or_none(tmp_path):

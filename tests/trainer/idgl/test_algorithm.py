@@ -11,7 +11,7 @@ from doorsight.trainer.data.degrade import DEGRADATIONS
 from doorsight.trainer.idgl import knn
 from doorsight.trainer.idgl.algorithm import IdglSettings, idgl, recover_prototypes
 from doorsight.trainer.idgl.variation import learn_variation
-from doorsight.trainer.tools.demo import orl_faces
+from doorsight.tools.demo import orl_faces
 from tests.support.footage import ORL_LANDMARKS
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.trainer.train import learn
+from doorsight.trainer.learn import learn
 from doorsight.trainer.types import LearningSettings, Sighted
 from tests.support.galleries import enrolled, faces, learned, prior
 

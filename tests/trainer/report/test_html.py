@@ -5,9 +5,9 @@ import cv2
 import msgspec
 import numpy as np
 
-from doorsight.trainer.report.html import write_report
-from doorsight.trainer.report.thumbnails import cut_out
-from doorsight.trainer.state.record import Spot
+from doorsight.site.report.html import write_report
+from doorsight.site.report.thumbnails import cut_out
+from doorsight.trainer.data.spot import Spot
 from doorsight.trainer.types import LookAlike
 from tests.support.photographs import film
 

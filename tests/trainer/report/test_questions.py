@@ -1,7 +1,7 @@
 import numpy as np
 
 from doorsight.trainer.openset.pseudolabel import Tracks
-from doorsight.trainer.report.questions import Standings, select_questions
+from doorsight.trainer.questions import Standings, select_questions
 
 
 def asked(refused):

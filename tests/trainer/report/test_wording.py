@@ -1,6 +1,6 @@
 import pytest
 
-from doorsight.trainer.report.wording import forecast
+from doorsight.site.report.wording import forecast
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from datetime import datetime, timezone
 import pytest
 
 import doorsight as api
-from doorsight.trainer.access.site import Row
-from doorsight.trainer.review.history import ENTRIES_SHOWN
-from doorsight.trainer.review.web import name_handle
+from doorsight.site.access.site import Row
+from doorsight.web.history import ENTRIES_SHOWN
+from doorsight.web.web import name_handle
 from tests.support.doors import MEMBERS, Board, pixel_site, visitors_camera
 from tests.support.page import PHONE, Operator, expect, fits, follow, press, reviewing, told
 from tests.support.programs import wait_for

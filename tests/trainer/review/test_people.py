@@ -8,7 +8,7 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from doorsight.trainer.review.people import PEOPLE_SHOWN
+from doorsight.web.people import PEOPLE_SHOWN
 from doorsight.trainer.state.lock import making_way
 from tests.support.page import PHONE, Operator, expect, fits, follow, press, reviewing, told
 from tests.support.photographs import face, pair, portrait, save

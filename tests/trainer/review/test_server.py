@@ -7,8 +7,8 @@ import pytest
 
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.trainer.data.answers import Answer, read_answers
-from doorsight.trainer.review.queue import ReviewQueue
-from doorsight.trainer.review.web import name_handle
+from doorsight.web.queue import ReviewQueue
+from doorsight.web.web import name_handle
 from doorsight.trainer.state.record import write_record
 from doorsight.trainer.types import Question
 from tests.support.page import Operator

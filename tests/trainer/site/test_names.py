@@ -8,7 +8,7 @@ import pytest
 
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
-from doorsight.trainer.access.reissue import reissue
+from doorsight.site.access.reissue import reissue
 from doorsight.trainer.data.answers import Verdicts, read_answers
 from tests.support.photographs import doorsight, face, pair, portrait, refusal, save
 from tests.support.sites import ADA, BOB, DAN, EVE, contents, holders, named, png, sighting_ids

@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 
-from doorsight.trainer.tools.demo import demo, orl_faces
+from doorsight.tools.demo import demo, orl_faces
 from tests.support.photographs import doorsight
 
 

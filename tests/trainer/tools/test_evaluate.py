@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from doorsight.trainer.tools.evaluate import rate_of
+from doorsight.tools.evaluate import rate_of
 
 
 @pytest.mark.parametrize(("count", "total"), [(0, 50), (3, 1000), (400, 1000), (20, 20)])

@@ -1,0 +1,118 @@
+"""Keeping the doors up to date for as long as the page is served, and knowing how they stand."""
+
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.remote.requests import Picture
+from doorsight.edge.system.files import stamp_of
+from doorsight.site.doors.by_hand import LiveView
+from doorsight.site.doors.doors import Doors
+from doorsight.site.doors.reports import DoorReport, SyncResult
+from doorsight.web.jobs import explanation
+from doorsight.trainer.state.settings import BUNDLE
+
+RETRY = 2.0  # seconds
+FRESH_FOR = 20.0  # seconds; a door's camera, clock and last contact may change without being news
+
+
+@dataclass(frozen=True)
+class Standing:
+    reports: list[DoorReport]  # those in trouble first
+    problem: str | None = None  # with the site itself
+    mark: str = ""  # differs whenever there may be something new to show
+
+    @property
+    def unfinished(self) -> list[DoorReport]:
+        """None are, at a site whose bundle is still copied by hand."""
+        return [door for door in self.reports if not door.ok] if any(door.endpoint for door in self.reports) else []
+
+
+class DoorWatch:
+    def __init__(self, bundle: Path) -> None:
+        self.doors = Doors(bundle)
+        self.is_automatic = bundle.name == BUNDLE  # any other may be a trial, and goes out only when asked
+        self.access_news = ""  # what became of the last edit to access.csv
+        self._problem: str | None = None
+        self._notes: dict[str, list[str]] = {}  # some are told only by the door itself, and are not stored
+        self._news = 0
+        self._standing = Standing([])
+        self._reading = threading.Lock()
+        self._views: dict[str, LiveView] = {}
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        stop = threading.Event()
+        (thread := threading.Thread(target=self._watch, args=(stop,), daemon=True)).start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+    def has_addresses(self) -> bool:
+        return any(door.endpoint for door in self.standing().reports)
+
+    def standing(self) -> Standing:
+        with self._reading:
+            mark = f"{self._news}-{hash(stamp_of(self.doors.bundle))}-{time.monotonic() // FRESH_FOR:.0f}"
+            if mark != self._standing.mark:
+                self._standing = self._read(mark)
+            return self._standing
+
+    def sync(self, *, fetch: bool, accept: Collection[str] = ()) -> SyncResult:
+        try:
+            return self.doors.sync(fetch=fetch, accept=accept, on_report=self._hear)
+        finally:
+            self._news += 1
+
+    def set_address(self, name: str, endpoint: str) -> None:
+        self.doors.set_address(name, endpoint)
+        self._news += 1
+
+    def look(self, name: str) -> Picture:
+        """A view is kept between pictures, as connecting takes as long as one. It is lent to one request at a time."""
+        view = self._views.pop(name, None) or self.doors.live_view(name)
+        try:
+            picture = view.picture()
+        except BaseException:
+            view.close()
+            raise
+        if self._views.setdefault(name, view) is not view:
+            view.close()
+        return picture
+
+    def stop_looking(self, name: str) -> None:
+        if view := self._views.pop(name, None):
+            view.close()
+
+    def _read(self, mark: str) -> Standing:
+        try:
+            known = self.doors.known() if self.doors.names() else []
+        except (DoorsightError, OSError) as error:
+            return Standing([], explanation(error), mark)
+        reports = [replace(door, notes=self._notes.get(door.name, door.notes)) for door in known]
+        return Standing(sorted(reports, key=lambda door: (door.ok, not door.notes)), self._problem, mark)
+
+    def _watch(self, stop: threading.Event) -> None:
+        """Doors may be added, and a fault mended, while the page is open."""
+        while self.is_automatic and not stop.is_set():
+            try:
+                if self.has_addresses():
+                    self.doors.watch(stop, self._hear, self._hear_of_access)
+            except Exception as error:  # else the page would go on showing doors that no one asks
+                self._problem = f"The doors are not being kept up to date. {explanation(error)}"
+                self._news += 1
+            stop.wait(RETRY)
+
+    def _hear(self, report: DoorReport) -> None:
+        self._notes[report.name], self._problem = report.notes, None
+        self._news += 1
+
+    def _hear_of_access(self, text: str) -> None:
+        self.access_news = text
+        self._news += 1

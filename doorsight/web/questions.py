@@ -1,0 +1,95 @@
+"""The Questions tab, and all answers about sightings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from flask import Blueprint, Response, request
+
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.text import folded
+from doorsight.web import web
+from doorsight.web.jobs import PageReply
+from doorsight.web.photos import settled
+from doorsight.web.queue import FACES_SHOWN, ReviewQueue
+from doorsight.site.answering import Outdated
+
+CARDS_SHOWN = 6
+
+routes = Blueprint("questions", __name__)
+
+
+@routes.get("/questions")
+def tab() -> Response:
+    session = web.session()
+    seen, record = session.site.answers_mark(), session.record  # the mark first, so that it covers nothing unseen
+    queue, show_dismissed = ReviewQueue.of(record), bool(request.args.get("dismissed"))
+    waiting, dismissed = queue.unknown()
+    # The order does not depend on the answers, so a card stays in its place while it is being checked.
+    learned = sorted((each for each in queue.galleries() if each.unchecked), key=lambda each: -len(each.person.learned))
+    return web.render_tab(
+        "questions.html",
+        record=record,
+        seen=seen,
+        by_name={person.name: person for person in record.people},
+        questions=web.page_of(queue.questions(), 1, "question"),
+        learned=web.page_of(learned, CARDS_SHOWN, "learned"),
+        unknown=web.page_of(dismissed if show_dismissed else waiting, CARDS_SHOWN, "unknown"),
+        dismissed=show_dismissed,
+        dismissed_count=len(dismissed),
+        faces_shown=FACES_SHOWN,
+    )
+
+
+@web.action(routes)
+def confirm() -> PageReply:
+    return _answer(yes=web.ids("one") or _shown())
+
+
+@web.action(routes)
+def deny() -> PageReply:
+    return _answer(no=web.ids("one") or web.ids("group"))
+
+
+@web.action(routes)
+def take_out() -> PageReply:
+    """Nothing is learned from the face. A no would have the door refuse it, and it may only be a poor picture."""
+    session = web.session()
+    outcome = session.site.answer(None, ignore=web.ids("one"), seen=request.form["seen"])
+    return session.undoable(replace(outcome, text="Taken out; nothing is learned from it."))
+
+
+@web.action(routes)
+def ask_name() -> PageReply:
+    sightings = web.session().record.sightings
+    if not sightings.keys() >= set(shown := _shown()):
+        raise Outdated("Those sightings are no longer in the record of training; look again.")
+    spots = [sightings[sighting] for sighting in shown]
+    return PageReply(dialog=web.render_dialog("name", spots=spots, members=web.session().site.people()))
+
+
+@web.action(routes)
+def name() -> PageReply:
+    """Only the faces on the screen get the name, but the whole group is not the person who was asked about."""
+    session, typed, asked, seen = web.session(), request.form["name"], request.form["person"], request.form["seen"]
+    with session.site.locked():
+        if not asked or folded(asked) == folded(typed):
+            return settled(session.site.name_sightings(typed, _shown(), seen=seen))
+        denied = session.site.answer(asked, no=web.ids("group"), seen=seen)
+        try:
+            return settled(denied, session.site.name_sightings(typed, _shown()))
+        except BaseException:
+            if denied.undo:
+                denied.undo()
+            raise
+
+
+def _shown() -> list[str]:
+    """Only a face that the browser has drawn can be vouched for."""
+    if not (shown := web.ids("shown")):
+        raise DoorsightError("These files have moved or changed; retrain to find them again.")
+    return shown
+
+
+def _answer(*, yes: Sequence[str] = (), no: Sequence[str] = ()) -> PageReply:
+    session, person = web.session(), request.form["person"] or None
+    return session.undoable(session.site.answer(person, yes, no, seen=request.form["seen"]))
