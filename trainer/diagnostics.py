@@ -27,7 +27,8 @@ def diagnose(fit: Fit, enrolled: Enrolled, settings: LearningSettings) -> Diagno
         look_alikes=_look_alikes(classifier, unit_rows(sums_by(enrolled.labels, plain))),
         warnings=_misses_nearly_everyone(fit, plain, misses if is_backed else None)
         + _laxity(settings)
-        + _confusions(fit),
+        + _confusions(fit)
+        + _wide_refusals(fit),
     )
 
 
@@ -83,3 +84,16 @@ def _confusions(fit: Fit) -> list[str]:
         f"day, and {name} may be refused; take the answer back if it was a slip, or else add more photos of {name}."
         for name in names
     ]
+
+
+def _wide_refusals(fit: Fit) -> list[str]:
+    """One slip can turn a door against someone whose photo is poor, as their visits are more like each other."""
+    warnings = []
+    for face in fit.refused:
+        if len(face.others) > len(face.answered):
+            name = fit.classifier.people[face.person]
+            warnings.append(
+                f"You said that a face is not {name}, so {len(face.others)} other visits like it are refused too. "
+                f"If it was {name}, they are now locked out: take the answer back."
+            )
+    return warnings

@@ -1,115 +1,179 @@
-"""The people folder: whose each file is, and what a person may be called."""
+"""The people folder beside the record: whose each entry is, and moving entries when their person changes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.media.scan import CLUTTER_ENDINGS, MEDIA_SUFFIXES, files_under, is_clutter, is_media
-from doorsight.edge.text import checked_name, folded, normalized
-
-FORMER = "former"  # the folder of those who were removed, laid out like the people folder. It gives no key
-ACCESS_FILE = "access.csv"
-MAX_NAME_BYTES = 255  # of a folder's name
-
-
-@dataclass(frozen=True)
-class Listing:
-    people: dict[str, list[Path]]  # photos and videos by name; a person's folder may hold none
-    others: list[Path]  # files that are neither
-
-
-def list_people(folder: Path, spellings: Iterable[str] = ()) -> Listing:
-    """All that lies in a person's folder, at any depth, is theirs. Names are sorted.
-
-    Names that differ only in case or spaces are one, and are written as in `spellings` if any entry is.
-    """
-    files = list(files_under(folder))
-    entries = {entry.name: name_of(entry) for entry in _entries(folder)}
-    usual = set(spellings)
-    names: dict[str, str] = {}
-    for name in sorted(entries.values(), key=lambda name: (name not in usual, name)):
-        names.setdefault(folded(name), name)
-    people: dict[str, list[Path]] = {name: [] for name in sorted(names.values())}
-    others = []
-    for path in files:
-        entry = path.parts[len(folder.parts)]
-        if entry in entries and is_media(path):
-            people[names[folded(entries[entry])]].append(path)
-        elif entry.lower() not in (FORMER, ACCESS_FILE):
-            others.append(path)
-    return Listing(people, others)
+from doorsight.edge.system.files import private_folder
+from doorsight.edge.text import folded, normalized
+from doorsight.site.listing import entries_of, former_folder, list_people, name_of, written_name
+from doorsight.site.people import (
+    Person,
+    add_person,
+    called,
+    find,
+    member_called,
+    names_of,
+    person_with_id,
+    unknown_name,
+)
+from doorsight.site.store import Store
+from doorsight.trainer.data.cache import file_digest
+from doorsight.trainer.data.spot import content_of
 
 
-def people_in(folder: Path, spellings: Iterable[str] = ()) -> Listing:
-    listing = list_people(folder, spellings)
-    if not any(listing.people.values()):
-        raise DoorsightError(f"{folder} holds no photo; put in one of each person, as Name.jpg or Name/any.jpg.")
-    return listing
+class PeopleFolder:
+    """The folder as it is at one moment. It is listed only when that is needed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @cached_property
+    def files(self) -> dict[str, list[Path]]:
+        """Each entry's photos, by its folded name."""
+        folder = self._store.people_folder
+        listing = list_people(folder).people if folder.is_dir() else {}
+        return {folded(name): files for name, files in listing.items()}
+
+    def has(self, name: str) -> bool:
+        return folded(name) in self.files
+
+    def owner(self, name: str) -> Person | None:
+        """Whose the entry of this name is; None for a newcomer's."""
+        contents = {}
+        for file in self.files.get(folded(name), ()):
+            with suppress(OSError):
+                contents[content_of(file_digest(file))] = file
+        return owner_of_entry(self._store, name, contents, self.files.keys())
 
 
-def entries_of(folder: Path, name: str) -> list[Path]:
-    """The files and folders directly in `folder` that stand for this person."""
-    wanted = folded(name)
-    return [entry for entry in _entries(folder) if folded(name_of(entry)) == wanted] if folder.is_dir() else []
+def owner_of_entry(store: Store, name: str, contents: dict[str, Path], present: Iterable[str]) -> Person | None:
+    """A person is known by their photos first, and by their name second. `present` are the folded names of entries."""
+    holders = holders_of(store, contents)
+    for holder in sorted(holders, key=lambda person: (person.removed, folded(person.name) != folded(name))):
+        if folded(name) in map(folded, names_of(store, holder)):
+            return holder
+    member = member_called(store, name)
+    if len(holders) == 1 and _was_renamed(store, holders[0], contents.values(), present):
+        is_name_free = member is None or (member.had_key and not has_photos(store, member))
+        if is_name_free:
+            return holders[0]
+    return member
 
 
-def former_folder(folder: Path) -> Path:
-    return next((entry for entry in folder.iterdir() if _is_former(entry)), folder / FORMER)
+def holders_of(store: Store, contents: Iterable[str]) -> list[Person]:
+    """Those for whom any of these photos was accepted. Whoever has the most of them comes first."""
+    query = "SELECT person FROM photos WHERE content = ? AND state = 'accepted'"
+    counts = Counter(person_id for content in contents for person_id in store.column(query, content))
+    return list(filter(None, (person_with_id(store, person_id) for person_id, _ in counts.most_common())))
 
 
-def list_former(folder: Path) -> dict[str, list[Path]]:
+def has_photos(store: Store, person: Person) -> bool:
+    return bool(store.value("SELECT 1 FROM photos WHERE person = ? AND file IS NOT NULL", person.id))
+
+
+def person_named(store: Store, typed: str) -> Person:
+    """Whom the operator means, by a name or an id. Someone who is only in the folder so far enters the record."""
+    person = find(store, typed)
+    if person and (not person.removed or person.id == typed):
+        return person
+    folder = PeopleFolder(store)
+    if folder.has(typed):
+        name = name_of(entries_of(store.people_folder, typed)[0])
+        return folder.owner(typed) or add_person(store, name)
+    if person is None:
+        raise unknown_name(store, typed)
+    return person
+
+
+def entries_with_photos(store: Store, person: Person) -> list[Path]:
+    """The files and folders, directly in the people folder or in former/, that are this person's."""
+    folder = store.people_folder
+    if not folder.is_dir():
+        return []
     former = former_folder(folder)
-    return list_people(former).people if former.is_dir() else {}
+    entries = set()
+    for stored in store.column("SELECT file FROM photos WHERE person = ? AND file IS NOT NULL", person.id):
+        file = folder / os.fsdecode(stored)
+        parent = former if file.is_relative_to(former) else folder
+        entries.add(parent / file.relative_to(parent).parts[0])
+    namesakes = [other for other in called(store, person.name) if other.id != person.id]
+    if all(other.removed for other in namesakes) and not (person.removed and namesakes):
+        entries.update(entries_of(folder, person.name))
+    if person.removed and not namesakes:
+        entries.update(entries_of(former, person.name))
+    return sorted(filter(os.path.lexists, entries))
 
 
-def name_of(entry: Path) -> str:
-    """The person that a file or folder directly in PEOPLE stands for."""
-    return normalized(written_name(entry))
+def move_entries(store: Store, entries: list[Path], person: Person) -> list[str]:
+    """Put entries where this person's belong. The record does not depend on it, so a failure gives only a note."""
+    folder = store.people_folder
+    try:
+        with store.locked(patience=0):
+            store.refuse_to_reach_the_original(entries)
+            for entry in sorted(entries, key=Path.is_file):
+                target = private_folder(former_folder(folder)) if person.removed else folder
+                place = _place_for(entry, target, person)
+                if place != entry:
+                    _move(entry, place)
+                    _note_move(store, entry.relative_to(folder), place.relative_to(folder))
+    except (DoorsightError, OSError) as error:
+        return [f"Their photos stay where they were, which changes no one's access. {error}"]
+    return []
 
 
-def written_name(entry: Path) -> str:
-    if entry.is_dir():
-        return entry.name
-    name = Path(entry.stem)
-    return name.stem if name.suffix.lower() in MEDIA_SUFFIXES else entry.stem  # Windows hides the one of Ada.jpg.jpg
+def _was_renamed(store: Store, holder: Person, files: Iterable[Path], present: Iterable[str]) -> bool:
+    """Whether their entry is gone, and their photos are not just filed away under their name, as in old/Ada.jpg."""
+    if holder.removed or folded(holder.name) in present:
+        return False
+    folder = store.people_folder
+    inner_names = {part for file in files for part in file.relative_to(folder).with_suffix("").parts[1:]}
+    return holder.name not in map(normalized, inner_names)
 
 
-def known_as(typed: str, known: Iterable[str]) -> str | None:
-    """The spelling that a name has among `known`."""
-    return next((name for name in known if folded(name) == folded(typed)), None)
+def _place_for(entry: Path, target: Path, person: Person) -> Path:
+    """Under the person's name. Where that is taken, in their folder, or in former/ beside their namesake."""
+    ending = entry.name.removeprefix(written_name(entry))
+    place = target / (person.name + ending)
+    is_taken = os.path.lexists(place) and not place.samefile(entry)
+    if person.removed:
+        names = (person.name if number == 1 else f"{person.name} ({number})" for number in count(1))
+        return target / (next(name for name in names if entries_of(target, name) in ([], [entry])) + ending)
+    if not is_taken and (entry.is_dir() or ending):
+        return place
+    if (target / person.name).is_symlink():
+        raise DoorsightError(f"{target / person.name} is a link, and doorsight puts nothing there.")
+    inside = private_folder(target / person.name) / entry.name
+    return next(path for path in _numbered(inside) if not os.path.lexists(path))
 
 
-def usable_name(typed: str) -> str:
-    """A name that a person, and so a folder, can have."""
-    if not (name := normalized(typed)):
-        raise DoorsightError("Type the person's name.")
-    if Path(name).name != name or "\\" in name or is_clutter(name) or len(checked_name(name).encode()) > MAX_NAME_BYTES:
-        raise DoorsightError("A name becomes a folder, so it can't hold a slash, start with a dot or be very long.")
-    if name.lower() in (FORMER, ACCESS_FILE, "*") or name.lower().endswith(CLUTTER_ENDINGS):
-        raise DoorsightError(f"doorsight keeps {name!r} for its own files; choose another name.")
-    return name
+def _numbered(path: Path) -> Iterator[Path]:
+    yield path
+    yield from (path.with_name(f"{number} {path.name}") for number in count(2))
 
 
-def is_behind_link(file: Path, root: Path) -> bool:
-    """Whether it lies in a linked folder below `root`, and so is an original that belongs somewhere else."""
-    return any((root / folder).is_symlink() for folder in file.relative_to(root).parents[:-1])
+def _move(path: Path, place: Path) -> None:
+    """Links keep leading where they did."""
+    inside = [path] if path.is_symlink() or path.is_file() else list(path.rglob("*"))
+    links = {link.relative_to(path): link.resolve() for link in inside if link.is_symlink()}
+    moving = path.parent.resolve() / path.name
+    path.rename(place)
+    for within, target in links.items():
+        if (place / within).resolve() != target and not target.is_relative_to(moving):
+            (place / within).unlink()
+            (place / within).symlink_to(target)
 
 
-def not_media(file: Path) -> str:
-    return f"{file} is not a photo or a video; if it shows a face, save that as JPEG or PNG."
-
-
-def _entries(folder: Path) -> list[Path]:
-    def stands_for_someone(entry: Path) -> bool:
-        if entry.is_dir():
-            return not _is_former(entry)
-        is_file = entry.is_file() or entry.is_symlink()
-        return is_file and not entry.name.lower().endswith((*CLUTTER_ENDINGS, ACCESS_FILE)) and is_media(entry)
-
-    entries = (entry for entry in folder.iterdir() if not is_clutter(entry.name) and stands_for_someone(entry))
-    return sorted(entries, key=lambda entry: entry.name)  # comparing whole paths takes several times as long
-
-
-def _is_former(entry: Path) -> bool:
-    return entry.name.lower() == FORMER and entry.is_dir()
+def _note_move(store: Store, old: Path, new: Path) -> None:
+    start = os.fsencode(old.as_posix())
+    with store.writing():
+        for row_id, stored in store.rows("SELECT rowid, file FROM photos WHERE substr(file, 1, ?) = ?", len(start), start):
+            file = Path(os.fsdecode(stored))
+            if file.is_relative_to(old):
+                moved = new / file.relative_to(old)
+                store.execute("UPDATE photos SET file = ? WHERE rowid = ?", os.fsencode(moved.as_posix()), row_id)

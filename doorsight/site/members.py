@@ -1,22 +1,32 @@
 """The list of a site's people: those with a key, those who wait for one, those left out, and those removed."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from doorsight.edge.text import searchable
-from doorsight.trainer.data.answers import fingerprint, read_answers
-from doorsight.site.folder import known_as, list_former
-from doorsight.trainer.data.roster import Roster
+from doorsight.edge.bundle.format import sha256
+from doorsight.edge.media.scan import MEDIA_SUFFIXES, files_under
+from doorsight.edge.text import folded, searchable
+from doorsight.site.bundle import current_policy
+from doorsight.site.faces.doubts import Doubt, doubt_about
+from doorsight.site.faces.reading import FaceReading
+from doorsight.site.faces.stored import StoredPhoto, read_photos
+from doorsight.site.findings import Findings, Photo, Trained
+from doorsight.site.listing import list_people
+from doorsight.site.people import Person, everyone
 from doorsight.site.report.wording import advice, flaw
-from doorsight.site.folder import SiteFolder
-from doorsight.trainer.state.record import Doubt, Person, Photo, Spot, content_of
+from doorsight.site.store import Store
+from doorsight.trainer.data.spot import Spot
+
+# "waiting" gets a key at the next training. "erasing" is someone whose erasure was cut off.
+State = Literal["enrolled", "waiting", "left out", "needs a photo", "removed", "erasing"]
 
 
 @dataclass(frozen=True)
 class MemberPhoto:
     file: Path
-    state: Literal["enrolled", "waiting", "doubted", "unusable"]  # "waiting" gives a key at the next training
+    state: Literal["enrolled", "waiting", "doubted", "unusable"]  # "waiting" counts from the next training
     spot: Spot | None = None  # the person's face, where that is clear
     trained: Photo | None = None  # what the last training found
     doubt: Doubt | None = None
@@ -25,79 +35,111 @@ class MemberPhoto:
 @dataclass(frozen=True)
 class Member:
     name: str
-    id: str | None  # from their first training on
-    # "leaving" has a key until the next training; "erasing" is someone whose erasure was cut off
-    state: Literal["enrolled", "waiting", "left out", "leaving", "removed", "erasing"]
+    id: str | None  # None for someone who is only in the folder so far
+    state: State
     photos: list[MemberPhoto]  # the best first
-    problems: list[str]
-    trained: Person | None = None  # under the name that they had then
+    trained: Trained | None = None
+    person: Person | None = None  # their suspension, rules and membership
 
     @property
     def portrait(self) -> Spot | None:
         return next((photo.spot for photo in self.photos if photo.spot), None)
 
     @property
+    def problems(self) -> list[str]:
+        return [photo.doubt.question for photo in self.photos if photo.doubt]
+
+    @property
     def needs_attention(self) -> bool:
+        if self.state == "removed":
+            return False
         is_poor = self.trained is not None and advice(self.trained) is not None
-        return self.state in ("left out", "leaving", "erasing") or bool(self.problems) or is_poor
+        return self.state in ("left out", "erasing") or bool(self.problems) or is_poor
 
 
-def list_members(site: SiteFolder) -> list[Member]:
-    """Those who need attention come first, and the removed last."""
-    roster, record = site.roster(), site.record
-    now = roster.succession.renamed
-    trained = {now.get(person.name, person.name): person for person in record.people}
+def list_members(reading: FaceReading, findings: Findings) -> list[Member]:
+    """Those who need attention come first, and the removed last. No photo is read."""
+    store = reading.store
+    with store.reading():
+        people = everyone(store)
+        has_photos = bool(store.value("SELECT 1 FROM photo_features"))
+        photos = read_photos(store, reading.space if has_photos else "")
+        keyholders = current_policy(store).keyholders
+        erased = set(store.column("SELECT id FROM erased"))
+    trained = {person.id: person for person in findings.people}
+    folder = store.people_folder
+    listing = list_people(folder).people if folder.is_dir() else {}
+    recorded = {photo.file for own in photos.values() for photo in own}
+    unread = {folded(name): [file for file in files if file not in recorded] for name, files in listing.items()}
+    skipped = "\n".join(findings.problems)
+
     members = []
-    for name in dict.fromkeys([*roster.readings, *trained]):
-        heir, person = roster.succession.heirs.get(name), trained.get(name)
-        photos = _photos(roster, name, person, heir.faces if heir and person else [])
-        state: Literal["enrolled", "waiting", "left out", "leaving"]
-        if name in roster.enrollment.faces:
-            state = "enrolled" if person else "waiting"
-        else:
-            state = "leaving" if person else "left out"
-        problems = roster.enrollment.notes.get(name, [])
-        members.append(Member(name, heir.id if heir else None, state, photos, problems, person))
-    erasing = [Member(identity.name, identity.id, "erasing", [], []) for identity in roster.erasing]
-    members = [member for member in members if all(member.name != each.name for each in erasing)] + erasing
-    ids = {identity.name: identity.id for identity in record.identities}
-    for name, files in list_former(site.people).items():
-        if not known_as(name, (member.name for member in members)):
-            members.append(Member(name, ids.get(name), "removed", [MemberPhoto(f, "unusable") for f in files], []))
+    for person in people.values():
+        shown = [
+            _photo(photo, photo.file, trained.get(person.id), doubt_about(photo, photos, people))
+            for photo in photos.get(person.id, ())
+            if photo.file
+        ]
+        if not person.removed:
+            shown += _unread(unread.pop(folded(person.name), []), folder, skipped)
+        state = "erasing" if person.id in erased else _state(person, shown, has_key=person.id in keyholders)
+        if shown or person.had_key or person.number or person.suspended or person.rules:
+            members.append(Member(person.name, person.id, state, sorted(shown, key=_rank), trained.get(person.id), person))
+    for name in listing:
+        if shown := _unread(unread.get(folded(name), []), folder, skipped):
+            members.append(Member(name, None, _state(Person("", name), shown, has_key=False), shown))
 
     def rank(member: Member) -> tuple[bool, bool, bool, str]:
-        is_in_order = member.state in ("enrolled", "waiting")  # a poor photo matters less than a missing key
+        is_in_order = member.state in ("enrolled", "waiting")  # A poor photo matters less than a missing key.
         return not member.needs_attention, member.state == "removed", is_in_order, searchable(member.name)
 
     return sorted(members, key=rank)
 
 
-def needs_training(site: SiteFolder) -> bool:
-    if fingerprint(read_answers(site.people)) != site.record.answers:  # known without reading anyone's photos
-        return True
-    roster, record = site.roster(), site.record
-    heirs, holders = roster.succession.heirs, {person.name for person in record.people}
-    before = {name: set(map(content_of, heirs[name].faces)) for name in holders if name in heirs}
-    after = {name: set(map(content_of, faces)) for name, faces in roster.enrollment.face_ids.items()}
-    return before != after or holders != after.keys() or fingerprint(roster.answers) != record.answers
+def inputs_mark(store: Store) -> str:
+    """Differs when a training would learn something else of people's photos, or of the answers."""
+    folder = store.people_folder
+    stamps = []
+    # Renaming and removing move files, and need no training. So a file counts by its size and date, and not its place.
+    for file in files_under(folder) if folder.is_dir() else ():
+        if file.suffix.lower() in MEDIA_SUFFIXES:
+            with suppress(OSError):
+                status = file.stat()
+                stamps.append((status.st_size, int(status.st_mtime)))
+    with store.reading():
+        query = "SELECT person, content, face FROM photos WHERE state = 'accepted' AND file IS NOT NULL ORDER BY 1, 2"
+        faces = list(map(tuple, store.rows(query)))
+        query = "SELECT face, person, verdict FROM answers WHERE verdict != 'dismissed' ORDER BY 1, 2"
+        answers = list(map(tuple, store.rows(query)))
+    return sha256(ascii([sorted(stamps), faces, answers]).encode())[:16]
 
 
-def _photos(roster: Roster, name: str, person: Person | None, held: list[str]) -> list[MemberPhoto]:
-    chosen = {face.file: face for face in roster.enrollment.faces.get(name, ())}
-    doubts = {doubt.file: doubt for doubt in roster.enrollment.doubts if doubt.person == name}
-    trained = {photo.spot.file: photo for photo in person.photos[::-1]} if person else {}
-    photos, contents = [], set(map(content_of, held))
-    for file in (reading.file for reading in roster.readings.get(name, ())):
-        if doubt := doubts.get(file):
-            spot = next(iter(doubt.faces.values())) if len(doubt.faces) == 1 else None
-            photos.append(MemberPhoto(file, "doubted", spot, doubt=doubt))
-        elif (face := chosen.get(file)) and content_of(face.digest) in contents:
-            photos.append(MemberPhoto(file, "enrolled", face.spot, trained.get(file)))
-        else:
-            photos.append(MemberPhoto(file, "waiting", face.spot) if face else MemberPhoto(file, "unusable"))
+def _photo(photo: StoredPhoto, file: Path, person: Trained | None, doubt: Doubt | None) -> MemberPhoto:
+    if doubt:
+        spot = next(iter(doubt.faces.values())) if len(doubt.faces) == 1 else None
+        return MemberPhoto(file, "doubted", spot, doubt=doubt)
+    trained = next((each for each in person.photos if each.content == photo.content), None) if person else None
+    if trained and photo.is_accepted:
+        return MemberPhoto(file, "enrolled", trained.spot, trained)
+    return MemberPhoto(file, "waiting", photo.face.spot if photo.face else None)
 
-    def rank(photo: MemberPhoto) -> tuple[bool, bool, float]:
-        face = chosen.get(photo.file)
-        return face is None, photo.trained is not None and bool(flaw(photo.trained)), -face.face.box[2] if face else 0
 
-    return sorted(photos, key=rank)
+def _unread(files: list[Path], folder: Path, skipped: str) -> list[MemberPhoto]:
+    """Files that the record lacks are new, unless the last training has said why it skipped them."""
+    return [MemberPhoto(file, "unusable" if f"{file.relative_to(folder)} " in skipped else "waiting") for file in files]
+
+
+def _state(person: Person, photos: list[MemberPhoto], *, has_key: bool) -> State:
+    if person.removed:
+        return "removed"
+    if has_key:
+        return "enrolled"
+    if any(photo.state in ("waiting", "enrolled") for photo in photos):
+        return "waiting"
+    return "left out" if photos else "needs a photo"
+
+
+def _rank(photo: MemberPhoto) -> tuple[bool, bool, int]:
+    if photo.trained is None:
+        return photo.state != "waiting", False, 0
+    return False, bool(flaw(photo.trained)), -photo.trained.face_pixels

@@ -49,8 +49,8 @@ def open_site(path: AnyPath, patience: float = PATIENCE) -> Store:
     )
 
 
-def open_or_start(bundle: Path, people: Path | None, patience: float = PATIENCE) -> Store:
-    """Bundles of the same people share a record. One of other people gets its own, as it is another site."""
+def record_for(bundle: Path, people: Path | None, patience: float = PATIENCE) -> Store | None:
+    """Bundles of the same people share a record. One of other people needs its own, as it is another site."""
     stores = records_in(bundle.parent, patience)
     if store := _holding(stores, bundle, patience):
         return store
@@ -58,14 +58,7 @@ def open_or_start(bundle: Path, people: Path | None, patience: float = PATIENCE)
     for store in stores:
         if store.people_folder.resolve() == people.resolve() or not store.value("SELECT 1 FROM bundles"):
             return Store(bundle, store.path, patience)
-
-    def fill(store: Store) -> None:
-        from doorsight.site.bundle import take_over_policy
-
-        store.set_setting("people", store.stored(people))
-        take_over_policy(store)
-
-    return Store(bundle, start_record(bundle, fill), patience)
+    return None
 
 
 def start_record(bundle: Path, fill: Callable[[Store], object]) -> Path:

@@ -1,79 +1,68 @@
 """`train`: from folders of photos to a bundle."""
 
 import os
-import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 import msgspec
-import numpy as np
-from threadpoolctl import threadpool_limits
+from msgspec.structs import replace
 
-from doorsight.edge.arrays import Floats
-from doorsight.edge.bundle.format import load_bundle
-from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.access import Policy
+from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.system.files import AnyPath, optional_path
-from doorsight.edge.system.parallel import Progress, thread_count
-from doorsight.edge.vision.models import Models
-from doorsight.export.bundle import write_bundle
-from doorsight.site.access.policy import Policy, follow_names
-from doorsight.site.access.reader import Roll
+from doorsight.edge.system.parallel import Progress
+from doorsight.edge.vision.models import missing_liveness
 from doorsight.site.access.sheet import AccessError
-from doorsight.trainer.calibration.prior import Prior, prior_for
-from doorsight.trainer.data.answers import Answer, apply_answers, fingerprint, read_answers, write_answers
-from doorsight.trainer.data.cache import Cache
-from doorsight.trainer.data.confirmed import missing_sightings, without_earlier_faces
-from doorsight.site.faces.reading import read_generic
-from doorsight.trainer.data.features import FeatureReader
-from doorsight.site.folder import people_in
-from doorsight.trainer.data.roster import Roster, read_roster
+from doorsight.site.access.table import Approval, TableOutcome, is_table_missing, missing_table, take_up_table
+from doorsight.site.bundle import bundle_names, current_policy, issue, take_over_policy
+from doorsight.site.changes import log_change
+from doorsight.site.door_list import doors_for_rules
+from doorsight.site.faces.answers_file import read_answers, take_up_answers
+from doorsight.site.faces.doubts import doubt_about
+from doorsight.site.faces.gate import run_gate
+from doorsight.site.faces.intake import Intake, read_folder, take_in
+from doorsight.site.faces.reading import FaceReading, models_for, reading_faces
 from doorsight.site.faces.sightings import read_sightings
-from doorsight.trainer.fit import fit
-from doorsight.site.recipe import check, check_bundle_path, lost_signature, settle
-from doorsight.trainer.diagnostics import diagnose
-from doorsight.trainer.questions import ask
-from doorsight.trainer.state.changes import Change, add_to_log, read_log
-from doorsight.trainer.state.lock import locked, making_way
-from doorsight.trainer.state.record import (
+from doorsight.site.faces.stored import read_photos
+from doorsight.site.faces.verdicts import keep_features
+from doorsight.site.findings import Findings, KeyChanges, Training, read_findings
+from doorsight.site.learning import Lesson, keep_lesson, learn_gallery
+from doorsight.site.listing import people_in
+from doorsight.site.lock import PATIENCE, taking
+from doorsight.site.members import inputs_mark
+from doorsight.site.opening import record_for, start_record
+from doorsight.site.people import drop_empty_people, everyone
+from doorsight.site.recipe import (
     BUILT_IN_FEATURES,
-    KeyChanges,
     Recipe,
-    Record,
-    Training,
-    blank_record,
-    last_record,
-    make_record,
-    read_record,
-    write_record,
+    check,
+    check_bundle_path,
+    lost_signature,
+    read_recipe,
+    settle,
+    write_recipe,
 )
-from doorsight.trainer.state.settings import BUNDLE
-from doorsight.trainer.types import Enrolled, Learned, LearningSettings, Sighted
+from doorsight.site.store import BUNDLE, LOCK_FILE, Store
+from doorsight.trainer.calibration.threshold import check_fpir
 
-_shipped_prior = lru_cache(prior_for)  # the page asks for it after each change
-
-
-class NoOneLeft(DoorsightError):
-    """No one who had a key can be enrolled again."""
+WITH_PHOTOS = "SELECT person FROM photos WHERE state = 'accepted' AND file IS NOT NULL"
 
 
 @dataclass(frozen=True)
 class _Job:
     recipe: Recipe
-    last: Record | None
-    threads: int
-    progress: Progress | None
+    threads: int | None = None
+    progress: Progress | None = None
     remembered: list[str] = field(default_factory=list)
-    revision: int | None = None
-    closed_set: bool = False  # it vouches for today's sightings, not for those that a later training will find
+    revision: int = 0
+    closed_set: bool = False  # It vouches for today's sightings, not for those that a later training will find.
     drops_access: bool = False
-    newcomers: bool = True
-    renames: Mapping[str, str] = field(default_factory=dict)
+    yes: Approval = False
 
 
 def train(
@@ -94,6 +83,7 @@ def train(
     sign: AnyPath | None = None,
     unset: str | Collection[str] = (),
     revision: int | None = None,
+    yes: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Training:
@@ -120,215 +110,173 @@ def train(
         "report": optional_path(report),
         "sign": optional_path(sign),
     }
-    given, bundle = {name: value for name, value in arguments.items() if value is not None}, Path(output)
-    check_bundle_path(bundle)
-    with locked(bundle.parent):
-        last = last_record(bundle)
-        recipe, remembered = settle(bundle.parent, last.recipe if last else None, given, dropped - {"access"})
-        people_in(recipe.people)
-        job = _Job(recipe, last, thread_count(threads), progress, remembered, revision, closed_set, "access" in dropped)
-        return _train(bundle, job)
+    given = {name: value for name, value in arguments.items() if value is not None}
+    check_bundle_path(Path(output))
+    bundle = Path(os.path.abspath(output))  # noqa: PTH100 (it follows no link)
+    with taking(bundle.parent / LOCK_FILE, PATIENCE):
+        store = record_for(bundle, optional_path(people))
+        last = read_recipe(store, bundle.name) if store else None
+        recipe, remembered = settle(Path(output).parent, last, given, dropped - {"access"})
+        job = _Job(recipe, threads, progress, remembered, revision or 0, closed_set, "access" in dropped, yes)
+        return _train(store, Path(output), job)
 
 
-def retrain(bundle: Path, progress: Progress | None = None) -> Training:
+def retrain(store: Store, progress: Progress | None = None) -> Training:
     """As `train` with no flags: those of the last time hold, and sightings or keys that have come since are taken."""
-    with locked(bundle.parent):
-        last = read_record(bundle)
-        recipe, remembered = settle(bundle.parent, last.recipe, {}, ())
-        return _train(bundle, _Job(recipe, last, thread_count(None), progress, remembered))
+    with store.locked():
+        recipe, remembered = settle(store.folder, read_recipe(store, store.bundle.name), {}, ())
+        return _train(store, store.bundle, _Job(recipe, progress=progress, remembered=remembered))
 
 
-def retrain_holders(bundle: Path, progress: Progress | None = None, renames: Mapping[str, str] = {}) -> Training:
-    """Train again on the faces that have a key, so that no other change goes out with a removal or a new name."""
-    with locked(bundle.parent):
-        last = read_record(bundle)
-        return _train(bundle, _Job(last.recipe, last, thread_count(None), progress, newcomers=False, renames=renames))
+def _train(store: Store | None, output: Path, job: _Job) -> Training:
+    recipe = replace(job.recipe, people=Path(os.path.abspath(job.recipe.people)))  # noqa: PTH100
+    check_fpir(recipe.fpir)
+    check(recipe, output)
+    # The last member may have left. But a folder that is new and empty is a mistake.
+    if store is None or not bundle_names(store) or recipe.people != store.people_folder:
+        people_in(job.recipe.people)
+    read_answers(recipe.people)  # A mistake in it shows before the long part.
+    warnings = lost_signature(recipe, output)
+    models = models_for(recipe)
+    store = store or _start_site(output, recipe)
+    before = current_policy(store)
 
+    with reading_faces(store, recipe=recipe, models=models, threads=job.threads, progress=job.progress) as reading:
+        intake, table = _take_up_files(reading, job)
+        left_out, problems = _who_waits(reading, intake, output)
+        if not store.column(WITH_PHOTOS) and not bundle_names(store):
+            raise DoorsightError(_why_no_one(problems))
+        findings = _take_up_sightings(reading, problems)
+        warnings += take_up_answers(reading, findings)
+        findings = replace(findings, inputs=inputs_mark(store))
+        lesson = learn_gallery(reading, findings, only=None, closed_set=job.closed_set)
+        with store.writing():
+            changes = _keep(reading, lesson, before, intake)
+    issue(store, least_revision=job.revision)
 
-def models_for(recipe: Recipe) -> Models:
-    from doorsight.export.models import prepare_models  # onnx is slow to import, and `models_in_use` needs none
-
-    return prepare_models(recipe.features, cropped=recipe.cropped, liveness=recipe.liveness, folder=recipe.models)
-
-
-def models_in_use(bundle: Path, record: Record) -> Models:
-    """Those of the last training. Taking them from its bundle is quick, and needs no download."""
-    with suppress(BundleError):
-        if (loaded := load_bundle(bundle)).id == record.bundle and loaded.manifest.revision:
-            return loaded.models
-    return models_for(record.recipe)
-
-
-@contextmanager
-def reading(
-    recipe: Recipe, models: Models, threads: int, progress: Progress | None
-) -> Iterator[tuple[FeatureReader, Prior]]:
-    # BLAS threads gain little on these small matrices, and on a busy machine their spinning costs several times over.
-    with Cache() as cache, threadpool_limits(1):
-        reader = FeatureReader(models, cache, threads, progress)
-        generic = read_generic(reader, recipe.generic) if recipe.generic else None
-        prior = prior_for(models.extractor, generic) if generic else _shipped_prior(models.extractor)
-        reader.centered = prior.centered
-        yield reader, prior
-
-
-def renamed_since(bundle: Path, record: Record | None) -> dict[str, str]:
-    """The changes of name that another bundle of the site has been through since this one was trained."""
-    changes = read_log(bundle.parent).changes
-    return {
-        each.was: each.person for each in changes if record and each.was and each.person and each.time > record.created
-    }
-
-
-def _train(bundle: Path, job: _Job) -> Training:
-    recipe, last = job.recipe, job.last
-    followed, stored_answers = renamed_since(bundle, last), read_answers(recipe.people)
-    check(recipe, bundle)
-    unsigning = lost_signature(recipe, bundle)
-    with making_way(bundle.parent), ExitStack() as stack:
-        models = models_in_use(bundle, last) if last and not job.newcomers else models_for(recipe)
-        reader, prior = stack.enter_context(reading(recipe, models, job.threads, job.progress))
-        roster = read_roster(
-            recipe.people, last, reader, prior.likeness, renames=job.renames, followed=followed, newcomers=job.newcomers
-        )
-        enrollment, faces = roster.enrollment, roster.enrollment.face_ids
-        if not job.newcomers:
-            _refuse_to_drop_anyone(roster)
-        elif not faces:
-            if enrollment.doubts and not last:  # a pick needs a record
-                write_record(bundle, blank_record(recipe))
-            raise DoorsightError(_for_bundle(enrollment.why_no_one, bundle))
-        identities = roster.succession.after(faces, read_log(bundle.parent).ids)
-        roll = Roll(recipe.people, identities + roster.erasing, roster.renamed)
-        _policy(bundle, job, roll, faces)  # so that a mistake in access.csv shows before the long part
-        enrolled = enrollment.enrolled
-        erased = {found for identity in roster.erasing for found in identity.erasing or ()}
-        seen = read_sightings(reader, recipe.sightings, without=erased)
-        strangers, skipped = _read_strangers(reader, recipe.strangers) if recipe.strangers else (None, [])
-        answers, warnings = without_earlier_faces(roster, seen, prior.likeness)
-        sighted = apply_answers(answers, enrolled.names, seen.ids, seen.features, seen.tracks)
-        if job.progress:
-            job.progress("Learning", 0, 1)
-        settings = LearningSettings(recipe.fpir, recipe.kernel, cropped=recipe.cropped, closed_set=job.closed_set)
-        learned = learn(enrolled, sighted if seen.ids else None, prior, settings, strangers)
-
-    policy = _policy(bundle, job, roll, faces)
-    record = make_record(
-        recipe,
-        learned,
-        photos=enrollment.photos,
-        sightings=list(zip(seen.ids, seen.spots, seen.tracks.tolist(), strict=True)),
-        answers=fingerprint(answers),
-        problems=[_for_bundle(problem, bundle) for problem in roster.problems] + seen.problems + skipped,
-    )
-    ids = {identity.name: identity.id for identity in identities if identity.name in faces}
-    record = msgspec.structs.replace(
-        record,
-        bundle=write_bundle(
-            bundle.resolve(),
-            models,
-            learned.classifier,
-            sign_key=recipe.sign,
-            revision=job.revision,
-            identities=ids,
-            access=policy.access,
-        ),
-        identities=identities + roster.erasing,
-        earlier_sightings=_earlier_sightings(last, recipe),
-    )
-    changes = roster.succession.changes([person.name for person in last.people] if last else [], faces, roster.waiting)
-    try:
-        follow_names(bundle.parent, recipe.people, roster.renamed)
-    except AccessError as error:  # a former name is understood too
-        warnings.append(f"The new names are not in the file of access rules. {error}")
-    _store(bundle, record, roster, changes, answers if answers != stored_answers else None)
-    policy.store()
-    warnings += policy.warnings
-
-    warnings += unsigning + learned.diagnosis.warnings + missing_sightings(answers, faces, seen.ids)
-    if job.newcomers:
-        warnings += [f"The erasure of {each.name} is unfinished; run `forget` again." for each in roster.erasing]
-    threshold, access = learned.classifier.threshold, list(map(str, policy.changes))
-    return Training(bundle, threshold, enrollment.left_out, record, changes, warnings, job.remembered, access)
-
-
-def learn(
-    enrolled: Enrolled,
-    sighted: Sighted | None,
-    prior: Prior,
-    settings: LearningSettings,
-    strangers: Floats | None = None,
-) -> Learned:
-    """Fit the classifier, and find what to tell and to ask the operator."""
-    fitted = fit(enrolled, sighted, prior, settings, strangers)
-    return Learned(fitted.classifier, fitted.basis, fitted.assigned, diagnose(fitted, enrolled, settings), *ask(fitted))
-
-
-def _policy(bundle: Path, job: _Job, roll: Roll, enrolled: Collection[str]) -> Policy:
-    policy = Policy(bundle, job.recipe, roll, enrolled)
-    if job.newcomers:
-        policy.follow_file(drop=job.drops_access)
-    else:
-        policy.keep()
-    return policy
-
-
-def _for_bundle(sentence: str, bundle: Path) -> str:
-    """So that the commands which it advises can be run as they are printed."""
-    if bundle.absolute() == Path(BUNDLE).absolute():
-        return sentence
-    return re.sub(
-        "`doorsight (pick|rename) ", lambda start: f"{start[0]}--bundle {shlex.quote(str(bundle))} ", sentence
-    )
-
-
-def _refuse_to_drop_anyone(roster: Roster) -> None:
-    """Whoever still has their photos keeps their key."""
-    for name in roster.enrollment.left_out:
-        if unreadable := [reading.problem for reading in roster.readings[name] if not reading.digest]:
-            raise DoorsightError(f"{name} would lose their key: {unreadable[0]}")
-    if not roster.enrollment.faces:
-        raise NoOneLeft("No one else has a key, and a bundle needs someone.")
-
-
-def _store(bundle: Path, record: Record, roster: Roster, changes: KeyChanges, answers: list[Answer] | None) -> None:
-    """All that goes with a new bundle."""
-    if answers is not None:
-        write_answers(record.recipe.people, answers)
-    ids = {identity.name: identity.id for identity in reversed(record.identities)}
-    merged = {identity.name for identity in roster.succession.before if identity.id in roster.succession.merged}
-    entries = [
-        Change("merged" if old in merged else "renamed", new, ids[new], old)
-        for old, new in roster.renamed.items()
-        if new in ids and new != old
-    ]
-    for action, names in (
-        ("enrolled", changes.gained),
-        ("lost key", changes.lost),
-        ("face replaced", changes.replaced),
-    ):
-        entries += [Change(action, name, ids.get(name)) for name in names]
-    entries = [msgspec.structs.replace(entry, time=record.created) for entry in entries]
-    write_record(bundle, record)
-    add_to_log(bundle.parent, entries)
-    if record.recipe.report:
+    record = read_findings(store)
+    if recipe.report:
         from doorsight.site.report.html import write_report
 
-        write_report(record.recipe.report.resolve(), record)
+        write_report(recipe.report.resolve(), record)
+    warnings += table.warnings + lesson.warnings + _cautions(reading, findings)
+    threshold = lesson.learned.classifier.threshold
+    return Training(output, threshold, left_out, record, changes, warnings, job.remembered, table.changes, table.proposals)
 
 
-def _earlier_sightings(last: Record | None, recipe: Recipe) -> list[Path]:
-    earlier = [*last.earlier_sightings, *last.recipe.sightings] if last else []
-    present = {source.resolve() for source in recipe.sightings}
-    return [source for source in dict.fromkeys(earlier) if source.resolve() not in present]
+def _start_site(output: Path, recipe: Recipe) -> Store:
+    def fill(draft: Store) -> None:
+        draft.set_setting("people", draft.stored(recipe.people))
+        take_over_policy(draft)
+
+    bundle = Path(os.path.abspath(output))  # noqa: PTH100
+    return Store(bundle, start_record(bundle, fill))
 
 
-def _read_strangers(reader: FeatureReader, folder: Path) -> tuple[Floats, list[str]]:
-    seen = read_sightings(reader, [folder], "Strangers")
-    if not seen.ids:
-        raise DoorsightError(f"Nothing in {folder} shows a face; check the path, or train with --unset strangers.")
-    # More frames of one approach would pass for more strangers.
-    return seen.features[np.unique(seen.tracks, return_index=True)[1]], seen.problems
+def _take_up_files(reading: FaceReading, job: _Job) -> tuple[Intake, TableOutcome]:
+    """The photos and the table are taken together, so that no newcomer is taken without their limits."""
+    store = reading.store
+    folder = read_folder(reading)
+    with store.writing():
+        if read_recipe(store, reading.bundle) is None:  # `pick` needs one, also if this training fails.
+            write_recipe(store, reading.bundle, reading.recipe)
+        store.set_setting("people", store.stored(reading.recipe.people))
+        intake = take_in(reading, folder)
+        intake.problems += run_gate(reading)
+        table = take_up_table(store, yes=job.yes, drop=job.drops_access)
+        newcomer = store.value(f"SELECT name FROM people WHERE NOT (had_key OR removed) AND id IN ({WITH_PHOTOS})")
+        if newcomer and not job.drops_access and is_table_missing(store):
+            raise AccessError(missing_table(store, f"and may have had limits for {newcomer}"))
+    return intake, table
+
+
+def _who_waits(reading: FaceReading, intake: Intake, output: Path) -> tuple[list[str], list[str]]:
+    """The names of those who get no key, and a sentence for each of them and for each skipped or doubtful file."""
+    store = reading.store
+    with store.reading():
+        people = everyone(store)
+        photos = read_photos(store, reading.space)
+        with_photos = set(store.column(WITH_PHOTOS))
+    is_usual = output.absolute() == Path(BUNDLE).absolute()
+    flags = "" if is_usual else f"--bundle {shlex.quote(str(output))} "
+    left_out, problems = [], list(intake.problems)
+    for person_id in dict.fromkeys(intake.listed):
+        doubts = list(filter(None, (doubt_about(photo, photos, people) for photo in photos.get(person_id, ()))))
+        problems += [doubt.advice(flags) for doubt in doubts]
+        if person_id not in with_photos:
+            why = " until that is settled" if doubts else ", having no usable photo; add a clear one of them alone"
+            problems.append(f"{people[person_id].name} is left out{why}.")
+            left_out.append(people[person_id].name)
+    return left_out, [problem.replace(f"{Path.cwd()}{os.sep}", "") for problem in problems]
+
+
+def _why_no_one(problems: list[str]) -> str:
+    causes = [problem for problem in problems if " is left out" not in problem] or problems
+    more = f" (and {len(causes) - 1} more like it)" if len(causes) > 1 else ""
+    return f"No one could be enrolled: {causes[0].rstrip('.') if causes else 'add a photo of someone'}{more}."
+
+
+def _take_up_sightings(reading: FaceReading, problems: list[str]) -> Findings:
+    seen = read_sightings(reading.reader, reading.recipe.sightings)
+    keep_features(reading.store, reading.space, dict(zip(seen.ids, seen.features, strict=True)))
+    return Findings(
+        questions=read_findings(reading.store).questions,  # A yes to one of them needs no second look.
+        problems=problems + seen.problems,
+        sightings=dict(zip(seen.ids, seen.spots, strict=True)),
+        tracks=dict(zip(seen.ids, seen.tracks.tolist(), strict=True)),
+    )
+
+
+def _keep(reading: FaceReading, lesson: Lesson, before: Policy, intake: Intake) -> KeyChanges:
+    """Keep the gallery, and log who has gained or lost a key by it."""
+    store = reading.store
+    earlier = {tuple(row) for row in store.rows("SELECT person, content FROM trained WHERE bundle = ?", reading.bundle)}
+    keep_lesson(reading, lesson)
+    store.set_setting("origin", str(store.folder))
+    people = everyone(store)
+    holders = current_policy(store).keyholders
+    had_gallery = {person_id for person_id, _ in earlier}
+    replaced = [
+        person.id
+        for person in lesson.findings.people
+        if person.id in had_gallery and not any((person.id, photo.content) in earlier for photo in person.photos)
+    ]
+
+    def logged(action: str, ids: list[str]) -> list[str]:
+        concerned = sorted((people[each] for each in ids if each in people), key=lambda person: person.name)
+        for person in concerned:
+            log_change(store, action, person)
+        return [person.name for person in concerned]
+
+    changes = KeyChanges(
+        gained=logged("enrolled", [each for each in holders if each not in before.keyholders and each not in replaced]),
+        lost=logged("lost key", [each for each in before.keyholders if each not in holders]),
+        replaced=logged("face replaced", replaced),
+        renamed=intake.renamed,
+    )
+    drop_empty_people(store)
+    return changes
+
+
+def _cautions(reading: FaceReading, findings: Findings) -> list[str]:
+    store = reading.store
+    policy = current_policy(store)
+    cautions = list(filter(None, [missing_liveness(reading.models.graphs)]))
+    rules = [policy.rules_of(keyholder) for keyholder in policy.keyholders.values()]
+    if any(rule.doors for own in rules for rule in own) and not doors_for_rules(store):
+        cautions.append("The doors that the rules name can't be checked, as `doorsight keys` has named none.")
+    doors = doors_for_rules(store) or [""]
+    if policy.needs_clock and all(policy.objection(each, door, None) for each in policy.keyholders for door in doors):
+        cautions.append("No one gets in at a door that has lost the time: give someone a rule without times.")
+
+    confirmed = store.rows("SELECT face, name FROM answers JOIN people ON id = person WHERE verdict = 'yes'")
+    missing = Counter(name for sighting, name in confirmed if sighting not in findings.sightings)
+    if missing:
+        whose = ", ".join(f"{name} ({number})" for name, number in sorted(missing.items()))
+        cautions.append(f"Confirmed sightings of {whose} are missing, and teach nothing; put them back if you can.")
+    for name in store.column("SELECT name FROM people JOIN erased USING (id)"):
+        cautions.append(f"The erasure of {name} is unfinished; run `forget` again.")
+    return cautions
 
 
 def _kernel_named(name: str) -> Kernel:

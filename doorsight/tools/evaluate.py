@@ -13,7 +13,7 @@ from doorsight.edge.system.parallel import Progress, work_through
 from doorsight.edge.text import printable
 from doorsight.edge.tools.identify import Face, Recognizer
 from doorsight.trainer.data.cache import file_digest
-from doorsight.site.folder import list_people
+from doorsight.site.listing import list_people
 from doorsight.trainer.state.record import content_of, read_record
 
 MOST_WORST = 10

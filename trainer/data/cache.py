@@ -49,6 +49,9 @@ class Cache:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._save()
         paths = self._execute("SELECT DISTINCT path FROM entries")
         gone = [row for row in paths if not os.path.exists(row[0])]  # noqa: PTH110 (it never raises)

@@ -1,6 +1,7 @@
 """Which of the faces in a person's files are that person. In doubt, a face waits for the operator."""
 
-from collections.abc import Callable, Collection, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,13 +12,15 @@ import numpy as np
 from doorsight.edge.arrays import Flags, Floats, unit_rows
 from doorsight.edge.vision.faces import FileFace
 from doorsight.trainer.data.features import FaceFeatures, FileFeatures
-from doorsight.trainer.data.spot import Spot, content_of
+from doorsight.trainer.data.spot import Spot
 
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 
 REPEATED = 5.5  # more than relatives in one photo are likely to reach
 SAME = 4.5  # from which two photos under one name are one person; `benchmarks.enrollment` shows how it is chosen
-ODD_PIXELS = 2.5  # under which pixel features mention a photo; in them, light changes more than the person does
+PLAINLY_OTHER = 2.5  # under which a face is questioned even where the operator, or mere pixels, would let it pass
+FEW_PEOPLE, RISE = 15, 0.7  # among more, some strangers are more alike: by this much for ten times as many
+FEWEST_FOR_MEDIAN = 8
 DOMINANT = 2.0  # times the size of any other face
 PASSING_SECONDS, STAYING = 2.0, 3.0  # a passer-by is in a video no longer, and its subject so many times as long
 DOUBTFUL_GAP = 0.07  # under the subject's detector score, from which a face may be a print on a shirt
@@ -92,65 +95,61 @@ def mean_feature(faces: Sequence[Candidate]) -> Floats:
 
 
 def choose(
-    name: str,
-    readings: Sequence[FileFeatures],
-    likeness: Likeness,
-    *,
-    picked: Sequence[str] = (),
-    held: Collection[str] = (),
-    trust_likeness: bool = True,
+    shown: list[list[Candidate]], known: list[Candidate], likeness: Likeness, *, trust_likeness: bool = True
 ) -> Choice:
-    """At most one face from each file.
+    """At most one face from each new file. `shown` has each file's people, and `known` the person's certain faces.
 
-    `picked` are the ids of faces that the operator vouches for, and `held` of those that had the key until now.
     Without `trust_likeness`, a face that seems foreign is only mentioned.
     """
-    choice, vouched, files = Choice(), [], []
-    for faces in (people_shown(reading, likeness) for reading in readings if reading.shots):
-        if face := _named_in(faces, picked):
-            vouched.append(face)
-        files.append([face] if face else faces)
-    subjects = [faces[0] for faces in files if len(faces) == 1]
-    groups = [faces for faces in files if len(faces) > 1]
-    known = subjects or _in_every_group(groups, likeness)
+    choice = Choice()
+    subjects = [faces[0] for faces in shown if len(faces) == 1]
+    groups = [faces for faces in shown if len(faces) > 1]
+    examples = known or subjects or _in_every_group(groups, likeness)
     for faces in groups:
-        others = [face for face in known if face.file != faces[0].file]
+        others = [face for face in examples if face.digest != faces[0].digest]
+        face = _matching(faces, others, likeness)
         # Size decides only where no other photo can: those may show that the larger face is a companion's.
-        by_size = not others or not trust_likeness
-        if face := _matching(faces, others, likeness) or (_dominant(faces) if by_size else None):
-            subjects.append(face)
-            if face.seconds:
-                choice.notes.append(f"{face.file} also shows someone else, who gets no key from it.")
-        else:
+        if face is None and not (others and trust_likeness):
+            face = _dominant(faces)
+        if face is None:
             choice.groups.append(faces)
+            continue
+        subjects.append(face)
+        if face.seconds:
+            choice.notes.append(f"{face.file} also shows someone else, who gets no key from it.")
 
-    if len(subjects) < 2:
-        choice.chosen = subjects
-    elif trust_likeness:
-        contents = set(map(content_of, held))
-        holders = [face for face in subjects if content_of(face.digest) in contents]
-        choice.chosen = _agreeing(subjects, vouched, holders, likeness)
+    if trust_likeness:
+        choice.chosen = _agreeing(subjects, known, likeness) if known else _majority(subjects, likeness)
         choice.unlike = [face for face in subjects if face not in choice.chosen]
     else:
-        table = _table(subjects, subjects, likeness)
-        np.fill_diagonal(table, -np.inf)
         choice.chosen = subjects
         choice.notes += [
-            f"{face.file} is enrolled, but may show someone else than {name}'s other photos; remove it if it does."
-            for face, best in zip(subjects, table.max(axis=1), strict=True)
-            if best < ODD_PIXELS and face not in vouched
+            f"{face.file} is enrolled, but may show someone else than their other photos; remove it if it does."
+            for face in _odd_ones(subjects, known, likeness)
         ]
     return choice
 
 
+def one_face_from(table: Floats) -> Floats:
+    """For each of n faces, the likeness from which it is one of m people, given (n, m) how like them all it is.
+
+    People who share a camera, a flaw or an ancestry are all more alike than strangers, so the bar rises with that.
+    """
+    faces, people = table.shape
+    bars = np.full(faces, REPEATED + RISE * math.log10(max(people / FEW_PEOPLE, 1)))
+    return np.maximum(bars, np.median(table, axis=1) + SAME) if people >= FEWEST_FOR_MEDIAN else bars
+
+
+def _odd_ones(faces: list[Candidate], known: list[Candidate], likeness: Likeness) -> list[Candidate]:
+    if not faces or len(faces) + len(known) < 2:
+        return []
+    table = _table(faces, faces + known, likeness)
+    np.fill_diagonal(table, -np.inf)
+    return [face for face, best in zip(faces, table.max(axis=1), strict=True) if best < PLAINLY_OTHER]
+
+
 def _table(first: Sequence[Candidate], second: Sequence[Candidate], likeness: Likeness) -> Floats:
     return likeness(np.stack([face.feature for face in first]), np.stack([face.feature for face in second]))
-
-
-def _named_in(faces: list[Candidate], ids: Sequence[str]) -> Candidate | None:
-    """The face that the latest of `ids` about this file means."""
-    latest = next((face_id for face_id in reversed(ids) if content_of(face_id) == content_of(faces[0].digest)), None)
-    return next((face for face in faces if face.id == latest), None)
 
 
 def _dominant(faces: list[Candidate]) -> Candidate | None:
@@ -190,15 +189,10 @@ def _in_every_group(groups: list[list[Candidate]], likeness: Likeness) -> list[C
     return [faces[int(table[shared[0]].argmax())] for faces, table in zip(groups, tables, strict=True)]
 
 
-def _agreeing(
-    faces: list[Candidate], vouched: list[Candidate], holders: list[Candidate], likeness: Likeness
-) -> list[Candidate]:
-    """The faces that match those that were picked, or that held the key, or else the largest set that match."""
-    seeds = vouched + _majority(holders, likeness)
-    if not seeds:
-        return _majority(faces, likeness)
-    members = _grown(faces, np.array([face in seeds for face in faces]), likeness)
-    return [face for face, member in zip(faces, members, strict=True) if member]
+def _agreeing(faces: list[Candidate], known: list[Candidate], likeness: Likeness) -> list[Candidate]:
+    """The faces that match the known ones."""
+    members = _grown(faces + known, np.arange(len(faces) + len(known)) >= len(faces), likeness)
+    return [face for face, member in zip(faces, members, strict=False) if member]
 
 
 def _majority(faces: list[Candidate], likeness: Likeness) -> list[Candidate]:

@@ -1,83 +1,87 @@
-"""Who gains or loses access when a door goes from one bundle to another."""
+"""Who gains or loses access from one policy to another. It asks `Policy.objection`, as a door would."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date, timedelta
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 
-from doorsight.edge.access import Access, Rule, is_suspended
-from doorsight.edge.bundle.format import Manifest
-from doorsight.edge.schedule import DAY_MINUTES, DAYS, WEEK_MINUTES, Schedule, weekly_spans
+from doorsight.edge.access import Keyholder, Policy, Rule, Rules
+from doorsight.edge.schedule import DAY_MINUTES, weekly_spans
 
-ONE_DAY = timedelta(days=1)
+ANY_OTHER_DOOR = ""
 
 
 @dataclass(frozen=True)
 class AccessChanges:
-    """Someone whose hours have moved both gains and loses."""
+    """People's ids. Someone whose hours have moved both gains and loses."""
 
-    gain: list[str]
-    lose: list[str]
-    shut_out: list[str]  # those of `lose` who may no longer enter there at all
+    gain: list[str] = field(default_factory=list)
+    lose: list[str] = field(default_factory=list)
+    shut_out: list[str] = field(default_factory=list)  # those of `lose` who may no longer enter there at all
 
 
-def access_changes(before: Manifest, after: Manifest, door: str) -> AccessChanges:
-    """People are followed by their ids, and named as in `after` if they are in it. Days that are past don't count."""
-    since = date.today() - ONE_DAY  # the site's zone may be a day behind this computer's
-    zones = {manifest.access.timezone for manifest in (before, after) if manifest.access}
-    changes = AccessChanges([], [], [])
-    for old_name, new_name in _pairs(before, after):
-        old, new = _schedules(before, old_name, door, since), _schedules(after, new_name, door, since)
-        has_moved = len(zones) > 1 and all(each and Schedule() not in each for each in (old, new))
+def access_changes(before: Policy, after: Policy, door: str) -> AccessChanges:
+    """Days that are past don't count."""
+    since = _yesterday()
+    changes = AccessChanges()
+    for person_id in after.keyholders | before.keyholders:
+        old = _terms(before, person_id)
+        new = _terms(after, person_id)
+        has_moved = before.timezone != after.timezone and _has_times(old) and _has_times(new)
         if old == new and not has_moved:
             continue
-        name = new_name or old_name or ""
-        if has_moved or _reaches_beyond(new, old, since):
-            changes.gain.append(name)
-        if has_moved or _reaches_beyond(old, new, since):
-            changes.lose.append(name)
-            changes.shut_out.extend([] if new else [name])
+        if has_moved or _admits_more(new, old, door, since):
+            changes.gain.append(person_id)
+        if has_moved or _admits_more(old, new, door, since):
+            changes.lose.append(person_id)
+            if not _admits_more(new, None, door, since):
+                changes.shut_out.append(person_id)
     return changes
 
 
-def newcomers(before: Manifest, after: Manifest) -> list[str]:
-    """Those whose face only `after` holds."""
-    return [new for old, new in _pairs(before, after) if new and not old]
+def widens(old: Rules, new: Rules) -> bool:
+    """Whether `new` allows any door at any time that `old` does not. No rules at all set no limits."""
+    doors = {ANY_OTHER_DOOR, *(door for rule in old + new for door in rule.doors or ())}
+    before = Keyholder("", old or (Rule(),))
+    after = Keyholder("", new or (Rule(),))
+    return any(_admits_more(after, before, door, _yesterday()) for door in doors)
 
 
-def suspended(manifest: Manifest) -> list[str]:
-    """Those who are suspended by name."""
-    return [name for name, rules in manifest.access.people.items() if is_suspended(rules)] if manifest.access else []
+def _yesterday() -> date:
+    """The site's zone may be a day behind this computer's."""
+    return date.today() - timedelta(days=1)
 
 
-def _pairs(before: Manifest, after: Manifest) -> list[tuple[str | None, str | None]]:
-    by_id = bool(before.identities and after.identities)  # release 0.1.0 gave no ids
-    old, new = (
-        {each.identities.get(name, name) if by_id else name: name for name in each.gallery.people}
-        for each in (before, after)
+def _terms(policy: Policy, person_id: str) -> Keyholder | None:
+    """All that decides when a person may enter. It has no name, so that people with equal terms are compared once."""
+    keyholder = policy.keyholders.get(person_id)
+    return keyholder and Keyholder("", policy.rules_of(keyholder), keyholder.suspended, keyholder.lapsed)
+
+
+def _has_times(terms: Keyholder | None) -> bool:
+    return terms is not None and any(rule.schedule.needs_clock for rule in terms.rules)
+
+
+@lru_cache(maxsize=4096)
+def _admits_more(first: Keyholder | None, second: Keyholder | None, door: str, since: date) -> bool:
+    if first is None:
+        return False
+    policy = Policy({"first": first} | ({"second": second} if second else {}))
+    return any(
+        not policy.objection("first", door, moment) and policy.objection("second", door, moment)
+        for moment in _turning_points(first.rules + (second.rules if second else ()), since)
     )
-    return [(old.get(key), new.get(key)) for key in new | old]
 
 
-def _schedules(manifest: Manifest, person: str | None, door: str, since: date) -> list[Schedule]:
-    rules: Sequence[Rule] = (manifest.access or Access("UTC")).rules_for(person) if person else ()
-    if is_suspended(rules):
-        return []
-    return [rule.schedule for rule in rules if rule.covers(door) and (rule.schedule.last_day or since) >= since]
-
-
-def _reaches_beyond(these: list[Schedule], those: list[Schedule], since: date) -> bool:
-    """Whether `these` allow a minute that `those` don't. Between the dates that they name, each week is the same."""
-    dates = {day for each in these + those for day in (each.first_day, each.last_day) if day and day > since}
-    days = {start + ONE_DAY * offset for start in {since, *dates} for offset in range(8) if start.year < date.max.year}
-    return any(_minutes(these, day) & ~_minutes(those, day) for day in days)
-
-
-def _minutes(schedules: list[Schedule], day: date) -> int:
-    """A bit for each minute of the day that is allowed."""
-    week = 0
-    for each in schedules:
-        if (each.first_day or day) <= day <= (each.last_day or day):
-            for start, length in weekly_spans(DAYS if each.hours is None else each.hours):
-                week |= ((1 << length) - 1) << start
-    week |= week >> WEEK_MINUTES  # Sunday night runs into Monday
-    return (week >> day.weekday() * DAY_MINUTES) & ((1 << DAY_MINUTES) - 1)
+def _turning_points(rules: Rules, since: date) -> Iterator[datetime]:
+    """Each moment at which a rule may begin or end. Between the dates that the rules name, every week is the same."""
+    starts = {since}
+    minutes = {0}
+    for rule in rules:
+        schedule = rule.schedule
+        starts.update(day for day in (schedule.first_day, schedule.last_day) if day and since < day < date(9999, 1, 1))
+        for start, length in weekly_spans(schedule.hours or ()):
+            minutes.update((start % DAY_MINUTES, (start + length) % DAY_MINUTES))
+    for day in {start + timedelta(days=offset) for start in starts for offset in range(8)}:
+        for minute in minutes:
+            yield datetime.combine(day, time(*divmod(minute, 60)))

@@ -1,7 +1,7 @@
 """Unlabeled faces: loose photos, videos, and the folders that `run --collect` keeps."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from doorsight.edge.media.scan import files_under, is_media
 from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
 from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.site.folder import not_media
+from doorsight.site.listing import not_media
 from doorsight.trainer.data.spot import Spot, content_of
 
 COLLECTED_CROP = re.compile(r"\d+\.\w+")
@@ -30,10 +30,8 @@ class Sightings:
     problems: list[str]  # a sentence for each skipped file
 
 
-def read_sightings(
-    reader: FeatureReader, sources: Sequence[Path], stage: str = "Sightings", *, without: Container[str] = ()
-) -> Sightings:
-    """Every face in these folders and files, but for the contents and faces in `without`."""
+def read_sightings(reader: FeatureReader, sources: Sequence[Path], stage: str = "Sightings") -> Sightings:
+    """Every face in these folders and files."""
     files, problems = [], []
     for source in sources:
         for file in [source] if source.is_file() else files_under(source):
@@ -54,17 +52,14 @@ def read_sightings(
     found: dict[str, tuple[Spot, int, Floats]] = {}
     tracks: dict[object, int] = {}
     for reading in reader.faces([file for file in files if file.parent not in unreadable], stage):
-        if content_of(reading.digest) in without:
-            continue
         file, collected = reading.file, reading.file.parent in approaches
         shots = [shot for shot in reading.shots if shot.face.is_central][:1] if collected else reading.shots
         if not shots:
             problems.append(reading.problem or f"{file} shows no face, so nothing is learned from it.")
         for shot in shots:
             spot = Spot.of(file, shot.face)
-            if (sighting := spot.face_id(reading.digest)) not in without:
-                track = tracks.setdefault(file.parent if collected else (reading.digest, shot.face.track), len(tracks))
-                found.setdefault(sighting, (spot, track, shot.rows[0]))
+            track = tracks.setdefault(file.parent if collected else (reading.digest, shot.face.track), len(tracks))
+            found.setdefault(spot.face_id(reading.digest), (spot, track, shot.rows[0]))
     features = np.array([feature for _, _, feature in found.values()], np.float32)
     return Sightings(
         list(found),
