@@ -23,6 +23,8 @@ from doorsight.edge.cameras.settings import CameraSettings
 MAX_DECODERS = 2  # threads; FFmpeg holds back a frame for each one after the first
 KEY_FRAME_SECONDS = 2 * MAX_HOLD  # that packets may come without making a picture
 NO_VIDEO = "The network camera sends no video that can be decoded: check its address, and set it to H.264 or MJPEG."
+# Cameras put any bytes in their streams' titles. From version 19, PyAV bears that unasked and has no such argument.
+LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 STATUSES: dict[type, int] = {av.HTTPUnauthorizedError: 401, av.HTTPForbiddenError: 403, av.HTTPNotFoundError: 404}
 
 
@@ -35,7 +37,7 @@ def stream_frames(
     # Measuring the frame rate would only delay the first frame.
     options = {"fpsprobesize": "0", **options}
     try:
-        with av.open(file, "r", container_options=options, timeout=settings.timeout, metadata_errors="ignore") as video:
+        with av.open(file, "r", container_options=options, timeout=settings.timeout, **LENIENT) as video:
             yield from decode_stream(video, settings, threads, demand)
     except av.FFmpegError as error:
         if status := STATUSES.get(type(error)):
