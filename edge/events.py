@@ -16,7 +16,7 @@ MAX_REASON = 400
 
 EventType = Literal["recognized", "unknown", "spoof", "unverified", "denied", "opened", "watched"]
 Liveness = Literal["live", "unchecked", "spoof"]
-Hint = Literal["step_back", "come_closer", "move", "more_light"]
+Hint = Literal["step_back", "come_closer", "move", "more_light", "less_light", "hold_still"]
 LockState = Literal["none", "waiting", "ok", "failed"]
 Box = tuple[int, int, int, int]  # left, top, width, height, in pixels
 Seq = Annotated[int, Meta(ge=0, lt=2**53)]

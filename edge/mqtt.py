@@ -25,6 +25,10 @@ log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 5.0
 KEEPALIVE_SECONDS = 15
+NO_TLS = (
+    "Home Assistant's Mosquitto has none until it is given a certificate: give it one, "
+    "or set tls = false under [mqtt] if names and the password may cross your network unencrypted."
+)
 
 
 class BrokerConnection:
@@ -37,6 +41,7 @@ class BrokerConnection:
         port = settings.port or (8883 if uses_tls(settings) else 1883)
         self.refusal: str | None = None  # a failure that trying again won't cure
         self._broker = f"{settings.host}:{port}"
+        self._is_tls_assumed = uses_tls(settings) and settings.tls is None and not settings.ca_file
         self._retained = retained
         self._mutex = threading.Lock()
         self._tried = threading.Event()
@@ -90,11 +95,13 @@ class BrokerConnection:
         self._tried.set()
 
     def _not_connected(self, error: BaseException | None) -> None:
-        from ssl import SSLCertVerificationError
+        from ssl import SSLCertVerificationError, SSLError
 
         if isinstance(error, SSLCertVerificationError):
             cause = f"Can't trust the broker at {self._broker} ({error.verify_message.rstrip('.')})"
             self._fail(f"{cause}: give its CA as ca_file, and the host as its certificate names it.", is_final=True)
+        elif self._is_tls_assumed and isinstance(error, ConnectionError | SSLError):
+            self._fail(f"The broker at {self._broker} does not answer with TLS ({error}). {NO_TLS}", is_final=False)
         else:
             self._fail(f"Can't reach the broker at {self._broker} ({error}): check host, port and tls.", is_final=False)
 

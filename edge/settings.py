@@ -57,7 +57,6 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def is_clock_trusted(self) -> bool:
-        """A door and its relay have one clock."""
         return self.trust_clock or self.relay.trust_clock
 
     @property

@@ -3,7 +3,6 @@
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from datetime import date, timedelta
 from pathlib import Path
 
 import cv2
@@ -18,7 +17,7 @@ from tests.support.programs import Program, doorsight, ffmpeg, free_port
 
 WIDTH, HEIGHT, LEFT = 384, 288, 128  # the part of the clips around the faces
 VISIT_FRAMES = 30
-ALLOWED, EXPIRED, STRANGER = ("a", "d"), "b", "c"
+ALLOWED, LEFT_OUT, STRANGER = ("a", "d"), "b", "c"
 
 SETTINGS = """
 bind = "{endpoint}"
@@ -34,13 +33,12 @@ endpoints = ["{endpoint}"]
 keys = "../keys/relay.client"
 command = ["sh", "-c", 'cat >> "$0"', '{openings}']
 pulse_seconds = 0.2
-trust_clock = true
-allow = [{{ people = {allowed} }}, {{ people = ["{expired}"], until = {yesterday} }}]
+allow = [{{ people = {allowed} }}]
 """
 
 
 class Rig:
-    """Two people may come in, the access of a third has expired, and a fourth is not enrolled."""
+    """Two people may come in, the relay's rules leave out a third, and a fourth is not enrolled."""
 
     def __init__(self, folder: Path, data: Path, model_folder: Path) -> None:
         self.folder = folder
@@ -50,7 +48,7 @@ class Rig:
         self.models = prepare_models("sface", cropped=False, liveness=True, folder=model_folder)
         self.networks = Networks(self.models)
         self.classifier = enroll(
-            self.networks, {name: first_frame(self.clips[name][0]) for name in (*ALLOWED, EXPIRED)}
+            self.networks, {name: first_frame(self.clips[name][0]) for name in (*ALLOWED, LEFT_OUT)}
         )
         set_up_keys(self.keys)
         self.export()
@@ -63,7 +61,7 @@ class Rig:
         once, path = self.folder / f"once-{gap}.mkv", self.folder / f"visits-{gap}-{frames}.mkv"
         if not once.exists():
             noise, images = np.random.default_rng(0), []
-            for name in sorted((*ALLOWED, EXPIRED, STRANGER)):
+            for name in sorted((*ALLOWED, LEFT_OUT, STRANGER)):
                 clip = read_clip(self.clips[name][1])[:VISIT_FRAMES]
                 wall = cv2.resize(clip[0][: HEIGHT // 2, : WIDTH // 2], (WIDTH, HEIGHT))
                 images += [image[:HEIGHT, LEFT : LEFT + WIDTH] for image in clip]
@@ -88,7 +86,7 @@ class Site:
         self.endpoint = f"tcp://127.0.0.1:{self.port}"
         self.state.mkdir()
         self.openings.touch()
-        rules = {"allowed": list(ALLOWED), "expired": EXPIRED, "yesterday": date.today() - timedelta(days=1)}
+        rules = {"allowed": list(ALLOWED)}
         self.config.write_text(SETTINGS.format(**vars(self), **rules, width=WIDTH, height=HEIGHT))
 
     def daemon(

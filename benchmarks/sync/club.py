@@ -8,12 +8,12 @@ from pathlib import Path
 import cv2
 
 import doorsight as api
-from benchmarks.endurance.rig import ALLOWED, EXPIRED, VISIT_FRAMES, Rig
+from benchmarks.endurance.rig import ALLOWED, LEFT_OUT, VISIT_FRAMES, Rig
 from tests.support.doors import NO_CAMERA, Board
 from tests.support.footage import first_frame
 from tests.support.programs import Program, wait_for
 
-VISITORS = (*ALLOWED, EXPIRED)
+VISITORS = (*ALLOWED, LEFT_OUT)
 GAP_FRAMES = 15
 ROUND_FRAMES = 4 * (VISIT_FRAMES + GAP_FRAMES)  # the fourth visitor is a stranger
 

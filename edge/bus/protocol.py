@@ -127,6 +127,10 @@ class Endpoint:
     def is_ipv6(self) -> bool:
         return self.host.startswith("[")
 
+    @property
+    def has_host_name(self) -> bool:
+        return not (self.path or self.is_ipv6 or re.fullmatch(r"[\d.]+", self.host))
+
     def catchup(self, port: int | None) -> "Endpoint":
         """Where the catch-up socket of this live socket is."""
         return replace(self, path=f"{self.path}.catchup") if self.path else replace(self, port=port or 0)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import zmq
 
-from doorsight.edge.bus.connection import Connection
+from doorsight.edge.bus.connection import Connection, parse_address
 from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.bus.protocol import Context
 from doorsight.edge.errors import DoorsightError
@@ -42,9 +42,9 @@ class Subscriber:
             raise DoorsightError(f"There is no door to follow: give an endpoint such as {DEFAULT_ENDPOINT}.")
         client = None if keys is None else load_keys(Path(keys), "client")
         self._ready: deque[Event | Status] = deque()
-        self._context: Context = zmq.Context()
+        self._contexts: list[Context] = [zmq.Context()]
         try:
-            self.connections = [Connection(self._context, address, client, since) for address in addresses]
+            self.connections = [Connection(self._context_for(address), address, client, since) for address in addresses]
         except BaseException:
             self.close()
             raise
@@ -84,13 +84,22 @@ class Subscriber:
         return None
 
     def close(self) -> None:
-        self._context.destroy(linger=0)
+        for context in self._contexts:
+            context.destroy(linger=0)
 
     def __enter__(self) -> "Subscriber":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _context_for(self, address: str) -> Context:
+        """libzmq looks a name up on its context's one thread, where a slow answer would hold up all other doors."""
+        _, endpoint = parse_address(address, None)
+        if not endpoint.has_host_name:
+            return self._contexts[0]
+        self._contexts.append(zmq.Context())
+        return self._contexts[-1]
 
     def _wait(self, seconds: float) -> bool:
         poller = zmq.Poller()

@@ -23,14 +23,25 @@ class BrokenFrame(CameraError):
 class CameraRefused(CameraError):
     """A network camera answered with an error status, of HTTP or of RTSP."""
 
-    def __init__(self, status: int) -> None:
-        if status in (401, 403):
-            remedy = "refuses the login: set username and password under [camera], exactly as you would type them"
+    def __init__(self, status: int, cause: str = "") -> None:
+        self.status = status
+        if cause:
+            remedy = cause
+        elif self.is_login:
+            remedy = (
+                "refuses the login: set username and password under [camera], exactly as you would type them, and "
+                "restart the door. A few wrong logins lock this machine out of many cameras for half an hour, "
+                "even with the right password, so the next try is minutes away"
+            )
         elif status == 404:
             remedy = "has no stream at that path: look up the end of the URL in its manual"
         else:
             remedy = f"answers with error {status}: check the URL, or restart the camera"
         super().__init__(f"The network camera {remedy}.")
+
+    @property
+    def is_login(self) -> bool:
+        return self.status in (401, 403)
 
 
 class Frame:

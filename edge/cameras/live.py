@@ -8,13 +8,15 @@ from contextlib import closing
 
 import cv2
 
-from doorsight.edge.cameras.frame import CameraError, Frame, Frames
+from doorsight.edge.cameras.frame import CameraError, CameraRefused, Frame, Frames
 from doorsight.edge.cameras.idle import Demand
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.25
 RETRY_SECONDS = 0.5
+# After each refused login in a row. Cameras lock an address out after five, for up to 30 minutes.
+LOGIN_RETRY_SECONDS = (120.0, 600.0, 2100.0)
 LEND_SECONDS = 0.005  # ample for the frame loop to decide whether it wants the picture
 SOON_SECONDS = 0.05  # between frames, under which a busy loop may as well wait for the next
 STUCK_SECONDS = 30.0  # past its own timeout: only a new process frees a thread from a hung driver
@@ -49,6 +51,7 @@ class LiveCamera:
         self._wanted = False
         self._failure: Exception | None = None
         self._progress = time.monotonic()
+        self._paused_until = self._progress
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._read, name="camera", daemon=True)
@@ -60,7 +63,8 @@ class LiveCamera:
         if not self._reconnect:
             self._thread.start()
         while (frame := self._take()) or self.state != "ended":
-            if frame is None and time.monotonic() - self._progress > 2 * self._timeout + STUCK_SECONDS:
+            silence = time.monotonic() - max(self._progress, self._paused_until)
+            if frame is None and silence > 2 * self._timeout + STUCK_SECONDS:
                 raise CameraError("The camera's driver hangs: start doorsight again, or replug the camera.")
             yield frame
         if self._failure:
@@ -90,13 +94,16 @@ class LiveCamera:
             self._changed.notify_all()
 
     def _read_connections(self) -> None:
+        refused_logins = 0
         while True:
+            pause = RETRY_SECONDS
             try:
                 with closing(self._connect()) as frames:
                     for frame in frames:
                         if self._closed.is_set():
                             return
                         self._offer(frame)
+                        refused_logins = 0
                 if not self._reconnect:
                     return
                 self._lose("The camera stopped sending: check its cable or network.")
@@ -105,7 +112,11 @@ class LiveCamera:
                     raise
                 # OpenCV's own words could quote the URL.
                 self._lose("The camera's decoder failed." if isinstance(error, cv2.error) else str(error))
-            if self._closed.wait(RETRY_SECONDS):
+                if isinstance(error, CameraRefused) and error.is_login:
+                    pause = LOGIN_RETRY_SECONDS[min(refused_logins, len(LOGIN_RETRY_SECONDS) - 1)]
+                    refused_logins += 1
+            self._paused_until = time.monotonic() + pause
+            if self._closed.wait(pause):
                 return
 
     def _offer(self, frame: Frame) -> None:

@@ -2,10 +2,14 @@
 
 import hashlib
 import http.client
+import re
+import socket
 import ssl
 import string
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from typing import IO
 from urllib import request
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote, urlsplit
@@ -18,6 +22,12 @@ from doorsight.edge.cameras.tls import Trust, authorities
 from doorsight.edge.media.images import JPEG_START
 
 TLS_PORTS = {"rtsps": 322, "https": 443}
+RTSP_PORT = 554
+MAX_ANSWER_BYTES = 8192
+SHA_DIGEST = (
+    "asks for a SHA-256 digest login, which needs PyAV 19 and so Python 3.12 or later: "
+    "set its RTSP digest algorithm to MD5, and restart the door"
+)
 SNAPSHOT_FPS = 10  # the frame loop uses no more
 MAX_SNAPSHOT_BYTES = 32 << 20
 RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}  # lost UDP packets smear faces
@@ -61,12 +71,33 @@ class NetworkCamera:
             raise CameraError("The network camera's answer is broken or of an unknown kind: check the URL.") from None
 
     def _rtsp(self, trust: Trust | None) -> Frames:
-        from doorsight.edge.cameras.stream import stream_frames
+        from doorsight.edge.cameras.stream import KNOWS_SHA_DIGESTS, stream_frames
 
         login = ":".join(quote(part, safe="!$&'()*+,;=") for part in (self._username, self._password))
         url = self._url._replace(netloc=f"{login}@{self._url.netloc}") if login != ":" else self._url
         options = RTSP | (trust.ffmpeg_options() if trust else {})
-        yield from stream_frames(url.geturl(), options, self._settings, self._threads, self._demand)
+        try:
+            yield from stream_frames(url.geturl(), options, self._settings, self._threads, self._demand)
+        except CameraRefused as error:
+            if error.is_login and not KNOWS_SHA_DIGESTS and self._asks_for_sha_digest(trust):
+                raise CameraRefused(error.status, SHA_DIGEST) from None
+            raise
+
+    def _asks_for_sha_digest(self, trust: Trust | None) -> bool:
+        """FFmpeg answers the last kind of digest that is offered, and does not tell which. This asks with no login."""
+        port = self._port or TLS_PORTS.get(self._url.scheme, RTSP_PORT)
+        question = f"DESCRIBE {quote(self._url.geturl(), safe=string.punctuation)} RTSP/1.0\r\nCSeq: 1\r\n\r\n"
+        try:
+            with ExitStack() as stack:
+                camera = stack.enter_context(socket.create_connection((self._host, port), self._settings.timeout))
+                if trust:
+                    camera = stack.enter_context(trust.context.wrap_socket(camera, server_hostname=self._host))
+                camera.sendall(question.encode())
+                answer = camera.recv(MAX_ANSWER_BYTES).lower()
+        except OSError:
+            return False
+        digests = re.findall(rb"www-authenticate: *digest.*", answer)
+        return bool(digests and re.search(rb'algorithm="?sha', digests[-1]))
 
     def _http(self, trust: Trust | None) -> Frames:
         """Ask again for as long as each answer is one picture."""
@@ -102,6 +133,7 @@ class NetworkCamera:
         opener = request.OpenerDirector()
         for handler in (
             request.HTTPSHandler(context=trust.context) if trust else request.HTTPHandler(),
+            _OneLogin(),
             _DigestLogin(logins),
             request.HTTPBasicAuthHandler(logins),
             request.HTTPRedirectHandler(),
@@ -111,6 +143,19 @@ class NetworkCamera:
         ):
             opener.add_handler(handler)
         return opener
+
+
+class _OneLogin(request.BaseHandler):
+    """Left alone, urllib repeats a wrong password six times, which is enough to be locked out."""
+
+    handler_order = request.HTTPDigestAuthHandler.handler_order - 1
+
+    def http_error_401(
+        self, asked: request.Request, body: IO[bytes], status: int, reason: str, headers: http.client.HTTPMessage
+    ) -> None:
+        challenges = " ".join(headers.get_all("WWW-Authenticate", []))
+        if asked.has_header("Authorization") and not re.search(r'stale="?true', challenges, re.IGNORECASE):
+            raise HTTPError(asked.full_url, status, reason, headers, body)
 
 
 class _DigestLogin(request.HTTPDigestAuthHandler):

@@ -2,10 +2,13 @@
 
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TypeAlias
+
+import cv2
 
 from doorsight.edge.cameras.capture import usb_frames
 from doorsight.edge.cameras.csi import ROW_ALIGNMENT, jetson_frames, picamera_frames
@@ -60,7 +63,10 @@ def _live_source(source: str, settings: CameraSettings, threads: int, demand: De
 
         return NetworkCamera(settings, threads, demand).frames
     if DEVICE.fullmatch(source):
-        return lambda: usb_frames(int(source) if source.isdigit() else source, settings)
+        device = int(source) if source.isdigit() else source
+        if sys.platform == "darwin":  # macOS asks the user for the camera only from the main thread
+            cv2.VideoCapture(device).release()
+        return lambda: usb_frames(device, settings)
     if source not in PROGRAMS:
         return None
     if not shutil.which(PROGRAMS[source]):

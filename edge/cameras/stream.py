@@ -1,5 +1,6 @@
 """Decoding a network camera's video with PyAV. OpenCV would hide its packets, and every change of its shape."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -17,14 +18,20 @@ from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.aspect import unsqueezed
 from doorsight.edge.cameras.capture import encoded
 from doorsight.edge.cameras.frame import CameraError, CameraRefused, Frame, Frames
-from doorsight.edge.cameras.idle import MAX_HOLD, Demand, KeyFrameGate
+from doorsight.edge.cameras.idle import Demand, KeyFrameGate
 from doorsight.edge.cameras.settings import CameraSettings
 
 MAX_DECODERS = 2  # threads; FFmpeg holds back a frame for each one after the first
-KEY_FRAME_SECONDS = 2 * MAX_HOLD  # that packets may come without making a picture
+KEY_FRAME_SECONDS = 20.0  # that packets may come without making a picture
 NO_VIDEO = "The network camera sends no video that can be decoded: check its address, and set it to H.264 or MJPEG."
+NO_KEY_FRAME = (
+    f"The network camera has sent no key frame for {KEY_FRAME_SECONDS:.0f} s: "
+    "set its I-frame interval to two seconds or less, and turn off any smart codec, such as H.264+."
+)
+IS_PYAV_19 = int(av.__version__.partition(".")[0]) >= 19
+KNOWS_SHA_DIGESTS = IS_PYAV_19  # by the FFmpeg in its wheels
 # Cameras put any bytes in their streams' titles. From version 19, PyAV bears that unasked and has no such argument.
-LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+LENIENT: dict[str, Any] = {} if IS_PYAV_19 else {"metadata_errors": "ignore"}
 STATUSES: dict[type, int] = {av.HTTPUnauthorizedError: 401, av.HTTPForbiddenError: 403, av.HTTPNotFoundError: 404}
 
 
@@ -70,12 +77,18 @@ def decode_stream(
         return unsqueezed(converter.reformat(picture, format="bgr24", threads=1).to_ndarray(), pixel_aspect, aspect)
 
     picture_at = clock()
+    latest_packet_at = -math.inf  # of the video
+    latest_key_at = -math.inf
     for packet in video.demux():  # sound too, which would otherwise hide that the video has stopped
         now = clock()
         if now - picture_at > settings.timeout + KEY_FRAME_SECONDS:
-            raise CameraError(NO_VIDEO)
+            lacks_key_frame = latest_key_at <= picture_at < latest_packet_at
+            raise CameraError(NO_KEY_FRAME if lacks_key_frame else NO_VIDEO)
         if packet.stream is not stream or not packet.size:
             continue
+        latest_packet_at = now
+        if packet.is_keyframe:
+            latest_key_at = now
         if decoder.name == "mjpeg":
             picture_at = now
             yield encoded(bytes(packet), aspect, float(stream.sample_aspect_ratio or 0))

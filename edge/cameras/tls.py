@@ -1,6 +1,7 @@
 """Trusting a camera's certificate: by the system's authorities, by a CA file, or by its fingerprint."""
 
 import hashlib
+import re
 import socket
 import ssl
 
@@ -8,6 +9,9 @@ from doorsight.edge.cameras.frame import CameraError
 from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.host import cache_folder
+
+IP_ADDRESS = re.compile(r"\d+(\.\d+){3}|.*:.*")  # GnuTLS takes any name with a colon for one
+NEW_CERTIFICATE = "make a new one in the camera, with a host name and a key of RSA-2048 or stronger, and pin that"
 
 
 class Trust:
@@ -34,6 +38,8 @@ class Trust:
         except ssl.SSLCertVerificationError as error:
             if error.verify_code in (9, 10):  # OpenSSL's "not yet valid" and "expired"
                 cause, remedy = error.verify_message, "check this machine's clock, or renew it in the camera"
+            elif error.verify_code in (66, 67, 68):  # a key or a digest that is too weak, which pinning can't mend
+                cause, remedy = error.verify_message, NEW_CERTIFICATE
             else:  # OpenSSL's words for a wrong name quote the host
                 cause = "it is for another name" if error.verify_code in (62, 64) else error.verify_message
                 remedy = f"give its CA as ca_file or, if this is your camera, {_pin(_sha256(self._certificate(None)))}"
@@ -83,15 +89,22 @@ def _pin(sha256: str) -> str:
 
 
 def _name_in(der: bytes) -> str:
-    """A host name that the certificate is valid for."""
+    """A name that FFmpeg accepts for the certificate. It takes an IP address only from the alternative names."""
     from cryptography import x509
 
     certificate = x509.load_der_x509_certificate(der)
-    names: list[object] = [
-        name.value
+    alternatives = [
+        str(name.value)
         for extension in certificate.extensions
         if isinstance(extension.value, x509.SubjectAlternativeName)
         for name in extension.value
         if isinstance(name, x509.DNSName | x509.IPAddress)
-    ] or [name.value for name in certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
-    return str(names[0]).replace("*", "camera") if names else ""
+    ]
+    common = [str(name.value) for name in certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
+    names = alternatives or [name for name in common if not IP_ADDRESS.fullmatch(name)]
+    if not names:
+        raise CameraError(
+            "The camera's certificate has no name, or only an IP address as its common name, "
+            f"and can't be checked over rtsps://: {NEW_CERTIFICATE}."
+        )
+    return names[0].replace("*", "camera")

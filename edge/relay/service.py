@@ -15,19 +15,19 @@ from doorsight.edge.bus.subscriber import Subscriber, serving
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_ENDPOINT, MAX_REASON, Event, Outcome, timestamp
 from doorsight.edge.relay.lock import Lock
-from doorsight.edge.relay.rules import AllowRule, leftover, refusal
+from doorsight.edge.relay.rules import AllowRule, checked_rules, leftover, refusal
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.relay.switches import CommandSwitch, open_switch
 from doorsight.edge.relay.wiring import noting
-from doorsight.edge.schedule import WallClock
-from doorsight.edge.system.systemd import Notifier, logs_output
+from doorsight.edge.system.systemd import Notifier, PatientWatchdog, logs_output
 from doorsight.edge.text import printable
 
 log = logging.getLogger(__name__)
 
+MAX_TURN_SECONDS = 40.0  # of the loop, which may wait for a door and for a lock's commands
 REPEAT = "the event is a repeat"
 NO_RULE = "No rule lets anyone in: add a [[relay.allow]] table, or pass --allow NAME or --everyone."
-REFUSALS = {"spoof": "the face is a print or a screen", "unverified": "they left before the door could verify them"}
+REFUSALS = {"spoof": "the face is a print or a screen", "unverified": "the door could not verify them"}
 
 
 class Relay:
@@ -40,11 +40,10 @@ class Relay:
         lock: Lock | None,
         rules: Callable[[], Sequence[AllowRule]],
     ) -> None:
-        self.clock = WallClock(trusted=settings.trust_clock)
         self._settings = settings
         self._subscriber = subscriber
         self._lock = lock
-        self._rules = rules
+        self._read_rules = rules
         self._seen: deque[Event] = deque(maxlen=1024)  # one door may be reached by two addresses
         self._reporters = [Reporter(connection) for connection in subscriber.connections] if lock else []
         self._failure: str | None = None  # of the latest attempt to unlock
@@ -66,10 +65,11 @@ class Relay:
         return any(reporter.is_answered for reporter in self._reporters)
 
     def tend(self) -> None:
-        """Watch the clock and the set-up, and report to the doors. Call it several times a second."""
-        is_clock_good = self.clock.check()
+        """Watch the set-up, and report to the doors. Call it several times a second."""
         if time.monotonic() >= self._checked_at + STATUS_INTERVAL:
-            before, self._flaw, self._checked_at = self._flaw, self._find_flaw(is_clock_good), time.monotonic()
+            before = self._flaw
+            self._flaw = self._find_flaw()
+            self._checked_at = time.monotonic()
             if self._flaw and self._flaw != before:
                 log.warning("%s", self._flaw)
             with suppress(DoorsightError):  # the flaw says so
@@ -99,6 +99,9 @@ class Relay:
         who = (self._shows_names and event.person) or ("an opening by hand" if event.type == "opened" else "someone")
         return printable(f"{timestamp()} {verdict} {who} at {event.door}, seq {event.seq}: {reason}.")
 
+    def _rules(self) -> Sequence[AllowRule]:
+        return checked_rules(self._read_rules())
+
     def _objection(self, event: Event) -> str | None:
         is_by_hand = event.type == "opened"
         if not is_by_hand and (event.type != "recognized" or not event.person):
@@ -116,9 +119,9 @@ class Relay:
             rules = self._rules()
         except DoorsightError as error:  # the edit that broke the file may have been meant to shut this person out
             return f"the rules can't be read. {str(error).rstrip('.')}"
-        if is_by_hand:  # no one's hours apply, but this relay may follow doors whose lock it is not
+        if is_by_hand:  # this relay may follow doors whose lock it is not
             return None if any(rule.holds_at(event.door) for rule in rules) else "no rule names this door"
-        return refusal(rules, event.person or "", event.door, self.clock.now(self._settings.zone()))
+        return refusal(rules, event.person or "", event.door)
 
     def _open_if_fresh(self, event: Event) -> str | None:
         limit, asked_at = self._settings.max_age_seconds, time.monotonic()
@@ -140,15 +143,13 @@ class Relay:
     def _check_programs(self) -> None:
         CommandSwitch(self._settings.command, self._settings.lock_command)
 
-    def _find_flaw(self, is_clock_good: bool) -> str | None:
+    def _find_flaw(self) -> str | None:
         try:
             rules = self._rules()
             if self._lock:
                 self._check_programs()
         except DoorsightError as error:
             return f"Nobody gets in. {error}"
-        if not is_clock_good and any(rule.schedule.needs_clock for rule in rules):
-            return "The clock is not synchronized: until it is, rules with hours or an end date admit nobody."
         return None if rules else NO_RULE
 
 
@@ -157,7 +158,7 @@ def check_startable(settings: RelaySettings, rules: Sequence[AllowRule], *, dry_
         raise DoorsightError(
             "Without keys any program could pose as the door: run `doorsight keys`, and pass relay.client as --keys."
         )
-    if not rules:
+    if not checked_rules(rules):
         raise DoorsightError(NO_RULE)
 
 
@@ -176,6 +177,7 @@ def run_relay(
         messages = stack.enter_context(serving(subscriber, is_ready=False))
         lock = None
         after_locking = stack.enter_context(ExitStack())
+        watchdog = stack.enter_context(closing(PatientWatchdog(MAX_TURN_SECONDS)))
         if not dry_run:
             switch = open_switch(settings)
             stack.enter_context(_never_suspended())
@@ -192,6 +194,7 @@ def run_relay(
                 heard.add(message.door)
                 log.info("Following the door %s.", printable(message.door))
             relay.tend()
+            watchdog.note_turn()
             systemd.status(relay.problem or ("Following its door." if relay.is_in_touch else "No door answers."))
             if not is_ready and (is_ready := relay.is_in_touch and not (lock and lock.problem)):
                 systemd.ready()

@@ -1,13 +1,11 @@
 """The `[relay]` section of the settings file."""
 
-from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from doorsight.edge.relay.rules import AllowRule
-from doorsight.edge.schedule import time_zone
 
 
 class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,16 +33,10 @@ class RelaySettings(Struct, frozen=True, forbid_unknown_fields=True):
     recordings: bool = False
     """Also open for a door that plays a file or is being aimed."""
     timezone: str | None = None
-    """For `hours` and `until`; by default the system's."""
+    """No longer used."""
     trust_clock: bool = False
-    """As at the top, and it counts for the door too. After a jump, restart the relay."""
-
-    def __post_init__(self) -> None:
-        self.zone()
+    """The same as at the top."""
 
     @property
     def has_lock(self) -> bool:
         return self.pin is not None or bool(self.command)
-
-    def zone(self) -> tzinfo | None:
-        return time_zone(self.timezone)

@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -21,7 +21,7 @@ from doorsight.edge.bus.keys import load_keys, shared_keys_warning
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status
-from doorsight.edge.relay.rules import leftover
+from doorsight.edge.relay.rules import checked_rules, leftover
 from doorsight.edge.schedule import WallClock
 from doorsight.edge.settings import Settings, load_settings, overridden
 from doorsight.edge.system.files import optional_path
@@ -35,12 +35,18 @@ INSTALLED_SETTINGS = Path("/etc/doorsight/doorsight.toml")
 JETSON_MARK = Path("/etc/nv_tegra_release")
 PI_CONFIG = Path("/boot/firmware/config.txt")
 MIN_FREE_MB = 50
-CAMERA_SECONDS = 10.0
+CAMERA_SECONDS = 10.0  # from the first picture on
+FIRST_PICTURE_SECONDS = 35.0  # by when a camera has named its own problem
+UNSYNCHRONIZED = "The clock is not synchronized"  # as a door's status begins to say it
 CAMERA_FRAMES = 15
 
 RUNTIME_PROBE = """
 import doorsight.edge.vision, cv2, zmq, onnxruntime
 print(f"onnxruntime {onnxruntime.__version__} with {', '.join(onnxruntime.get_available_providers())}")
+"""
+STREAM_PROBE = """
+from doorsight.edge.tools.trial_stream import watch_trial_stream
+print(watch_trial_stream())
 """
 MODEL_PROBE = """
 import sys, numpy
@@ -90,6 +96,7 @@ class Doctor:
     bundle_path: Path | None
     ask_door: bool  # whether a running daemon may speak for the camera
     expects_door: bool = True  # false while only a camera is being tried
+    _told: list[str] = field(default_factory=list)  # problems that an earlier check has failed for
 
     def examine(self, names: Iterable[str]) -> Iterator[Finding]:
         for name in names:
@@ -104,7 +111,7 @@ class Doctor:
                     return
 
     def check_runtime(self) -> str:
-        found = _probe(RUNTIME_PROBE)
+        found = f"{_probe(RUNTIME_PROBE)}; {_probe(STREAM_PROBE, libraries='PyAV')}"
         if JETSON_MARK.exists() and "CUDA" not in found:
             raise Advice(f"{found}: to use this Jetson's GPU, install onnxruntime-gpu (docs/reference/boards.md).")
         return found
@@ -114,6 +121,7 @@ class Doctor:
         relay = self.settings.relay
         if not Endpoint.parse(self.settings.bind).is_local and not self.settings.bus.keys:
             raise DoorsightError(f"{self.settings.bind} is open to the network: set keys under [bus].")
+        checked_rules(relay.allow)
         if relay.pin is not None and relay.active_high is None:
             raise DoorsightError("The relay's polarity is not set: set active_high under [relay].")
         if relay.pin is not None and PI_CONFIG.exists() and b"\ndtparam=strict_gpiod" not in PI_CONFIG.read_bytes():
@@ -123,6 +131,7 @@ class Doctor:
     def check_bundle(self) -> str:
         from doorsight.edge.bundle.format import load_bundle
         from doorsight.edge.bundle.store import Accepted, BundleStore
+        from doorsight.edge.vision.models import missing_liveness
 
         if not (path := self._bundle_in_force()):
             raise Advice("No bundle was checked: name one, as in doorsight doctor door.bundle.")
@@ -133,12 +142,15 @@ class Doctor:
         found = f"{bundle.id}, {len(bundle.classifier.people)} enrolled, runs on {provider}"
         if not bundle.models.liveness:
             raise Advice(f"{found}, but can't check liveness, so the relay won't open: train it with liveness.")
+        if missing := missing_liveness(bundle.models.graphs):
+            raise Advice(f"{found}. {missing}")
         return found
 
     def check_camera(self) -> str:
         if self.ask_door and (status := self._status):  # it holds the camera, so take its word
             if status.camera != "ok":
-                raise DoorsightError(" ".join([f"The running door's camera is {status.camera}.", *status.problems]))
+                others = [problem for problem in status.problems if UNSYNCHRONIZED not in problem]
+                self._fail_for([f"The running door's camera is {status.camera}.", *others])
             if status.liveness_note:
                 raise Advice(f"The relay won't open, as liveness is unchecked: {status.liveness_note}")
             return f"in use by the running door, at {status.fps:.0f} fps on {status.provider}"
@@ -167,13 +179,12 @@ class Doctor:
 
     def check_clock(self) -> str:
         now = time.strftime("%Y-%m-%d %H:%M %Z")
-        relay_needs_it = any(rule.schedule.needs_clock for rule in self.settings.relay.allow)
-        is_trusted = self.settings.relay.trust_clock if relay_needs_it else self.settings.is_clock_trusted
-        if WallClock(trusted=is_trusted).check():
+        if WallClock(trusted=self.settings.is_clock_trusted).check():
             return now
         problem = f"The clock ({now}) is not synchronized"
-        remedy = f"run sudo timedatectl set-ntp true, or set trust_clock{' under [relay]' * relay_needs_it}."
-        if relay_needs_it or (self._access and self._access.needs_clock):
+        remedy = "run sudo timedatectl set-ntp true, or set trust_clock."
+        if self._access and self._access.needs_clock:
+            self._told.append(UNSYNCHRONIZED)
             raise DoorsightError(f"{problem}, so rules with hours or an end date admit nobody: {remedy}")
         raise Advice(f"{problem}, so the times of events may be wrong: {remedy}")
 
@@ -194,22 +205,20 @@ class Doctor:
             if not self.expects_door or (self.settings.relay.keys and not self.settings.bus.keys):
                 raise Advice(f"{problem}, which is right only if it is yet to start, or is on another machine.")
             raise DoorsightError(f"{problem}, so nobody gets in: start it, and read its log if it does not stay up.")
-        if status.problems:
-            raise DoorsightError(" ".join(status.problems))
+        self._fail_for(status.problems)
         if self._bundle and self._bundle[0] != status.bundle:
             raise DoorsightError(f"The door runs bundle {status.bundle}, not {self._bundle[0]}: deploy that one.")
         return f"{status.door} runs bundle {status.bundle}"
 
     def check_relay(self) -> str:
         relay = self.settings.relay
-        if relay.pin is None and not relay.command:
+        if not relay.has_lock:
             if self._status and self._status.relays:
                 return f"{', '.join(self._status.relays)} reports from elsewhere: check its rules with doctor there"
             raise Advice("No relay is set up, so no lock opens: set pin or command under [relay].")
         people = self._bundle[1].gallery.people if self._bundle else None
         for status in chain.check_relay(relay, people):
-            if status.problems:
-                raise DoorsightError(" ".join(status.problems))
+            self._fail_for(status.problems)
             if status.liveness_note:
                 raise DoorsightError(f"The relay won't open, as liveness is unchecked: {status.liveness_note}")
             if status.recording and not relay.recordings:
@@ -230,6 +239,13 @@ class Doctor:
             )
         holds = f"follows its door, and holds {'the lock' if relay.pin is None else f'pin {relay.pin}'} shut"
         return f"{holds}; by its own rules it opens only for {rules}" if rules else holds
+
+    def _fail_for(self, problems: Iterable[str]) -> None:
+        """Several checks see the door's problems, and each of those fails only the first."""
+        new = [problem for problem in problems if not any(told in problem for told in self._told)]
+        self._told += new
+        if new:
+            raise DoorsightError(" ".join(new))
 
     @cached_property
     def _status(self) -> Status | None:
@@ -268,10 +284,11 @@ class Doctor:
 
         shapes: list[tuple[int, ...]] = []
         brightest = 0.0
-        deadline = time.monotonic() + self.settings.camera.timeout + CAMERA_SECONDS
+        deadline = time.monotonic() + 2 * self.settings.camera.timeout + FIRST_PICTURE_SECONDS
         with closing(open_camera(self.settings.camera)) as camera:
             for frame in camera:
                 if frame:
+                    deadline = min(deadline, time.monotonic() + CAMERA_SECONDS)
                     shapes.append((picture := frame.image).shape)
                     brightest = max(brightest, float(picture.mean()))
                 if camera.problem:
@@ -288,7 +305,7 @@ class Doctor:
         return found
 
 
-def _probe(code: str, *arguments: str) -> str:
+def _probe(code: str, *arguments: str, libraries: str = "onnxruntime or OpenCV") -> str:
     """Run Python code in a process of its own, since some ARM builds abort in native code."""
     command = [sys.executable, "-c", code, *arguments]
     # Python looks for modules in its working folder first, and under sudo that must not be just any folder.
@@ -296,5 +313,5 @@ def _probe(code: str, *arguments: str) -> str:
     if result.returncode:
         said = result.stderr.strip().rpartition("\n")[2]
         cause = signal.strsignal(-result.returncode) if result.returncode < 0 else said
-        raise DoorsightError(f"onnxruntime or OpenCV fails on this machine ({cause}): install another version of it.")
+        raise DoorsightError(f"{libraries} fails on this machine ({cause}): install another version of it.")
     return result.stdout.strip().rpartition("\n")[2]

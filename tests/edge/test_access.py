@@ -14,7 +14,6 @@ from doorsight.edge.daemon import run
 from doorsight.edge.events import describe
 from doorsight.edge.journal.reader import read_journal
 from doorsight.edge.media.overlay import RED
-from doorsight.edge.relay import rules as relay
 from doorsight.edge.schedule import Schedule, WallClock
 from doorsight.export.bundle import reissue_bundle
 from tests.support.clients import scrape
@@ -122,13 +121,3 @@ def test_a_suspension_that_arrives_while_the_door_runs_holds_for_the_next_decisi
         ("recognized", "Ada"),
         ("denied", "Bob"),
     ]
-
-
-def test_a_relays_rules_are_left_over_if_they_keep_anyone_out():
-    everyone, cleo = (
-        relay.AllowRule(everyone=True),
-        relay.AllowRule(("Cleo",), doors=("shop",), hours=("Tue 06:00-08:00",)),
-    )
-    assert relay.leftover([everyone, relay.AllowRule(("Ada",))]) == []
-    assert relay.leftover([relay.AllowRule(("Ada", "Bo"))]) == ["Ada, Bo"]
-    assert relay.leftover([everyone, cleo]) == ["everyone", "Cleo at shop Tue 06:00-08:00"]

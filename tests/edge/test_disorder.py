@@ -11,7 +11,6 @@ import resource
 import shutil
 import signal
 from contextlib import ExitStack
-from datetime import date, timedelta
 from pathlib import Path
 
 import cv2
@@ -35,7 +34,7 @@ PULSE, SLACK = 0.3, 5.0  # seconds; the slack is for starting the command on a l
 YEAR = 365 * 86400
 ROOT = Path(__file__).parents[2]
 GALLERIES = [("Ada", "Bob", "Cy"), ("Ada", "Cy"), ("Bob", "Cy")]
-EXPIRED = "Cy"
+LEFT_OUT = "Cy"  # of the relay's rules
 SETTINGS = """
 bind = "{endpoint}"
 state = "state"
@@ -50,8 +49,7 @@ command = ["sh", "-c", 'cat >> "$0/moves" && touch "$0/unlocked"', "{folder}"]
 lock_command = ["sh", "-c", 'test ! -e "$0/jammed" && echo null >> "$0/moves"', "{folder}"]
 pulse_seconds = {pulse}
 max_age_seconds = 10
-trust_clock = true
-allow = [{{ everyone = true }}, {{ people = ["{expired}"], until = {ended} }}]
+allow = [{{ people = ["Ada", "Bob"] }}]
 """
 MISTAKES = ["untill = 2027-01-01", '[mqtt]\nhost = "', "[watch]\nmin_face = 0"]
 
@@ -128,8 +126,6 @@ class Site:
             CliRunner().invoke(main, ["relay", "--config", str(self.config), "--off"])
             assert "jammed" in self.faults or self._is_shut()
         self.relay = None
-        if "clock" in self.faults:  # trust_clock vouches for the clock as the relay starts
-            self._set_clock(0)
         relay = self._start("relay")
         if "settings" in self.faults:
             assert relay.process.wait(30) == 1
@@ -192,7 +188,7 @@ class Site:
             wait_for(lambda event=event: f"seq {event['seq']}:" in "".join(self.relay.lines[said:]))
         opened = [move for move in self._moves() if move][len(self.granted) :]
         self.granted += opened
-        is_welcome = liveness == "live" and person in self.accepted[2] and person != EXPIRED and not self.is_recording
+        is_welcome = liveness == "live" and person in self.accepted[2] and person != LEFT_OUT and not self.is_recording
         is_working = self.relay and not self.faults - {"clock"}
         assert [event["person"] for event in opened] == ([person] if is_welcome and is_working else [])
         if then:
@@ -266,7 +262,7 @@ class Site:
         write_private(self.folder / "offset", str(offset).encode())
 
     def _write_settings(self, mistake):
-        text = SETTINGS.format(**vars(self), pulse=PULSE, expired=EXPIRED, ended=date.today() - timedelta(days=2))
+        text = SETTINGS.format(**vars(self), pulse=PULSE)
         write_private(self.config, (text + mistake).encode())
 
 

@@ -247,3 +247,9 @@ def test_a_broker_on_another_machine_gets_tls_unless_told_otherwise():
 def test_different_names_get_different_topics():
     assert slug("front") == "front"
     assert len({slug(name) for name in ("正门", "后门", "a b", "a/b", "a_b")}) == 5
+
+
+def test_a_broker_without_tls_is_named_where_tls_was_only_assumed(port, monkeypatch, caplog):
+    monkeypatch.setattr(mqtt, "is_loopback", lambda host: False)
+    mqtt.BrokerConnection(MqttSettings(port=port), None, {}).close()
+    assert "does not answer with TLS" in caplog.text and "tls = false" in caplog.text

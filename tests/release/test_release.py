@@ -192,6 +192,9 @@ def test_forget_finds_a_persons_sightings(stored, place):
 
 def test_the_relay_follows_the_door_with_the_settings(stored):
     relay = ["-m", "doorsight", "relay", "--dry-run", "--config", "doorsight.toml"]
+    assert "access.csv" in CliRunner().invoke(main, relay[2:]).stderr  # its hours are never passed over
+    settings = Path("doorsight.toml")
+    settings.write_bytes(re.sub(rb"(?m)^(hours|until) = .*", b"", settings.read_bytes()))
     assert "Ada" in first_line(relay, lambda: doorsight.run("door.bundle", config="doorsight.toml"))
 
 

@@ -107,6 +107,7 @@ class MjpegCamera:
         self._password, self._snapshots, self._digest = password, snapshots, digest
         self._server: ThreadingHTTPServer | None = None
         self._stalled = False
+        self.failed_logins = 0
 
     def _accepts(self, authorization: str) -> bool:
         if not self._digest:
@@ -127,6 +128,7 @@ class MjpegCamera:
             def do_GET(self) -> None:
                 with suppress(OSError):
                     if not camera._accepts(self.headers["Authorization"] or ""):
+                        camera.failed_logins += "Authorization" in self.headers
                         challenge = 'Digest realm="camera", nonce="n"' if camera._digest else 'Basic realm="camera"'
                         self.begin(401, "WWW-Authenticate", challenge)
                     elif self.path != "/stream":
@@ -179,6 +181,7 @@ class TlsFront(socketserver.ThreadingTCPServer):
         class Handler(socketserver.BaseRequestHandler):
             def handle(self) -> None:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.set_ciphers("DEFAULT:@SECLEVEL=0")  # as on an old camera
                 context.load_cert_chain(next(identities))
                 with (
                     suppress(OSError),

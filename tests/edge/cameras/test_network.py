@@ -1,20 +1,25 @@
 import hashlib
+import re
 import shutil
+import socketserver
 import ssl
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
 from ipaddress import ip_address
-from itertools import chain, islice, repeat
+from itertools import chain, count, islice, repeat
 
+import av
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from doorsight.edge.cameras import live, stream
 from doorsight.edge.cameras.frame import CameraError
 from doorsight.edge.cameras.idle import Demand
 from doorsight.edge.cameras.network import NetworkCamera
@@ -128,8 +133,8 @@ def test_only_a_network_stream_loads_pyav():
 class Identity:
     """A key and its certificate, signed by itself or by `issuer`."""
 
-    def __init__(self, folder, name, issuer=None, address=None, days=30):
-        self.key = ec.generate_private_key(ec.SECP256R1())
+    def __init__(self, folder, name, issuer=None, address=None, days=30, key=None):
+        self.key = key or ec.generate_private_key(ec.SECP256R1())
         self.name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
         signer, now = issuer or self, datetime.now(timezone.utc)
         validity = now - timedelta(days=9), now + timedelta(days=days)
@@ -202,3 +207,59 @@ def test_trust_that_could_not_work_is_refused_at_the_start(tmp_path):
         open_camera(CameraSettings("rtsp://127.0.0.1:1/", fingerprint="ab" * 32))
     with pytest.raises(ValueError, match="64 hexadecimal"):
         CameraSettings(fingerprint="ab")
+
+
+@pytest.mark.parametrize("kind", ["snapshot", "digest"])
+def test_a_wrong_password_is_tried_once_and_then_only_after_minutes(devices, kind, until, monkeypatch):
+    monkeypatch.setattr(live, "STUCK_SECONDS", 0)  # a pause must not pass for a driver that hangs
+    device = devices(kind)
+    device.failed_logins = 0
+    with closing(open_camera(CameraSettings(device.source, password="wrong", timeout=0.5))) as camera:
+        end = time.monotonic() + 2
+        until(camera, lambda _: time.monotonic() > end)
+    assert device.failed_logins == 1 and "lock this machine out" in camera.problem
+    assert min(live.LOGIN_RETRY_SECONDS) >= 60
+
+
+def test_an_rtsp_camera_that_asks_for_sha_256_gets_it_or_is_named():
+    logins = []
+
+    class Camera(socketserver.BaseRequestHandler):
+        def handle(self):
+            while asked := self.request.recv(4096).decode():
+                logins.extend(re.findall("Authorization: (.*)", asked))
+                number = re.search(r"CSeq: \d+", asked)[0]
+                challenge = 'WWW-Authenticate: Digest realm="c", nonce="n", algorithm=SHA-256'
+                self.request.sendall(f"RTSP/1.0 401 Unauthorized\r\n{number}\r\n{challenge}\r\n\r\n".encode())
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        with pytest.raises(CameraError) as error:
+            shape_of(f"rtsp://127.0.0.1:{server.server_address[1]}/door")
+        server.shutdown()
+    expected = (1, False) if stream.KNOWS_SHA_DIGESTS else (0, True)
+    assert (len(logins), "algorithm to MD5" in str(error.value)) == expected
+
+
+def test_a_pinned_certificate_that_cannot_work_is_named(devices, tmp_path):
+    device = devices("rtsp")
+    for identity, cause in [
+        (Identity(tmp_path, "192.0.2.64"), "only an IP address"),
+        (Identity(tmp_path, "camera", key=rsa.generate_private_key(65537, 1024)), "too weak.*RSA-2048"),
+    ]:
+        with TlsFront(device.port, repeat(identity.file)) as front, pytest.raises(CameraError, match=cause):
+            shape_of(f"rtsps://127.0.0.1:{front.port}/door", fingerprint=identity.fingerprint)
+
+
+def test_a_late_key_frame_is_waited_for_and_one_that_never_comes_is_named(encode):
+    """Each packet stands for a second, and the stream is joined just after a key frame."""
+
+    def first_picture(key_frame_every):
+        options = ("-vf", "loop=2:20", "-g", key_frame_every, "-sc_threshold", 0, "-bf", 0)
+        with av.open(encode("a.mkv", *options)) as video:
+            next(video.demux())
+            return next(stream.decode_stream(video, CameraSettings(), 1, Demand(), count().__next__))
+
+    assert first_picture(17).time == 17
+    with pytest.raises(CameraError, match="no key frame"):
+        first_picture(50)

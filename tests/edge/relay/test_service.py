@@ -3,7 +3,7 @@ import re
 import signal
 import socket
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -215,9 +215,32 @@ def test_a_relay_is_ready_only_with_a_door_and_a_lock_that_shuts_and_it_tells_th
         ]
         assert told[1].reason == "no rule names this person"
         wait_for(lambda: not take(workstation, 1, Status)[0].problems)
-        relay.stop()
+        relay.stop(signal.SIGKILL)
         monkeypatch.setattr(reports, "RELAY_SILENCE", 0.1)
         wait_for(lambda: "has gone silent" in str(take(workstation, 1, Status)[0].problems))
+
+
+def test_systemd_hears_from_a_relay_while_a_slow_command_runs(door, keys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = write_settings(tmp_path, door, keys)
+    settings.write_text(settings.read_text().replace("echo open", "touch begun; sleep 3; echo open"))
+    watched = os.environ | {"NOTIFY_SOCKET": "notify", "WATCHDOG_USEC": "1000000"}
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("notify")
+        with doorsight("relay", "--config", settings, env=watched) as relay:
+            relay.expect("Following")
+            door.see()
+            wait_for((tmp_path / "begun").exists)
+            with suppress(BlockingIOError):
+                while systemd.recv(999, socket.MSG_DONTWAIT):
+                    pass
+            assert [systemd.recv(999) for _ in range(2)] == [b"WATCHDOG=1"] * 2 and "open" not in moves(tmp_path)
+
+
+def test_a_relay_with_hours_of_its_own_does_not_start(door, keys, tmp_path):
+    settings = write_settings(tmp_path, door, keys, people='"Ada"]\nhours = ["Mon-Sun"')
+    result = CliRunner().invoke(main, ["relay", "--config", str(settings)])
+    assert result.exit_code == 1 and "access.csv" in result.stderr and moves(tmp_path) == ["shut"]
 
 
 def test_a_relay_that_was_frozen_refuses_what_it_missed(door, keys, tmp_path):
@@ -235,7 +258,12 @@ def test_a_dry_run_moves_nothing_and_edited_rules_count_at_once(door, keys, tmp_
     settings = write_settings(tmp_path, door, keys)
     with doorsight("relay", "--config", settings, "--dry-run") as relay:
         relay.expect("Following")
-        for people, outcome in [('"Ada"', "(dry run)"), ('"Bo"', "no rule names"), ('"Bo', "rules can't be read")]:
+        for people, outcome in [
+            ('"Ada"', "(dry run)"),
+            ('"Bo"', "no rule names"),
+            ('"Bo', "rules can't be read"),
+            ('"Ada"]\nhours = ["Mon-Sun"', "only the door applies"),
+        ]:
             write_settings(tmp_path, door, keys, people=people)
             door.see()
             assert outcome in relay.expect("Ada at front")

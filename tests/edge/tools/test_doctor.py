@@ -83,11 +83,22 @@ def test_keys_that_are_exposed_are_mended_and_those_that_do_not_match_fail(exami
     assert "do not know each other" in examine("--only", "keys")[1]
 
 
-def test_an_unsynchronized_clock_fails_only_where_a_rule_needs_it(examine):
+def test_an_unsynchronized_clock_is_a_warning_while_no_rule_needs_it(examine):
     clock.SYNC_MARK.unlink()
     code, output = examine("--only", "clock")
     assert code == 0 and "not synchronized" in output
-    assert examine("--only", "clock", extra="relay.allow = [{everyone = true, hours = ['Mon']}]")[0] == 1
+
+
+def test_a_relays_own_hours_fail_with_the_upgrade_step(examine):
+    code, output = examine("--only", "settings", extra="relay.allow = [{everyone = true, hours = ['Mon']}]")
+    assert code == 1 and "access.csv" in output
+
+
+def test_a_pyav_that_cannot_open_a_stream_fails(examine, monkeypatch):
+    breaking = "from doorsight.edge.cameras import stream; stream.LENIENT['dropped_argument'] = 1"
+    monkeypatch.setattr(doctor, "STREAM_PROBE", breaking + doctor.STREAM_PROBE)
+    code, output = examine("--only", "runtime")
+    assert code == 1 and "PyAV fails" in output and "dropped_argument" in output
 
 
 def test_a_pi_that_would_keep_its_pin_on_after_a_crash_is_named(examine):
