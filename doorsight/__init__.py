@@ -20,24 +20,25 @@ if TYPE_CHECKING:
     from doorsight.edge.tools.identify import Recognizer as Recognizer
     from doorsight.edge.tools.inspect import Inspection as Inspection
     from doorsight.edge.tools.inspect import inspect as inspect
-    from doorsight.site.access.site import Row as Row
-    from doorsight.site.access.site import SiteAccess as SiteAccess
+    from doorsight.site.access.rules import Row as Row
+    from doorsight.site.access.site_access import SiteAccess as SiteAccess
     from doorsight.site.backup.archive import backup as backup
     from doorsight.site.backup.archive import restore as restore
+    from doorsight.site.doors.delivery import remove as remove
+    from doorsight.site.doors.delivery import resume as resume
+    from doorsight.site.doors.delivery import suspend as suspend
     from doorsight.site.doors.doors import Doors as Doors
     from doorsight.site.doors.doors import open_door as open_door
     from doorsight.site.doors.doors import sync as sync
-    from doorsight.site.doors.suspension import resume as resume
-    from doorsight.site.doors.suspension import suspend as suspend
+    from doorsight.site.findings import Training as Training
     from doorsight.site.forget import forget as forget
     from doorsight.site.history.entries import Entry as Entry
     from doorsight.site.history.query import history as history
     from doorsight.site.history.query import keep_history as keep_history
     from doorsight.site.site import Site as Site
-    from doorsight.trainer.state.record import Training as Training
+    from doorsight.site.training import train as train
     from doorsight.tools.evaluate import Evaluation as Evaluation
     from doorsight.tools.evaluate import evaluate as evaluate
-    from doorsight.site.training import train as train
 
 _NAMES = {
     "doorsight.edge.bus.keyring": ["set_up_keys"],
@@ -49,14 +50,15 @@ _NAMES = {
     "doorsight.edge.tools.doctor": ["doctor"],
     "doorsight.edge.tools.identify": ["Face", "Identified", "Recognizer"],
     "doorsight.edge.tools.inspect": ["Inspection", "inspect"],
-    "doorsight.site.access.site": ["Row", "SiteAccess"],
+    "doorsight.site.access.rules": ["Row"],
+    "doorsight.site.access.site_access": ["SiteAccess"],
     "doorsight.site.backup.archive": ["backup", "restore"],
     "doorsight.site.doors.doors": ["Doors", "open_door", "sync"],
-    "doorsight.site.doors.suspension": ["resume", "suspend"],
+    "doorsight.site.doors.delivery": ["remove", "resume", "suspend"],
     "doorsight.site.forget": ["forget"],
     "doorsight.site.history.entries": ["Entry"],
     "doorsight.site.history.query": ["history", "keep_history"],
-    "doorsight.trainer.state.record": ["Training"],
+    "doorsight.site.findings": ["Training"],
     "doorsight.site.site": ["Site"],
     "doorsight.tools.evaluate": ["Evaluation", "evaluate"],
     "doorsight.site.training": ["train"],

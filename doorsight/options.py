@@ -17,6 +17,7 @@ workstation_key = click.option(
     metavar="FILE",
     help="The workstation's key.  [default: keys/workstation.key beside the bundle]",
 )
+yes = click.option("-y", "--yes", is_flag=True, help="Allow the edits of access.csv that widen someone's access.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threads = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="Photos to work on at once.  [default: the cores, up to 8]"
@@ -37,3 +38,9 @@ def passphrase(*, twice: bool) -> str:
 
 def say(outcome: object) -> None:
     click.echo("\n".join(map(printable, str(outcome).split("\n"))))
+
+
+def approved(proposals: list[str]) -> bool:
+    """Show what access.csv proposes, and ask. With no terminal, the answer is no."""
+    say("\n".join(["These edits of access.csv would widen access:", *(f"  {proposal}." for proposal in proposals)]))
+    return sys.stdin.isatty() and click.confirm("Allow them?", err=True)

@@ -9,18 +9,30 @@ from doorsight import options
 
 @click.command()
 @click.option("--timezone", metavar="ZONE", help="Set the site's time zone, such as Europe/Berlin.")
+@click.option("--export", type=options.PATH, metavar="FILE", help="Write what is in force, in the form of access.csv.")
+@options.yes
 @options.site
-def command(timezone: str | None, bundle: Path) -> None:
-    """Check people/access.csv, and show who may enter where and when.
+def command(timezone: str | None, export: Path | None, yes: bool, bundle: Path) -> None:
+    """Take up people/access.csv, and show who may enter where and when.
 
-    What has changed in the file goes into the bundle, with no training. `sync` does that too.
+    An edit that narrows someone's access applies at once, and one that widens it waits for a yes. `sync` does that too.
     """
-    from doorsight.site.access.site import SiteAccess
+    from doorsight.site.access.site_access import SiteAccess
+    from doorsight.site.doors.reports import waiting_for_a_yes
 
     access = SiteAccess(bundle)
-    outcomes = [*([access.set_timezone(timezone)] if timezone else []), access.publish()]
+    if export:
+        access.export(export)
+        return options.say(f"Wrote {export}.")
+    outcomes = [access.set_timezone(timezone)] if timezone else []
+    outcomes.append(access.publish(yes=yes))
+    if outcomes[-1].proposals and options.approved(outcomes[-1].proposals):
+        outcomes.append(access.publish(yes=outcomes[-1].proposals))
     options.say(access.summary())
     if news := [outcome.text for outcome in outcomes if outcome.text]:
         options.say("\n".join(["", *news]))
     if any(outcome.changed for outcome in outcomes):
         options.say(f"Wrote {bundle}. `doorsight sync` takes it to the doors.")
+    if outcomes[-1].proposals:
+        raise click.ClickException(waiting_for_a_yes(outcomes[-1].proposals))
+    return None

@@ -15,9 +15,9 @@ from doorsight.options import PATH
 @click.option("--dry-run", is_flag=True, help="Only show what would go.")
 @click.option("-y", "--yes", is_flag=True, help="Don't ask before erasing.")
 def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_run: bool, yes: bool) -> None:
-    """Erase a person, after showing what will go.
+    """Erase a person here and at the doors, after showing what will go. It ends with a list of what is left.
 
-    With neither --bundle nor --state, it takes the bundles that were trained in this folder, and the state folders of
+    With neither --bundle nor --state, it takes the site in this folder, and the state folders of
     doors that ran on this computer without --state.
     """
     from doorsight.edge.system.parallel import batch_job

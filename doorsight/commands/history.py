@@ -28,15 +28,17 @@ def command(
     It shows what `sync` has fetched, and the changes to people and access, oldest first and in the site's time.
     Without --since, --json or --csv, it shows the newest 200 lines.
     """
+    from doorsight.site.clock import site_zone
     from doorsight.site.history.entries import Entry, save_csv
     from doorsight.site.history.query import history, keep_history
-    from doorsight.trainer.state.settings import read_settings
+    from doorsight.site.opening import open_site
 
     if keep_days:
-        keep_history(keep_days, bundle.parent)
+        keep_history(keep_days, bundle)
         return click.echo(f"History is now kept for {keep_days} days.")
     is_cut = not (last or as_json or file or filters["since"])
-    entries = history(bundle.parent, last=SCREENFULS if is_cut else last, **filters)
+    store = open_site(bundle)
+    entries = history(store, last=SCREENFULS if is_cut else last, **filters)
     if file:
         save_csv(entries, file)
         return options.say(f"Wrote {file}.")
@@ -45,8 +47,7 @@ def command(
         sys.stdout.write(f"{form(entry)}\n")
     sys.stdout.flush()
     if not as_json:
-        settings = read_settings(bundle.parent)
         cut = f"These are the newest {count} lines; --since shows more. " if is_cut and count == SCREENFULS else ""
-        kept = f"History is kept for {settings.history_days} days, and ends with the last `doorsight sync`."
-        click.echo(f"{cut if count else 'Nothing was found. '}Times are in {settings.zone.key}. {kept}", err=True)
+        kept = f"History is kept for {store.setting('history_days')} days, and ends with the last `doorsight sync`."
+        click.echo(f"{cut if count else 'Nothing was found. '}Times are in {site_zone(store).key}. {kept}", err=True)
     return None

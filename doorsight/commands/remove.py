@@ -11,12 +11,25 @@ from doorsight import options
 @click.argument("name")
 @click.option("--undo", is_flag=True, help="Give someone who was removed their key back.")
 @options.site
-def command(name: str, undo: bool, bundle: Path) -> None:
-    """Take a person's key, and keep their photos in people/former/."""
-    from doorsight.edge.system.parallel import batch_job
-    from doorsight.site.site import Site
+@options.workstation_key
+def command(name: str, undo: bool, bundle: Path, keys: Path | None) -> None:
+    """Take a person's key at every door, and keep their photos in people/former/.
 
-    site = Site(bundle)
-    with batch_job() as progress:
-        outcome = site.reinstate(name, progress) if undo else site.remove(name, progress)
-    options.say(outcome)
+    It fails unless every door has it.
+    """
+    from doorsight.site.doors.delivery import deliver
+    from doorsight.site.doors.doors import Doors
+    from doorsight.site.names import remove
+
+    doors = Doors(bundle, keys=keys)
+    if undo:
+        from doorsight.edge.system.parallel import batch_job
+        from doorsight.site.site import Site
+
+        with batch_job() as progress:
+            outcome = Site(doors.store).reinstate(name, progress)
+    else:
+        outcome = remove(doors.store, name)
+    result = deliver(doors, outcome.text, options.say)
+    if not result.ok:
+        raise click.ClickException(result.failure)

@@ -18,8 +18,9 @@ def command(old: str, new: str, same_person: bool, bundle: Path) -> None:
     Their photos, answers, access and history follow, and the bundle is written anew.
     """
     from doorsight.edge.system.parallel import batch_job
-    from doorsight.site.site import Site
+    from doorsight.site.names import rename
+    from doorsight.site.opening import open_site
 
     with batch_job() as progress:
-        outcome = Site(bundle).rename(old, new, same_person=same_person, progress=progress)
-    options.say(outcome)
+        outcome = rename(open_site(bundle), old, new, same_person=same_person, progress=progress)
+    options.say(f"{outcome}\nWrote {bundle}. `doorsight sync` takes it to the doors.")

@@ -14,12 +14,13 @@ from doorsight import options
 def command(name: str, bundle: Path, keys: Path | None) -> None:
     """End a suspension, at every door.
 
-    The person's other rows in access.csv hold again. It fails unless every door has it.
+    The person's doors, hours and dates hold again. It fails unless every door has it.
     """
-    from doorsight.site.access.site import SiteAccess
+    from doorsight.site.access.site_access import SiteAccess
+    from doorsight.site.doors.delivery import deliver
     from doorsight.site.doors.doors import Doors
-    from doorsight.site.doors.suspension import change_and_sync
 
-    result = change_and_sync(SiteAccess.resume, name, Doors(bundle, keys=keys), options.say, options.say)
+    doors = Doors(bundle, keys=keys)
+    result = deliver(doors, SiteAccess(doors.store).resume(name).text, options.say)
     if not result.ok:
         raise click.ClickException(result.failure)

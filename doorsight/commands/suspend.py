@@ -16,10 +16,11 @@ def command(name: str, bundle: Path, keys: Path | None) -> None:
 
     Nothing is relearned or erased, and no other change goes out with it. It fails unless every door has it.
     """
-    from doorsight.site.access.site import SiteAccess
+    from doorsight.site.access.site_access import SiteAccess
+    from doorsight.site.doors.delivery import deliver
     from doorsight.site.doors.doors import Doors
-    from doorsight.site.doors.suspension import change_and_sync
 
-    result = change_and_sync(SiteAccess.suspend, name, Doors(bundle, keys=keys), options.say, options.say)
+    doors = Doors(bundle, keys=keys)
+    result = deliver(doors, SiteAccess(doors.store).suspend(name).text, options.say)
     if not result.ok:
         raise click.ClickException(result.failure)

@@ -16,7 +16,12 @@ from doorsight.edge.errors import DoorsightError
 @options.site
 @options.workstation_key
 @click.option("--watch", is_flag=True, help="Keep at it until Ctrl-C.")
-@click.option("-y", "--yes", is_flag=True, help="Don't ask before overruling a revision that this site has never seen.")
+@click.option(
+    "-y",
+    "--yes",
+    is_flag=True,
+    help="Allow what access.csv proposes, and overrule a revision that this site has never seen.",
+)
 def command(addresses: tuple[str, ...], bundle: Path, keys: Path | None, watch: bool, yes: bool) -> None:
     """Send the bundle and erasures to every door, and fetch its events and sightings.
 
@@ -26,9 +31,11 @@ def command(addresses: tuple[str, ...], bundle: Path, keys: Path | None, watch: 
     from doorsight.site.doors.doors import Doors
 
     doors = Doors(bundle, keys=keys)
-    result = doors.sync(addresses, on_report=options.say)
+    result = doors.sync(addresses, yes=yes, on_report=options.say)
     if result.changes:
         options.say(result.changes)
+    if result.proposals and options.approved(result.proposals):
+        result = doors.sync(yes=result.proposals, on_report=options.say)
     if unseen := result.unconfirmed:
         question = "Put this site's bundle in its place, with the changes above?"
         if yes or (sys.stdin.isatty() and click.confirm(question, err=True)):

@@ -42,9 +42,10 @@ from doorsight.options import PATH
     "--unset",
     metavar="FLAG",
     multiple=True,
-    help="Drop a kept flag, such as sign. `access` drops the rules of a missing access.csv.",
+    help="Drop a kept flag, such as sign. `access` proposes to drop the rules of a missing access.csv.",
 )
 @click.option("--revision", type=click.IntRange(1), metavar="N", help="The least revision, if a door asks for one.")
+@options.yes
 @options.threads
 def command(sightings: tuple[Path, ...], **arguments: Any) -> None:
     """Learn the people in a folder, and write a bundle.
@@ -53,9 +54,18 @@ def command(sightings: tuple[Path, ...], **arguments: Any) -> None:
     Flags that you leave out stay as they were the last time, except for --closed-set.
     """
     from doorsight.edge.system.parallel import batch_job
+    from doorsight.site.access.site_access import SiteAccess
+    from doorsight.site.doors.reports import waiting_for_a_yes
     from doorsight.site.report.summary import summarize
     from doorsight.site.training import train
 
     with batch_job() as progress:
         training = train(**arguments, sightings=sightings or None, progress=progress)
     click.echo(summarize(training))
+    proposals = training.proposals
+    if proposals and options.approved(proposals):
+        outcome = SiteAccess(training.bundle).publish(yes=proposals, drop="access" in arguments["unset"])
+        options.say(outcome)
+        proposals = outcome.proposals
+    if proposals:
+        raise click.ClickException(waiting_for_a_yes(proposals))

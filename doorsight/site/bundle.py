@@ -134,9 +134,10 @@ def _sign_if_stale(store: Store, name: str, least_revision: int) -> None:
         policy = current_policy(store, name)
 
     last = issued(store, name)
-    if last and last.signature == signature_of(last.text, recipe.sign):
-        manifest = last.manifest()
-        if manifest.policy == policy and manifest.revision >= least_revision:
+    manifest = last.manifest() if last else None
+    if last and manifest and manifest.policy == policy and manifest.revision >= least_revision:
+        is_key_away = recipe.sign is not None and not recipe.sign.exists()  # It may be kept on a stick.
+        if is_key_away or last.signature == signature_of(last.text, recipe.sign):
             return
     latest = store.rows("SELECT bundle, revision FROM revisions ORDER BY revision DESC LIMIT 1")
     parent, revision = latest[0] if latest else (None, 0)

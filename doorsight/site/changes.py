@@ -35,7 +35,9 @@ def log_change(
     now = time.time()
     person_id = person.id if person else None
     name = person.name if person else None
-    store.execute("INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", now, store.who, action, person_id, name, was, detail)
+    store.execute(
+        "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", now, store.who, action, person_id, name, was, detail
+    )
     return Change(action, name, person_id, was, datetime.fromtimestamp(now, timezone.utc), detail, store.who)
 
 

@@ -172,7 +172,9 @@ def _move(path: Path, place: Path) -> None:
 def _note_move(store: Store, old: Path, new: Path) -> None:
     start = os.fsencode(old.as_posix())
     with store.writing():
-        for row_id, stored in store.rows("SELECT rowid, file FROM photos WHERE substr(file, 1, ?) = ?", len(start), start):
+        for row_id, stored in store.rows(
+            "SELECT rowid, file FROM photos WHERE substr(file, 1, ?) = ?", len(start), start
+        ):
             file = Path(os.fsdecode(stored))
             if file.is_relative_to(old):
                 moved = new / file.relative_to(old)

@@ -5,29 +5,32 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import checked_name, normalized
 from doorsight.edge.tools.forget import Erasure, default_states, door_erasure
-from doorsight.trainer.state.lock import PATIENCE
-from doorsight.trainer.state.record import trained_in
+from doorsight.site.opening import open_site, records_in
+from doorsight.site.people import unknown_name
+from doorsight.site.store import Outdated, Store
 
 
 def plan_forgetting(
     name: str, *, bundles: Sequence[Path] = (), states: Sequence[Path] = (), progress: Progress | None = None
 ) -> list[Erasure]:
-    """What would go, place by place. With no place given: the bundles trained here, and default state folders."""
-    spellings = [Tenure(each) for each in dict.fromkeys([normalized(name), name.strip()])]  # 0.1.0 kept doubled spaces
-    name = checked_name(normalized(name))
+    """What would go, place by place. With no place given: the site in this folder, and default state folders."""
+    spellings = list(dict.fromkeys([checked_name(normalized(name)), name.strip()]))  # 0.1.0 kept doubled spaces.
+    stores = list({store.path: store for store in map(open_site, bundles)}.values())
     if not bundles and not states:
-        bundles, states = trained_in(Path()), default_states()
-    if not bundles and not states:
+        stores = records_in(Path.cwd())
+        states = default_states()
+    if not stores and not states:
         raise DoorsightError("No bundle was trained in this folder; name one with --bundle, or a door with --state.")
 
-    erasures, remedy = _at_sites(name, bundles, states, progress) if bundles else ([], "check the spelling.")
+    erasures = list(filter(None, (site_erasure(store, spellings[0], states, progress) for store in stores)))
     erasures = erasures or list(filter(None, (door_erasure(state, spellings) for state in states)))
     if not erasures:
-        raise DoorsightError(f"Nothing is kept about {name!r} in {', '.join(map(str, [*states, *bundles]))}; {remedy}")
+        places = ", ".join(map(str, [*states, *(store.folder for store in stores)]))
+        remedy = unknown_name(stores[0], name) if stores else "Check the spelling."
+        raise DoorsightError(f"Nothing is kept about {name!r} in {places}. {remedy}")
     return erasures
 
 
@@ -44,17 +47,44 @@ def forget(
     return "\n".join(erasure.preview() if dry_run else erasure.carry_out(progress) for erasure in erasures)
 
 
-def _at_sites(
-    name: str, bundles: Sequence[Path], states: Sequence[Path], progress: Progress | None
-) -> tuple[list[Erasure], str]:
-    """The erasures, and the remedy in case there are none."""
-    from doorsight.site.erase import site_erasure
-    from doorsight.site.folder import SiteFolder, suggestion
+def site_erasure(store: Store, name: str, states: Sequence[Path], progress: Progress | None) -> Erasure | None:
+    """What would go from the site, from its doors and from these state folders. None if it knows no such name."""
+    from doorsight.site.doors.doors import Doors
+    from doorsight.site.erasing.erase import Plan, person_to_erase
 
-    each = [SiteFolder(Path(os.path.abspath(bundle)), PATIENCE) for bundle in bundles]  # noqa: PTH100
-    sites = {(site.folder.resolve(), site.people.resolve()): site for site in each[::-1]}
-    erasures = [erasure for site in sites.values() if (erasure := site_erasure(site, name, states, progress))]
-    remedy = suggestion(name, [site.record for site in each], [])
-    if not erasures and any(name in identity.former_names for site in each for identity in site.record.identities):
-        raise DoorsightError(f"No one is called {name!r} any more; {remedy}")
-    return erasures, remedy
+    person = person_to_erase(store, name)
+    if person is None:
+        return None
+    states = [state.absolute() for state in states]
+    shown = Plan.of(store, person, states, progress)
+
+    def carry_out(progress: Progress | None) -> str:
+        doors = Doors(store)
+        can_sync = doors.have_addresses() and bool(store.value("SELECT 1 FROM bundles WHERE manifest IS NOT NULL"))
+        with store.locked():
+            if can_sync:  # What the doors have of them can be recognized only here, and only until the face is gone.
+                doors.sync(publish=False, finish_erasures=False)
+            plan = Plan.of(store, person, states, progress)
+            if plan.traces.ids != shown.traces.ids or not set(plan.photos) <= set(shown.photos):
+                raise Outdated(f"The photos of {name} have changed in the meantime; look again at what would go.")
+            kept = plan.carry_out(progress)
+        reports = doors.sync(publish=False).doors if can_sync else []
+        behind = [report.name for report in reports if report.state != "current"] if can_sync else doors.names()
+        return _verdict(person.name, store, kept, behind, has_doors=bool(doors.names()))
+
+    return Erasure(store.bundle, shown.steps(), carry_out)
+
+
+def _verdict(name: str, store: Store, kept: list[Path], behind: list[str], *, has_doors: bool) -> str:
+    """It says "Erased" only if nothing was found that is left."""
+    lines = []
+    if kept:
+        lines.append(f"Kept, though they may show or name them: {', '.join(map(str, kept))}")
+    if behind:
+        lines.append(
+            f"Not reached: {', '.join(behind)}. Until `doorsight sync` calls a door current, it holds them and may let them in."
+        )
+    verdict = f"The key and the own files of {name} are deleted. This is left:" if lines else f"Erased {name}."
+    if not has_doors:
+        lines.append(f"Wrote {store.bundle}. Copy it to each door, and run `doorsight forget --state` there.")
+    return "\n".join([verdict, *lines])

@@ -36,7 +36,9 @@ class Lesson:
     warnings: list[str]
 
 
-def learn_gallery(reading: FaceReading, findings: Findings, *, only: set[str] | None, closed_set: bool = False) -> Lesson:
+def learn_gallery(
+    reading: FaceReading, findings: Findings, *, only: set[str] | None, closed_set: bool = False
+) -> Lesson:
     """`findings` say which sightings there are. With `only`, no one but those people gets a key."""
     store = reading.store
     with store.reading():
@@ -156,7 +158,12 @@ def _read_strangers(reading: FaceReading, folder: Path) -> tuple[Floats, list[st
 
 
 def _findings(
-    before: Findings, learned: Learned, labels: list[str], faces: list[list[Candidate]], sightings: list[str], members: int
+    before: Findings,
+    learned: Learned,
+    labels: list[str],
+    faces: list[list[Candidate]],
+    sightings: list[str],
+    members: int,
 ) -> Findings:
     """The first `members` of the labels have a key."""
     diagnosis = learned.diagnosis

@@ -84,7 +84,9 @@ def list_members(reading: FaceReading, findings: Findings) -> list[Member]:
             shown += _unread(unread.pop(folded(person.name), []), folder, skipped)
         state = "erasing" if person.id in erased else _state(person, shown, has_key=person.id in keyholders)
         if shown or person.had_key or person.number or person.suspended or person.rules:
-            members.append(Member(person.name, person.id, state, sorted(shown, key=_rank), trained.get(person.id), person))
+            members.append(
+                Member(person.name, person.id, state, sorted(shown, key=_rank), trained.get(person.id), person)
+            )
     for name in listing:
         if shown := _unread(unread.get(folded(name), []), folder, skipped):
             members.append(Member(name, None, _state(Person("", name), shown, has_key=False), shown))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.text import did_you_mean
 from doorsight.site.access.facts import set_removed, set_rules, set_suspended
-from doorsight.site.access.rules import describe
+from doorsight.site.access.rules import describe as describe_rules
 from doorsight.site.access.table import take_up_table
 from doorsight.site.bundle import bundle_names, current_policy, issue
 from doorsight.site.changes import log_change
@@ -29,7 +29,7 @@ class Unlike(DoorsightError):
 
 
 def are_one_face(reading: FaceReading, first: Person, second: Person) -> bool:
-    _describe(reading)
+    describe(reading)
     known = KnownFaces(reading)
     faces = [known.faces.get(each.id) or _waiting_faces(known.photos.get(each.id, [])) for each in (first, second)]
     if not all(faces):
@@ -42,7 +42,7 @@ def merge(reading: FaceReading, old: Person, new: Person) -> ChangeResult:
     store = reading.store
     if old.number and new.number:
         raise DoorsightError(f"The roster has {old.name} and {new.name} under two numbers; merge them there first.")
-    _describe(reading)
+    describe(reading)
     with store.writing():
         entries = entries_with_photos(store, old)
         known = KnownFaces(reading)
@@ -62,7 +62,7 @@ def merge(reading: FaceReading, old: Person, new: Person) -> ChangeResult:
 def reinstate(reading: FaceReading, typed: str) -> ChangeResult:
     store = reading.store
     person = _removed_person(store, typed)
-    _describe(reading)
+    describe(reading)
     with store.writing():
         known = KnownFaces(reading)
         double = person_with_id(store, (known.doubles([person.id])[0] if person.id in known.faces else None) or "")
@@ -107,7 +107,7 @@ def _removed_person(store: Store, typed: str) -> Person:
     return removed[0]
 
 
-def _describe(reading: FaceReading) -> None:
+def describe(reading: FaceReading) -> None:
     """A site that was migrated has no features until its photos are read once."""
     if reading.store.value(NOT_DESCRIBED, reading.space):
         describe_known_photos(reading, read_folder(reading))
@@ -116,7 +116,7 @@ def _describe(reading: FaceReading) -> None:
 def _relearn_all(store: Store, reading: FaceReading, also: str | None = None) -> None:
     for bundle in bundle_names(store):
         with reading_faces(store, bundle, progress=reading.progress) as own:
-            _describe(own)
+            describe(own)
             relearn(own, also=also)
     issue(store)
 
@@ -146,7 +146,9 @@ def _join_facts(store: Store, old: Person, new: Person) -> list[str]:
     if rules != new.rules:
         set_rules(store, new, rules)
     if rules and set(old.rules) != set(new.rules):
-        lines.append(f"{new.name} now has the rows of both names, and no other access: {describe(rules)}. Check them.")
+        lines.append(
+            f"{new.name} now has the rows of both names, and no other access: {describe_rules(rules)}. Check them."
+        )
     if old.number:
         store.execute("UPDATE people SET number = NULL WHERE id = ?", old.id)
         statement = "UPDATE people SET number = ?, card = ?, paid_until = ?, lapsed = ? WHERE id = ?"

@@ -94,8 +94,12 @@ def unknown_name(store: Store, typed: str) -> DoorsightError:
     return DoorsightError(f"No one is called {typed!r}; {did_you_mean(typed, known)}")
 
 
+def new_id() -> str:
+    return secrets.token_hex(ID_BYTES)
+
+
 def add_person(store: Store, name: str, *, person_id: str | None = None, removed: bool = False) -> Person:
-    person = Person(person_id or secrets.token_hex(ID_BYTES), name, removed)
+    person = Person(person_id or new_id(), name, removed)
     statement = "INSERT INTO people (id, name, folded, removed) VALUES (?, ?, ?, ?)"
     store.execute(statement, person.id, name, folded(name), removed)
     return person

@@ -64,7 +64,9 @@ def write_recipe(store: Store, bundle: str, recipe: Recipe) -> None:
         plain["features"] = store.stored(Path(recipe.features))
     with store.writing():
         store.set_setting("people", plain.pop("people"))
-        statement = "INSERT INTO bundles (name, recipe) VALUES (?, ?) ON CONFLICT DO UPDATE SET recipe = excluded.recipe"
+        statement = (
+            "INSERT INTO bundles (name, recipe) VALUES (?, ?) ON CONFLICT DO UPDATE SET recipe = excluded.recipe"
+        )
         store.execute(statement, bundle, json.dumps(plain))
 
 

@@ -201,6 +201,7 @@ CREATE TABLE events (
     person_id TEXT,
     json TEXT,
     note TEXT,
+    certainty TEXT CHECK (certainty IN ('corrected', 'guessed')),  -- of `at`, unless it is as the event states
     UNIQUE (door, seq, time),
     CHECK ((json IS NULL) != (note IS NULL))
 );

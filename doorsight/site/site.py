@@ -1,7 +1,7 @@
 """`Site`: every change to a site, for the commands, the Python API and the page alike."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
@@ -9,90 +9,101 @@ from doorsight.edge.system.files import AnyPath
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import normalized
 from doorsight.edge.tools.forget import Erasure
-from doorsight.site.access.site import SiteAccess
-from doorsight.trainer.site import answering, members, names, photos
-from doorsight.site.erase import site_erasure
-from doorsight.site.folder import ChangeResult, SiteFolder, suggestion
+from doorsight.site import members, merging, names
+from doorsight.site.access.site_access import SiteAccess
+from doorsight.site.bundle import issue
+from doorsight.site.changes import Change, read_changes
+from doorsight.site.faces import answering, photos
+from doorsight.site.faces.reading import FaceReading, reading_faces
+from doorsight.site.findings import Findings, Training, read_findings
+from doorsight.site.forget import site_erasure
+from doorsight.site.lock import PATIENCE
 from doorsight.site.members import Member
-from doorsight.trainer.state.changes import Change, read_log
-from doorsight.trainer.state.lock import PATIENCE
-from doorsight.trainer.state.record import Record, Training
-from doorsight.trainer.state.settings import bundle_at
+from doorsight.site.opening import open_site
+from doorsight.site.people import unknown_name
+from doorsight.site.store import Store
 from doorsight.site.training import retrain
+from doorsight.site.undo import ChangeResult
 
 
 class Site:
     """A folder in which `train` has run, or one bundle in it. It may be used from several threads and programs.
 
-    A change waits up to `patience` seconds for another to finish. Photos and answers count from the next `train`.
-    A change of name, a removal and an erasure write a new bundle at once, and let no other newcomer in with it.
+    A person is given by name or by id. A change to photos waits up to `patience` seconds for a training to finish.
+    New photos and answers count from the next `train`. All else is in the bundle at once.
     """
 
-    def __init__(self, path: AnyPath = ".", *, patience: float = PATIENCE) -> None:
-        self.bundle = bundle_at(path)
-        self.folder = self.bundle.parent
-        self._site = SiteFolder(self.bundle, patience)
-        self.access = SiteAccess(self.bundle, patience=patience)
-        self.record  # noqa: B018 (a folder that is no site is refused at once)
+    def __init__(self, path: AnyPath | Store = ".", *, patience: float = PATIENCE) -> None:
+        self.store = path if isinstance(path, Store) else open_site(path, patience)
+        self.bundle = self.store.bundle
+        self.folder = self.store.folder
+        self.access = SiteAccess(self.store)
+        self._findings: tuple[object, Findings] | None = None
 
     def __repr__(self) -> str:
         return f"Site({str(self.bundle)!r})"
 
     @property
-    def record(self) -> Record:
+    def record(self) -> Findings:
         """What the last training was given, and what it learned."""
-        return self._site.record
+        with self.store.reading():
+            query = """SELECT (SELECT max(revision) FROM revisions), (SELECT max(time) FROM changes),
+                (SELECT count(*) FROM told_apart), length(findings), substr(findings, 1, 64) FROM bundles WHERE name = ?"""
+            stamp = list(map(tuple, self.store.rows(query, self.bundle.name)))
+            if self._findings is None or self._findings[0] != stamp:
+                self._findings = stamp, read_findings(self.store)
+            return self._findings[1]
 
     def locked(self) -> AbstractContextManager[None]:
-        """Keep other writers out, for a change that takes several steps."""
-        return self._site.locked()
+        """Keep other changes to photos and answers out, for one that takes several steps."""
+        return self.store.locked()
 
     def people(self) -> list[Member]:
-        return members.list_members(self._site)
+        with reading_faces(self.store) as reading:
+            return members.list_members(reading, self.record)
 
     def needs_training(self) -> bool:
-        return members.needs_training(self._site)
+        return members.inputs_mark(self.store) != self.record.inputs
 
     def changes(self) -> list[Change]:
-        """Who gained a key, lost one, was renamed or was erased, and when. The oldest first."""
-        return read_log(self.folder).changes
+        """Who gained a key, lost one, was suspended, renamed or erased, and when. The oldest first."""
+        return read_changes(self.store)
 
     def train(self, progress: Progress | None = None) -> Training:
         """Train as the last time."""
-        with self.locked():
-            return retrain(self.bundle, progress)
+        return retrain(self.store, progress)
 
     def add_photo(self, name: str, photo: bytes | AnyPath, suffix: str = ".jpg") -> ChangeResult:
         """If the outcome has a `doubt`, the photo gives no key until `pick`; its `undo` cancels."""
-        with self.locked():
-            return photos.add_photo(self._site, name, *_content(photo, suffix))
+        with self._changing_faces() as reading:
+            return photos.add_photo(reading, name, *_content(photo, suffix))
 
     def replace_photo(self, file: AnyPath, photo: bytes | AnyPath, suffix: str = ".jpg") -> ChangeResult:
         """As `add_photo`. `file` is deleted unless there is a doubt."""
-        with self.locked():
-            name, old = photos.owner_of(self._site, self.folder / file)
-            return photos.add_photo(self._site, name, *_content(photo, suffix), instead_of=old)
+        with self._changing_faces() as reading:
+            person, old = photos.owner_of(self.store, self.folder / file)
+            return photos.add_photo(reading, person.id, *_content(photo, suffix), instead_of=old)
 
     def delete_photo(self, file: AnyPath) -> ChangeResult:
-        with self.locked():
-            return photos.delete_photo(self._site, self.folder / file)
+        with self._changing_faces():
+            return photos.delete_photo(self.store, self.folder / file)
 
     def pick(self, file: AnyPath, face: int | str | None = None, *, replace: bool = False) -> ChangeResult:
         """Vouch that a face is the person under whose name the file lies. `replace` deletes their other photos.
 
         `face` counts from 1, or is an id from a `Doubt`. It is needed only if the file shows several.
         """
-        with self.locked():
-            return photos.pick(self._site, self.folder / file, face, replace=replace)
+        with self._changing_faces() as reading:
+            return photos.pick(reading, self.folder / file, face, replace=replace)
 
     def same_person(self, file: AnyPath) -> ChangeResult:
         """Vouch for a photo that is unlike the person's others, and for the one that its doubt shows it beside."""
-        with self.locked():
-            return photos.pick(self._site, self.folder / file, None, replace=False, both=True)
+        with self._changing_faces() as reading:
+            return photos.pick(reading, self.folder / file, None, replace=False, both=True)
 
     def answers_mark(self) -> str:
         """Take it with what you show, and pass it as `seen`: an answer then overrules none that came in between."""
-        return answering.answers_mark(self._site)
+        return answering.answers_mark(self.store)
 
     def answer(
         self,
@@ -102,44 +113,53 @@ class Site:
         *,
         ignore: Sequence[str] = (),
         seen: str | None = None,
+        sure: bool = False,
     ) -> ChangeResult:
-        """Sightings that are and are not `person`. With None, those in `no` are nobody who is enrolled.
+        """Sightings that are and are not `person`. With None, those in `no` are dismissed.
 
-        Nothing at all is learned from those in `ignore`.
+        Nothing at all is learned from those in `ignore`. A yes for a face that is plainly another is not kept, and
+        gives a `doubt`, unless you are `sure`.
         """
-        with self.locked():
-            return answering.answer(self._site, person, yes, no, ignore, seen)
+        with self._changing_faces() as reading:
+            return answering.answer(reading, self.record, person, yes, no, ignore, seen=seen, sure=sure)
 
-    def name_sightings(self, name: str, sightings: Sequence[str], *, seen: str | None = None) -> ChangeResult:
+    def name_sightings(
+        self, name: str, sightings: Sequence[str], *, seen: str | None = None, sure: bool = False
+    ) -> ChangeResult:
         """Say who these sightings are. For a new person, the first that will do becomes their photo."""
-        with self.locked():
-            return photos.name_sightings(self._site, name, sightings, seen)
+        with self._changing_faces() as reading:
+            return answering.name_sightings(reading, self.record, name, sightings, seen=seen, sure=sure)
 
     def rename(
         self, old: str, new: str, *, same_person: bool = False, progress: Progress | None = None
     ) -> ChangeResult:
         """If `new` exists, the two are merged. Unless their faces clearly match, that needs `same_person`."""
-        with self.locked():
-            return names.rename(self._site, old, new, same_person, progress)
+        return names.rename(self.store, old, new, same_person=same_person, progress=progress)
 
     def remove(self, name: str, progress: Progress | None = None) -> ChangeResult:
         """Take someone's key, and keep their photos and answers."""
-        with self.locked():
-            return names.remove(self._site, name, progress)
+        return names.remove(self.store, name)
 
     def reinstate(self, name: str, progress: Progress | None = None) -> ChangeResult:
-        with self.locked():
-            return names.reinstate(self._site, name, progress)
+        with self.locked(), reading_faces(self.store, progress=progress) as reading:
+            return merging.reinstate(reading, name)
 
     def erasure(self, name: str, *, states: Sequence[AnyPath] = (), progress: Progress | None = None) -> Erasure:
-        """What `forget` would do, here and in these doors' state folders. Nothing changes until it is carried out."""
-        if erasure := site_erasure(self._site, normalized(name), list(map(Path, states)), progress):
+        """What `forget` would do, here and in these doors' state folders. Nothing goes until it is carried out."""
+        if erasure := site_erasure(self.store, normalized(name), list(map(Path, states)), progress):
             return erasure
-        raise DoorsightError(f"Nothing is kept about {name!r} in {self.folder}; {suggestion(name, [self.record], [])}")
+        raise DoorsightError(f"Nothing is kept about {name!r} in {self.folder}. {unknown_name(self.store, name)}")
 
     def forget(self, name: str, *, states: Sequence[AnyPath] = (), progress: Progress | None = None) -> ChangeResult:
-        with self.locked():
-            return ChangeResult(self.erasure(name, states=states, progress=progress).carry_out(progress))
+        return ChangeResult(self.erasure(name, states=states, progress=progress).carry_out(progress))
+
+    @contextmanager
+    def _changing_faces(self) -> Iterator[FaceReading]:
+        """Whoever loses their last photo, or has their face replaced, loses their key at once."""
+        with self.locked(), reading_faces(self.store) as reading:
+            merging.describe(reading)
+            yield reading
+        issue(self.store)
 
 
 def _content(photo: bytes | AnyPath, suffix: str) -> tuple[bytes, str]:

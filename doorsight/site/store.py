@@ -18,6 +18,7 @@ FILE_NAME = "site.sqlite"
 LOCK_FILE = ".doorsight.lock"
 BUNDLE, PEOPLE, SIGHTINGS, KEYS = "door.bundle", "people", "sightings", "keys"
 SIGNING_KEY = f"{KEYS}/signing.key"
+EARLIER_FILES = "before-0.3"  # the folder of what the migration has put aside
 SCRATCH = ".doorsight-scratch-"  # the start of the folder in which a backup or a restore works
 BUSY_SECONDS = 60.0  # an erasure rewrites the whole file
 
@@ -162,7 +163,9 @@ class Store:
     def create(self) -> None:
         with closing(sqlite3.connect(private_file(self.path))) as database:
             schema = Path(__file__).with_name("schema.sql").read_text()
-            database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {schema} PRAGMA user_version = {VERSION}; COMMIT;")
+            database.executescript(
+                f"PRAGMA journal_mode = WAL; BEGIN; {schema} PRAGMA user_version = {VERSION}; COMMIT;"
+            )
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Database]:

@@ -161,7 +161,9 @@ def _train(store: Store | None, output: Path, job: _Job) -> Training:
         write_report(recipe.report.resolve(), record)
     warnings += table.warnings + lesson.warnings + _cautions(reading, findings)
     threshold = lesson.learned.classifier.threshold
-    return Training(output, threshold, left_out, record, changes, warnings, job.remembered, table.changes, table.proposals)
+    return Training(
+        output, threshold, left_out, record, changes, warnings, job.remembered, table.changes, table.proposals
+    )
 
 
 def _start_site(output: Path, recipe: Recipe) -> Store:

@@ -1,1 +1,1 @@
-"""The jobs behind `demo` and `evaluate`."""
+"""The demo, and measuring a bundle."""

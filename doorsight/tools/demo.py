@@ -18,8 +18,8 @@ from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError, ModelError
 from doorsight.edge.events import Box, Event, Status, describe
 from doorsight.edge.system.parallel import Progress
+from doorsight.site.findings import Training
 from doorsight.site.report.summary import headlines
-from doorsight.trainer.state.record import Training
 from doorsight.site.training import train
 
 ENROLLED, STRANGERS = 15, 9

@@ -12,9 +12,11 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress, work_through
 from doorsight.edge.text import printable
 from doorsight.edge.tools.identify import Face, Recognizer
-from doorsight.trainer.data.cache import file_digest
+from doorsight.site.findings import read_findings
 from doorsight.site.listing import list_people
-from doorsight.trainer.state.record import content_of, read_record
+from doorsight.site.opening import open_site
+from doorsight.trainer.data.cache import file_digest
+from doorsight.trainer.data.spot import content_of
 
 MOST_WORST = 10
 Z = 1.959964  # for 95%
@@ -153,19 +155,14 @@ def evaluate(
 
 
 def _trained_on(bundle: Path, files: list[Path]) -> list[Path]:
-    """Those that the bundle's record knows, by their content or, in a record of version 1, by their path."""
+    """Those that the bundle has learned from, by their content."""
     try:
-        record = read_record(bundle)
-    except DoorsightError:  # a bundle may be evaluated on its own
+        findings = read_findings(open_site(bundle))
+    except DoorsightError:  # A bundle may be evaluated on its own.
         return []
-    faces = [identity.faces for identity in record.identities] + [person.learned for person in record.people]
-    contents = {content_of(face) for some in faces for face in some}
-    photos = {photo.spot.file.resolve() for person in record.people for photo in person.photos}
-    return [
-        file
-        for file in files
-        if content_of(file_digest(file)) in contents or (not record.identities and file.resolve() in photos)
-    ]
+    contents = {photo.content for person in findings.people for photo in person.photos}
+    contents.update(content_of(sighting) for person in findings.people for sighting in person.learned)
+    return [file for file in files if content_of(file_digest(file)) in contents]
 
 
 def _files_in(folder: Path) -> dict[str, list[Path]]:

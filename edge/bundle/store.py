@@ -185,7 +185,7 @@ def _drafting(target: Path, write: WriteContent) -> Iterator[Path]:
     draft = target.with_name(f"{COPY_FILE}.part")  # one name, so that crashes leave no heap of them
     try:
         draft.unlink(missing_ok=True)
-        with private_file(draft).open("wb") as file:
+        with private_file(draft).open("w+b") as file:
             write(file)
             file.flush()
             os.fsync(file.fileno())

@@ -2,17 +2,15 @@
 
 import codecs
 import csv
+import json
 import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import IO
-
-import msgspec
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event
@@ -24,14 +22,6 @@ from doorsight.edge.text import as_cell, spellings
 PAGE = 500  # events read at a time
 COLUMNS = ("seq", "time", "door", "type", "person", "score", "liveness", "track", "bundle")
 BOX_COLUMNS = ("left", "top", "width", "height")
-
-
-class Tenure(msgspec.Struct, frozen=True):
-    """A name that a person has had. It has limits if someone else had it before, or has had it since."""
-
-    name: str
-    since: datetime | None = None
-    until: datetime | None = None
 
 
 def has_journal(state: Path) -> bool:
@@ -79,22 +69,17 @@ def back_up_journal(state: str | os.PathLike[str], file: str | os.PathLike[str])
             shutil.copyfileobj(copy, output)
 
 
-def count_person(state: Path, person: str | Sequence[Tenure], ids: Collection[str] = ()) -> int:
-    condition, values = _about(person, ids)
+def count_person(state: Path, names: Collection[str], ids: Collection[str] = ()) -> int:
+    condition, values = _about(names, ids)
     with _opened(_journal_in(state)) as db:
         return int(db.execute(f"SELECT count(*) FROM events WHERE {condition}", values).fetchone()[0])
 
 
-def people_in(state: Path) -> list[str]:
+def people_in(state: Path) -> list[tuple[str, str | None]]:
+    """Each name in the journal with each id that it has there, in the order in which they last came."""
+    query = f"SELECT person, {_field('person_id')} FROM events WHERE person IS NOT NULL GROUP BY 1, 2 ORDER BY max(seq)"
     with _opened(_journal_in(state)) as db:
-        return [name for (name,) in db.execute("SELECT DISTINCT person FROM events WHERE person IS NOT NULL")]
-
-
-def last_id_of(state: Path, person: str) -> str | None:
-    """The id of whoever last came under this name."""
-    query = f"SELECT {_field('person_id')} FROM events WHERE person IN (?, ?) ORDER BY seq DESC LIMIT 1"
-    with _opened(_journal_in(state)) as db:
-        return next((found for (found,) in db.execute(query, spellings(person))), None)
+        return [(name, person_id) for name, person_id in db.execute(query)]
 
 
 def damaged_copies(state: Path) -> list[Path]:
@@ -102,9 +87,9 @@ def damaged_copies(state: Path) -> list[Path]:
     return sorted(state.glob(DAMAGED_COPIES))
 
 
-def erase_person(state: Path, person: str | Sequence[Tenure], ids: Collection[str] = ()) -> int:
+def erase_person(state: Path, names: Collection[str], ids: Collection[str] = ()) -> int:
     """Erase a person's events, down to the bytes in the journal's files, and return how many there were."""
-    condition, values = _about(person, ids)
+    condition, values = _about(names, ids)
     with _opened(_journal_in(state)) as db:
         with db:
             erased = db.execute(f"DELETE FROM events WHERE {condition}", values).rowcount
@@ -116,17 +101,13 @@ def erase_person(state: Path, person: str | Sequence[Tenure], ids: Collection[st
     return erased
 
 
-def _about(person: str | Sequence[Tenure], ids: Collection[str]) -> tuple[str, list[str]]:
-    """In SQL. Where a name has passed from one person to another, the id decides, or without one the time."""
-    conditions, values = [f"{_field('person_id')} = ?" for _ in ids], list(ids)
-    for tenure in [Tenure(person)] if isinstance(person, str) else person:
-        limits = {sign: time for sign, time in ((">=", tenure.since), ("<=", tenure.until)) if time}
-        within = [
-            f"{_field('person_id')} IS NULL AND julianday({_field('time')}) {sign} julianday(?)" for sign in limits
-        ]
-        conditions.append(" AND ".join(["person IN (?, ?)", *within]))
-        values += [*spellings(tenure.name), *(time.isoformat() for time in limits.values())]
-    return " OR ".join(conditions), values
+def _about(names: Collection[str], ids: Collection[str]) -> tuple[str, list[str]]:
+    """In SQL. A name may have passed from one person to another, so it counts only where an event has no id."""
+    listed = "(SELECT value FROM json_each(?))"
+    person_id = _field("person_id")
+    condition = f"{person_id} IN {listed} OR ({person_id} IS NULL AND person IN {listed})"
+    stored_names = [spelling for name in names for spelling in spellings(name)]
+    return condition, [json.dumps(list(ids)), json.dumps(stored_names)]
 
 
 def _field(name: str) -> str:

@@ -1,50 +1,74 @@
-"""Erasing a person from a running door, once it decides by a bundle without them."""
+"""Erasing a person at a door: for its workstation, and for `forget` on the board alike."""
 
-import hashlib
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+import zipfile
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from datetime import datetime, timezone
 from pathlib import Path
 
-from doorsight.edge.bundle.format import Manifest, read_manifest, verify_bundle
+from doorsight.edge.bundle.format import pack_bundle, read_manifest, verify_bundle
 from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bundle.store import COPY_FILE
 from doorsight.edge.errors import BundleError, DoorsightError
-from doorsight.edge.journal.reader import Tenure, erase_person, people_in
-from doorsight.edge.remote.requests import Done, Erase, NameList
-from doorsight.edge.system.files import replacing
-from doorsight.edge.watch.collector import OUR_FOLDER, SIGHTINGS, STAMP, read_note
+from doorsight.edge.journal.reader import damaged_copies, erase_person, has_journal, people_in
+from doorsight.edge.remote.requests import Done, Erase, PeopleHeld
+from doorsight.edge.system.files import remove, replacing
+from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, SIGHTINGS, read_note
 
 
-def names_in(state: Path | None, bundles: Reloader) -> NameList:
-    """The workstation keeps only hashes of an erased person's names, and tries them on these."""
-    names = set(bundles.current.manifest.gallery.people)
-    if own := _own_manifest(bundles):
-        names.update(own.gallery.people)
+def people_held(state: Path | None, bundles: Reloader) -> PeopleHeld:
+    """A synced bundle supersedes the file with which the door was started, but leaves it there."""
+    people: set[tuple[str | None, str | None]] = set(people_in_bundle(bundles.path))
     if state:
-        names.update(people_in(state), filter(None, (person for _, person in named_approaches(state / SIGHTINGS))))
-    return NameList(sorted(names))
+        people.update(people_in(state))
+        people.update((name, None) for _, name in named_approaches(state / SIGHTINGS) if name)
+    return PeopleHeld(list(people))
 
 
 def erase(request: Erase, state: Path | None, bundles: Reloader) -> Done:
     """Asked again, it finds nothing more to do."""
     if not state:
         raise DoorsightError("This door has no state folder, so what it knows goes only when it is restarted.")
-    if _holds(bundles.current.manifest, request):
-        raise DoorsightError("The door's bundle still has the person who is to be erased: run `doorsight train`.")
-    erase_approaches(state / SIGHTINGS, request.names, request.contents)
-    erase_person(state, request.names, request.ids)
-    for leftover in state.glob(f"{COPY_FILE}.*"):
-        leftover.unlink(missing_ok=True)
-    if (own := _own_manifest(bundles)) and _holds(own, request):
+    if not set(request.ids).isdisjoint(bundles.current.manifest.gallery.people):
+        raise DoorsightError("The door's bundle still has the person who is to be erased: run `forget` again.")
+    in_own_file = people_in_bundle(bundles.path)
+    # An approach has only a name. If a namesake's go too, the door loses a few pictures and nothing else.
+    names = {name for name, person_id in [*people_in(state), *in_own_file] if name and person_id in request.ids}
+    names.update(request.names)
+    approaches = [
+        approach
+        for approach, name in named_approaches(state / SIGHTINGS)
+        if name in names or approach.name in request.approaches
+    ]
+    erase_from_state(state, names, request.ids, approaches)
+    if any(person_id in request.ids if person_id else name in names for name, person_id in in_own_file):
         _replace_own_file(bundles, state / COPY_FILE)
     return Done()
 
 
+def erase_from_state(state: Path, names: Collection[str], ids: Collection[str], approaches: list[Path]) -> None:
+    """The journal goes last, as a second try finds the rest by it."""
+    for approach in approaches:
+        with suppress(FileNotFoundError):  # It has expired meanwhile.
+            for crop in approach.glob("*.jpg"):  # The note goes last, for the same reason.
+                crop.unlink()
+            shutil.rmtree(approach)
+    for leftover in leftovers_in(state):
+        remove(leftover)
+    if has_journal(state):
+        erase_person(state, names, ids)
+
+
+def leftovers_in(state: Path) -> list[Path]:
+    """What a crash has left. One person can't be picked out of it, so erasing anyone removes it whole."""
+    collected = sorted((state / SIGHTINGS).glob("*"))
+    unfinished = [each for each in collected if OUR_FOLDER.fullmatch(each.name) and not (each / NOTE_NAME).exists()]
+    return [*state.glob(f"{COPY_FILE}.part*"), *damaged_copies(state), *unfinished]
+
+
 def named_approaches(folder: Path) -> Iterator[tuple[Path, str | None]]:
     """Each collected approach, and the name that the door gave it."""
-    for approach in folder.glob("[!.]*"):
+    for approach in folder.glob("*"):
         if OUR_FOLDER.fullmatch(approach.name) and approach.is_dir():
             person = None
             with suppress(DoorsightError):
@@ -52,43 +76,23 @@ def named_approaches(folder: Path) -> Iterator[tuple[Path, str | None]]:
             yield approach, person
 
 
-def erase_approaches(folder: Path, names: Sequence[Tenure], contents: Collection[str] = ()) -> None:
-    """Those that bear one of the names, and those with a picture whose SHA-256 begins with one of the `contents`."""
-    beginnings = tuple(filter(None, contents))
-    for approach, person in list(named_approaches(folder)):
-        with suppress(FileNotFoundError):  # it has expired meanwhile
-            digests = (hashlib.sha256(file.read_bytes()).hexdigest() for file in approach.glob("*.jpg") if beginnings)
-            is_named = any(name.name == person and _falls_in(approach, name) for name in names)
-            if is_named or any(digest.startswith(beginnings) for digest in digests):
-                for file in approach.glob("*.jpg"):  # before the note, by which a second try finds them
-                    file.unlink()
-                shutil.rmtree(approach)
-
-
-def _falls_in(approach: Path, tenure: Tenure) -> bool:
-    made = datetime.strptime(approach.name.partition("-")[0], STAMP).replace(tzinfo=timezone.utc)
-    return (tenure.since or made) <= made <= (tenure.until or made)
-
-
-def _holds(manifest: Manifest, request: Erase) -> bool:
-    if manifest.identities:
-        return not set(request.ids).isdisjoint(manifest.identities.values())
-    return any(each.name in manifest.gallery.people for each in request.names)
-
-
-def _own_manifest(bundles: Reloader) -> Manifest | None:
-    """Of the file with which the door was started. A synced bundle supersedes it, but leaves it there."""
-    with suppress(BundleError):
-        return read_manifest(bundles.path)[1]
-    return None
+def people_in_bundle(path: Path) -> list[tuple[str | None, str | None]]:
+    """The name and the id of each face in a bundle's gallery, as far as it has them."""
+    try:
+        manifest = read_manifest(path)[1]
+    except BundleError:
+        return []
+    labelled = zip(manifest.names, manifest.gallery.people, strict=True)
+    return [(name or None, None if label == name else label) for name, label in labelled]
 
 
 def _replace_own_file(bundles: Reloader, copy: Path) -> None:
     if verify_bundle(copy) != bundles.current.id:
         raise BundleError("The door's copy of its bundle is out of date: sync again.")
+    sealed = bundles.current.sealed
     try:
-        with copy.open("rb") as source, replacing(bundles.path.resolve()) as file:
-            shutil.copyfileobj(source, file)
+        with zipfile.ZipFile(copy) as source, replacing(bundles.path.resolve()) as file:
+            pack_bundle(file, sealed, ((name, source.read(name)) for name in sealed.manifest().files))
     except OSError as error:
         raise BundleError(
             f"{bundles.path} still holds the erased person, and the door can't replace it ({error.strerror}): "

@@ -5,10 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from doorsight.edge.bundle.format import MAX_GRAPH_OR_ARRAY_BYTES, Manifest, Revision
+from doorsight.edge.bundle.format import MAX_GRAPH_OR_ARRAY_BYTES, Revision
 from doorsight.edge.bus.protocol import Request
 from doorsight.edge.events import Box, LockState, Seq, Status
-from doorsight.edge.journal.reader import Tenure
 
 CHUNK_BYTES = 256 * 1024
 MAX_PARTS = 256
@@ -39,20 +38,17 @@ class DoorState(Struct, frozen=True):
     relay_rules: dict[str, tuple[str, ...]]  # by relay: those that admit fewer people than the door does
     sightings: str  # changes whenever the list of them does
     admits: list[str] | None = None  # the public keys that may connect; 0.2.0 does not say
+    format: int = 2  # the newest of bundles that it reads
 
 
 class ReadManifest(Request, tag="manifest"):
-    pass
-
-
-class Running(Struct):
-    bundle: BundleId
-    manifest: Manifest
+    """Its answer is the `Sealed` manifest by which the door decides."""
 
 
 class Prepare(Request, tag="prepare"):
-    """Names the parts of a bundle, which are the members of its zip."""
+    """Names the parts of a bundle, which are its graphs, its arrays and its policy file."""
 
+    policy: Digest
     sizes: Annotated[dict[Digest, Size], Meta(max_length=MAX_PARTS)]
 
 
@@ -69,24 +65,24 @@ class Put(Request, tag="put"):
 
 
 class Install(Request, tag="install"):
-    members: Annotated[dict[str, Digest], Meta(max_length=MAX_PARTS)]
+    policy: Digest  # It lists the other parts.
     replaces: BundleId  # so that a bundle which arrived in the meantime is not overruled unseen
 
 
-class ListNames(Request, tag="names"):
+class ListPeople(Request, tag="people"):
     pass
 
 
-class NameList(Struct):
-    """Every name in the door's journal, sightings and bundles."""
+class PeopleHeld(Struct):
+    """Everyone in the door's journal, sightings and bundles: a name, an id, or both."""
 
-    names: list[str]
+    people: list[tuple[str | None, str | None]]
 
 
 class Erase(Request, tag="erase"):
-    names: list[Tenure]
     ids: list[str]
-    contents: list[str]  # how the SHA-256 of each of their pictures begins
+    names: list[str]  # for what has no id
+    approaches: list[SightingName]  # in which the workstation has recognized them
 
 
 class ListSightings(Request, tag="sightings"):

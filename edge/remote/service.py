@@ -9,12 +9,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from doorsight.edge.bundle.format import VERSION
 from doorsight.edge.bus.server import Handler
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.loop import FrameLoop
 from doorsight.edge.remote import requests, sightings
-from doorsight.edge.remote.erasing import erase, names_in
+from doorsight.edge.remote.erasing import erase, people_held
 from doorsight.edge.remote.opening import Opener
 from doorsight.edge.remote.transfer import Receiver
 from doorsight.edge.remote.viewing import Viewer
@@ -40,11 +41,11 @@ def serving_workstation(loop: FrameLoop, settings: Settings) -> Iterator[None]:
     loop.publisher.serve(
         {
             requests.Describe: lambda *_: _describe(loop, collected),
-            requests.ReadManifest: later(lambda _: requests.Running((now := bundles.current).id, now.manifest)),
+            requests.ReadManifest: lambda *_: bundles.current.sealed,
             requests.Prepare: later(receiver.prepare),
             requests.Put: later(receiver.put),
             requests.Install: later(receiver.install),
-            requests.ListNames: later(lambda _: names_in(state, bundles)),
+            requests.ListPeople: later(lambda _: people_held(state, bundles)),
             requests.Erase: later(lambda request: erase(request, state, bundles)),
             requests.ListSightings: later(lambda request: sightings.list_sightings(collected, request.after)),
             requests.ReadSighting: later(lambda request: sightings.read_sighting(collected, request.name)),
@@ -75,4 +76,5 @@ def _describe(loop: FrameLoop, collected: Path | None) -> requests.DoorState:
         loop.publisher.relays.rules(),
         sightings.change_mark(collected),
         loop.publisher.admits,
+        VERSION,
     )

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from doorsight.edge.bundle.format import MAX_BYTES, read_manifest
+from doorsight.edge.bundle.format import MAX_BYTES, Sealed, pack_bundle, read_manifest, read_sealed
 from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bundle.store import COPY_FILE, NO_SIGNATURE
 from doorsight.edge.errors import BundleError, DoorsightError
@@ -39,7 +39,10 @@ class Receiver:
             digest: size if digest in reusable else self._received(digest) for digest, size in request.sizes.items()
         }
         whole = sum(request.sizes.values())
-        if whole > MAX_BYTES or shutil.disk_usage(self._state).free < 2 * whole - sum(held.values()) + RESERVE_BYTES:
+        needed = whole - sum(held.values())
+        if request.sizes.keys() - reusable.keys() != {request.policy}:  # The bundle has to be put together anew.
+            needed += whole + RESERVE_BYTES
+        if whole > MAX_BYTES or shutil.disk_usage(self._state).free < needed:
             raise BundleError(f"The disk of {self._state} has no room for a bundle of {whole >> 20} MB: make some.")
         return Held(held)
 
@@ -55,10 +58,18 @@ class Receiver:
     def install(self, request: Install) -> Done:
         """Returns once the door decides by the new bundle, and would after a restart."""
         reusable = self._reusable()
+        digests = [request.policy]
         try:
-            self._bundles.offer(partial(self._assemble, request.members, reusable), replaces=request.replaces).result()
+            sealed = read_sealed(self._part(request.policy))
+            files = read_manifest(self._part(request.policy))[1].files
+            digests += files.values()
+            if files == self._kept_files() and not self._damaged:
+                offer = self._bundles.offer(sealed.packed(), replaces=request.replaces, is_policy=True)
+            else:
+                offer = self._bundles.offer(partial(self._assemble, sealed, reusable), replaces=request.replaces)
+            offer.result()
         except DoorsightError as error:
-            if damaged := [digest for digest in request.members.values() if not self._is_whole(digest, reusable)]:
+            if damaged := [digest for digest in digests if not self._is_whole(digest, reusable)]:
                 self._damaged.update(damaged)
                 for digest in damaged:
                     self._part(digest).unlink(missing_ok=True)
@@ -87,11 +98,11 @@ class Receiver:
 
     def _reusable(self) -> dict[str, str]:
         """The members of the door's copy, by their digest."""
-        copy = self._state / COPY_FILE
+        return {digest: name for name, digest in self._kept_files().items() if digest not in self._damaged}
+
+    def _kept_files(self) -> dict[str, str]:
         with suppress(DoorsightError):
-            return {
-                digest: name for name, digest in read_manifest(copy)[1].files.items() if digest not in self._damaged
-            }
+            return read_manifest(self._state / COPY_FILE)[1].files
         return {}
 
     @contextmanager
@@ -103,9 +114,11 @@ class Receiver:
             with self._part(digest).open("rb") as part:
                 yield part
 
-    def _assemble(self, members: Mapping[str, str], reusable: Mapping[str, str], file: IO[bytes]) -> None:
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, digest in members.items():
+    def _assemble(self, sealed: Sealed, reusable: Mapping[str, str], file: IO[bytes]) -> None:
+        """Part by part, as a board has little memory to spare."""
+        pack_bundle(file, sealed, ())
+        with zipfile.ZipFile(file, "a") as archive:
+            for name, digest in sealed.manifest().files.items():
                 with self._opened(digest, reusable) as source, archive.open(name, "w") as member:
                     shutil.copyfileobj(source, member)
 

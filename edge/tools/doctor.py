@@ -16,7 +16,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from doorsight.edge.access import Access
+from doorsight.edge.access import Policy
 from doorsight.edge.bus.keys import load_keys, shared_keys_warning
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
@@ -139,7 +139,7 @@ class Doctor:
         store = BundleStore(self.settings.state_folder, self.settings.trusted_key)
         store.refuse_older(path, Accepted.of(bundle.id, bundle.manifest, path))
         provider = _probe(MODEL_PROBE, str(path.absolute()))
-        found = f"{bundle.id}, {len(bundle.classifier.people)} enrolled, runs on {provider}"
+        found = f"{bundle.id}, {len(bundle.manifest.people)} enrolled, runs on {provider}"
         if not bundle.models.liveness:
             raise Advice(f"{found}, but can't check liveness, so the relay won't open: train it with liveness.")
         if missing := missing_liveness(bundle.models.graphs):
@@ -216,7 +216,7 @@ class Doctor:
             if self._status and self._status.relays:
                 return f"{', '.join(self._status.relays)} reports from elsewhere: check its rules with doctor there"
             raise Advice("No relay is set up, so no lock opens: set pin or command under [relay].")
-        people = self._bundle[1].gallery.people if self._bundle else None
+        people = self._bundle[1].people if self._bundle else None
         for status in chain.check_relay(relay, people):
             self._fail_for(status.problems)
             if status.liveness_note:
@@ -262,8 +262,8 @@ class Doctor:
         return None
 
     @property
-    def _access(self) -> Access | None:
-        return self._bundle[1].access if self._bundle else None
+    def _access(self) -> Policy | None:
+        return self._bundle[1].policy if self._bundle else None
 
     def _bundle_in_force(self) -> Path | None:
         """The file that was named, unless the door has since been handed a later bundle in its place."""

@@ -1,6 +1,5 @@
 """Erasing a person from a door's state folder. Finding what will go comes first, and changes nothing."""
 
-import shutil
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,15 +7,16 @@ from pathlib import Path
 
 import msgspec
 
-from doorsight.edge.bundle.store import COPY_FILE, copies_with
+from doorsight.edge.bundle.store import COPY_FILE
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.journal.reader import Tenure, count_person, damaged_copies, erase_person, has_journal, last_id_of
+from doorsight.edge.journal.reader import count_person, has_journal, people_in
 from doorsight.edge.media.scan import media_under
+from doorsight.edge.remote.erasing import erase_from_state, leftovers_in, named_approaches, people_in_bundle
 from doorsight.edge.settings import state_home
 from doorsight.edge.system.files import write_private
 from doorsight.edge.system.parallel import Progress
-from doorsight.edge.text import printable
-from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, SIGHTINGS, read_note
+from doorsight.edge.text import folded, printable
+from doorsight.edge.watch.collector import NOTE_NAME, SIGHTINGS, read_note
 
 
 @dataclass(frozen=True)
@@ -39,58 +39,60 @@ def default_states() -> list[Path]:
     return [folder for folder in sorted(state_home().glob("*")) if has_journal(folder)]
 
 
-def door_erasure(
-    state: Path, names: Sequence[Tenure], ids: Collection[str] = (), *, approaches: bool = True
-) -> Erasure | None:
-    """None if the door has nothing on the person with these names and ids.
+def door_erasure(state: Path, names: Sequence[str], ids: Collection[str] | None = None) -> Erasure | None:
+    """None if the door has nothing on the person with these names.
 
-    Without `approaches`, the caller sees to the collected ones: a workstation also knows the operator's answers.
+    A workstation gives their `ids`, and sees to the collected approaches itself, as it knows the operator's answers.
     """
-    journal, collected = has_journal(state), state / SIGHTINGS
-    copies = sorted({copy for each in names if not each.until for copy in copies_with(state, each.name)})
-    if not (journal or copies or collected.is_dir()):
+    copy = state / COPY_FILE
+    if not (has_journal(state) or copy.exists() or (state / SIGHTINGS).is_dir()):
         raise DoorsightError(f"{state} is not a door's state folder; name the one that `doorsight run` has as --state.")
-    folders = sorted(collected.iterdir()) if collected.is_dir() else []
-    notes = {folder: read_note(folder).person for folder in folders if (folder / NOTE_NAME).is_file()}
-    unfinished = [folder for folder in folders if folder not in notes and OUR_FOLDER.fullmatch(folder.name)]
-    theirs = _approaches_of({each.name for each in names}, notes, state) if approaches else []
-    if journal and not ids and (last_id := last_id_of(state, names[0].name)):
-        ids = [last_id]  # which leads to their events under earlier names
-    events, damaged = count_person(state, names, ids) if journal else 0, damaged_copies(state)
+    in_bundle = people_in_bundle(copy)
+    in_journal = people_in(state) if has_journal(state) else []
+    approaches = []
+    if ids is None:
+        latest_ids = dict([*in_journal, *in_bundle])
+        ids = [person_id for name, person_id in latest_ids.items() if person_id and _is_among(name, names)]
+        names = [*names, *(name for name, person_id in in_journal if person_id in ids)]
+        approaches = _approaches_of(names, state)
+    is_in_bundle = any(person_id in ids if person_id else _is_among(name, names) for name, person_id in in_bundle)
+    events = count_person(state, names, ids) if has_journal(state) else 0
 
     def carry_out(_: Progress | None) -> str:
-        for folder in theirs + unfinished:
-            remove(folder)
-        if journal:
-            erase_person(state, names, ids)
-        for copy in copies:  # last, as a second run knows the face by it
-            remove(copy)
+        erase_from_state(state, names, ids, approaches)
+        if not is_in_bundle:
+            return f"Erased {names[0]} from {state}."
         return (
-            f"Erased {names[0].name} from {state}. The door lets them in until it has a bundle without them: "
-            "run `doorsight forget` on the workstation too, and copy the new bundle over."
+            f"The visits of {names[0]} are erased from {state}, but {copy} still holds their face, and may let them in. "
+            "Run `doorsight forget` on the workstation too, and then sync, or copy the new bundle over."
         )
 
     steps: dict[str, list[Path]] = {f"Erase their events from the journal ({events})": []} if events else {}
     for phrase, paths in (
-        ("Delete their collected approaches", theirs),
-        ("Delete half-written approaches, as they may be theirs", unfinished),
-        ("Delete damaged journals, as they may hold their events", damaged),
-        ("Delete the door's copy of a bundle that holds them", copies),
+        ("Delete their collected approaches", approaches),
+        ("Delete half-written files and damaged journals, as they may hold them", leftovers_in(state)),
+        ("Keep the bundle, without which the door would not start", [copy] if is_in_bundle else []),
     ):
-        steps |= {f"{phrase} ({len(paths)})": paths} if paths else {}
+        if paths:
+            steps[f"{phrase} ({len(paths)})"] = paths
     return Erasure(state, steps, carry_out) if steps else None
 
 
-def _approaches_of(names: set[str], notes: dict[Path, str | None], state: Path) -> list[Path]:
+def _is_among(name: str | None, names: Sequence[str]) -> bool:
+    return name is not None and folded(name) in map(folded, names)
+
+
+def _approaches_of(names: Sequence[str], state: Path) -> list[Path]:
     """Those that the door gave one of these names, and those in which its bundle knows the face now."""
-    theirs = {folder for folder, person in notes.items() if person in names}
-    if any(state / COPY_FILE in copies_with(state, name) for name in names) and notes.keys() - theirs:
+    notes = dict(named_approaches(state / SIGHTINGS))
+    theirs = {folder for folder, person in notes.items() if _is_among(person, names)}
+    crops = [crop for folder in notes.keys() - theirs for crop in media_under(folder)]
+    if crops and any(_is_among(name, names) for name, _ in people_in_bundle(state / COPY_FILE)):
         from doorsight.edge.tools.identify import Recognizer
 
-        with suppress(DoorsightError):  # a damaged copy knows no one
-            crops = [crop for folder in notes.keys() - theirs for crop in media_under(folder)]
+        with suppress(DoorsightError):  # A damaged copy knows no one.
             for result in Recognizer(state / COPY_FILE).identify_all(crops):
-                if result.faces and result.faces[0].person in names:
+                if result.faces and _is_among(result.faces[0].person, names):
                     theirs.add(Path(result.file).parent)
     return sorted(theirs)
 
@@ -98,14 +100,6 @@ def _approaches_of(names: set[str], notes: dict[Path, str | None], state: Path) 
 def without_name(approach: Path) -> None:
     """Take the name that a door gave it off an approach that is someone else's."""
     write_private(approach / NOTE_NAME, msgspec.json.encode(msgspec.structs.replace(read_note(approach), person=None)))
-
-
-def remove(path: Path) -> None:
-    """Delete a file, a folder or a link, if it is still there."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def _link_note(path: Path) -> str:

@@ -36,7 +36,9 @@ def read_rows(store: Store, sheet: Sheet) -> dict[str, TableRow]:
 def keep_rows(store: Store, rows: dict[str, TableRow]) -> None:
     if rows == _understood(store):
         return
-    values = [(digest, row.person, row.suspends, row.rule and encode_rules((row.rule,))) for digest, row in rows.items()]
+    values = [
+        (digest, row.person, row.suspends, row.rule and encode_rules((row.rule,))) for digest, row in rows.items()
+    ]
     with store.writing():
         store.execute("DELETE FROM table_rows")
         store.execute_many("INSERT INTO table_rows VALUES (?, ?, ?, ?)", values)

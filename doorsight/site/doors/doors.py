@@ -4,29 +4,29 @@ import logging
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from doorsight.edge.bus.connection import parse_address
-from doorsight.edge.bus.keys import WORKSTATION_FILE, Keys, load_keys
+from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import AnyPath, stamp_of
 from doorsight.edge.text import folded
-from doorsight.site.access.reissue import reissue
-from doorsight.site.access.site import SiteAccess
+from doorsight.site.access.table import Approval, TableOutcome, take_up_table
+from doorsight.site.bundle import current_policy, issue
+from doorsight.site.door_list import door_names, workstation_key
 from doorsight.site.doors.by_hand import LiveView, Opening, open_by_hand
 from doorsight.site.doors.link import Link
-from doorsight.site.doors.memory import VERSION, Address, DoorMemory
-from doorsight.site.doors.reports import DoorReport, SyncResult, listed
+from doorsight.site.doors.reports import DoorReport, SyncResult, listed, waiting_for_a_yes
 from doorsight.site.doors.retention import expire_sightings
 from doorsight.site.doors.syncing import NO_ADDRESS, DoorSync, Shared
-from doorsight.site.history.store import HistoryStore
-from doorsight.trainer.state.lock import out_of_turn
-from doorsight.trainer.state.record import last_record
-from doorsight.trainer.state.settings import bundle_at
+from doorsight.site.findings import photo_files
+from doorsight.site.lock import Busy
+from doorsight.site.opening import open_site
+from doorsight.site.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -44,62 +44,70 @@ GLANCE_EVERY = 0.1  # at the bundle
 
 
 class Doors:
-    """The doors that a site's keys name. It may be used from several threads, and beside other programs.
+    """A site's doors. It may be used from several threads, and beside other programs.
 
     `timeout` is how many seconds a door may take to accept a connection.
     """
 
-    def __init__(self, path: AnyPath = ".", *, keys: AnyPath | None = None, timeout: float = TIMEOUT) -> None:
-        self.bundle = bundle_at(path)
-        self.folder = self.bundle.parent
-        self._key_file = Path(keys) if keys else self.folder / "keys" / WORKSTATION_FILE
+    def __init__(self, path: AnyPath | Store = ".", *, keys: AnyPath | None = None, timeout: float = TIMEOUT) -> None:
+        self.store = path if isinstance(path, Store) else open_site(path)
+        self.bundle = self.store.bundle
+        self.folder = self.store.folder
         self._timeout = timeout
+        if keys:
+            load_keys(Path(keys), "workstation")
+            self.store.set_setting("workstation_key", self.store.stored(Path(keys)))
 
     def __repr__(self) -> str:
         return f"Doors({str(self.bundle)!r})"
 
     def names(self) -> list[str]:
-        return sorted(self._keys().peers) if self._key_file.exists() else []
+        return door_names(self.store)
+
+    def have_addresses(self) -> bool:
+        """False at a site whose bundle is copied by hand."""
+        return any(map(self._endpoint, self.names()))
 
     def set_address(self, name: str, endpoint: str) -> None:
         self._remember([f"{self._find(name)}={endpoint.strip()}"])
 
     def known(self) -> list[DoorReport]:
         """Each door as it was last seen, and what is pending there. No door is asked."""
-        shared = Shared(self.bundle)
-        return [DoorSync(name, shared).report() for name in self.names()]
+        names = self.names()
+        with self.store.reading():
+            shared = Shared(self.store, fetch=False)
+            return [DoorSync(name, shared).report() for name in names]
 
     def sync(
         self,
         addresses: str | Iterable[str] = (),
         *,
         accept: Collection[str] = (),
+        yes: Approval = False,
         fetch: bool = True,
         publish: bool | None = None,
+        finish_erasures: bool = True,
         on_report: OnReport | None = None,
     ) -> SyncResult:
         """Bring every door up to date at once. A door's fault is in its report, and is not raised.
 
         `addresses` are written NAME=ENDPOINT, and are remembered. `accept` holds the `bundle` of each unconfirmed
-        report that may be overruled. `publish` first signs any edit to access.csv, and by default goes with `fetch`.
-        `on_report` is called as each door is done.
+        report that may be overruled. `publish` first takes up any edit to access.csv, and by default goes with
+        `fetch`; `yes` holds the `proposals` that may be applied. `on_report` is called as each door is done.
         """
         self._remember(addresses)
-        changes, problem = self._publish() if (fetch if publish is None else publish) else ("", None)
-        changes = "\n".join(filter(None, [changes, self._untrained() if fetch else ""]))
-        self._outnumber(accept)
-        reports = []
-        with self._sharing(fetch, accept) as shared, ThreadPoolExecutor(len(names := self._all()), "sync") as threads:
-            try:
-                for done in as_completed([threads.submit(self._sync_one, name, shared) for name in names]):
-                    reports.append(done.result())
-                    if on_report:
-                        on_report(reports[-1])
-            finally:
-                shared.stop.set()
+        names = self._all()
+        table, problem = self._publish(yes) if (fetch if publish is None else publish) else (TableOutcome(), None)
+        lines = table.changes + table.warnings + (self._untrained() if fetch else [])
+        self._overrule(accept)
+        issue(self.store)
+        reports = self._sync_all(names, fetch, on_report)
+        if finish_erasures and (erased := self._finish_erasures()):
+            lines += erased
+            reports = self._sync_all(names, fetch, on_report)
         if fetch:
             self._expire(reports)
-        return SyncResult(sorted(reports, key=lambda report: report.name), problem, changes)
+        return SyncResult(reports, problem, "\n".join(lines), table.proposals)
 
     def watch(
         self,
@@ -109,16 +117,18 @@ class Doors:
         *,
         told: Iterable[DoorReport] = (),
     ) -> None:
-        """Keep every door up to date until `stop` is set.
+        """Keep every door up to date until `stop` is set. It confirms nothing.
 
         `on_report` gets what is news since `told`, and `on_access` what became of each edit to access.csv.
         """
-        stop, telling, record = stop or threading.Event(), threading.Lock(), last_record(self.bundle)
-        stamps: object = None
-        published, said, expire_at = stamps, "", time.monotonic() + FIRST_EXPIRY
-        threads: dict[str, threading.Thread] = {}
-
+        stop = stop or threading.Event()
+        telling = threading.Lock()
         standings = {report.name: report.standing for report in told}
+        threads: dict[str, threading.Thread] = {}
+        stamps: object = None
+        published: object = None
+        said = ""
+        expire_at = time.monotonic() + FIRST_EXPIRY
 
         def tell(report: DoorReport) -> None:
             with telling:
@@ -126,29 +136,33 @@ class Doors:
                     on_report(report)
                 standings[report.name] = report.standing
 
-        with self._sharing(fetch=True) as shared:
-            try:
-                while not stop.is_set():
-                    before, stamps = stamps, record and self._access_stamps(record.recipe.people)
-                    if published != stamps == before:  # a file that is half saved would lack some of its limits
-                        changes, problem = self._publish()
-                        published = None if problem else stamps
-                        if (text := problem or changes) and text != said and on_access:
-                            with telling:
-                                on_access(text)
-                        said = text
-                    for name in self.names():
-                        if name not in threads or not threads[name].is_alive():
-                            threads[name] = threading.Thread(target=self._watch_one, args=(name, shared, tell))
-                            threads[name].start()
-                    if time.monotonic() >= expire_at:
-                        expire_at = time.monotonic() + EXPIRE_EVERY
-                        self._expire(self.known())
-                    stop.wait(WATCH_EVERY)
-            finally:
-                shared.stop.set()
-                for thread in threads.values():
-                    thread.join()
+        self._all()
+        issue(self.store)
+        shared = Shared(self.store, fetch=True)
+        try:
+            while not stop.is_set():
+                before = stamps
+                stamps = self._access_stamps()
+                if published != stamps == before:  # A file that is half saved would lack some of its limits.
+                    published = stamps
+                    text = self._publish_unattended()
+                    if text and text != said and on_access:
+                        with telling:
+                            on_access(text)
+                    said = text
+                for name in self.names():
+                    if name not in threads or not threads[name].is_alive():
+                        threads[name] = threading.Thread(target=self._watch_one, args=(name, shared, tell))
+                        threads[name].start()
+                self._finish_erasures()
+                if time.monotonic() >= expire_at:
+                    expire_at = time.monotonic() + EXPIRE_EVERY
+                    self._expire(self.known())
+                stop.wait(WATCH_EVERY)
+        finally:
+            shared.stop.set()
+            for thread in threads.values():
+                thread.join()
 
     def open(self, name: str) -> Opening:
         """Let someone in by hand. Raises a DoorsightError unless the lock opened, or a bridge took the request."""
@@ -158,13 +172,9 @@ class Doors:
     def live_view(self, name: str) -> LiveView:
         return LiveView(self._link_to(name))
 
-    def _keys(self) -> Keys:
-        if not self._key_file.exists():
-            raise DoorsightError(f"{self._key_file} is missing: run `doorsight keys` in the site's folder.")
-        return load_keys(self._key_file, "workstation")
-
     def _all(self) -> list[str]:
-        if not (names := sorted(self._keys().peers)):
+        names = self.names()
+        if not names:
             raise DoorsightError("This site has no door: add one with `doorsight keys --door NAME`.")
         _allow_open_files(FILES_PER_DOOR * len(names))
         return names
@@ -188,79 +198,101 @@ class Doors:
                 raise DoorsightError(f"Say which door is at {endpoint} by writing NAME={endpoint}.")
             found[self._find(door) if door else self._all()[0]] = endpoint
         for name, endpoint in found.items():
-            DoorMemory(self.folder, name).write(Address(VERSION, str(endpoint)))
+            self.store.execute("UPDATE doors SET endpoint = ? WHERE name = ?", str(endpoint), name)
 
     def _endpoint(self, name: str) -> Endpoint | None:
-        address = DoorMemory(self.folder, name).read(Address)
-        return Endpoint.parse(address.endpoint) if address else None
+        address = self.store.value("SELECT endpoint FROM doors WHERE name = ? AND NOT revoked", name)
+        return Endpoint.parse(address) if address else None
+
+    def _link(self, name: str, endpoint: Endpoint, stop: threading.Event | None = None) -> Link:
+        return Link(name, endpoint, workstation_key(self.store), self._timeout, stop)
 
     def _link_to(self, typed: str) -> Link:
-        if not (endpoint := self._endpoint(name := self._find(typed))):
+        name = self._find(typed)
+        endpoint = self._endpoint(name)
+        if not endpoint:
             raise DoorsightError(f"{name} has no address. {NO_ADDRESS.format(name)}")
-        return Link(name, endpoint, self._key_file, self._timeout)
+        return self._link(name, endpoint)
 
-    def _publish(self) -> tuple[str, str | None]:
-        """What has changed, or why nothing could. A mistake in access.csv keeps back no ban that is in the bundle."""
+    def _publish(self, yes: Approval) -> tuple[TableOutcome, str | None]:
+        """What has changed, or why nothing could. A mistake in access.csv keeps back no ban that is in the record."""
         try:
-            return SiteAccess(self.bundle, patience=WATCH_EVERY).publish().text, None
+            return take_up_table(self.store, yes=yes), None
         except (DoorsightError, OSError) as error:
-            return "", f"The changes to access.csv have not gone out. {error}"
+            return TableOutcome(), f"The changes to access.csv have not gone out. {error}"
+
+    def _publish_unattended(self) -> str:
+        table, problem = self._publish(yes=False)
+        issue(self.store)
+        waiting = [*table.proposals, waiting_for_a_yes(table.proposals)] if table.proposals else []
+        return problem or "\n".join(table.changes + table.warnings + waiting)
+
+    def _finish_erasures(self) -> list[str]:
+        """Those that were cut off, and those of which a door has told a site that was restored from a backup."""
+        if not self.store.value("SELECT 1 FROM people JOIN erased USING (id)"):
+            return []
+        from doorsight.site.erasing.erase import finish_erasures  # It loads the libraries of training.
+
+        try:
+            return finish_erasures(self.store)
+        except Busy:
+            return []
+        except DoorsightError as error:
+            log.warning("An erasure is unfinished. %s", error)
+            return []
 
     def _expire(self, reports: list[DoorReport]) -> None:
         """By the earlier of this computer's clock and the doors', so that one wrong clock deletes nothing."""
         if told := [door.last_seen.timestamp() + (door.clock_offset or 0) for door in reports if door.last_seen]:
             try:
-                expire_sightings(self.folder, min(time.time(), max(told)))
+                expire_sightings(self.store, min(time.time(), max(told)))
             except (DoorsightError, OSError) as error:
                 log.info("Old sightings are left for the next sync to delete. %s", error)
 
-    def _untrained(self) -> str:
+    def _untrained(self) -> list[str]:
         """Someone who has deleted a person's photos may think that a sync shuts them out."""
-        people = record.people if (record := last_record(self.bundle)) else []
-        gone = [person.name for person in people if not any(photo.spot.file.exists() for photo in person.photos)]
+        keyholders = current_policy(self.store).keyholders
+        present = {person_id for (person_id, _), file in photo_files(self.store).items() if file.exists()}
+        gone = sorted(keyholder.name for person_id, keyholder in keyholders.items() if person_id not in present)
         return (
-            f"The photos of {listed(gone)} are gone, but they keep their key until `doorsight train`." if gone else ""
+            [f"The photos of {listed(gone)} are gone, but they keep their key until `doorsight train`."] if gone else []
         )
 
-    def _access_stamps(self, people: Path) -> object:
-        return stamp_of(self.bundle), [stamp_of(file) for file in sorted(people.glob("*.[cC][sS][vV]"))]
+    def _access_stamps(self) -> object:
+        tables = sorted(self.store.people_folder.glob("*.[cC][sS][vV]"))
+        return stamp_of(self.bundle), list(map(stamp_of, tables))
 
-    def _outnumber(self, accept: Collection[str]) -> None:
-        """A door takes only a higher revision than its own."""
-        if not accept:
-            return
-        ours = Shared(self.bundle).outgoing().manifest.revision
-        highest = max((door.revision or 0 for door in self.known() if door.bundle in accept), default=-1)
-        if highest > ours + MAX_LEAP:
-            raise DoorsightError(
-                f"No site reaches revision {highest}, so its keys are in other hands: replace them all."
-            )
-        if highest >= ours:
-            with out_of_turn(self.folder):
-                reissue(self.bundle, lambda manifest: manifest, revision=highest + 1)
+    def _overrule(self, accept: Collection[str]) -> None:
+        """From now on the site takes these bundles for its own past."""
+        for door in self.known() if accept else ():
+            if door.bundle in accept and door.revision is not None:
+                highest = self.store.value("SELECT max(revision) FROM revisions")
+                if door.revision > highest + MAX_LEAP:
+                    raise DoorsightError(
+                        f"No site reaches revision {door.revision}, so its keys are in other hands: replace them all."
+                    )
+                self.store.execute("INSERT OR IGNORE INTO revisions VALUES (?, ?)", door.bundle, door.revision)
 
-    @contextmanager
-    def _sharing(self, fetch: bool, accept: Collection[str] = ()) -> Iterator[Shared]:
-        self._all()
-        stores: list[HistoryStore] = []
-        opening = threading.Lock()
-        with ExitStack() as stack:
-
-            def history() -> HistoryStore:
-                """Opened on use, so that no trouble with it keeps a bundle from a door."""
-                with opening:
-                    if not stores:
-                        stores.append(stack.enter_context(HistoryStore(self.folder)))
-                    return stores[0]
-
-            yield Shared(self.bundle, accept, history=history if fetch else None, keys=self._key_file.parent)
+    def _sync_all(self, names: list[str], fetch: bool, on_report: OnReport | None) -> list[DoorReport]:
+        shared = Shared(self.store, fetch=fetch)
+        reports = []
+        with ThreadPoolExecutor(len(names), "sync") as threads:
+            try:
+                for done in as_completed([threads.submit(self._sync_one, name, shared) for name in names]):
+                    reports.append(done.result())
+                    if on_report:
+                        on_report(reports[-1])
+            finally:
+                shared.stop.set()
+        return sorted(reports, key=lambda report: report.name)
 
     def _sync_one(self, name: str, shared: Shared) -> DoorReport:
         door = DoorSync(name, shared)
         try:
-            if not (endpoint := self._endpoint(name)):
+            endpoint = self._endpoint(name)
+            if not endpoint:
                 return door.report()
-            with Link(name, endpoint, self._key_file, self._timeout, shared.stop) as link:
+            with self._link(name, endpoint, shared.stop) as link:
                 return door.run(link)
         except Exception as error:
             return _failed(name, error)
@@ -271,12 +303,13 @@ class Doors:
         try:
             while not shared.stop.is_set():
                 try:
-                    if name not in self.names():
+                    if self.store.value("SELECT revoked FROM doors WHERE name = ?", name):
                         return
-                    if (endpoint := self._endpoint(name)) and (not link or link.endpoint != endpoint):
+                    endpoint = self._endpoint(name)
+                    if endpoint and (not link or link.endpoint != endpoint):
                         if link:
                             link.close()
-                        link = Link(name, endpoint, self._key_file, self._timeout, shared.stop)
+                        link = self._link(name, endpoint, shared.stop)
                     outgoing = shared.outgoing()
                     report = door.run(link) if link else door.report()
                 except Exception as error:
@@ -294,8 +327,9 @@ class Doors:
 
 
 def sync(addresses: str | Iterable[str] = (), site: AnyPath = ".", *, yes: bool = False) -> SyncResult:
-    """As the command. `yes` overrules a door whose revision this site has never seen."""
-    result = (doors := Doors(site)).sync(addresses)
+    """As the command. `yes` allows what access.csv proposes, and overrules a door whose revision is not known here."""
+    doors = Doors(site)
+    result = doors.sync(addresses, yes=yes)
     return doors.sync(accept=result.unconfirmed) if yes and result.unconfirmed else result
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from doorsight.edge.bus.protocol import Outcomes, Replay, Reply, Request
+from doorsight.edge.bus.register import file_stem
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.images import JPEG_START
 from doorsight.edge.remote.requests import (
@@ -21,92 +22,98 @@ from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import decode_versioned
 from doorsight.edge.watch import collector
 from doorsight.site.doors.link import Link
-from doorsight.site.doors.memory import VERSION, DoorMemory, Fetched
 from doorsight.site.doors.retention import FETCHED
-from doorsight.site.history.store import Cursor, DoorFacts, HistoryStore
-from doorsight.trainer.state.settings import SIGHTINGS
+from doorsight.site.history.store import Cursor, DoorFacts, append, read_cursor
+from doorsight.site.store import SIGHTINGS, Store
 
 MAX_PAGES = 4000  # of events in one sync: two million
 MAX_SIGHTINGS = 500_000
 RESERVE_BYTES = 256 << 20  # of the disk, so that no door can leave a site unable to sign a ban
 CROP = re.compile(r"[1-9]\.jpg")
-DRAFT = "incoming"
 
 
 class Fetcher:
-    """For one door, while its lock is held. `should_pause` lets a newer bundle go first."""
+    """For one door. `should_pause` lets a newer bundle go first."""
 
-    def __init__(self, link: Link, memory: DoorMemory, should_pause: Callable[[], bool]) -> None:
-        self.events = self.sightings = 0
-        self._link, self._memory, self._should_pause = link, memory, should_pause
+    def __init__(self, link: Link, store: Store, should_pause: Callable[[], bool]) -> None:
+        self.events = 0
+        self.sightings = 0
+        self._link = link
+        self._store = store
+        self._should_pause = should_pause
 
-    def fetch_events(self, store: HistoryStore, facts: DoorFacts) -> None:
-        self._fetch_pages(store, facts, lambda cursor: Replay(cursor.position.seq))
-        self._fetch_pages(store, facts, lambda cursor: Outcomes(cursor.outcome))
+    def fetch_events(self, facts: DoorFacts) -> None:
+        self._fetch_pages(facts, lambda cursor: Replay(cursor.position.seq))
+        self._fetch_pages(facts, lambda cursor: Outcomes(cursor.outcome))
 
-    def fetch_sightings(self, mark: str) -> None:
-        """`mark` is the door's, and changes with its list of sightings."""
-        draft, known = self._memory.folder / DRAFT, self._memory.read(Fetched) or Fetched(VERSION)
-        shutil.rmtree(draft, ignore_errors=True)
-        if mark == known.mark:
-            return
-        listed = self._list()
-        done, spoiled = set(known.names & listed), []
+    def fetch_sightings(self) -> bool:
+        """Returns whether none is left to fetch. One that was fetched is never fetched again."""
+        store = self._store
+        door = self._link.door
+        listed = self.list_sightings()
+        fetched = set(store.column("SELECT approach FROM fetched WHERE door = ?", door))
+        expired = [(door, name) for name in fetched - listed]
+        if expired:
+            store.execute_many("DELETE FROM fetched WHERE (door, approach) = (?, ?) AND NOT erased", expired)
+        done, spoiled = [], []
         try:
-            for name in sorted(listed - done):
+            for name in sorted(listed - fetched):
                 if self._should_pause():
                     break
-                if not self._fetch_sighting(name, draft):
+                if not self._fetch_sighting(name):
                     spoiled.append(name)
-                done.add(name)
+                done.append((door, name))
         finally:
-            self._memory.write(Fetched(VERSION, mark if done == listed else "", frozenset(done)))
+            if done:
+                store.execute_many("INSERT OR IGNORE INTO fetched (door, approach) VALUES (?, ?)", done)
         if spoiled:
             raise DoorsightError(f"Left out {len(spoiled)} damaged sightings, such as {spoiled[0]}: check its disk.")
+        return len(done) == len(listed - fetched)
 
-    def _fetch_pages(self, store: HistoryStore, facts: DoorFacts, request: Callable[[Cursor], Request]) -> None:
+    def list_sightings(self) -> set[str]:
+        names: set[str] = set()
+        for _ in range(MAX_SIGHTINGS // SIGHTINGS_PAGE):
+            page = self._link.ask(ListSightings(max(names, default="")), SightingList).names
+            names.update(page)
+            if len(page) < SIGHTINGS_PAGE:
+                return names
+        raise DoorsightError(f"The door has over {MAX_SIGHTINGS:,} sightings: lower max_megabytes under [collect].")
+
+    def _fetch_pages(self, facts: DoorFacts, request: Callable[[Cursor], Request]) -> None:
         door = self._link.door
-        cursor = store.cursor(door)
+        cursor = read_cursor(self._store, door)
         for _ in range(MAX_PAGES):
-            before, reply = cursor, self._link.ask(request(cursor), Reply)
+            before = cursor
+            reply = self._link.ask(request(cursor), Reply)
             self._check_room(reply.events or reply.outcomes)
-            cursor = store.append(door, cursor, reply, facts)
+            cursor = append(self._store, door, cursor, reply, facts)
             self.events += sum(before.position.seq < event.seq <= cursor.position.seq for event in reply.events)
             if cursor == before or self._should_pause():
                 return
         raise DoorsightError("The door has more events than one sync fetches: sync again.")
 
-    def _list(self) -> set[str]:
-        names: set[str] = set()
-        for _ in range(MAX_SIGHTINGS // SIGHTINGS_PAGE):
-            names.update(page := self._link.ask(ListSightings(max(names, default="")), SightingList).names)
-            if len(page) < SIGHTINGS_PAGE:
-                return names
-        raise DoorsightError(f"The door has over {MAX_SIGHTINGS:,} sightings: lower max_megabytes under [collect].")
-
-    def _fetch_sighting(self, name: str, draft: Path) -> bool:
+    def _fetch_sighting(self, name: str) -> bool:
         """It appears whole or not at all. False if it is not what a door collects."""
-        target = sightings_of(self._memory) / name
-        if target.exists() or not (files := self._link.ask(ReadSighting(name), Sighting).files):
+        folder = self._store.folder / SIGHTINGS / file_stem(self._link.door)
+        if (folder / name).exists():
+            return True
+        files = self._link.ask(ReadSighting(name), Sighting).files
+        if not files:
             return True
         if not _is_approach(name, files):
             return False
         self._check_room(files)
-        private_folder(draft)
+        private_folder(folder.parent)
+        draft = private_folder(private_folder(folder) / f".{name}")
         for file, data in (files | {FETCHED: b""}).items():
             write_private(draft / file, data)
-        private_folder(target.parent.parent)
-        draft.rename(private_folder(target.parent) / name)
+        draft.rename(folder / name)
         self.sightings += 1
         return True
 
     def _check_room(self, incoming: object) -> None:
-        if incoming and shutil.disk_usage(self._memory.site).free < RESERVE_BYTES:
-            raise DoorsightError(f"The disk of {self._memory.site} is nearly full, so nothing is fetched: make room.")
-
-
-def sightings_of(memory: DoorMemory) -> Path:
-    return memory.site / SIGHTINGS / memory.stem
+        if incoming and shutil.disk_usage(self._store.folder).free < RESERVE_BYTES:
+            raise DoorsightError(f"The disk of {self._store.folder} is nearly full, so nothing is fetched: make room.")
 
 
 def _is_approach(folder: str, files: dict[str, bytes]) -> bool:

@@ -39,7 +39,7 @@ class Unreachable(DoorsightError):
 
 
 class NeedsUpdate(DoorsightError):
-    """The door runs a release that has no sync."""
+    """The door runs a release that can't take this site's bundle."""
 
 
 class Refused(DoorsightError):
@@ -94,7 +94,10 @@ class Link:
     def _connect(self) -> "_Watched":
         keys, live = load_keys(self._key_file, "workstation"), _resolved(self.endpoint)
         if self.door not in keys.peers:
-            raise DoorsightError(f"{self._key_file} no longer lists this door.")
+            raise DoorsightError(
+                f"{self._key_file} does not list this door, and may be an older copy: put the latest keys back, "
+                f"or give the door new ones with `{UPDATE_STEP}`."
+            )
         try:
             status = self._status(live, keys)
         except _Rejected:

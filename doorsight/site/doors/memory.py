@@ -1,33 +1,22 @@
-"""What a site remembers of each door, in `doors/`. It holds no one's name, so an erasure need not touch it."""
+"""What a site remembers of each door. It holds no one's name, so an erasure need not touch it."""
 
-from collections.abc import Mapping
 from datetime import datetime
-from pathlib import Path
-from typing import Literal, TypeVar
+from functools import lru_cache
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
-from doorsight.edge.bundle.format import Manifest
-from doorsight.edge.bus.register import file_stem
+from doorsight.edge.access import Policy
+from doorsight.edge.bundle.format import sha256
 from doorsight.edge.events import LockState
-from doorsight.edge.system.files import private_folder, write_private
-from doorsight.edge.system.versioned import Versioned, read_versioned
 from doorsight.site.history.names import Names
-from doorsight.trainer.state.changes import read_log
-from doorsight.trainer.state.settings import DOORS
-
-VERSION = 1
-ERASED = "Someone who was erased"
+from doorsight.site.store import Store
 
 State = Literal["current", "behind", "unreachable", "needs update", "unconfirmed", "no address"]
 
 
-class Address(Versioned, frozen=True):
-    endpoint: str
-
-
-class LastSeen(Versioned, frozen=True):
+class LastSeen(msgspec.Struct, frozen=True):
     """What the door said when it last answered, and how the latest attempt went."""
 
     state: State = "behind"
@@ -43,78 +32,48 @@ class LastSeen(Versioned, frozen=True):
     notes: tuple[str, ...] = ()
     lock: LockState = "none"
     admits_revoked_key: bool = False
+    offered: str | None = None  # a bundle that it may have taken since, without our hearing of it
+    erasures: int = 0  # how many the site had, when the door was last found to hold nothing of them
 
 
-class Bundles(Versioned, frozen=True):
-    """The one that the door runs, and one that it may have taken since. People's ids stand in for their names."""
-
-    manifests: dict[str, Manifest]
-
-
-class Fetched(Versioned, frozen=True):
-    """The door's sightings that are not to be fetched again, even if they are deleted here."""
-
-    mark: str = ""
-    names: frozenset[str] = frozenset()
+def read_last_seen(store: Store, door: str) -> LastSeen:
+    text = store.value("SELECT last_seen FROM doors WHERE name = ?", door)
+    return msgspec.json.decode(text, type=LastSeen) if text else LastSeen()
 
 
-Document = TypeVar("Document", bound=Versioned)
+def write_last_seen(store: Store, door: str, seen: LastSeen) -> None:
+    store.execute("UPDATE doors SET last_seen = ? WHERE name = ?", msgspec.json.encode(seen).decode(), door)
 
 
-class DoorMemory:
-    """A file for each kind of fact, so that programs which run at once don't undo each other's writes."""
-
-    def __init__(self, site: Path, door: str) -> None:
-        self.site, self.stem = site, file_stem(door)
-        self.folder = site / DOORS / self.stem
-
-    def read(self, kind: type[Document]) -> Document | None:
-        path = self._path(kind)
-        return read_versioned(path, kind, VERSION, "delete it, and sync again") if path.exists() else None
-
-    def write(self, document: Versioned) -> None:
-        self.make_folder()
-        write_private(self._path(type(document)), msgspec.json.encode(document))
-
-    def make_folder(self) -> Path:
-        private_folder(self.folder.parent)
-        return private_folder(self.folder)
-
-    def keep_manifests(self, manifests: Mapping[str, Manifest]) -> None:
-        self.write(
-            Bundles(
-                VERSION, {key: _renamed(each, each.identities or self._ids(each)) for key, each in manifests.items()}
-            )
-        )
-
-    def manifests(self, current: Manifest) -> dict[str, Manifest]:
-        """With today's names."""
-        if not (kept := self.read(Bundles)):
-            return {}
-        log = read_log(self.site)
-        names = {each: f"{ERASED} ({each[:4]})" for erasure in log.erasures for each in erasure.ids}
-        names |= {change.person_id: change.person for change in log.changes if change.person_id and change.person}
-        if not all(manifest.identities for manifest in kept.manifests.values()):
-            names |= Names.of(self.site).today
-        names |= {person_id: name for name, person_id in current.identities.items()}
-        return {key: _renamed(manifest, names) for key, manifest in kept.manifests.items()}
-
-    def _ids(self, manifest: Manifest) -> dict[str, str]:
-        """For a bundle of release 0.1.0, which has none."""
-        log, names, people = read_log(self.site), Names.of(self.site), manifest.gallery.people
-        erased = {tenure.name: erasure.ids[0] for erasure in log.erasures for tenure in erasure.tenures(people, ())}
-        return log.ids | {name: found for name in people if (found := names.id_of(name, manifest.created))} | erased
-
-    def _path(self, kind: type[Versioned]) -> Path:
-        names = {Address: "address", LastSeen: "last-seen", Bundles: "bundles", Fetched: "fetched"}
-        return self.folder / f"{names[kind]}.json"
+def read_policy(store: Store, bundle: str | None) -> Policy | None:
+    text = store.value("SELECT policy FROM policies WHERE bundle = ?", bundle)
+    return _decoded(text) if text else None
 
 
-def _renamed(manifest: Manifest, names: Mapping[str, str]) -> Manifest:
-    access = manifest.access
-    return replace(
-        manifest,
-        gallery=replace(manifest.gallery, people=[names.get(old, old) for old in manifest.gallery.people]),
-        identities={names.get(old, old): person_id for old, person_id in manifest.identities.items()},
-        access=access and replace(access, people={names.get(old, old): own for old, own in access.people.items()}),
-    )
+def keep_policy(store: Store, bundle: str, policy: Policy) -> None:
+    """Keep what a door runs, to tell later who can still enter there."""
+    if store.value("SELECT 1 FROM policies WHERE bundle = ?", bundle):
+        return
+    names = Names(store)
+    keyholders = {}
+    for label, keyholder in policy.keyholders.items():
+        if label == keyholder.name:  # A bundle of release 0.1.0 has no ids.
+            label = names.id_of(label) or sha256(label.encode())[:16]
+        keyholders[label] = replace(keyholder, name="")
+    text = msgspec.json.encode(replace(policy, keyholders=keyholders)).decode()
+    store.execute("INSERT OR IGNORE INTO policies VALUES (?, ?)", bundle, text)
+
+
+def drop_unused_policies(store: Store, wanted: str) -> None:
+    with store.writing():
+        used = {wanted}
+        for door in store.column("SELECT name FROM doors"):
+            seen = read_last_seen(store, door)
+            used.update(filter(None, [seen.bundle, seen.offered]))
+        unused = set(store.column("SELECT bundle FROM policies")) - used
+        store.execute_many("DELETE FROM policies WHERE bundle = ?", [(bundle,) for bundle in unused])
+
+
+@lru_cache(maxsize=8)  # Most doors run the same bundle.
+def _decoded(text: str) -> Policy:
+    return msgspec.json.decode(text, type=Policy)

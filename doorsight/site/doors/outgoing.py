@@ -1,96 +1,62 @@
-"""The site's bundle, as the doors are to get it."""
+"""The site's bundle, as the doors are to get it. It comes from the record, whatever has become of the file."""
 
 import threading
-import zipfile
 from functools import cached_property
-from pathlib import Path
 
-import msgspec
-
-from doorsight.edge.bundle.format import MANIFEST, Manifest, bundle_id, read_manifest, sha256
+from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import BundleError
-from doorsight.edge.remote.requests import CHUNK_BYTES, Done, Held, Install, Prepare, Put, Running
+from doorsight.edge.remote.requests import CHUNK_BYTES, Done, Held, Install, Prepare, Put
 from doorsight.edge.system.files import stamp_of
-from doorsight.export.revisions import ancestors
-from doorsight.site.access.compare import suspended
-from doorsight.site.access.site import SiteAccess
+from doorsight.site.bundle import issued, read_part
 from doorsight.site.doors.link import LONG_PATIENCE, Link
-from doorsight.trainer.state.record import last_record
-from doorsight.trainer.state.settings import SIGNING_KEY
-
-
-class Replaced(BundleError):
-    """The file has changed since it was looked at."""
+from doorsight.site.store import Store
 
 
 class Outgoing:
     """One revision, shared by the threads that send it. A part is read only if some door lacks it."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._stamp = path, stamp_of(path)
-        read_manifest(path)  # explains a file that is missing or damaged
-        with zipfile.ZipFile(path) as archive:
-            text = archive.read(MANIFEST)
-            self.id, self.manifest = bundle_id(text), msgspec.json.decode(text, type=Manifest)
-            listed = self.manifest.files
-            self._digests = {name: listed.get(name) or sha256(archive.read(name)) for name in archive.namelist()}
-            self._sizes = {digest: archive.getinfo(name).file_size for name, digest in self._digests.items()}
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._stamp = stamp_of(store.bundle)
+        with store.reading():
+            sealed = issued(store)
+            if sealed is None:
+                raise BundleError("This site has no bundle yet: run `doorsight train`.")
+            self._sealed = sealed
+            self.id = sealed.id
+            self.manifest = sealed.manifest()
+            stored_sizes = dict(map(tuple, store.rows("SELECT digest, length(data) FROM parts")))
+        self._sizes: dict[str, int] = {digest: stored_sizes[digest] for digest in self.manifest.files.values()}
         self._parts: dict[str, bytes] = {}
-        self._lifts: dict[str, bool] = {}
         self._reading = threading.Lock()
 
     @property
     def is_replaced(self) -> bool:
-        return stamp_of(self._path) != self._stamp
-
-    def follows(self, other: str) -> bool:
-        """Whether this bundle was made from the one with that id, so that it undoes nothing unknowingly."""
-        with self._reading:
-            return other in self._ancestors
-
-    def lifts_unasked(self, running: Running) -> bool:
-        """Whether a door would lose a suspension that no one has resumed. Most doors run the same bundle."""
-        with self._reading:
-            if running.bundle not in self._lifts:
-                is_freed = _suspended_ids(running.manifest) - _suspended_ids(self.manifest)
-                self._lifts[running.bundle] = bool(is_freed and SiteAccess(self._path).unlifted(running.manifest))
-            return self._lifts[running.bundle]
+        """Each revision is written to the file, which is quicker to look at than the record."""
+        return stamp_of(self._store.bundle) != self._stamp
 
     def send(self, link: Link, replaces: str) -> int:
         """Returns, with the bytes that had to be sent, once the door has taken it."""
-        held, sent = link.ask(Prepare(self._sizes), Held).sizes, 0
-        for digest, size in self._sizes.items():
+        policy = self._policy_digest
+        sizes = self._sizes | {policy: len(self._part(policy))}
+        held = link.ask(Prepare(policy, sizes), Held).sizes
+        sent = 0
+        for digest, size in sizes.items():
             for offset in range(held.get(digest, 0), size, CHUNK_BYTES):
-                link.ask(Put(digest, offset, chunk := self._part(digest)[offset : offset + CHUNK_BYTES]), Done)
+                chunk = self._part(digest)[offset : offset + CHUNK_BYTES]
+                link.ask(Put(digest, offset, chunk), Done)
                 sent += len(chunk)
-        link.ask(Install(self._digests, replaces), Done, LONG_PATIENCE)
+        link.ask(Install(policy, replaces), Done, LONG_PATIENCE)
         return sent
 
     @cached_property
-    def _ancestors(self) -> set[str]:
-        if (key := self._path.parent / SIGNING_KEY).exists() and (found := ancestors(self.id, None, key)):
-            return found
-        record = last_record(self._path)
-        return ancestors(self.id, self.manifest.parent, record.recipe.sign if record else None)
+    def _policy_digest(self) -> str:
+        packed = self._sealed.packed()
+        self._parts[sha256(packed)] = packed
+        return sha256(packed)
 
     def _part(self, digest: str) -> bytes:
         with self._reading:
             if digest not in self._parts:
-                self._parts[digest] = self._read(digest)
+                self._parts[digest] = read_part(self._store, digest)
             return self._parts[digest]
-
-    def _read(self, digest: str) -> bytes:
-        name = next(name for name, found in self._digests.items() if found == digest)
-        try:
-            with zipfile.ZipFile(self._path) as archive:
-                if sha256(data := archive.read(name)) == digest:
-                    return data
-        except (KeyError, zipfile.BadZipFile):
-            pass
-        if self.is_replaced:
-            raise Replaced(f"{self._path} was replaced while it was sent: sync again.")
-        raise BundleError(f"{self._path} is damaged: run `doorsight train`.")
-
-
-def _suspended_ids(manifest: Manifest) -> set[str]:
-    return {manifest.identities.get(name, name) for name in suspended(manifest)}

@@ -1,15 +1,14 @@
 """How each door stands, and what follows from that for the people who use it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from doorsight.edge.bundle.format import Manifest
+from doorsight.edge.access import Policy
 from doorsight.edge.events import LockState
 from doorsight.edge.text import printable
-from doorsight.site.access.compare import access_changes, newcomers, suspended
-from doorsight.site.doors.memory import ERASED, State
-from doorsight.trainer.state.changes import ChangeLog, PendingErasure
+from doorsight.site.access.compare import access_changes
+from doorsight.site.doors.memory import State
 
 NAMES_SHOWN = 8
 
@@ -79,11 +78,14 @@ class SyncResult:
     doors: list[DoorReport]
     problem: str | None = None  # with the site itself
     changes: str = ""  # to access.csv, that went into the bundle first
+    proposals: list[str] = field(
+        default_factory=list
+    )  # edits of access.csv that would widen access, and wait for a yes
 
     @property
     def ok(self) -> bool:
         """Whether every door says that it runs the site's bundle, and nothing is left to deliver or fetch."""
-        return not self.problem and all(door.ok for door in self.doors)
+        return not self.problem and not self.proposals and all(door.ok for door in self.doors)
 
     @property
     def faults(self) -> str:
@@ -103,37 +105,48 @@ class SyncResult:
         behind = [door for door in self.doors if not door.ok]
         unfinished = [f"Not done at {listed([door.name for door in behind])}."] if behind else []
         admitted = [f"{sentence}." for door in behind for sentence in door.admitted]
-        return printable(" ".join([*filter(None, [self.problem]), *unfinished, *admitted[:NAMES_SHOWN]]))
+        waiting = waiting_for_a_yes(self.proposals) if self.proposals else None
+        return printable(" ".join([*filter(None, [self.problem, waiting]), *unfinished, *admitted[:NAMES_SHOWN]]))
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, [self.changes, *map(str, self.doors), self.problem]))
+        return "\n".join(filter(None, [self.changes, *map(str, self.doors), *self.proposals, self.problem]))
 
 
-def consequences(door: str, running: Iterable[Manifest], wanted: Manifest) -> tuple[list[str], list[str]]:
-    """Who still gets in, and who does not yet, at a door that runs one of these bundles and not the wanted one."""
-    changes = [access_changes(manifest, wanted, door) for manifest in running]
-    shut_out = dict.fromkeys(name for each in changes for name in each.shut_out)
-    limited = dict.fromkeys(name for each in changes for name in each.lose if name not in shut_out)
-    waiting = dict.fromkeys(name for each in changes for name in each.gain if name not in limited)
-    sentences = [f"{name} can still enter at {door}" for name in shut_out]
-    sentences += [f"{listed(list(limited))} can still enter at {door} at the earlier times"] if limited else []
-    return sentences, [f"The new access of {listed(list(waiting))} does not count at {door} yet"] if waiting else []
+def waiting_for_a_yes(proposals: Sequence[str]) -> str:
+    edits = "An edit of access.csv" if len(proposals) == 1 else f"{len(proposals)} edits of access.csv"
+    return f"{edits} would widen access, and did not go out: mend the table, or allow it with --yes."
 
 
-def possible_consequences(door: str, wanted: Manifest, log: ChangeLog, erasures: list[PendingErasure]) -> list[str]:
-    """For a door that has never said what it runs."""
-    removed = (log.ids.keys() - set(wanted.gallery.people)) | ({ERASED} if erasures else set())
-    return [f"{name} may still enter at {door}" for name in sorted({*suspended(wanted), *removed})]
+def consequences(
+    door: str, running: Iterable[Policy], wanted: Policy, name_of: Callable[[str], str]
+) -> tuple[list[str], list[str]]:
+    """Who still gets in, and who does not yet, at a door that has one of these policies and not the wanted one."""
+    changes = [access_changes(policy, wanted, door) for policy in running]
+    shut_out = {person for change in changes for person in change.shut_out}
+    limited = {person for change in changes for person in change.lose} - shut_out
+    waiting = {person for change in changes for person in change.gain} - limited
+    admitted = [f"{name} can still enter at {door}" for name in sorted(map(name_of, shut_out))]
+    if limited:
+        admitted.append(f"{listed(sorted(map(name_of, limited)))} can still enter at {door} at the earlier times")
+    if not waiting:
+        return admitted, []
+    return admitted, [f"The new access of {listed(sorted(map(name_of, waiting)))} does not count at {door} yet"]
 
 
-def gains(door: str, running: Manifest, wanted: Manifest) -> list[str]:
+def gains(door: str, running: Policy, wanted: Policy, name_of: Callable[[str], str]) -> list[str]:
+    """What it would mean to overrule a door."""
     changes = access_changes(running, wanted, door)
-    sentences = [f"{name} would gain access at {door}" for name in changes.gain] or [
-        f"No one would gain access at {door}"
-    ]
-    if unknown := newcomers(running, wanted):
-        sentences.append(f"It does not know {listed(unknown)}: if someone was erased since, `forget` them here too")
-    return sentences + ([f"{listed(changes.lose)} would lose access there"] if changes.lose else [])
+    sentences = [f"{name} would gain access at {door}" for name in sorted(map(name_of, changes.gain))]
+    for person_id, keyholder in wanted.keyholders.items():
+        before = running.keyholders.get(person_id)
+        if before and before.faces and before.faces != keyholder.faces and person_id not in changes.gain:
+            sentences.append(
+                f"{keyholder.name} would be known by other photos at {door}, so another face may gain access"
+            )
+    sentences = sentences or [f"No one would gain access at {door}"]
+    if changes.lose:
+        sentences.append(f"{listed(sorted(map(name_of, changes.lose)))} would lose access there")
+    return sentences
 
 
 def listed(names: Sequence[str]) -> str:

@@ -55,8 +55,14 @@ def take_up_answers(reading: FaceReading, findings: Findings) -> list[str]:
                 continue
             for verdict, listed in _verdicts(answer, person):
                 sightings = [each for each in listed if each in findings.sightings and each not in settled]
-                if person and verdict == "yes" and (doubt := doubt_about_yes(reading, findings, person, sightings, known)):
-                    warnings.append(f"A yes in {FILE_NAME} waits, for {doubt.file}. {doubt.question} Confirm it on the page.")
+                if (
+                    person
+                    and verdict == "yes"
+                    and (doubt := doubt_about_yes(reading, findings, person, sightings, known))
+                ):
+                    warnings.append(
+                        f"A yes in {FILE_NAME} waits, for {doubt.file}. {doubt.question} Confirm it on the page."
+                    )
                     continue
                 owner = person.id if person and verdict in ("yes", "no") else None
                 give_verdict(store, {each: findings.tracks[each] for each in sightings}, verdict, owner, from_file=True)

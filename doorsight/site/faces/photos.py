@@ -25,7 +25,9 @@ from doorsight.trainer.data.spot import content_of
 from doorsight.trainer.data.subject import Candidate, candidates_in, people_shown
 
 
-def add_photo(reading: FaceReading, typed: str, photo: bytes, suffix: str, instead_of: Path | None = None) -> ChangeResult:
+def add_photo(
+    reading: FaceReading, typed: str, photo: bytes, suffix: str, instead_of: Path | None = None
+) -> ChangeResult:
     with undoable(reading.store) as undo:
         person = known_or_new(reading.store, typed)
         is_first = not has_photos(reading.store, person)
@@ -82,7 +84,9 @@ def delete_photo(store: Store, path: Path) -> ChangeResult:
     return ChangeResult(f"Deleted a photo of {person.name}.", undo)
 
 
-def pick(reading: FaceReading, path: Path, face: int | str | None, *, replace: bool, both: bool = False) -> ChangeResult:
+def pick(
+    reading: FaceReading, path: Path, face: int | str | None, *, replace: bool, both: bool = False
+) -> ChangeResult:
     """`both` also vouches for the face that this one was shown beside."""
     store = reading.store
     with undoable(store) as undo:

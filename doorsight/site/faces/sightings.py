@@ -11,9 +11,9 @@ from doorsight.edge.arrays import Floats, Ints
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.scan import files_under, is_media
 from doorsight.edge.watch.collector import NOTE_NAME, OUR_FOLDER, read_note
+from doorsight.site.listing import not_media
 from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.site.listing import not_media
 from doorsight.trainer.data.spot import Spot, content_of
 
 COLLECTED_CROP = re.compile(r"\d+\.\w+")

@@ -1,44 +1,45 @@
 """`history`: the doors' events, the gaps in them and the site's own changes, as one list in the site's time."""
 
 import heapq
-import os
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from pathlib import Path
-from typing import Any
+from sqlite3 import Row
 
 import msgspec
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event
 from doorsight.edge.schedule import CLOCK_TOLERANCE
-from doorsight.edge.text import did_you_mean, folded
+from doorsight.edge.system.files import AnyPath
+from doorsight.edge.text import folded
+from doorsight.site.changes import read_changes
+from doorsight.site.clock import site_zone
 from doorsight.site.history.entries import Entry
 from doorsight.site.history.moments import Moment, seconds_of
 from doorsight.site.history.names import Names
-from doorsight.site.history.store import DAY, FILE_NAME, HistoryStore, stated_time
-from doorsight.trainer.state.changes import read_log
-from doorsight.trainer.state.record import check_is_site
-from doorsight.trainer.state.settings import change_settings, read_settings
+from doorsight.site.history.store import DAY, expire_events, read_cursor, stated_time
+from doorsight.site.opening import open_site
+from doorsight.site.people import find, ids_of, once_called, unknown_name
+from doorsight.site.store import Store
 
+MAX_DAYS = 36500
 PAGE = 20_000  # rows read at a time, so that a slow reader holds up no sync and no erasure
-SELECT = """SELECT at, id, door, person_id, json, note, (SELECT certainty FROM datings WHERE event = events.id),
+SELECT = """SELECT at, id, door, person_id, json, note, certainty,
     (SELECT opened || reason FROM outcomes WHERE event = events.id ORDER BY opened DESC LIMIT 1) FROM events"""
 NEVER_OPENS = {
     "unknown": "stayed shut: the face is unknown",
     "spoof": "stayed shut: the face seemed to be a print or a screen",
-    "unverified": "stayed shut: they left before the door could verify them",
+    "unverified": "stayed shut: the door did not see them well enough, or long enough, to verify them",
 }
 
 Condition = tuple[str, tuple[object, ...]]  # SQL, and its parameters
 
 
 def history(
-    site: str | os.PathLike[str] = ".",
+    site: AnyPath | Store = ".",
     *,
     since: Moment | None = None,
     until: Moment | None = None,
@@ -50,44 +51,38 @@ def history(
 
     `since` and `until` may be text, like "yesterday" or "2027-03-01 18:00". A day as `until` is included.
     """
-    folder = _folder_of(site)
-    has_store = (folder / FILE_NAME).exists()
-    settings, names = read_settings(folder), Names.of(folder)
-    zone, oldest = settings.zone, time.time() - settings.history_days * DAY
+    store = site if isinstance(site, Store) else open_site(site)
+    expire_events(store)
+    zone = site_zone(store)
+    oldest = time.time() - store.setting("history_days") * DAY
     start = max(oldest, seconds_of(since, zone)) if since is not None else oldest
     end = seconds_of(until, zone, is_end=True) if until is not None else float("inf")
-    query = _Query(folder, zone, names, start, end, last)
-    with ExitStack() as stack:  # so that a wrong name is refused at once, and not at the first entry
-        store = stack.enter_context(HistoryStore(folder)) if has_store else None
-        at_door: list[Condition] = [("door = ?", (_door_called(store, door),))] if door is not None else []
-        ids, spellings = _person_called(store, names, person) if person is not None else ([], [])
+    query = _Query(store, zone, Names(store), start, end, last)
+    at_door: list[Condition] = [("door = ?", (_door_called(store, door),))] if door is not None else []
     if person is None:
-        selections: list[list[Condition]] = [at_door]
-    else:  # each has an index of its own. A gap may hide anyone's events
-        selections = [[("person_id = ?", (each,)), *at_door] for each in ids]
-        selections += [[("person_id IS NULL AND person = ?", (each,)), *at_door] for each in spellings]
-        selections += [[("note IS NOT NULL", ()), *at_door]]
-    changes = [] if door is not None else query.changes(None if person is None else ids)
-    return query.entries(selections if has_store else [], changes)
+        return query.entries([at_door], query.changes(None) if door is None else [])
+    ids, spellings = _person_called(store, query.names, person)
+    # Each selection has an index of its own. A gap may hide anyone's events.
+    selections = [[("person_id = ?", (person_id,)), *at_door] for person_id in ids]
+    selections += [[("person = ? AND person_id IS NULL", (spelling,)), *at_door] for spelling in spellings]
+    selections += [[("note IS NOT NULL", ()), *at_door]]
+    return query.entries(selections, query.changes(ids) if door is None else [])
 
 
-def keep_history(days: int, site: str | os.PathLike[str] = ".") -> None:
+def keep_history(days: int, site: AnyPath = ".") -> None:
     """Set how long the doors' events are kept. Older ones are deleted now, and whenever the history is used."""
-    change_settings(folder := _folder_of(site), history_days=days)
-    with HistoryStore(folder) as store:
-        store.expire_now()
-
-
-def _folder_of(site: str | os.PathLike[str]) -> Path:
-    folder = Path(site).parent if Path(site).is_file() else Path(site)
-    if not (folder / FILE_NAME).exists():
-        check_is_site(folder)
-    return folder
+    if not 1 <= days <= MAX_DAYS:
+        raise DoorsightError(f"History can be kept for 1 to {MAX_DAYS:,} days, and not for {days}.")
+    store = open_site(site)
+    with store.writing():
+        store.set_setting("history_days", days)
+        expire_events(store, time.time())
+    store.scrub()
 
 
 @dataclass(frozen=True)
 class _Query:
-    site: Path
+    store: Store
     zone: tzinfo
     names: Names
     start: float
@@ -95,25 +90,24 @@ class _Query:
     last: int | None
 
     def entries(self, selections: list[list[Condition]], changes: list[tuple[float, Entry]]) -> Iterator[Entry]:
-        with ExitStack() as stack:
-            store = stack.enter_context(HistoryStore(self.site)) if selections else None
-            streams = [self._events(store, conditions) for conditions in selections] if store else []
-            merged = (entry for _, entry in heapq.merge(changes, *streams, key=lambda timed: timed[0]))
-            yield from merged if self.last is None else deque(merged, self.last)
+        streams = map(self._events, selections)
+        merged = (entry for _, entry in heapq.merge(changes, *streams, key=lambda timed: timed[0]))
+        yield from merged if self.last is None else deque(merged, self.last)
 
     def changes(self, ids: list[str] | None) -> list[tuple[float, Entry]]:
         found = []
-        for change in read_log(self.site).changes:
-            if self.start <= (at := change.time.timestamp()) <= self.end and (ids is None or change.person_id in ids):
-                person = self.names.today.get(change.person_id or "", change.person) if change.person else None
-                found.append((at, Entry(change.time.astimezone(self.zone), None, "change", person, None, change.text)))
-        return sorted(found, key=lambda timed: timed[0])
+        for change in read_changes(self.store, self.start, self.end):
+            if ids is None or change.person_id in ids:
+                person = self.names.today.get(change.person_id or "")
+                entry = Entry(change.time.astimezone(self.zone), None, "change", person, None, change.text)
+                found.append((change.time.timestamp(), entry))
+        return found
 
-    def _events(self, store: HistoryStore, conditions: list[Condition]) -> Iterator[tuple[float, Entry]]:
+    def _events(self, conditions: list[Condition]) -> Iterator[tuple[float, Entry]]:
         decode = msgspec.json.Decoder(Event).decode
-        cursors = {door: store.cursor(door) for (door,) in store.rows("SELECT door FROM doors")}
+        cursors = {door: read_cursor(self.store, door) for door in self.store.column("SELECT name FROM doors")}
         with_relay = {door for door, cursor in cursors.items() if cursor.has_relay or cursor.outcome}
-        for at, _, door, person_id, body, note, certainty, outcome in self._rows(store, conditions):
+        for at, _, door, person_id, body, note, certainty, outcome in self._rows(conditions):
             when = datetime.fromtimestamp(at, self.zone)
             if note:
                 yield at, Entry(when, door, "gap", None, None, note)
@@ -127,16 +121,16 @@ class _Query:
             person = self.names.today.get(person_id, event.person) if event.person else None
             yield at, Entry(when, door, event.type, person, opened, text, event)
 
-    def _rows(self, store: HistoryStore, conditions: list[Condition]) -> Iterator[tuple[Any, ...]]:
+    def _rows(self, conditions: list[Condition]) -> Iterator[Row]:
         where = " AND ".join([*(sql for sql, _ in conditions), "at BETWEEN ? AND ?"])
         values = [value for _, parameters in conditions for value in parameters]
         if self.last is not None:
             newest = f"{SELECT} WHERE {where} ORDER BY at DESC, id DESC LIMIT ?"
-            yield from reversed(store.rows(newest, [*values, self.start, self.end, self.last]))
+            yield from reversed(self.store.rows(newest, *values, self.start, self.end, self.last))
             return
         page = f"{SELECT} WHERE {where} AND (at > ? OR id > ?) ORDER BY at, id LIMIT {PAGE}"
         at, row_id = self.start, 0
-        while rows := store.rows(page, [*values, at, self.end, at, row_id]):
+        while rows := self.store.rows(page, *values, at, self.end, at, row_id):
             yield from rows
             at, row_id = rows[-1][:2]
 
@@ -162,20 +156,20 @@ def _what_happened(event: Event, outcome: str | None, *, has_relay: bool) -> tup
     return None, f"{what}; no relay has said whether it opened" if has_relay else what
 
 
-def _door_called(store: HistoryStore | None, typed: str) -> str:
-    doors: list[str] = [door for (door,) in store.rows("SELECT door FROM doors ORDER BY door")] if store else []
+def _door_called(store: Store, typed: str) -> str:
+    doors: list[str] = store.column("SELECT name FROM doors ORDER BY name")
     if found := next((door for door in doors if folded(door) == folded(typed)), None):
         return found
-    remedy = f"there is history from {', '.join(doors)}" if doors else "run `doorsight sync`"
+    remedy = f"the doors are {', '.join(doors)}" if doors else "run `doorsight sync`"
     raise DoorsightError(f"Nothing has been fetched from a door called {typed!r}; {remedy}.")
 
 
-def _person_called(store: HistoryStore | None, names: Names, typed: str) -> tuple[list[str], list[str]]:
-    """Their ids, and the spellings of their name in events that could be given no id."""
-    query = "SELECT DISTINCT person FROM events INDEXED BY by_name WHERE person_id IS NULL AND person IS NOT NULL"
-    others: list[str] = [name for (name,) in store.rows(query)] if store else []
-    ids, spellings = names.ids_of(typed), [name for name in others if folded(name) == folded(typed)]
+def _person_called(store: Store, names: Names, typed: str) -> tuple[list[str], list[str]]:
+    """Their ids, and the spellings of their name in events that have no id."""
+    person = find(store, typed) or once_called(store, typed)
+    ids, spellings = names.strays(person.name if person else typed)
+    if person:
+        return ids_of(store, person) + ids, spellings
     if ids or spellings:
         return ids, spellings
-    known = {folded(name): name for name in (*names.today.values(), *others)}
-    raise DoorsightError(f"No one is called {typed!r}; {did_you_mean(typed, known)}")
+    raise unknown_name(store, typed)

@@ -4,21 +4,21 @@ from base64 import b64encode
 from pathlib import Path
 
 import jinja2
-from markupsafe import escape
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.pixels import jpeg
 from doorsight.edge.system.files import write_private
+from doorsight.site.findings import Findings, Trained
 from doorsight.site.report.thumbnails import cut_out
-from doorsight.site.report.wording import FILTERS, FOLDERS, REPORT_TITLE, advice
-from doorsight.trainer.state.record import Trained, Record, Spot
+from doorsight.site.report.wording import FILTERS, FOLDERS, advice
+from doorsight.trainer.data.spot import Spot
 
 PHOTOS_SHOWN = 4
 SIGHTINGS_SHOWN = 6
 PHOTO_SIZE, SIGHTING_SIZE = 176, 80
 
 
-def write_report(path: Path, record: Record) -> None:
+def write_report(path: Path, record: Findings) -> None:
     people = sorted(
         record.people, key=lambda person: (advice(person) is None, -(person.expected_misses or 0), person.name)
     )
@@ -43,12 +43,5 @@ def write_report(path: Path, record: Record) -> None:
         raise DoorsightError(f"Can't write the report {path} ({error.strerror}); choose another place.") from error
 
 
-def reports_on(name: str, folder: Path) -> list[Path]:
-    """The reports in `folder` that show this person, whichever training wrote them."""
-    marks = (f"<bdi>{escape(name)}</bdi>".encode(), f">{escape(name)} is left out".encode())
-    pages = ((path, path.read_bytes()) for path in sorted(folder.glob("*.htm*")) if path.is_file())
-    return [path for path, page in pages if REPORT_TITLE in page and any(mark in page for mark in marks)]
-
-
-def _learned(record: Record, person: Trained) -> list[Spot]:
+def _learned(record: Findings, person: Trained) -> list[Spot]:
     return [record.sightings[sighting] for sighting in record.one_per_track(person.learned)[:SIGHTINGS_SHOWN]]

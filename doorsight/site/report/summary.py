@@ -1,9 +1,8 @@
 """What `train` tells the operator."""
 
 from doorsight.edge.text import printable
+from doorsight.site.findings import KeyChanges, Training
 from doorsight.site.report.wording import count
-from doorsight.trainer.state.record import KeyChanges, Training
-from doorsight.trainer.state.settings import DOORS
 
 MOST_LISTED = 10  # of poor photos and look-alikes; the report has them all
 
@@ -39,7 +38,7 @@ def summarize(training: Training) -> str:
     lines.append(f"Wrote {training.bundle} (bundle {record.bundle}{', signed' if record.recipe.sign else ''}).")
     if record.recipe.report:
         lines.append(f"Wrote {record.recipe.report}.")
-    if (training.bundle.parent / DOORS).is_dir():
+    if record.recipe.sign:
         lines.append("`doorsight sync` takes it to the doors.")
     if record.questions:
         lines.append(f"`doorsight review {training.bundle}` has {count(len(record.questions), 'question')} for you.")
@@ -53,7 +52,6 @@ def key_changes(changes: KeyChanges) -> list[str]:
         "Lost their key": changes.lost,
         "Face replaced, as none of their earlier photos is left": changes.replaced,
         "Renamed": [f"{old} to {new}" for old, new in changes.renamed.items() if old != new],
-        "Still waiting for `doorsight train`": changes.waiting,
     }
     return [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
 

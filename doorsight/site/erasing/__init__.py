@@ -1,0 +1,1 @@
+"""Erasing a person: finding them, deleting what was found, and looking for what is left."""

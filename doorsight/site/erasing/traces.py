@@ -1,0 +1,215 @@
+"""Finding a person by their face, among other people's photos and among sightings. It deletes nothing."""
+
+import io
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from doorsight.edge.arrays import Flags, Floats
+from doorsight.edge.media.scan import media_under
+from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.remote.erasing import named_approaches
+from doorsight.edge.text import folded
+from doorsight.site.bundle import read_gallery, read_part
+from doorsight.site.faces.gate import KnownFaces, Probe
+from doorsight.site.faces.intake import Entry, FolderReading
+from doorsight.site.faces.reading import FaceReading
+from doorsight.site.faces.sightings import Sightings, is_approach, read_sightings
+from doorsight.site.faces.verdicts import read_features, read_verdicts
+from doorsight.site.findings import stored_findings
+from doorsight.site.folder import owner_of_entry
+from doorsight.site.listing import is_behind_link
+from doorsight.site.people import Person, everyone
+from doorsight.trainer.data.spot import content_of
+from doorsight.trainer.data.subject import SAME, Candidate, choose, mean_feature, mutual, one_face_from, people_shown
+
+
+@dataclass
+class Traces:
+    people: list[Person]  # more than one if their face is enrolled under several names
+    misplaced: set[Path] = field(default_factory=set)  # photos of them alone, among another person's
+    sightings: set[Path] = field(default_factory=set)  # files and approaches, also those that show others too
+    misnamed: set[Path] = field(default_factory=set)  # approaches that stay, and to which a door gave their name
+    spared: set[Path] = field(default_factory=set)  # files that show them, and are someone else's or behind a link
+    unsure: set[Path] = field(default_factory=set)  # files that may show them
+    faces: set[str] = field(default_factory=set)  # sightings whose features and answers are to go
+    contents: set[str] = field(default_factory=set)  # of the files in `sightings`, whose other faces go too
+    ignore: set[str] = field(default_factory=set)  # those of `faces` whose files stay
+
+    @property
+    def ids(self) -> set[str]:
+        return {person.id for person in self.people}
+
+
+class Search:
+    """With the features of one bundle. What it finds is added to `traces`."""
+
+    def __init__(self, reading: FaceReading, traces: Traces) -> None:
+        self._reading = reading
+        self._store = reading.store
+        self._traces = traces
+        self._known = KnownFaces(reading)
+        self._faces: list[Candidate] = [face for each in traces.ids for face in self._known.faces.get(each, ())]
+
+    def among_people(self, folder: FolderReading) -> None:
+        present = {folded(entry.name) for entry in folder.entries if not entry.is_former}
+        owners = [owner_of_entry(self._store, entry.name, entry.contents, present) for entry in folder.entries]
+        first = self._traces.people[0]
+        apart = self._known.apart.get(first.id, [])
+        entries = [
+            (entry, owner.id if owner else None)
+            for entry, owner in zip(folder.entries, owners, strict=True)
+            if not owner or owner.id not in apart
+        ]
+        if not self._faces and not first.had_key:
+            self._take_untrained_face(entries)
+        self._add_other_names(apart)
+
+        own_ids = {face.id for face in self._faces}
+        for entry, owner_id in entries:
+            if self._is_theirs(entry, owner_id):
+                continue
+            for file in filter(lambda file: file.shots, entry.readings):
+                faces = people_shown(file, self._reading.prior.likeness)
+                likeness = self._likeness(np.array([face.feature for face in faces]), [owner_id])
+                shows_them = (likeness >= self._bar).any() or not own_ids.isdisjoint(face.id for face in faces)
+                if shows_them and len(faces) == 1 and not is_behind_link(file.file, self._store.people_folder):
+                    self._traces.misplaced.add(file.file)
+                elif shows_them:
+                    self._traces.spared.add(file.file)
+                elif (likeness >= SAME).any():
+                    self._traces.unsure.add(file.file)
+
+    def among_sightings(self, sources: Sequence[Path], names: set[str]) -> None:
+        """`names` are the folded names that no one else has had."""
+        traces = self._traces
+        files = {file: source for source in sources for file in ([source] if source.is_file() else media_under(source))}
+        seen = read_sightings(self._reading.reader, sources)
+        contents = {each.file: content_of(each.digest) for each in self._reading.reader.faces(list(files), "Copies")}
+        collected = set(filter(is_approach, {file.parent for file in files}))
+        notes = (note for parent in {folder.parent for folder in collected} for note in named_approaches(parent))
+        named = {folder for folder, name in notes if name and folded(name) in names}
+
+        theirs, unsure, others = self._sort_faces(seen, named)
+        their_contents = set(map(content_of, theirs))
+        other_contents = set(map(content_of, others))
+        unsure_contents = set(map(content_of, unsure))
+        approaches = (named | {file.parent for file in files if contents[file] in their_contents}) & collected
+        approaches -= {file.parent for file in files if contents[file] in other_contents}
+        for file, source in files.items():
+            if contents[file] not in their_contents and file.parent not in approaches:
+                if contents[file] in unsure_contents:
+                    traces.unsure.add(file)
+            elif contents[file] in other_contents or is_behind_link(file, source):
+                traces.spared.add(file)
+                traces.ignore.update(face for face in theirs if content_of(face) == contents[file])
+            else:
+                traces.sightings.add(file.parent if file.parent in approaches else file)
+                traces.contents.add(contents[file])
+        traces.misnamed |= named - approaches
+        traces.faces |= theirs | self._stored_faces(without=set(seen.ids))
+
+    def _is_theirs(self, entry: Entry, owner_id: str | None) -> bool:
+        if owner_id:
+            return owner_id in self._traces.ids
+        return any(folded(entry.name) == folded(person.name) for person in self._traces.people)
+
+    def _take_untrained_face(self, entries: list[tuple[Entry, str | None]]) -> None:
+        """Of someone who was never enrolled, take the face that the gate would. It must not be another member's."""
+        likeness = self._reading.prior.likeness
+        files = [file for entry, owner in entries if self._is_theirs(entry, owner) for file in entry.readings]
+        faces = choose([people_shown(file, likeness) for file in files if file.shots], [], likeness).chosen
+        if faces and not self._known.rivals([Probe.of(self._traces.people[0].id, faces)])[0]:
+            self._faces = faces
+
+    def _add_other_names(self, apart: list[str]) -> None:
+        """Whoever has no face but theirs is them, under another name."""
+        for person in everyone(self._store).values():
+            faces = self._known.faces.get(person.id)
+            if not faces or person.id in self._traces.ids or person.id in apart:
+                continue
+            if (self._likeness(np.array([face.feature for face in faces]), []) >= self._bar).all():
+                self._traces.people.append(person)
+
+    def _sort_faces(self, seen: Sightings, named: set[Path]) -> tuple[set[str], set[str], set[str]]:
+        """The sightings that are theirs, that may be, and that the operator has said are not. Tracks stay whole."""
+        ids = self._traces.ids
+        tracks = dict(zip(seen.ids, seen.tracks.tolist(), strict=True))
+        verdicts = read_verdicts(self._store)
+        findings = stored_findings(self._store, self._reading.bundle)
+
+        def tracks_of(sightings: Iterable[str]) -> set[int]:
+            return {tracks[sighting] for sighting in sightings if sighting in tracks}
+
+        shows, may_show = self._show_them(seen.features)
+        # One frame of a stranger's visit may pass by chance, so half of them must.
+        shares = np.bincount(seen.tracks, shows) / np.bincount(seen.tracks)
+        likely = set(np.flatnonzero(shares >= 0.5).tolist())
+        likely |= tracks_of(face for face, spot in zip(seen.ids, seen.spots, strict=True) if spot.file.parent in named)
+        likely |= tracks_of(face for person in findings.people if person.id in ids for face in person.learned)
+        likely |= tracks_of(face.id for face in self._faces)
+        possible = set(seen.tracks[may_show].tolist())
+        possible |= tracks_of(face for asked in findings.questions if asked.person in ids for face in asked.sightings)
+
+        others = tracks_of(face for face, owner in verdicts.confirmed.items() if owner not in ids)
+        others |= tracks_of(face for face, people in verdicts.rejected.items() if people & ids)
+        theirs = (likely | tracks_of(face for face, owner in verdicts.confirmed.items() if owner in ids)) - others
+        kinds = theirs, possible - theirs - others, others
+        their_faces, unsure_faces, other_faces = ({face for face in tracks if tracks[face] in kind} for kind in kinds)
+        return their_faces, unsure_faces, other_faces
+
+    def _stored_faces(self, without: set[str]) -> set[str]:
+        """Their sightings of which only the features are left."""
+        stored = read_features(self._store, self._reading.space)
+        faces = [face for face in stored if face not in without]
+        if not faces:
+            return set()
+        verdicts = read_verdicts(self._store)
+        shows = self._show_them(np.array([stored[face] for face in faces]))[0]
+        return {
+            face
+            for face, is_theirs in zip(faces, shows, strict=True)
+            if is_theirs or verdicts.confirmed.get(face) in self._traces.ids
+        }
+
+    def _show_them(self, features: Floats) -> tuple[Flags, Flags]:
+        """Which faces are theirs, and which may be. The gallery's word counts where it has one."""
+        likeness = self._likeness(features, [person for person in self._known.faces if person not in self._traces.ids])
+        shows = likeness >= self._bar
+        classifier = self._classifier()
+        for row, match in enumerate(classifier.classify(features) if classifier else ()):
+            if match.person:
+                shows[row] = match.person in self._traces.ids
+        return shows, shows | (likeness >= SAME)
+
+    def _likeness(self, features: Floats, rivals: Sequence[str | None]) -> Floats:
+        """How like them each face is; 0 if it is more like one of these other people."""
+        if not (self._reading.trusts_likeness and self._faces and len(features)):
+            return np.zeros(len(features))
+        faces = [self._faces, *(self._known.faces[rival] for rival in rivals if rival in self._known.faces)]
+        table = mutual(features, np.vstack(list(map(mean_feature, faces))), self._reading.prior.likeness)
+        return np.where(table.argmax(axis=1) == 0, table[:, 0], 0)
+
+    @cached_property
+    def _bar(self) -> float:
+        """The likeness from which a face is theirs."""
+        if not self._faces:
+            return math.inf
+        means = np.vstack([probe.feature for probe in self._known.probes] or [mean_feature(self._faces)])
+        return float(one_face_from(mutual(mean_feature(self._faces), means, self._reading.prior.likeness))[0])
+
+    def _classifier(self) -> Classifier | None:
+        """It gives ids, also of the removed."""
+        gallery = read_gallery(self._store, self._reading.bundle)
+        if gallery is None:
+            return None
+        arrays = {
+            name.removesuffix(".npy"): np.load(io.BytesIO(read_part(self._store, digest)))
+            for name, digest in gallery.files.items()
+            if name.endswith(".npy")
+        }
+        return Classifier.from_arrays(arrays, gallery.gallery)
