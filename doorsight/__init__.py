@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from doorsight.edge.tools.identify import Recognizer as Recognizer
     from doorsight.edge.tools.inspect import Inspection as Inspection
     from doorsight.edge.tools.inspect import inspect as inspect
+    from doorsight.site.access.roster import roster as roster
+    from doorsight.site.access.roster_preview import RosterPreview as RosterPreview
     from doorsight.site.access.rules import Row as Row
     from doorsight.site.access.site_access import SiteAccess as SiteAccess
     from doorsight.site.backup.archive import backup as backup
@@ -50,6 +52,8 @@ _NAMES = {
     "doorsight.edge.tools.doctor": ["doctor"],
     "doorsight.edge.tools.identify": ["Face", "Identified", "Recognizer"],
     "doorsight.edge.tools.inspect": ["Inspection", "inspect"],
+    "doorsight.site.access.roster": ["roster"],
+    "doorsight.site.access.roster_preview": ["RosterPreview"],
     "doorsight.site.access.rules": ["Row"],
     "doorsight.site.access.site_access": ["SiteAccess"],
     "doorsight.site.backup.archive": ["backup", "restore"],

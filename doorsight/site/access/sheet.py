@@ -1,151 +1,109 @@
-"""`access.csv` as a spreadsheet saved it. An edit changes its own rows, and leaves every other byte as it was."""
+"""A table as a spreadsheet or a membership system saved it: `access.csv`, or a roster."""
 
 import csv
-import hashlib
 import io
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+import re
+import sys
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.system.files import write_private
 from doorsight.edge.text import FORMULA_STARTS, folded, normalized
-from doorsight.site.folder import ACCESS_FILE
+from doorsight.site.listing import ACCESS_FILE
 
 COLUMNS = ("name", "status", "doors", "hours", "from", "until")
 DELIMITERS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what spreadsheets save
-TABLE_SUFFIXES = (".csv", ".numbers", ".ods", ".xls", ".xlsx")
-MAX_BYTES = 4 << 20
+TEXT_SUFFIXES = (".csv", ".tsv")
+WORKBOOK_SUFFIXES = (".numbers", ".ods", ".xls", ".xlsx")
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # of xlsx and ods, and of xls
+MAX_BYTES = 20 << 20
+MAX_UNPACKED_BYTES = 200 << 20
+MAX_ROWS = 20_000
+MAX_COLUMNS = 500
 MAX_TITLE_ROWS = 20
+QUOTED_FORMULA = re.compile(r'="([^"]*)"')  # how exports keep a spreadsheet from dropping the zeros of 007
 
 Cells = Mapping[str, str]  # by column
 
 
 class AccessError(DoorsightError):
-    """`access.csv` is wrong or missing."""
+    """`access.csv` or a roster is wrong or missing."""
 
 
 @dataclass(frozen=True)
 class Line:
     number: int  # of the row, as a spreadsheet shows it
     cells: list[str]
-    text: str  # as it is in the file
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """Rows in which every cell is empty are left out."""
+
     path: Path
     titles: list[Line]  # above the header
     header: Line
     lines: list[Line]
-    delimiter: str = ","
-    encoding: str = "ascii"
-
-    @classmethod
-    def blank(cls, people: Path) -> "Sheet":
-        return cls(sheet_path(people), [], Line(1, list(COLUMNS), ",".join(COLUMNS) + "\r\n"), [])
+    guessed_encoding: str | None = None  # unless the file is in Unicode, nothing in it says which letters are meant
 
     @classmethod
     def read(cls, people: Path) -> "Sheet | None":
-        """None if the file is missing, or is empty as after a failed copy."""
-        if not (path := sheet_path(people)).exists():
-            return None
-        try:
-            with path.open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise AccessError(f"Can't read {path} ({error.strerror}): check its permissions.") from error
-        if len(data) > MAX_BYTES:
-            raise AccessError(f"{path} is over {MAX_BYTES >> 20} MB: save only the table of access in it.")
-        decoded = from_bytes(data, threshold=1, cp_isolation=["ascii", *ENCODINGS]).best()
-        if decoded is None or "\0" in (text := str(decoded)):
-            raise AccessError(f'{path} is not text: save it as "CSV UTF-8".')
-        if not normalized(text):
-            return None
-        encoding = "utf_8_sig" if decoded.bom and decoded.encoding == "utf_8" else decoded.encoding
-        headers = [found for delimiter in DELIMITERS if (found := _find_header(text, delimiter))]
-        if not headers:
+        """`access.csv`. None if it is missing, or is empty as after a failed copy."""
+        path = sheet_path(people)
+        sheet = cls.parse(path, read_bytes(path), COLUMNS) if path.exists() else None
+        if sheet and "name" not in sheet.columns:
             raise AccessError(f"{path} has no header: make its first row {','.join(COLUMNS)}.")
-        _, index, delimiter = max(headers, key=lambda found: found[0])
-        lines: list[Line] = []
-        try:
-            lines.extend(_lines(text, delimiter, strict=True))
-        except csv.Error as error:
-            raise AccessError(f"{path}, row {len(lines) + 1}: {error}; check its quotation marks.") from error
-        return cls(path, lines[:index], lines[index], lines[index + 1 :], delimiter, encoding)
+        return sheet
 
-    @property
+    @classmethod
+    def parse(cls, path: Path, data: bytes, titles: Collection[str], encoding: str | None = None) -> "Sheet | None":
+        """The header is the row near the top that has the most of these folded `titles`. None if there is no row."""
+        if len(data) > MAX_BYTES:
+            raise AccessError(f"{path} is over {MAX_BYTES >> 20} MB: save only the rows and columns that are needed.")
+        rank = partial(_header_rank, titles)
+        guessed_encoding = None
+        if data.startswith(WORKBOOK_STARTS):
+            lines = _workbook_lines(path, data, rank)
+        else:
+            text, guessed_encoding = _decode(path, data, encoding)
+            lines = _csv_lines(path, text, rank)
+        if not lines:
+            return None
+        index = lines.index(max(lines[:MAX_TITLE_ROWS], key=rank))
+        if len(lines) - index - 1 > MAX_ROWS:
+            raise _too_long(path)
+        if len(lines[index].cells) > MAX_COLUMNS:
+            raise _too_wide(path)
+        return cls(path, lines[:index], lines[index], lines[index + 1 :], guessed_encoding)
+
+    @cached_property
     def columns(self) -> list[str]:
-        return [folded(title) for title in self.header.cells]
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self._text().encode()).hexdigest()[:16]
+        return [title_key(title) for title in self.header.cells]
 
     def rows(self) -> Iterator[tuple[Line, Cells]]:
-        columns = self.columns
+        """Each row has all of `COLUMNS`, whichever the file has."""
         for line in self.lines:
-            cells = dict.fromkeys(COLUMNS, "") | dict(zip(columns, map(_plain, line.cells), strict=False))
-            yield line, cells
+            cells = dict(zip(self.columns, map(plain, line.cells), strict=False))
+            yield line, dict.fromkeys(COLUMNS, "") | cells
 
     def error(self, line: Line, problem: object) -> AccessError:
         return AccessError(f"{self.path}, row {line.number}: {problem}.")
 
-    def edited(self, edit: Callable[[Cells], list[Cells] | None]) -> "Sheet":
-        """`edit` gives the rows that take a row's place, or None to keep it."""
-        lines = []
-        for line, cells in self.rows():
-            rows = edit(cells)
-            lines += [line] if rows is None else [self._line(line.number, row, line) for row in rows]
-        return replace(self, lines=lines)
 
-    def extended(self, rows: list[Cells]) -> "Sheet":
-        sheet = self.with_columns(rows)
-        first = (self.lines or [self.header])[-1].number + 1
-        return replace(sheet, lines=[*self.lines, *(sheet._line(*each) for each in enumerate(rows, first))])
+Rank = Callable[[Line], tuple[int, int]]
 
-    def with_columns(self, rows: list[Cells]) -> "Sheet":
-        """With any column added that these rows need."""
-        if not (missing := [name for name in COLUMNS if name not in self.columns and any(r.get(name) for r in rows)]):
-            return self
-        titles = [*self.header.cells, *missing]
-        return replace(self, header=Line(self.header.number, titles, self._joined(titles)))
 
-    def write(self) -> None:
-        try:
-            data = self._text().encode(self.encoding)
-        except UnicodeEncodeError:
-            data = self._text().encode("utf_8_sig")  # without the mark, Excel garbles names beyond ASCII
-        try:
-            write_private(self.path.resolve(), data)
-        except OSError as error:
-            raise AccessError(f"Can't write {self.path} ({error.strerror}): close it in the spreadsheet.") from error
-
-    @property
-    def _newline(self) -> str:
-        return self.header.text[len(self.header.text.rstrip("\r\n")) :] or "\r\n"
-
-    def _text(self) -> str:
-        *above, last = (line.text for line in (*self.titles, self.header, *self.lines))
-        return "".join(text if text.endswith(("\r", "\n")) else text + self._newline for text in above) + last
-
-    def _line(self, number: int, row: Cells, was: Line | None = None) -> Line:
-        """Cells that say the same as before are written as before."""
-        cells = [*(was.cells if was else ())]
-        cells += [""] * (len(self.columns) - len(cells))
-        for index, column in enumerate(self.columns):
-            if column in COLUMNS and (value := row.get(column, "")) != _plain(cells[index]):
-                cells[index] = "'" * value.startswith(FORMULA_STARTS) + value
-        return was if was and cells == was.cells else Line(number, cells, self._joined(cells))
-
-    def _joined(self, cells: list[str]) -> str:
-        output = io.StringIO()
-        csv.writer(output, delimiter=self.delimiter).writerow(cells)
-        return output.getvalue().removesuffix("\r\n") + self._newline
+def read_bytes(path: Path) -> bytes:
+    """No more than is needed to tell that the file is too large."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise AccessError(f"Can't read {path} ({error.strerror}): check its name and permissions.") from error
 
 
 def sheet_path(people: Path) -> Path:
@@ -161,33 +119,130 @@ def unread_tables(site: Path, people: Path) -> list[str]:
     """A warning for each file in which someone has probably made a change that is not in `access.csv`."""
     path = sheet_path(people)
     saved = path.stat().st_mtime if path.exists() else 0
-    tables = {table for folder in (site, people) for table in folder.glob("[aA]ccess.*") if table.exists()}
-    return [
-        f"{table} is not read, and is newer than the rules: save it as CSV, as {path}."
-        for table in sorted(tables)
-        if table.suffix.lower() in TABLE_SUFFIXES and table.stat().st_mtime > saved
-    ]
+    files = {file for folder in (site, people) for file in folder.glob("*[aA][cC][cC][eE][sS][sS]*")}
+    warnings = []
+    for file in sorted(files - {path}):
+        is_hidden = file.name.startswith((".", "~$"))  # such as the lock of a file that is open
+        if is_hidden or not file.is_file() or not re.search("(?<![a-z])access(?![a-z])", file.name.lower()):
+            continue
+        if file.name.lower().removesuffix(".txt").endswith(TEXT_SUFFIXES) or file.name.lower() == "access.txt":
+            warnings.append(f"{file} is not read: if it has the rules, save it as {path}; if not, move it away.")
+        elif file.suffix.lower() in WORKBOOK_SUFFIXES and file.stat().st_mtime > saved:
+            warnings.append(f"{file} is not read, and is newer than the rules: save it as CSV, as {path}.")
+    return warnings
 
 
-def _plain(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running text as a formula."""
+def plain(cell: str) -> str:
+    """Without the marks that tell a spreadsheet to take a cell as text."""
     text = normalized(cell)
-    return text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text
+    if text[:1] == "'" and (text[1:].startswith(FORMULA_STARTS) or text[1:2].isdigit()):
+        return text[1:]
+    quoted = QUOTED_FORMULA.fullmatch(text)
+    return quoted[1] if quoted else text
 
 
-def _find_header(text: str, delimiter: str) -> tuple[int, int, str] | None:
-    """How many columns it names, its index, and the delimiter."""
+def title_key(title: str) -> str:
+    """Equal for the spellings of one column's title, such as "End date" and "END_DATE"."""
+    return " ".join(folded(title).replace("_", " ").split())
+
+
+def _header_rank(titles: Collection[str], line: Line) -> tuple[int, int]:
+    """Where no title is known, the header is the first row that is as full of words as any."""
+    keys = {title_key(cell) for cell in line.cells[:MAX_COLUMNS]}
+    worded = [key for key in keys if any(map(str.isalpha, key))]
+    return len(keys.intersection(titles)), len(worded)
+
+
+def _best_rank(lines: Iterable[Line], rank: Rank) -> tuple[int, int]:
+    return max(map(rank, islice(lines, MAX_TITLE_ROWS)), default=(0, 0))
+
+
+def _filled(rows: Iterable[list[str]], first_number: int = 1) -> Iterator[Line]:
+    return (Line(number, cells) for number, cells in enumerate(rows, first_number) if "".join(cells).strip())
+
+
+def _decode(path: Path, data: bytes, encoding: str | None) -> tuple[str, str | None]:
+    """The text, and its encoding if that was a guess. `encoding` is for a file that is not in Unicode."""
+    import chardet
+
+    found = chardet.detect(data, max_bytes=MAX_BYTES, prefer_superset=True)["encoding"]
+    is_certain = found is not None and (found.lower().startswith("utf") or data.isascii())
+    chosen = found if is_certain else encoding or found
     try:
-        for index, line in enumerate(islice(_lines(text, delimiter, strict=False), MAX_TITLE_ROWS)):
-            if "name" in (titles := set(map(folded, line.cells))):
-                return len(titles.intersection(COLUMNS)), index, delimiter
-    except csv.Error:
-        pass
-    return None
+        text = data.decode(chosen) if chosen else None
+    except (UnicodeError, LookupError) as error:
+        raise AccessError(f'{path} can\'t be read as {chosen}: save it as "CSV UTF-8".') from error
+    if text is None or "\0" in text:
+        raise AccessError(f'{path} is not text: save it as "CSV UTF-8".')
+    return text, None if is_certain or encoding else found
 
 
-def _lines(text: str, delimiter: str, *, strict: bool) -> Iterator[Line]:
-    source, start = io.StringIO(text, newline=""), 0
-    for number, cells in enumerate(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict), 1):
-        yield Line(number, cells, text[start : source.tell()])
-        start = source.tell()
+def _csv_lines(path: Path, text: str, rank: Rank) -> list[Line]:
+    def split(delimiter: str, *, strict: bool) -> Iterator[Line]:
+        source = io.StringIO(text, newline="")
+        return _filled(csv.reader(source, delimiter=delimiter, skipinitialspace=True, strict=strict))
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        try:
+            return _best_rank(split(delimiter, strict=False), rank)
+        except csv.Error:
+            return 0, 0
+
+    lines: list[Line] = []
+    try:
+        lines.extend(islice(split(max(DELIMITERS, key=fit), strict=True), MAX_TITLE_ROWS + MAX_ROWS + 1))
+    except csv.Error as error:
+        number = lines[-1].number + 1 if lines else 1
+        raise AccessError(f"{path}, row {number}: {error}; check its quotation marks.") from error
+    return lines
+
+
+def _workbook_lines(path: Path, data: bytes, rank: Rank) -> list[Line]:
+    """Those of the visible worksheet that has the table."""
+    worksheets = {name: lines for name, lines in _worksheets(path, data) if lines}
+    ranks = {name: _best_rank(lines, rank) for name, lines in worksheets.items()}
+    names = sorted(ranks, key=ranks.__getitem__, reverse=True)
+    if len(names) > 1 and ranks[names[0]][0] == ranks[names[1]][0] > 0:
+        raise AccessError(f"{path} has a table on both {names[0]!r} and {names[1]!r}: save the right one by itself.")
+    return worksheets[names[0]] if names else []
+
+
+def _worksheets(path: Path, data: bytes) -> Iterator[tuple[str, list[Line]]]:
+    if sys.version_info < (3, 11):  # The reader for Python 3.10 would take a cell such as #N/A for an empty one.
+        raise AccessError(f"Reading {path} takes Python 3.11 or later: save it as CSV.")
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if data.startswith(b"PK"):
+            unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+            if unpacked > MAX_UNPACKED_BYTES:
+                raise AccessError(f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 20} MB: save only the table.")
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for name in (sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible):
+            worksheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            if worksheet.height > MAX_TITLE_ROWS + MAX_ROWS:
+                raise _too_long(path)
+            if worksheet.width > MAX_COLUMNS:
+                raise _too_wide(path)
+            rows = ([_cell_text(value) for value in row] for row in worksheet.to_python(preserve_errors=True))
+            first_row, _ = worksheet.start or (0, 0)
+            yield name, list(_filled(rows, first_row + 1))
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise AccessError(f"Can't read {path} ({error}): save it again as xlsx or CSV, with no password.") from error
+
+
+def _cell_text(value: object) -> str:
+    """A workbook keeps the number 17 as 17.0, and an error such as #N/A has its text in `value`."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:  # Beyond this, digits were lost.
+        return str(int(value))
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return str(getattr(value, "value", value))
+
+
+def _too_long(path: Path) -> AccessError:
+    return AccessError(f"{path} has over {MAX_ROWS:,} rows: leave out the people who have gone.")
+
+
+def _too_wide(path: Path) -> AccessError:
+    return AccessError(f"{path} has over {MAX_COLUMNS} columns: save only those that are needed.")
