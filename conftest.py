@@ -10,6 +10,8 @@ from tests.support.programs import free_port
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"  # tests download nothing
 
+pytest_plugins = ["tests.support.sites"]
+
 SHARED = Path(__file__).resolve().parents[1] / "shared"
 
 

@@ -1,16 +1,24 @@
-"""A site of ORL portraits with the real models, used as its operator would."""
+"""Small sites of ORL faces, trained for real: `site` on pixels, which need no model file, and `club` on the models."""
 
 import json
+import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
+import pytest
+from msgspec.structs import replace
 
 import doorsight as api
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.events import Decision
+from doorsight.site.findings import stored_findings, write_findings
+from doorsight.tools.demo import orl_faces
+from doorsight.trainer.types import Question
 from tests.support.photographs import portrait, save
 
 ADA, BOB, CY, DAN, EVE = 1, 5, 9, 30, 31
+PEOPLE = {"Ada": "s01", "Zoë": "s02", 'O\'Neil, "<b>Bo" & co': "s03"}
 
 
 def png(image):
@@ -59,3 +67,93 @@ def named(image, bundle=Path("door.bundle")):
 
 def holders(bundle=Path("door.bundle")):
     return api.inspect(bundle).people
+
+
+@dataclass
+class Site:
+    folder: Path
+    faces: dict
+
+    odd_name = list(PEOPLE)[2]
+
+    def __post_init__(self):
+        self.people = self.folder / "people"
+        self.sightings = self.folder / "sightings"
+        self.bundle = self.folder / "door.bundle"
+        self.report = self.folder / "report.html"
+
+    def save(self, path, subject, number):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self.png(subject, number))
+
+    def png(self, subject, number):
+        return cv2.imencode(".png", self.faces[subject][number])[1].tobytes()
+
+    def train(self, **more):
+        settings = {"features": "pixels", "cropped": True, "liveness": False, "threads": 1, "report": self.report}
+        return api.train(self.people, self.bundle, sightings=self.sightings, **settings | more).record
+
+    @property
+    def store(self):
+        return api.Site(self.bundle).store
+
+    @property
+    def record(self):
+        return api.Site(self.bundle).record
+
+    def ids(self, pattern):
+        return [sighting for sighting, spot in self.record.sightings.items() if spot.file.match(pattern)]
+
+    def learned(self, name):
+        return next(set(person.learned) for person in self.record.people if person.name == name)
+
+    def set_agenda(self):
+        """Fix what is asked, so that tests of the page don't depend on what learning happens to be unsure of."""
+        store = self.store
+        findings = stored_findings(store, self.bundle.name)
+        ids = {person.name: person.id for person in self.record.people}
+        people = [
+            replace(person, learned=self.ids("s03-*") if person.id == ids[self.odd_name] else [])
+            for person in findings.people
+        ]
+        questions = [Question(ids["Ada"], self.ids("s01-*"), 0.7), Question(ids["Zoë"], self.ids("s05-*"), 0.3)]
+        unknown = [self.ids("s01-*"), self.ids("s04-*"), self.ids("s06-*")]
+        write_findings(store, self.bundle.name, replace(findings, people=people, questions=questions, unknown=unknown))
+
+
+@pytest.fixture(scope="session")
+def orl():
+    return orl_faces()
+
+
+@pytest.fixture(scope="session")
+def original_site(tmp_path_factory, orl):
+    site = Site(tmp_path_factory.mktemp("site"), orl)
+    for name, subject in PEOPLE.items():
+        site.save(site.people / name / "1.png", subject, 0)
+    for subject in ("s01", "s03", "s04", "s05", "s06"):
+        for number in (1, 2, 3):
+            site.save(site.sightings / f"{subject}-{number}.png", subject, number)
+    site.train()
+    site.set_agenda()
+    return site.folder
+
+
+@pytest.fixture
+def site(original_site, tmp_path, orl, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return Site(shutil.copytree(original_site, tmp_path / "site"), orl)
+
+
+@pytest.fixture(scope="session")
+def original_club(tmp_path_factory, model_folder):
+    return lay_out(tmp_path_factory.mktemp("club") / "site", model_folder)
+
+
+@pytest.fixture
+def club(original_club, tmp_path, monkeypatch):
+    """A trained site, as the working folder."""
+    monkeypatch.chdir(shutil.copytree(original_club, tmp_path / "site"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return api.Site()
