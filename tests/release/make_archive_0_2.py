@@ -3,7 +3,7 @@
     python tests/release/make_archive_0_2.py CHECKOUT_OF_5689daa
 
 The checkout needs its links: `make doorsight/edge doorsight/export doorsight/trainer`. As in make_archive.py, the faces
-are drawn, the network is written by hand and the keys guard nothing. When a test of the archive fails, mend the product.
+are drawn, the network is written by hand and the keys guard nothing. If a test of it fails, mend the product.
 
 Ada has no row. Grace and Zoë Ng have limits. Bo was suspended with the command, and Cy in access.csv. Daniel was merged
 into Dan, and Harry renamed to Hal. Eve and Finn were removed, Finn while suspended. Kay and Kim are twins.

@@ -1,37 +1,54 @@
-"""A site of release 0.1.0 can suspend someone before it has been trained again."""
+"""A site of release 0.1.0 can sync, suspend and erase before it has been trained again."""
 
+import shutil
 import tarfile
+from pathlib import Path
+
+import pytest
 
 import doorsight
-from tests.release.test_release import HERE, RECIPE, substitute, unpack
-from tests.support.doors import running_door
-from tests.support.sites import contents
+from doorsight.site.opening import open_site
+from tests.release.test_release import HERE, PEOPLE, RECIPE, contents, substitute, unpack
+from tests.support.doors import Board
 
 
-def test_a_suspension_in_a_stored_site_outlasts_its_file_and_the_first_training(tmp_path, monkeypatch):
-    with tarfile.open(HERE / "v0.1.0.tar.xz") as archive:
-        unpack(archive, tmp_path)
-    monkeypatch.chdir(tmp_path)
-    substitute(tmp_path / "door.bundle.record.json", "@SITE@", tmp_path.as_posix())
-    (access := doorsight.SiteAccess()).suspend("Grace")
+@pytest.fixture(autouse=True)
+def site(tmp_path, monkeypatch):
+    site = tmp_path / "site"
+    site.mkdir()
+    unpack(tarfile.open(HERE / "v0.1.0.tar.xz"), site)  # noqa: SIM115
+    monkeypatch.chdir(site)
+    substitute(site / "door.bundle.record.json", "@SITE@", site.as_posix())
+    return site
+
+
+def test_a_suspension_in_a_stored_site_outlasts_the_table_and_the_first_training():
+    access = doorsight.SiteAccess()
+    access.suspend("Grace")
     inspection = doorsight.inspect("door.bundle", trusted_key="keys/signing.pub")
-    assert (inspection.format, access.suspended()) == (2, {"Grace"})  # a format that the release refuses
+    assert (inspection.format, inspection.people, access.suspended()) == (3, PEOPLE, {"Grace"})
     assert [entry.text for entry in doorsight.history(person="Grace")] == ["suspended"]
-    (tmp_path / "people" / "access.csv").write_text("name\n")
+    Path("people/access.csv").write_text("name\n")
     doorsight.train(**RECIPE)
     assert access.suspended() == {"Grace"}
 
 
-def test_what_is_remembered_of_a_door_that_runs_a_stored_bundle_names_no_one(tmp_path, monkeypatch):
-    (site := tmp_path / "site").mkdir()
-    with tarfile.open(HERE / "v0.1.0.tar.xz") as archive:
-        unpack(archive, site)
-    monkeypatch.chdir(site)
-    substitute(site / "door.bundle.record.json", "@SITE@", site.as_posix())
+def test_a_door_that_runs_the_stored_bundle_takes_a_sync_and_is_remembered_without_names(site):
     doorsight.set_up_keys("keys", doors=["front"])
+    board = Board(site, "front")
+    shutil.copy("before-0.3/door.bundle", board.bundle)
     doors = doorsight.Doors(timeout=30)
-    with running_door(site, "front"):
-        assert doors.sync().ok
-    assert not any(b"Grace" in data for data in contents(site / "doors").values())
+    with board.running():
+        result = doors.sync()
+    assert result.ok and result.doors[0].sent
+    policies = open_site(site).column("SELECT policy FROM policies")
+    assert policies and not any("Grace" in policy for policy in policies)
     doorsight.SiteAccess().suspend("Grace")
     assert doors.known()[0].pending == ["Grace can still enter at front"]
+
+
+def test_forget_leaves_no_name_in_the_files_that_were_kept_aside():
+    doorsight.Site().forget("Zoë Ng", states=["state"])
+    assert not Path("before-0.3").exists()
+    assert doorsight.inspect("door.bundle").people == ["Ada", "Grace"]
+    assert [file for file, data in contents("people").items() if "Zoë" in str(file) or "Zoë".encode() in data] == []
