@@ -57,7 +57,8 @@ def leftovers(store: Store, mentions: Mentions) -> list[Path]:
     paths += store.people_folder.rglob(DRAFTS)
     paths += store.folder.glob(f"{SCRATCH}*")
     paths += (store.folder / SIGHTINGS).glob("*/.*Z-*")
-    paths += filter(mentions.in_file, _files((store.folder / EARLIER_FILES).rglob("*")))
+    if any(map(mentions.in_file, _files((store.folder / EARLIER_FILES).rglob("*")))):
+        paths.append(store.folder / EARLIER_FILES)  # Its other files may hold them in ways that no search finds.
     for file in _files(entry for folder in folders for entry in folder.iterdir()):
         is_output = REPORT_TITLE in _head(file) or (file.parent == store.folder.resolve() and is_bundle(file))
         if is_output and file not in in_use and mentions.in_file(file):
