@@ -12,7 +12,15 @@ from doorsight.edge.system.files import AnyPath
 from doorsight.site import bundle
 from doorsight.site.access.dates import Order
 from doorsight.site.access.roster_file import Layout, RosterFile, open_roster, read_roster, suggest_layout
-from doorsight.site.access.roster_preview import NO_ID, Remembered, RosterPreview, Update, preview_roster, remembered
+from doorsight.site.access.roster_preview import (
+    NO_ID,
+    Basis,
+    Remembered,
+    RosterPreview,
+    Update,
+    preview_roster,
+    remembered,
+)
 from doorsight.site.access.sheet import AccessError, Sheet, read_bytes
 from doorsight.site.changes import log_change
 from doorsight.site.doors.delivery import deliver
@@ -100,9 +108,8 @@ def apply_roster(store: Store, preview: RosterPreview, *, is_confirmed: bool) ->
         raise AccessError(f"Nothing is changed without a yes. {' '.join(preview.doubts)}")
     updates = [update if is_confirmed else update.unconfirmed for update in preview.updates]
     updates = [update for update in updates if update.after != update.before]
-    with store.writing():
-        now = preview_roster(store, preview.file, renumber=preview.renumber)
-        if (now.updates, now.doubts) != (preview.updates, preview.doubts):
+    with store.writing(), store.acting_as(store.who):  # The name is looked up once, and not for each line of the log.
+        if Basis.of(store) != preview.basis:
             raise Outdated("The site has changed since this roster was looked at: give it again.")
         # A number may pass from one person to another, and no two may have it at any moment.
         renumbered = [(update.before.id,) for update in updates if update.before.number != update.after.number]
@@ -114,7 +121,7 @@ def apply_roster(store: Store, preview: RosterPreview, *, is_confirmed: bool) ->
     lines = [f"Updated {len(updates):,} of the site's people." if updates else "Nothing has changed."]
     for update in updates:
         if update.after.name != update.before.name:  # Their folder moves too, which no transaction could take back.
-            lines.append(rename(store, update.before, update.after.name).text)
+            lines.append(rename(store, update.before.id, update.after.name).text)
     return "\n".join(lines)
 
 

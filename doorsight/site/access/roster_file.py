@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -63,9 +63,13 @@ class RosterRow:
     paid_until: date | None
     card: str | None
 
+    @cached_property
+    def folded_name(self) -> str:
+        return folded(self.name)
+
     @property
     def facts(self) -> tuple[object, ...]:
-        return self.number, folded(self.name), self.is_good, self.paid_until, self.card
+        return self.number, self.folded_name, self.is_good, self.paid_until, self.card
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ class Matcher:
         self._people = people
         self._former_names = former_names
         self._names_here = {folded(person.name) for person in people}
-        self._names_in_roster = Counter(folded(row.name) for row in rows)
+        self._names_in_roster = Counter(row.folded_name for row in rows)
 
     def match(self, *, renumber: bool) -> Matching:
         matching = Matching()
@@ -49,7 +49,7 @@ class Matcher:
         """What a joiner is to be called. Raises DoorsightError if they can't have that name."""
         if any(letter in row.name for letter in LOST_LETTERS):
             raise DoorsightError(f'{row.name!r} has lost letters: save the file as "CSV UTF-8" or xlsx.')
-        is_shared = folded(row.name) in self._names_here or self._names_in_roster[folded(row.name)] > 1
+        is_shared = row.folded_name in self._names_here or self._names_in_roster[row.folded_name] > 1
         name = usable_name(_numbered_name(row) if is_shared else row.name)
         if is_shared and (folded(name) in self._names_here or folded(name) in self._names_in_roster):
             raise DoorsightError(f"Someone else is called {name!r}; rename them.")
@@ -83,7 +83,7 @@ class Matcher:
     def _looks_renamed(self, person: Person, row: RosterRow) -> bool:
         """Part of the name has stayed, and neither the old name nor the new one is anyone else's."""
         old_name = _bare(person.name, person)
-        if folded(old_name) in self._names_in_roster or folded(row.name) in self._names_here:
+        if folded(old_name) in self._names_in_roster or row.folded_name in self._names_here:
             return False
         try:
             self.name_for(row)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import msgspec
@@ -48,12 +48,38 @@ class Update:
 
 
 @dataclass(frozen=True)
+class Basis:
+    """All of the site that a preview is worked out from."""
+
+    people: list[Person]
+    former_names: dict[str, list[str]]  # by id
+    folder_names: list[str]
+    earlier: Remembered | None
+
+    @classmethod
+    def of(cls, store: Store) -> "Basis":
+        folder = store.people_folder
+        folder_names = list(list_people(folder).people) if folder.is_dir() else []
+        former_names = defaultdict(list)
+        with store.reading():
+            for person_id, name in store.rows("SELECT person, name FROM former_names ORDER BY person, name"):
+                former_names[person_id].append(name)
+            return cls(list(everyone(store).values()), dict(former_names), folder_names, remembered(store))
+
+    def with_newcomers(self) -> list[Person]:
+        """The record's people, and those who are only in the people folder so far."""
+        known = {folded(person.name) for person in self.people}
+        known.update(folded(name) for names in self.former_names.values() for name in names)
+        return self.people + [Person(NO_ID, name) for name in self.folder_names if folded(name) not in known]
+
+
+@dataclass(frozen=True)
 class RosterPreview:
     """Each list has names. `gain` and `lose` go by the membership alone, whatever someone's hours or suspension."""
 
-    file: RosterFile
-    renumber: bool
-    updates: list[Update]
+    file: RosterFile = field(repr=False)
+    basis: Basis = field(repr=False)
+    updates: list[Update] = field(repr=False)  # Like the two before it, it holds the numbers of cards.
     gain: list[str]  # restored, or paid up for longer
     lose: list[str]  # lapsed, or with an earlier end
     join: list[str]
@@ -94,24 +120,17 @@ def remembered(store: Store) -> Remembered | None:
 
 def preview_roster(store: Store, file: RosterFile, *, renumber: bool = False) -> RosterPreview:
     """With `renumber`, everyone is matched by name, as the first time."""
-    folder = store.people_folder
-    photographed = {folded(name): name for name in (list_people(folder).people if folder.is_dir() else ())}
-    former_names = defaultdict(list)
-    with store.reading():
-        people = list(everyone(store).values())
-        for person_id, name in store.rows("SELECT person, name FROM former_names"):
-            former_names[person_id].append(name)
-        with_photo = set(store.column("SELECT DISTINCT person FROM photos WHERE file IS NOT NULL"))
-        earlier = remembered(store)
-        today = site_time(store).date()
-    recorded = {folded(person.name) for person in people}
-    recorded.update(folded(name) for names in former_names.values() for name in names)
-    people += [Person(NO_ID, name) for key, name in photographed.items() if key not in recorded]
+    basis = Basis.of(store)
+    earlier = basis.earlier
+    people = basis.with_newcomers()
+    today = site_time(store).date()
+    photographed = set(map(folded, basis.folder_names))
+    with_photo = set(store.column("SELECT DISTINCT person FROM photos WHERE file IS NOT NULL"))
 
     def has_photo(person: Person) -> bool:
         return person.id in with_photo or folded(person.name) in photographed
 
-    matcher = Matcher(file.rows, people, former_names)
+    matcher = Matcher(file.rows, people, basis.former_names)
     matching = matcher.match(renumber=renumber)
     notes = matching.notes
     numbers = {row.number for row in file.rows}
@@ -142,7 +161,7 @@ def preview_roster(store: Store, file: RosterFile, *, renumber: bool = False) ->
         doubts += _doubts_about_gains(file, earlier, gains, losses)
     return RosterPreview(
         file=file,
-        renumber=renumber,
+        basis=basis,
         updates=[update for update in (*members, *joiners) if update.after != update.before],
         gain=[update.before.name for update in gains],
         lose=[update.before.name for update in losses],
@@ -180,7 +199,7 @@ def _joiners(matcher: Matcher, rows: list[RosterRow], people: list[Person], note
             notes.append(f"Row {row.line} is left out. {error}")
             continue
         joiners.append(_updated(Person(NO_ID, name), row))
-        namesake = namesakes.get(folded(row.name))
+        namesake = namesakes.get(row.folded_name)
         if namesake and namesake.removed:
             notes.append(f"{name} has the name of someone who was removed, and joins as a new person.")
         elif namesake:

@@ -18,6 +18,7 @@ from doorsight.site.store import Store
 
 EVERYONE = "*"
 ACTIVE = "active"
+NOTE_COLUMNS = ("note", "notes", "comment", "comments", "remark", "remarks")  # Any other title may be a misspelt limit.
 AUTOCORRECTED = str.maketrans("\u2018\u2019\u201c\u201d\u2013", "''\"\"-")  # by a spreadsheet, as one types
 FORMULA_ERROR = re.compile(r"#[^\s#!?]+[!?]|#N/[AVD]|#NV|#N/B|#+")  # such as #REF!, in any language
 
@@ -55,7 +56,7 @@ class _Reader:
     def __init__(self, store: Store, sheet: Sheet) -> None:
         self._store = store
         self._sheet = sheet
-        self._lines = [(line, cells) for line, cells in sheet.rows() if any(cells.values())]
+        self._lines = [(line, cells) for line, cells in sheet.rows() if any(map(cells.get, COLUMNS))]
         self._rows_per_name = Counter(folded(cells["name"]) for _, cells in self._lines)
         self._folder = PeopleFolder(store)
 
@@ -93,16 +94,23 @@ class _Reader:
         elif self._folder.has(name):
             return None
         else:
-            raise ValueError(str(unknown_name(self._store, name)).rstrip(".?").replace("No one", "no one", 1))
+            raise ValueError(self._unknown(name))
         states_only_a_status = rule == Rule() and (status == SUSPENDED or self._only_resumes(person_id, cells))
         return TableRow(person_id, status == SUSPENDED, None if states_only_a_status else rule)
 
     def _only_resumes(self, person_id: str, cells: Cells) -> bool:
-        """A bare "active" that was "suspended", or that stands beside the person's limits, must not lift those."""
-        if folded(cells["status"]) != ACTIVE:
-            return False
+        """A bare row that was "suspended", or an "active" beside the person's limits, must not lift those."""
         was_suspended = self._store.value("SELECT suspended FROM table_entries WHERE person = ?", person_id)
-        return bool(was_suspended) or self._rows_per_name[folded(cells["name"])] > 1
+        has_other_rows = self._rows_per_name[folded(cells["name"])] > 1
+        return bool(was_suspended) or (folded(cells["status"]) == ACTIVE and has_other_rows)
+
+    def _unknown(self, name: str) -> str:
+        problem = str(unknown_name(self._store, name)).rstrip(".?").replace("No one", "no one", 1)
+        if self._sheet.guessed_encoding and not name.isascii():
+            problem += (
+                f'. The file was read as {self._sheet.guessed_encoding}; if that is wrong, save it as "CSV UTF-8"'
+            )
+        return problem
 
     def _person(self, typed: str) -> Person | None:
         """A former name counts, as the file may be an old copy."""
@@ -139,8 +147,8 @@ class _Reader:
     def _check_layout(self) -> None:
         sheet = self._sheet
         for title, column in zip(sheet.header.cells, sheet.columns, strict=True):
-            if column and column not in COLUMNS:
-                remedy = f"delete it, or use {', '.join(COLUMNS)}. `doorsight roster` reads a membership export"
+            if column and column not in (*COLUMNS, *NOTE_COLUMNS):
+                remedy = f"use {', '.join(COLUMNS)} or notes. `doorsight roster` reads a membership export"
                 raise sheet.error(sheet.header, f"there is no column {title!r}; {remedy}")
             if column and sheet.columns.count(column) > 1:
                 raise sheet.error(sheet.header, f"the column {title!r} is there twice")

@@ -15,6 +15,7 @@ from doorsight.site.opening import open_site
 from doorsight.site.people import everyone
 from doorsight.site.store import Outdated
 from tests.support import programs
+from tests.support.doors import Board, pixel_site
 from tests.support.photographs import doorsight, refusal
 
 HEADER = "No,Name,Status,Expires,Card,Email"
@@ -234,7 +235,7 @@ def test_a_file_that_was_cut_off_lifts_no_end_date(members):
 
 
 def test_an_erased_member_who_is_still_in_the_export_gets_no_key(members):
-    api.Site().erasure("Bo").carry_out()
+    api.forget("Bo", bundles=["door.bundle"])
     assert "Wait for a photo: Bo." in roster(ADA, BO, CY).stdout
     members.train()
     assert members.admitted() == {"Ada", "Cy"}
@@ -242,8 +243,9 @@ def test_an_erased_member_who_is_still_in_the_export_gets_no_key(members):
 
 def test_a_card_is_kept_and_never_shown(members):
     result = roster(f"{ADA},,00471108,ada@example.org", BO, CY)
+    preview = api.roster("members.csv").preview
     assert people()["Ada"].card == "00471108"
-    assert "471108" not in result.output + repr(api.Site().changes())
+    assert "471108" not in result.output + repr(preview) + repr(api.Site().changes())
     assert b"example.org" not in (members.folder / "site.sqlite").read_bytes()
 
 
@@ -274,7 +276,7 @@ def test_a_cell_that_is_unclear_names_its_row_and_changes_nothing(members, row, 
     assert people() == before
 
 
-@pytest.mark.parametrize("name", ["Ji?í", "../Dan", "former", "Da\x1bn"])
+@pytest.mark.parametrize("name", ["Ji?í", "../Dan", "former", "D" * 101])
 def test_a_name_that_no_one_can_have_leaves_out_only_its_row(members, name):
     assert "Row 4 is left out" in roster(ADA, BO, f"4,{name},Active").stdout
     assert (people().keys(), members.admitted()) == (ALL, {"Ada", "Bo"})
@@ -286,3 +288,12 @@ def test_a_preview_that_is_out_of_date_is_not_applied(members):
     with pytest.raises(Outdated):
         apply_roster(open_site("."), preview, is_confirmed=True)
     assert members.admitted() == {"Bo", "Cy"}
+
+
+def test_it_goes_to_the_doors_at_once_and_fails_until_they_have_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(pixel_site(tmp_path / "site", doors=["front"]))
+    board = Board(Path.cwd(), "front")
+    assert "front" in refusal(roster(ADA, "2,Bo,Lapsed", flags=FLAGS))
+    with board.running():
+        result = api.roster("members.csv")
+    assert (result.ok, [door.state for door in result.sync.doors]) == (True, ["current"])

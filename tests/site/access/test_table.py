@@ -98,7 +98,7 @@ def test_resume_says_when_a_rows_dates_still_keep_them_out(club, save):
 
 def test_dates_stay_readable_when_the_guest_who_showed_their_order_is_erased(club, save):
     save("Ada,,,,,25/03/2099", "Bo,,,,,03/04/2099")
-    api.Site().erasure("Ada").carry_out()
+    api.forget("Ada", bundles=["door.bundle"])
     assert save("Bo,,,,,03/04/2099", "Cy,,,Tue").exit_code == 0
     assert (club.admitted("2099-04-03 12:00"), club.admitted("2099-04-04 12:00")) == ({"Bo"}, set())
 

@@ -47,6 +47,7 @@ SAVED = {
     "old Mac": CLEAN.replace("\n", "\r").rstrip(),
     "a title and blank rows": f"sep=,\nWho may enter,,\n\n{CLEAN},,,,,\n\n",
     "a comment": CLEAN + "# Ask the board first\n",
+    "a column of notes": CLEAN.replace("until", "until,Remarks").replace("suspended,,,,", "suspended,,,,,owes a key"),
     "an empty column": CLEAN.replace("\n", ",\n"),
     "typed": CLEAN.upper().replace(",", " , ").replace("Ë ", "E\u0308\u00a0"),
     "short rows": CLEAN.replace("suspended,,,,", "suspended"),
