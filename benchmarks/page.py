@@ -21,7 +21,6 @@ from benchmarks.common import KEPT, data_option, print_table
 from benchmarks.history import fill
 from doorsight.web.app import create_app
 from doorsight.web.session import Session
-from doorsight.web.web import name_handle
 from tests.support.programs import Program, require, wait_for
 
 PEOPLE, SIGHTINGS, EVENTS_PER_DAY = 1000, 300, 20
@@ -45,7 +44,7 @@ def measure(site: Path, new_photo: Path) -> tuple[dict[str, float], dict[str, fl
     """CPU seconds of the tabs, and of the changes together with the tab that is shown after them."""
     session = Session(site / "door.bundle")
     require(len(session.record.people) == PEOPLE, "everyone is enrolled")
-    client, who = Client(create_app(session)), name_handle("Member 7")
+    client, who = Client(create_app(session)), session.record.people[7].id
 
     def cpu(*steps: Callable[[], TestResponse]) -> float:
         start = time.process_time()
@@ -73,10 +72,9 @@ def measure(site: Path, new_photo: Path) -> tuple[dict[str, float], dict[str, fl
     changes["People, just after the start"] = cpu(get("people"))
     tabs = {title: median(cpu(get(path)) for _ in range(ROUNDS)) for title, path in paths.items()}
 
-    answers, mark = session.site.record.recipe.people / "answers.json", session.site.answers_mark()
-    deny = post("deny", person="Member 7", one=next(iter(session.site.record.sightings)), seen=mark)
+    sighting = next(iter(session.record.sightings))
+    deny = post("deny", person=who, one=sighting, seen=session.site.answers_mark())
     changes["An answer"] = cpu(deny, get("questions"))
-    answers.unlink()
     photo = (io.BytesIO(new_photo.read_bytes()), new_photo.name)
     changes["A new person"] = cpu(post("add-photo", name="Newcomer", photo=photo), get("people"))
     shutil.rmtree(site / "people" / "Newcomer")

@@ -19,12 +19,12 @@ from doorsight.edge.bundle.format import load_bundle, sha256
 from doorsight.edge.media.scan import media_under
 from doorsight.edge.recognition.classifier import Match
 from doorsight.edge.system.files import private_folder
+from doorsight.site.site import Site
+from doorsight.site.training import train
 from doorsight.trainer.data.cache import Cache, file_digest
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.web.queue import FACES_SHOWN, ReviewQueue
-from doorsight.site.site import Site
 from doorsight.trainer.data.spot import Spot
-from doorsight.site.training import retrain, train
+from doorsight.web.queue import FACES_SHOWN, ReviewQueue
 
 CONTAMINATION = 0.5
 ADMITTED = 0.01
@@ -55,12 +55,12 @@ def answer(site: Site, subject_of: dict[str, str], count: int) -> tuple[int, int
         return subject_of.get(file_digest(spot.file)) if in_the_middle else None
 
     yeses = taken_out = 0
-    for question, group in ReviewQueue.of(site.record).questions()[:count]:
+    for question, group in ReviewQueue.of(site.store, site.record).questions()[:count]:
         shown = group.sightings[:FACES_SHOWN]
         right = [sighting for sighting in shown if who(site.record.sightings[sighting]) == question.person]
         if right:
             odd = [sighting for sighting in shown if sighting not in right]
-            site.answer(question.person, right, odd)
+            site.answer(question.person, right, odd, sure=True)
             yeses, taken_out = yeses + 1, taken_out + len(odd)
         else:
             site.answer(question.person, [], group.sightings)
@@ -117,7 +117,7 @@ def main(data: Path, model_folder: Path, protocol: Path, work: Path, seeds: tupl
             train(site / "people", bundle, sightings=site / "sightings", models=model_folder, liveness=False)
             before = measure(site, bundle)
             effort = answer(Site(bundle), subject_of, questions)
-            retrain(bundle)
+            Site(bundle).train()
             results.append((*effort, *before, *measure(site, bundle)))
             print(row(seed, results[-1]), flush=True)
     print(row("mean", np.mean(results, axis=0)))

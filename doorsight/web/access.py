@@ -1,107 +1,196 @@
 """Suspending someone, and their doors, hours and dates. Each change goes to the doors at once."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 from flask import Blueprint, Response, request
 
+from doorsight.edge.access import Rule, Rules
 from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import DoorsightError
-from doorsight.site.access.reader import EVERYONE
-from doorsight.site.access.site import AccessOutcome, Row
+from doorsight.site.access.compare import widens
+from doorsight.site.access.dates import read_date
+from doorsight.site.access.rules import NOWHERE, Row, describe, row_of
+from doorsight.site.access.site_access import AccessOutcome
+from doorsight.site.access.table_rows import EVERYONE
+from doorsight.site.clock import site_time
+from doorsight.site.members import Member
+from doorsight.site.people import decode_rules
+from doorsight.site.store import Outdated
 from doorsight.web import web
 from doorsight.web.doors import delivered
-from doorsight.web.jobs import PageReply, explanation
-from doorsight.web.session import PATIENCE
-from doorsight.site.answering import Outdated
-from doorsight.trainer.state.lock import out_of_turn
+from doorsight.web.jobs import PageReply
 
 routes = Blueprint("access", __name__)
 
 
-class Rules:
-    """The site's access, for a template. A mistake in access.csv leaves the way to a suspension open."""
+@dataclass(frozen=True)
+class Limits:
+    """The rules of one member, or with no member those for everyone."""
 
-    def __init__(self) -> None:
-        access = web.session().access
-        self.suspended, self.problem = access.suspended(), ""
-        self.rows: dict[str, list[Row]] = {}
-        try:
-            self.rows = access.rows()
-        except (DoorsightError, OSError) as error:
-            self.problem = explanation(error)
+    member: Member | None
+    own: Rules
+    inherited: Rules  # what holds while there are none of their own
 
-    def last_day(self, name: str) -> str:
-        """Of a guest, and empty for anyone else."""
-        days = [row.last_day for row in self.rows.get(name, ())]
-        return max(days) if days and all(days) else ""
+    @classmethod
+    def of(cls, member: Member | None) -> "Limits":
+        default = decode_rules(web.session().site.store.setting("default_rules"))
+        if member is None:
+            return cls(None, default, ())
+        return cls(member, member.person.rules if member.person else (), default)
 
-    def mark(self, name: str) -> str:
-        return _mark(self.rows.get(name, []))
+    @property
+    def who(self) -> str:
+        return web.handle(self.member) if self.member else EVERYONE
+
+    @property
+    def name(self) -> str:
+        return self.member.name if self.member else "everyone"
+
+    @property
+    def rows(self) -> list[Row]:
+        return _rows(self.own)
+
+    @property
+    def inherited_rows(self) -> list[Row]:
+        return _rows(self.inherited)
+
+    @property
+    def admits_no_one(self) -> bool:
+        return (self.own or self.inherited) == (NOWHERE,)
+
+    @property
+    def shared_dates(self) -> Row | None:
+        """The first and last day, if all the rules have the same."""
+        dates = {Row(first_day=row.first_day, last_day=row.last_day) for row in self.rows}
+        return dates.pop() if len(dates) == 1 else None
+
+    @property
+    def mark(self) -> str:
+        return sha256(ascii([self.own, self.inherited]).encode())[:16]
 
 
 @routes.get("/everyone")
 def everyone() -> Response:
-    return web.render_tab("everyone.html", rules=Rules(), timezone=web.session().access.timezone)
+    return web.render_tab("everyone.html", limits=Limits.of(None), timezone=web.session().site.access.timezone)
 
 
 @web.action(routes)
 def suspend() -> PageReply:
-    return _told(web.session().access.suspend(_name()))
+    return told(web.session().site.access.suspend(web.reference(web.member())))
 
 
 @web.action(routes)
 def resume() -> PageReply:
-    return _told(web.session().access.resume(_name()))
+    return told(web.session().site.access.resume(web.reference(web.member())))
 
 
 @web.action(routes)
 def ask_rule() -> PageReply:
-    """Someone's first rule starts as everyone's, so that giving them dates does not lift their hours."""
-    access, name = web.session().access, _name()
-    rows, place = _rows_shown(name)
-    start = rows[place : place + 1] or ([] if rows else access.rows().get(EVERYONE, [])) or [Row()]
-    values = {"name": name, "row": start[0], "exists": place < len(rows), "is_only": len(rows) == 1}
-    ticked = access.doors_in(start[0])
-    return PageReply(
-        dialog=web.render_dialog("rule", doors=access.doors(), ticked=ticked, zone=access.timezone, **values)
-    )
+    """A new rule starts with the limits that hold now, so that setting one of them lifts no other."""
+    access = web.session().site.access
+    limits, place = _limits_shown()
+    exists = place < len(limits.rows)
+    if exists:
+        row = limits.rows[place]
+    elif not limits.rows and len(limits.inherited_rows) == 1:
+        row = limits.inherited_rows[0]
+    else:
+        row = limits.shared_dates or Row()
+    values = {"limits": limits, "row": row, "exists": exists, "zone": access.timezone}
+    return PageReply(dialog=web.render_dialog("rule", doors=access.doors(), ticked=access.doors_in(row), **values))
 
 
 @web.action(routes)
 def save_rule() -> PageReply:
-    form, doors = request.form, ""
-    if form["where"] != "all" and not (doors := "; ".join(form.getlist("door"))):
-        raise DoorsightError("Tick at least one door. To keep someone out of all, suspend them.")
-    return _put([Row(doors, form["hours"], form["first_day"], form["last_day"])])
+    form = request.form
+    dates = Row(first_day=form["first_day"], last_day=form["last_day"])
+    if _is_past(dates.last_day) and not form.get("sure"):
+        line = f"The last day, {web.day(dates.last_day)}, has passed. This rule would let no one in."
+        return web.confirmation("Is the year right?", [line], "Save anyway")
+    limits, place = _limits_shown()
+    if form["where"] == "inherited":
+        rows = _within(limits.inherited_rows, dates)
+    else:
+        rows = limits.rows
+        rows[place : place + 1] = [replace(dates, doors=_doors_ticked(), hours=form["hours"])]
+    if form.get("dates_for_all"):
+        rows = [replace(row, first_day=dates.first_day, last_day=dates.last_day) for row in rows]
+    return _set_rows(limits, rows)
 
 
 @web.action(routes)
 def delete_rule() -> PageReply:
-    return _put([])
+    limits, place = _limits_shown()
+    rest = limits.own[:place] + limits.own[place + 1 :]
+    after = rest or limits.inherited
+    if widens(limits.own, after) and not request.form.get("sure"):
+        lines = [f"Now: {describe(limits.own)}.", f"Without this rule: {describe(after or (Rule(),))}."]
+        return web.confirmation(f"This gives {limits.name} more access", lines, "Delete rule")
+    return _set_rows(limits, _rows(rest))
 
 
-def _put(instead: list[Row]) -> PageReply:
-    session, name = web.session(), _name()
-    with out_of_turn(session.site.folder, PATIENCE):
-        rows, place = _rows_shown(name)
-        outcome = session.access.set_rows(name, [*rows[:place], *instead, *rows[place + 1 :]])
-    return _told(outcome)
+@web.action(routes)
+def ask_table() -> PageReply:
+    return PageReply(dialog=web.render_dialog("table", table=web.session().doors.standing().table))
 
 
-def _rows_shown(name: str) -> tuple[list[Row], int]:
-    """A person's rows, and the place of the one that is meant."""
-    rows = web.session().access.rows().get(name, [])
-    if request.form["mark"] != _mark(rows):
-        raise Outdated("These rules were changed elsewhere in the meantime; look again.")
-    return rows, request.form.get("row", len(rows), type=int)
+@web.action(routes)
+def settle_table() -> PageReply:
+    """Only the proposals that were shown, and ticked."""
+    access = web.session().site.access
+    ticked = request.form.getlist("proposal")
+    is_allowed = request.form["choice"] == "allow"
+    outcome = access.publish(yes=ticked) if is_allowed else access.publish(no=ticked)
+    web.session().doors.note_news()
+    headline = "Taken up from access.csv." if outcome.text else "Nothing was changed."
+    return web.session().jobs.show(delivered(headline, outcome.text.splitlines()))
 
 
-def _name() -> str:
-    return EVERYONE if request.form["who"] == EVERYONE else web.member().name
-
-
-def _mark(rows: list[Row]) -> str:
-    return sha256(ascii(rows).encode())[:16]
-
-
-def _told(outcome: AccessOutcome) -> PageReply:
+def told(outcome: AccessOutcome) -> PageReply:
     text, *notes = outcome.text.splitlines() or ["Saved."]
     return web.session().jobs.show(delivered(text, warnings=notes))
+
+
+def _set_rows(limits: Limits, rows: Sequence[Row]) -> PageReply:
+    return told(web.session().site.access.set_rows(web.reference(limits.member) if limits.member else EVERYONE, rows))
+
+
+def _limits_shown() -> tuple[Limits, int]:
+    """The rules that the form is about, and the place of the one that is meant."""
+    limits = Limits.of(None if request.form["who"] == EVERYONE else web.member())
+    if request.form["mark"] != limits.mark:
+        raise Outdated("These rules were changed elsewhere in the meantime; look again.")
+    return limits, request.form.get("row", len(limits.rows), type=int)
+
+
+def _doors_ticked() -> str:
+    if request.form["where"] == "all":
+        return ""
+    if not request.form.getlist("door"):
+        raise DoorsightError("Tick at least one door. To keep someone out of all, suspend them.")
+    return "; ".join(request.form.getlist("door"))
+
+
+def _is_past(day: str) -> bool:
+    try:
+        return bool(day) and read_date(day) < site_time(web.session().site.store).date()
+    except ValueError as error:
+        raise DoorsightError(f"Nothing is changed, as {error}.") from error
+
+
+def _within(rows: Sequence[Row], dates: Row) -> list[Row]:
+    """These rows, cut to those dates. Days are written year first, so they compare as text."""
+    narrowed = []
+    for row in rows:
+        first_day = max(row.first_day, dates.first_day)
+        last_day = min(filter(None, [row.last_day, dates.last_day]), default="")
+        if not last_day or first_day <= last_day:
+            narrowed.append(replace(row, first_day=first_day, last_day=last_day))
+    if not narrowed:
+        raise DoorsightError("The hours for everyone hold on none of those days: check the dates.")
+    return narrowed
+
+
+def _rows(rules: Rules) -> list[Row]:
+    return [row_of(rule) for rule in rules if rule != NOWHERE]

@@ -4,7 +4,7 @@ The server renders everything. A GET changes nothing, and a POST is answered wit
 """
 
 import re
-from datetime import date, datetime, timezone
+from datetime import datetime, timezone
 
 from flask import Flask, Response, abort, redirect, request, url_for
 from flask.typing import ResponseReturnValue
@@ -17,11 +17,11 @@ from doorsight.edge.system.parallel import Progress
 from doorsight.site.doors.reports import listed
 from doorsight.site.report.summary import key_changes
 from doorsight.site.report.wording import FILTERS, count, flaw
+from doorsight.site.store import Outdated
+from doorsight.trainer.data.spot import Spot
 from doorsight.web import access, doors, history, people, photos, questions, web
 from doorsight.web.jobs import PageReply, explanation
 from doorsight.web.session import Session
-from doorsight.site.answering import Outdated
-from doorsight.trainer.data.spot import Spot
 
 MAX_MEGABYTES = 200
 JOB_WAIT = 0.4  # seconds for which a request about a job waits for its end
@@ -38,16 +38,14 @@ def create_app(session: Session) -> Flask:
         key=session.pictures.key,
         whole=Spot,
         listed=listed,
-        day=_day,
+        day=web.day,
+        last_day=people.last_day,
         ago=_ago,
         best_photo=lambda person: max(person.photos, key=lambda photo: (not flaw(photo), photo.face_pixels)).spot,
         handle=web.handle,
-        name_handle=web.name_handle,
         in_site=lambda text: _with_code(str(text).replace(f"{session.site.folder}/", "")),
     )
-    app.jinja_env.globals.update(
-        here=web.here, site=session.site, door_watch=session.doors, clock_tolerance=CLOCK_TOLERANCE
-    )
+    app.jinja_env.globals.update(here=web.here, site=session.site, clock_tolerance=CLOCK_TOLERANCE)
     for part in (doors, history, people, access, photos, questions):
         app.register_blueprint(part.routes)
 
@@ -69,8 +67,6 @@ def create_app(session: Session) -> Flask:
 
     @web.action(app)
     def dismiss() -> PageReply:
-        if request.form["job"] == "access":
-            session.doors.access_news = ""
         session.jobs.dismiss(request.form["job"])
         return PageReply()
 
@@ -108,11 +104,6 @@ def create_app(session: Session) -> Flask:
 def _with_code(text: str) -> Markup:
     """A message's `commands`, set as such. All of it is escaped first."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
-
-
-def _day(day: date | str) -> str:
-    day = date.fromisoformat(day) if isinstance(day, str) else day
-    return f"{day.day} {day:%B %Y}"
 
 
 def _ago(moment: datetime) -> str:

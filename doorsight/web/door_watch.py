@@ -4,17 +4,18 @@ import threading
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.remote.requests import Picture
 from doorsight.edge.system.files import stamp_of
+from doorsight.site.access.sheet import sheet_path
 from doorsight.site.doors.by_hand import LiveView
 from doorsight.site.doors.doors import Doors
 from doorsight.site.doors.reports import DoorReport, SyncResult
+from doorsight.site.store import BUNDLE, Store
 from doorsight.web.jobs import explanation
-from doorsight.trainer.state.settings import BUNDLE
+from doorsight.web.table import TableState, table_state
 
 RETRY = 2.0  # seconds
 FRESH_FOR = 20.0  # seconds; a door's camera, clock and last contact may change without being news
@@ -25,6 +26,7 @@ class Standing:
     reports: list[DoorReport]  # those in trouble first
     problem: str | None = None  # with the site itself
     mark: str = ""  # differs whenever there may be something new to show
+    table: TableState = field(default_factory=TableState)
 
     @property
     def unfinished(self) -> list[DoorReport]:
@@ -33,10 +35,9 @@ class Standing:
 
 
 class DoorWatch:
-    def __init__(self, bundle: Path) -> None:
-        self.doors = Doors(bundle)
-        self.is_automatic = bundle.name == BUNDLE  # any other may be a trial, and goes out only when asked
-        self.access_news = ""  # what became of the last edit to access.csv
+    def __init__(self, store: Store) -> None:
+        self.doors = Doors(store)
+        self.is_automatic = store.bundle.name == BUNDLE  # any other may be a trial, and goes out only when asked
         self._problem: str | None = None
         self._notes: dict[str, list[str]] = {}  # some are told only by the door itself, and are not stored
         self._news = 0
@@ -59,10 +60,14 @@ class DoorWatch:
 
     def standing(self) -> Standing:
         with self._reading:
-            mark = f"{self._news}-{hash(stamp_of(self.doors.bundle))}-{time.monotonic() // FRESH_FOR:.0f}"
+            stamps = stamp_of(self.doors.bundle), stamp_of(sheet_path(self.doors.store.people_folder))
+            mark = f"{self._news}-{hash(stamps)}-{time.monotonic() // FRESH_FOR:.0f}"
             if mark != self._standing.mark:
                 self._standing = self._read(mark)
             return self._standing
+
+    def note_news(self) -> None:
+        self._news += 1
 
     def sync(self, *, fetch: bool, accept: Collection[str] = ()) -> SyncResult:
         try:
@@ -96,14 +101,15 @@ class DoorWatch:
         except (DoorsightError, OSError) as error:
             return Standing([], explanation(error), mark)
         reports = [replace(door, notes=self._notes.get(door.name, door.notes)) for door in known]
-        return Standing(sorted(reports, key=lambda door: (door.ok, not door.notes)), self._problem, mark)
+        reports.sort(key=lambda door: (door.ok, not door.notes))
+        return Standing(reports, self._problem, mark, table_state(self.doors.store))
 
     def _watch(self, stop: threading.Event) -> None:
         """Doors may be added, and a fault mended, while the page is open."""
         while self.is_automatic and not stop.is_set():
             try:
                 if self.has_addresses():
-                    self.doors.watch(stop, self._hear, self._hear_of_access)
+                    self.doors.watch(stop, self._hear, lambda _: self.note_news())
             except Exception as error:  # else the page would go on showing doors that no one asks
                 self._problem = f"The doors are not being kept up to date. {explanation(error)}"
                 self._news += 1
@@ -111,8 +117,4 @@ class DoorWatch:
 
     def _hear(self, report: DoorReport) -> None:
         self._notes[report.name], self._problem = report.notes, None
-        self._news += 1
-
-    def _hear_of_access(self, text: str) -> None:
-        self.access_news = text
         self._news += 1

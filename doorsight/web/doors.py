@@ -7,17 +7,16 @@ from flask import Blueprint, Response, jsonify, render_template, request
 
 from doorsight.edge.system.parallel import Progress
 from doorsight.site.doors.reports import DoorReport, SyncResult, listed
-from doorsight.site.report.wording import count
+from doorsight.site.store import Outdated
 from doorsight.web import web
 from doorsight.web.jobs import PageReply
-from doorsight.site.answering import Outdated
 
 routes = Blueprint("doors", __name__)
 
 
 @routes.get("/doors")
 def tab() -> Response:
-    return web.render_tab("doors.html", may_wait=False, is_automatic=web.session().doors.is_automatic)
+    return web.render_tab("doors.html", is_automatic=web.session().doors.is_automatic)
 
 
 @routes.post("/news")
@@ -121,7 +120,8 @@ def _synced(result: SyncResult) -> PageReply:
 
 
 def _all(result: SyncResult) -> str:
-    return result.doors[0].name if len(result.doors) == 1 else f"all {count(len(result.doors), 'door')}"
+    names = [door.name for door in result.doors]
+    return listed(names) if len(names) <= 2 else f"all {len(result.doors)} doors"
 
 
 def _door() -> DoorReport:

@@ -5,10 +5,11 @@ from flask import Blueprint, Response, request
 from doorsight.edge.errors import DoorsightError
 from doorsight.site.history.pictures import picture_of
 from doorsight.site.history.query import history
+from doorsight.site.people import everyone
+from doorsight.site.store import Outdated
 from doorsight.web import web
 from doorsight.web.jobs import PageReply, explanation
 from doorsight.web.photos import settled
-from doorsight.site.answering import Outdated
 
 ENTRIES_SHOWN, LAST_PAGE = 50, 1000
 
@@ -18,30 +19,27 @@ routes = Blueprint("history", __name__)
 @routes.get("/history")
 def tab() -> Response:
     session, asked = web.session(), request.args
-    known = {each.name for each in session.record.people} | {each.name for each in session.record.identities}
-    names = {web.name_handle(name): name for name in sorted(known, key=str.casefold)}
+    people = sorted(everyone(session.site.store).values(), key=lambda person: person.name.casefold())
+    names = {person.id: f"{person.name} (removed)" if person.removed else person.name for person in people}
     number = min(max(asked.get("page", 1, type=int), 1), LAST_PAGE)
     filters = {name: asked.get(name) or None for name in ("since", "until", "door")}
     try:
-        if (who := asked.get("who")) and who not in names:
-            raise Outdated("That person was renamed or erased; choose another.")
-        person = names[who] if who else None
-        found, problem = (
-            list(history(session.site.folder, person=person, last=number * ENTRIES_SHOWN + 1, **filters)),
-            "",
-        )
+        who = asked.get("who") or None
+        if who and who not in names:
+            raise Outdated("That person was merged or erased; choose another.")
+        found = list(history(session.site.store, person=who, last=number * ENTRIES_SHOWN + 1, **filters))
+        problem = ""
     except DoorsightError as error:
         found, problem = [], explanation(error)
     entries = web.page_of(found[::-1], ENTRIES_SHOWN)
     pictures = [entry.event and picture_of(session.site.folder, entry.event) for entry in entries.items]
     return web.render_tab(
         "history.html",
-        may_wait=False,
         entries=entries,
         pictures=pictures,
         names=names,
         problem=problem,
-        timezone=session.access.timezone,
+        timezone=session.site.access.timezone,
     )
 
 

@@ -11,9 +11,10 @@ from doorsight.edge.bundle.format import sha256
 from doorsight.edge.media.images import decode_image
 from doorsight.edge.media.pixels import jpeg
 from doorsight.site.faces.sightings import still_in
+from doorsight.site.findings import Findings
 from doorsight.site.report.thumbnails import cut_out
-from doorsight.site.answering import Outdated
-from doorsight.trainer.state.record import Record, Spot
+from doorsight.site.store import Outdated
+from doorsight.trainer.data.spot import Spot
 
 SIZE = 440
 FILES_KEPT = 512
@@ -27,7 +28,7 @@ class Pictures:
         self._of_file = lru_cache(FILES_KEPT)(self._read_file)
         self._of_photo = lru_cache(FILES_KEPT)(_read_photo)
 
-    def reset(self, record: Record) -> None:
+    def reset(self, record: Findings) -> None:
         sightings: dict[Path, dict[Spot, str]] = {}
         for sighting, spot in record.sightings.items():
             sightings.setdefault(spot.file, {})[spot] = sighting

@@ -1,29 +1,30 @@
 """The People tab, each person's own page, and renaming, merging, removing and erasing."""
 
 from collections.abc import Callable
+from datetime import date
 
 from flask import Blueprint, Response, request, url_for
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import folded, normalized, searchable
+from doorsight.site.members import Member
+from doorsight.site.undo import ChangeResult
 from doorsight.web import web
-from doorsight.web.access import Rules
+from doorsight.web.access import Limits
 from doorsight.web.doors import delivered
 from doorsight.web.jobs import PageReply
 from doorsight.web.queue import ReviewQueue
-from doorsight.site.folder import ChangeResult
-from doorsight.site.members import Member
-from doorsight.site.names import SYNC_NOW
 
 PEOPLE_SHOWN, SIGHTINGS_SHOWN, PAIRS_SHOWN = 60, 24, 5
 
-GROUPS: dict[str, Callable[[Member, Rules], bool]] = {
-    "Needs attention": lambda member, _: member.needs_attention,
-    "Waits for Retrain": lambda member, _: any(photo.state == "waiting" for photo in member.photos),
-    "Suspended": lambda member, rules: member.name in rules.suspended,
-    "Guests": lambda member, rules: bool(rules.last_day(member.name)),
-    "Removed": lambda member, _: member.state == "removed",
+GROUPS: dict[str, Callable[[Member], bool]] = {
+    "Needs attention": lambda member: member.needs_attention,
+    "Waits for Retrain": lambda member: any(photo.state == "waiting" for photo in member.photos),
+    "Suspended": lambda member: bool(member.person and member.person.suspended),
+    "Lapsed": lambda member: bool(member.person and member.person.lapsed),
+    "Guests": lambda member: bool(last_day(member)),
+    "Removed": lambda member: member.state == "removed",
 }
 
 routes = Blueprint("people", __name__)
@@ -31,15 +32,16 @@ routes = Blueprint("people", __name__)
 
 @routes.get("/people")
 def tab() -> Response:
-    members, record, rules = web.session().site.people(), web.session().record, Rules()
-    groups = {title: [each for each in members if belongs(each, rules)] for title, belongs in GROUPS.items()}
+    members = web.session().site.people()
+    record = web.session().record
+    groups = {title: [each for each in members if belongs(each)] for title, belongs in GROUPS.items()}
     group, words = request.args.get("group", ""), searchable(request.args.get("search", "")).split()
     found = [each for each in groups.get(group, members) if not words or _has_all(searchable(each.name), words)]
-    present = {member.name for member in members if member.state == "enrolled"}
-    doubles = [pair for pair in record.look_alikes if pair.same_face and {pair.first, pair.second} <= present]
+    present = {member.name: member for member in members if member.state == "enrolled"}
+    pairs = [pair for pair in record.look_alikes if pair.same_face and {pair.first, pair.second} <= present.keys()]
+    doubles = [(present[pair.first], present[pair.second]) for pair in pairs]
     return web.render_tab(
         "people.html",
-        rules=rules,
         everyone=len(members),
         groups={title: len(each) for title, each in groups.items() if each or title == group},
         people=web.page_of(found, PEOPLE_SHOWN),
@@ -52,12 +54,12 @@ def tab() -> Response:
 def person() -> Response:
     session, member = web.session(), web.member()
     seen, record = session.site.answers_mark(), session.record
-    name = member.trained and member.trained.name
-    gallery = next((each for each in ReviewQueue.of(record).galleries() if each.person.name == name), None)
+    galleries = ReviewQueue.of(session.site.store, record).galleries()
+    gallery = next((each for each in galleries if each.person.id == member.id), None)
     sightings = gallery.unchecked + gallery.confirmed + gallery.rejected if gallery else []
     return web.render_tab(
         "person.html",
-        rules=Rules(),
+        limits=Limits.of(member),
         member=member,
         record=record,
         seen=seen,
@@ -75,13 +77,13 @@ def ask_rename() -> PageReply:
 def rename() -> PageReply:
     """Someone else's name makes it a merger, which the operator has to see side by side."""
     site, member, typed = web.session().site, web.member(), request.form["name"]
-    others = (each for each in site.people() if each.name != member.name and each.state != "removed")
+    others = (each for each in site.people() if web.handle(each) != web.handle(member) and each.state != "removed")
     if other := next((each for each in others if folded(each.name) == folded(typed)), None):
         return PageReply(dialog=web.render_dialog("merge", member=member, other=other))
     if request.form.get("merge"):
         raise DoorsightError("No one else has that name; choose one from the list.")
     go = url_for("people.person", who=member.id or web.name_handle(normalized(typed)))
-    return _change("Renaming", lambda progress: site.rename(member.name, typed, progress=progress), go)
+    return _change("Renaming", lambda progress: site.rename(web.reference(member), typed, progress=progress), go)
 
 
 @web.action(routes)
@@ -91,9 +93,11 @@ def ask_merge() -> PageReply:
 
 @web.action(routes)
 def merge() -> PageReply:
-    site, old, new = web.session().site, web.member(), web.member("other")
+    site = web.session().site
+    old = web.reference(web.member())
+    new = web.member("other")
     go = url_for("people.person", who=web.handle(new))
-    return _change("Merging", lambda progress: site.rename(old.name, new.name, same_person=True, progress=progress), go)
+    return _change("Merging", lambda progress: site.rename(old, new.name, same_person=True, progress=progress), go)
 
 
 @web.action(routes)
@@ -103,14 +107,14 @@ def ask_remove() -> PageReply:
 
 @web.action(routes)
 def remove() -> PageReply:
-    site, name = web.session().site, web.member().name
-    return _change("Removing", lambda progress: site.remove(name, progress))
+    site, who = web.session().site, web.reference(web.member())
+    return _change("Removing", lambda progress: site.remove(who, progress))
 
 
 @web.action(routes)
 def reinstate() -> PageReply:
-    site, name = web.session().site, web.member().name
-    return _change("Reinstating", lambda progress: site.reinstate(name, progress))
+    site, who = web.session().site, web.reference(web.member())
+    return _change("Reinstating", lambda progress: site.reinstate(who, progress))
 
 
 @web.action(routes)
@@ -118,7 +122,7 @@ def ask_erase() -> PageReply:
     session, member = web.session(), web.member()
 
     def work(progress: Progress) -> PageReply:
-        erasure = session.site.erasure(member.name, progress=progress)
+        erasure = session.site.erasure(web.reference(member), progress=progress)
         token = session.erasures.add(erasure)
         return PageReply(dialog=web.render_dialog("erase", member=member, steps=erasure.steps, token=token))
 
@@ -140,15 +144,18 @@ def erase() -> PageReply:
     return _change("Erasing", work, url_for("people.tab"))
 
 
+def last_day(member: Member) -> date | None:
+    """Of a guest, all of whose rules end."""
+    days = [rule.schedule.last_day for rule in member.person.rules] if member.person else []
+    return max(filter(None, days)) if days and all(days) else None
+
+
 def _change(title: str, change: Callable[[Progress], ChangeResult], go: str | None = None) -> PageReply:
     """A change that writes a bundle. What it has to say stays on the page."""
 
     def work(progress: Progress) -> PageReply:
-        outcome = change(progress)
-        (text, *lines), warnings = outcome.text.splitlines(), outcome.training.warnings if outcome.training else []
-        # The commands' advice on where to take the bundle gives way to the page's own.
-        report = [line for line in lines if line not in warnings and not line.endswith(SYNC_NOW)]
-        return delivered(text, report, warnings, go)
+        text, *lines = change(progress).text.splitlines()
+        return delivered(text, warnings=lines, go=go)
 
     return web.start_job(title, work)
 

@@ -5,12 +5,12 @@ from pathlib import Path, PurePath
 from flask import Blueprint, Response, request
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.site.faces.doubts import Doubt
+from doorsight.site.store import Outdated
+from doorsight.site.undo import ChangeResult
 from doorsight.web import web
 from doorsight.web.images import preview
 from doorsight.web.jobs import PageReply
-from doorsight.site.answering import Outdated
-from doorsight.site.folder import ChangeResult
-from doorsight.trainer.state.record import Doubt
 
 routes = Blueprint("photos", __name__)
 
@@ -35,7 +35,8 @@ def add_photo() -> PageReply:
     content = upload.read(), PurePath(upload.filename or "").suffix
     if request.form.get("instead"):
         return settled(site.replace_photo(_file("instead"), *content))
-    return settled(site.add_photo(web.member().name if request.form.get("who") else request.form["name"], *content))
+    who = web.reference(web.member()) if request.form.get("who") else request.form["name"]
+    return settled(site.add_photo(who, *content))
 
 
 @web.action(routes)
@@ -59,15 +60,20 @@ def pick() -> PageReply:
             outcomes = [site.same_person(doubt.file)]
         else:
             outcomes = [site.pick(doubt.file, face, replace=choice == "replace")]
-        if request.form.get("instead") and not outcomes[0].doubt and _file("instead").exists():
+        is_replacing = request.form.get("instead") and choice != "same"
+        if is_replacing and not outcomes[0].doubt and _file("instead").exists():
             outcomes.insert(0, site.delete_photo(_file("instead")))
     return settled(*outcomes)
 
 
 def settled(*outcomes: ChangeResult) -> PageReply:
     """The reply to changes whose last may have left a doubt. Cancelling its dialog undoes them."""
-    doubt = outcomes[-1].doubt
-    return web.session().undoable(*outcomes, dialog=web.render_dialog("doubt", doubt=doubt) if doubt else None)
+    last = outcomes[-1]
+    if last.doubt is None:
+        return web.session().undoable(*outcomes)
+    about_sightings = "doubted_no" if last.doubt.kind == "refuses" else "doubted_yes"
+    dialog = "doubt" if last.file else about_sightings
+    return web.session().undoable(*outcomes, dialog=web.render_dialog(dialog, doubt=last.doubt))
 
 
 def _file(field: str) -> Path:

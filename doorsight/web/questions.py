@@ -6,12 +6,12 @@ from dataclasses import replace
 from flask import Blueprint, Response, request
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.text import folded
+from doorsight.site.people import member_called
+from doorsight.site.store import Outdated
 from doorsight.web import web
 from doorsight.web.jobs import PageReply
 from doorsight.web.photos import settled
 from doorsight.web.queue import FACES_SHOWN, ReviewQueue
-from doorsight.site.answering import Outdated
 
 CARDS_SHOWN = 6
 
@@ -22,7 +22,7 @@ routes = Blueprint("questions", __name__)
 def tab() -> Response:
     session = web.session()
     seen, record = session.site.answers_mark(), session.record  # the mark first, so that it covers nothing unseen
-    queue, show_dismissed = ReviewQueue.of(record), bool(request.args.get("dismissed"))
+    queue, show_dismissed = ReviewQueue.of(session.site.store, record), bool(request.args.get("dismissed"))
     waiting, dismissed = queue.unknown()
     # The order does not depend on the answers, so a card stays in its place while it is being checked.
     learned = sorted((each for each in queue.galleries() if each.unchecked), key=lambda each: -len(each.person.learned))
@@ -70,17 +70,32 @@ def ask_name() -> PageReply:
 @web.action(routes)
 def name() -> PageReply:
     """Only the faces on the screen get the name, but the whole group is not the person who was asked about."""
-    session, typed, asked, seen = web.session(), request.form["name"], request.form["person"], request.form["seen"]
-    with session.site.locked():
-        if not asked or folded(asked) == folded(typed):
-            return settled(session.site.name_sightings(typed, _shown(), seen=seen))
-        denied = session.site.answer(asked, no=web.ids("group"), seen=seen)
+    site = web.session().site
+    typed = request.form["name"]
+    asked = request.form["person"]
+    seen = request.form["seen"]
+    is_sure = bool(request.form.get("sure"))
+    with site.locked():
+        named = member_called(site.store, typed)
+        if not asked or (named and named.id == asked):
+            return settled(site.name_sightings(typed, _shown(), seen=seen, sure=is_sure))
+        denied = site.answer(asked, no=web.ids("group"), seen=seen)
+        assert denied.undo
         try:
-            return settled(denied, session.site.name_sightings(typed, _shown()))
+            outcome = site.name_sightings(typed, _shown(), sure=is_sure)
         except BaseException:
-            if denied.undo:
-                denied.undo()
+            denied.undo()
             raise
+        if outcome.undo is None:  # It is only a question so far, and the whole request comes again with its answer.
+            denied.undo()
+            return settled(outcome)
+        return settled(denied, outcome)
+
+
+@web.action(routes)
+def stand_by() -> PageReply:
+    """The "no" is saved already, and cancelling its dialog would have undone it."""
+    return PageReply("Noted: that is someone else.")
 
 
 def _shown() -> list[str]:
@@ -92,4 +107,5 @@ def _shown() -> list[str]:
 
 def _answer(*, yes: Sequence[str] = (), no: Sequence[str] = ()) -> PageReply:
     session, person = web.session(), request.form["person"] or None
-    return session.undoable(session.site.answer(person, yes, no, seen=request.form["seen"]))
+    is_sure = bool(request.form.get("sure"))
+    return settled(session.site.answer(person, yes, no, seen=request.form["seen"], sure=is_sure))

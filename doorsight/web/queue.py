@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from doorsight.trainer.data.answers import Verdicts, read_answers
-from doorsight.trainer.state.record import Person, Record
+from doorsight.site.faces.verdicts import Verdicts, read_verdicts
+from doorsight.site.findings import Findings, Trained
+from doorsight.site.store import Store
 from doorsight.trainer.types import Question
 
 FACES_SHOWN = 6  # on a card
@@ -23,20 +24,21 @@ class Group:
 class PersonSightings:
     """A person's sightings, one for each visit."""
 
-    person: Person
+    person: Trained
     unchecked: list[str]
     confirmed: list[str]
     rejected: list[str]
 
 
 class ReviewQueue:
-    def __init__(self, record: Record, verdicts: Verdicts) -> None:
+    def __init__(self, record: Findings, verdicts: Verdicts) -> None:
         self._record = record
         self._verdicts = verdicts
 
     @classmethod
-    def of(cls, record: Record) -> "ReviewQueue":
-        return cls(record, Verdicts.of(read_answers(record.recipe.people)))
+    def of(cls, store: Store, record: Findings) -> "ReviewQueue":
+        """The record has its questions by name, and no two people in it have the same."""
+        return cls(record, read_verdicts(store, {person.id: person.name for person in record.people}))
 
     def questions(self) -> list[tuple[Question[str], Group]]:
         waiting = []
@@ -80,7 +82,7 @@ class ReviewQueue:
             if not taken.isdisjoint(sightings):
                 continue
             kept = [sighting for sighting in sightings if sighting not in self._verdicts.ignored]
-            rest = self._group([sighting for sighting in kept if sighting not in self._verdicts.strangers])
+            rest = self._group([sighting for sighting in kept if sighting not in self._verdicts.dismissed])
             whole = self._group(kept)
             # A dismissed regular keeps coming, and is not asked about again however often.
             if whole.visits - rest.visits >= MIN_VISITS:

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from doorsight.edge.tools.forget import Erasure
-from doorsight.site.access.site import SiteAccess
+from doorsight.site.findings import Findings
+from doorsight.site.site import Site
+from doorsight.site.store import Outdated
+from doorsight.site.undo import ChangeResult
 from doorsight.web.door_watch import DoorWatch
 from doorsight.web.images import Pictures
 from doorsight.web.jobs import Jobs, PageReply
-from doorsight.site.answering import Outdated
-from doorsight.site.folder import ChangeResult
-from doorsight.site.site import Site
-from doorsight.trainer.state.record import Record
 
 Item = TypeVar("Item")
 
@@ -47,42 +46,28 @@ class Tokens(Generic[Item]):
 class Session:
     def __init__(self, bundle: Path) -> None:
         self.site = Site(bundle, patience=PATIENCE)
-        self.access = SiteAccess(bundle, patience=PATIENCE)
-        self.doors = DoorWatch(self.site.bundle)
+        self.doors = DoorWatch(self.site.store)
         self.jobs = Jobs()
         self.pictures = Pictures()
         self.undos = Tokens[list[Callable[[], None]]]("That can no longer be undone.")
         self.erasures = Tokens[Erasure]("That list is out of date; press Erase again to see what would go.")
-        self._record: Record | None = None
-        self._untrained: bool | None = False  # None after a change on the page
+        self._record: Findings | None = None
 
     @property
-    def record(self) -> Record:
+    def record(self) -> Findings:
         """As it is on disk, where `train` and `forget` may replace it at any time."""
         if (record := self.site.record) is not self._record:
             self.pictures.reset(record)
             self._record = record
         return record
 
-    def needs_training(self, *, may_wait: bool) -> bool:
-        """Finding out reads everyone's photos, which takes minutes with no cache. Opening a door must not wait."""
-        if may_wait or self._untrained is None:
-            self._untrained = False  # should it fail
-            self._untrained = self.site.needs_training()
-        return self._untrained
-
-    def note_change(self) -> None:
-        self._untrained = None
-
     def undoable(self, *outcomes: ChangeResult, dialog: str | None = None) -> PageReply:
         """One reply for changes that were made in this order. It has the words of the last."""
-        self.note_change()
         steps = [outcome.undo for outcome in outcomes if outcome.undo]
         return PageReply(outcomes[-1].text, undo=self.undos.add(steps) if steps else None, dialog=dialog)
 
     def undo(self, tokens: Sequence[str]) -> None:
         with self.site.locked():
-            self.note_change()
             for token in reversed(tokens):
                 for step in reversed(self.undos.get(token)):
                     step()
@@ -92,5 +77,4 @@ class Session:
         """Let go of all that may hold the face of someone who was erased."""
         self.undos.clear()
         self.erasures.clear()
-        self.doors.access_news = ""
         self.pictures.reset(self.site.record)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Generic, TypeVar, cast
 from urllib.parse import urlencode
 
@@ -20,10 +21,10 @@ from flask import (
 from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
+from doorsight.site.members import Member
+from doorsight.site.store import Outdated
 from doorsight.web.jobs import PageReply, explanation
 from doorsight.web.session import Session
-from doorsight.site.answering import Outdated
-from doorsight.site.members import Member
 
 Item = TypeVar("Item")
 
@@ -69,12 +70,12 @@ def here(**changes: object) -> str:
     return f"{request.script_root}{request.path}?{urlencode(arguments)}"
 
 
-def render_tab(template: str, status: int = 200, *, may_wait: bool = True, **values: object) -> Response:
+def render_tab(template: str, status: int = 200, **values: object) -> Response:
     """A whole page. What is wrong with the people's folder must not take away the tabs that don't need it."""
     job = session().jobs.shown
     running = job is not None and not job.ended.is_set()  # read first, lest "done" come with the state from before
     try:
-        untrained, trouble = not running and session().needs_training(may_wait=may_wait), None
+        untrained, trouble = not running and session().site.needs_training(), None
     except (DoorsightError, OSError) as error:
         untrained, trouble = False, explanation(error)
     values |= {"job": job, "running": running, "untrained": untrained, "trouble": trouble}
@@ -86,8 +87,17 @@ def render_dialog(name: str, /, **values: object) -> str:
     return render_template(f"dialogs/{name}.html", **values)
 
 
+def confirmation(title: str, lines: Sequence[str], button: str) -> PageReply:
+    """Ask first. The button sends this request again, with the field `sure`."""
+    return PageReply(dialog=render_dialog("confirm", title=title, lines=lines, button=button))
+
+
+def day(moment: date | str) -> str:
+    moment = date.fromisoformat(moment) if isinstance(moment, str) else moment
+    return f"{moment.day} {moment:%B %Y}"
+
+
 def start_job(title: str, work: Callable[[Progress], PageReply]) -> PageReply:
-    session().note_change()
     return session().jobs.start(title, copy_current_request_context(work))
 
 
@@ -100,15 +110,19 @@ def handle(member: Member) -> str:
     return member.id or name_handle(member.name)
 
 
+def reference(member: Member) -> str:
+    """For the site's methods. Only someone who is in the folder alone has no id."""
+    return member.id or member.name
+
+
 def name_handle(name: str) -> str:
     return sha256(ascii(name).encode())[:16]
 
 
 def member(field: str = "who") -> Member:
     """The person whom the request is about."""
-    wanted, site = request.values[field], session().site
-    trained_as = next((identity.name for identity in site.record.identities if identity.id == wanted), None)
-    for each in site.people():
-        if wanted in (each.id, name_handle(each.name)) or (each.state == "leaving" and each.name == trained_as):
+    wanted = request.values[field]
+    for each in session().site.people():
+        if wanted == each.id or (each.state != "removed" and wanted == name_handle(each.name)):
             return each
     raise Outdated("That person is no longer here; they may have been merged or erased.")

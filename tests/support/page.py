@@ -11,11 +11,12 @@ from doorsight.web.server import Gate, serving
 from doorsight.web.session import Session
 
 PHONE = {"width": 320, "height": 640}
+PATIENCE = 30_000  # milliseconds
 
 
 def expect(subject):
     playwright = pytest.importorskip("playwright.sync_api")
-    playwright.expect.set_options(timeout=60_000)
+    playwright.expect.set_options(timeout=PATIENCE)
     return playwright.expect(subject)
 
 
@@ -24,7 +25,7 @@ def visiting(browser, address, **context):
     """A browser tab. A script that fails or is refused, or a fault in the server, fails the test."""
     errors = []
     with browser.new_context(**context) as window:
-        window.set_default_timeout(60_000)
+        window.set_default_timeout(PATIENCE)
         window.on("weberror", lambda failure: errors.append(failure.error))
         window.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
         window.on("response", lambda response: response.status >= 500 and errors.append(response.url))
@@ -63,6 +64,15 @@ def fits(page):
         "[document.documentElement, ...document.querySelectorAll('dialog[open]')]"
         ".every((box) => box.scrollWidth <= box.clientWidth)"
     )
+
+
+def answers(site):
+    """The sightings that have each verdict, by the person's name and the verdict."""
+    found = {}
+    query = "SELECT name, verdict, face FROM answers LEFT JOIN people ON id = person"
+    for name, verdict, sighting in site.store.rows(query):
+        found.setdefault((name, verdict), set()).add(sighting)
+    return found
 
 
 class Operator:

@@ -66,7 +66,7 @@ function show(html) {
 
 async function finish(reply) {
   const tokens = unfinished.splice(0);
-  if (reply.undo) done.push({ tokens, text: reply.text });
+  if (tokens.length && !reply.report && !reply.warnings) done.push({ tokens, text: reply.text });
   dialog.close();
   if (reply.go) setAddress(reply.go);
   const reports = Boolean(reply.report || reply.warnings);

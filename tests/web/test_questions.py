@@ -2,9 +2,8 @@
 
 import pytest
 
-from doorsight.edge.bundle.format import load_bundle
-from doorsight.trainer.data.answers import Answer, read_answers
-from tests.support.page import PHONE, expect, fits, follow, looked, press, reviewing, told
+from tests.support.page import PHONE, answers, expect, fits, follow, looked, press, reviewing, told
+from tests.support.sites import holders
 
 
 @pytest.fixture
@@ -29,7 +28,7 @@ def test_the_weekly_five_minutes_by_keyboard(page, site):
     expect(question).to_have_text("Is this Zoë?")
     key(page, "u")
     told(page, "Undone: Noted: not Ada")
-    assert read_answers(site.people) == []
+    assert answers(site) == {}
 
     page.locator(".question .under").first.focus()
     key(page, "Enter")
@@ -51,17 +50,17 @@ def test_the_weekly_five_minutes_by_keyboard(page, site):
     page.keyboard.type("Yuna Ruy")  # in a field, letters are not shortcuts
     page.keyboard.press("Enter")
     told(page, "Enrolled Yuna Ruy")
-    assert read_answers(site.people) == [
-        Answer(None, ignore=ada[:1]),
-        Answer("Ada", yes=ada[1:]),
-        Answer("Zoë", no=not_zoe),
-        Answer(site.odd_name, yes=odd),
-        Answer("Yuna Ruy", yes=regular),
-    ]
+    assert answers(site) == {
+        (None, "ignored"): set(ada[:1]),
+        ("Ada", "yes"): set(ada[1:]),
+        ("Zoë", "no"): set(not_zoe),
+        (site.odd_name, "yes"): set(odd),
+        ("Yuna Ruy", "yes"): set(regular),
+    }
 
     key(page, "r")
     expect(page.locator("#report")).to_contain_text("Gained a key: Yuna Ruy")
-    assert "Yuna Ruy" in load_bundle(site.bundle).classifier.people
+    assert "Yuna Ruy" in holders(site.bundle)
     assert set(regular) <= site.learned("Yuna Ruy")
     assert set(ada) & site.learned("Ada") == set(ada[1:])
 
@@ -78,10 +77,7 @@ def test_a_second_yes_does_not_confirm_the_next_face_unseen(page, site):
     page.clock.resume()
     key(page, "n")
     told(page, "Noted: not Zoë")
-    assert [(answer.person, bool(answer.yes)) for answer in read_answers(site.people)] == [
-        ("Ada", True),
-        ("Zoë", False),
-    ]
+    assert answers(site).keys() == {("Ada", "yes"), ("Zoë", "no")}
 
 
 def test_each_tab_undoes_its_own_answer_and_a_stale_one_overrules_nothing(page, site):
@@ -99,7 +95,7 @@ def test_each_tab_undoes_its_own_answer_and_a_stale_one_overrules_nothing(page, 
     page.reload()
     press(page, "Undo")
     told(page, "Undone: Noted: not Ada")
-    assert read_answers(site.people) == [Answer("Zoë", no=tuple(site.ids("s05-*")))]
+    assert answers(site) == {("Zoë", "no"): set(site.ids("s05-*"))}
 
 
 def test_a_face_taken_out_of_an_unknown_card_is_not_enrolled_from_the_dismissed(page, site):
@@ -129,7 +125,7 @@ def test_on_a_phone_a_tap_enlarges_and_no_message_covers_the_answers(browser, si
         expect(page.locator("#zoom img")).not_to_have_js_property("naturalWidth", 0)
         assert page.locator("#zoom img").bounding_box()["width"] > 2 * width
         press(page, "Close")
-        assert read_answers(site.people) == []
+        assert answers(site) == {}
 
         press(page, "Yes")
         told(page, "Confirmed 3 sightings of Ada")

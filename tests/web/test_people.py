@@ -9,8 +9,7 @@ import pytest
 from PIL import Image
 
 from doorsight.web.people import PEOPLE_SHOWN
-from doorsight.trainer.state.lock import making_way
-from tests.support.page import PHONE, Operator, expect, fits, follow, press, reviewing, told
+from tests.support.page import PHONE, Operator, answers, expect, fits, follow, press, reviewing, told
 from tests.support.photographs import face, pair, portrait, save
 from tests.support.sites import ADA, BOB, CY, DAN, EVE, contents, holders, named, png, sighting_ids
 
@@ -53,10 +52,9 @@ def test_a_face_is_picked_from_a_group_and_retrain_says_what_changed(page):
 
     follow(page, "Cy Young")
     press(page, "Delete")
-    expect(page.locator("#person")).to_contain_text("the next Retrain takes their key")
+    expect(page.locator("#person")).to_contain_text("no key until you add a photo")
     press(page, "Retrain")
     reported(page, "Gained a key: Dan")
-    reported(page, "Lost their key: Cy Young")
     assert [named(portrait(person, 1)) for person in (DAN, EVE, CY)] == ["Dan", None, None]
 
 
@@ -95,6 +93,7 @@ def test_one_face_under_two_names_is_merged_and_a_left_out_photo_is_settled(page
 
     save(Path("people/Émile.png"), pair(face(20), face(21)))
     follow(page, "All people")
+    press(page, "Retrain")
     expect(page.locator(".member").first).to_contain_text("Left out")
     page.get_by_label("Find a person").fill("EMI")
     expect(page.locator(".member h2")).to_have_text(["Émile"])
@@ -119,7 +118,7 @@ def test_twins_are_declared_different_and_a_refusal_that_cannot_hold_is_warned_o
 
 
 def test_someone_can_be_suspended_while_a_training_computes(page, club):
-    with club.locked(), making_way(club.folder):
+    with club.locked():
         follow(page, "Bob Berg")
         press(page, "Suspend")
         reported(page, "Suspended Bob Berg")
@@ -223,3 +222,36 @@ def test_a_poor_photo_comes_first_however_many_people_there_are(site):
     first_page = Operator(site.bundle).get("people").text
     assert "<bdi>Zz</bdi>" in first_page
     assert "<bdi>Zoë</bdi></h2>" in Operator(site.bundle).get("people?search=zoe").text
+
+
+def test_a_members_name_for_another_face_shows_both_and_says_who_is_suspended(browser, club):
+    club.access.suspend("Ada Byrne")
+    with reviewing(browser, club.bundle, "questions", viewport=PHONE) as page:
+        press(page, "Enroll…")
+        page.get_by_label("Name", exact=True).fill("Cy Young")
+        press(page, "Save")
+        dialog = asked(page, "Is this really Cy Young?")
+        assert answers(club) == {}
+        press(dialog, "Yes, I am sure")
+        told(page, "Confirmed 2 sightings of Cy Young")
+
+        follow(page, "People")
+        press(page, "Add a person")
+        choose(page, png(portrait(ADA, 2)), name="Adeline")
+        expect(asked(page, "One person under two names?")).to_contain_text("Ada Byrne, who is suspended")
+
+
+def test_a_no_that_would_lock_a_member_out_is_questioned(browser, club):
+    for shot in (3, 4, 5):
+        save(Path(f"sightings/{BOB}-{shot}.png"), portrait(BOB, shot))
+    club.train()
+    with reviewing(browser, club.bundle, "people", viewport=PHONE) as page:
+        follow(page, "Bob Berg")
+        page.locator("#sightings .under").first.click()
+        press(asked(page, "Really not Bob Berg?"), "Cancel")
+        told(page, "Cancelled. Nothing was changed")
+        assert answers(club) == {}
+        page.locator("#sightings .under").first.click()
+        press(page, "It is someone else")
+        told(page, "Noted: that is someone else")
+        assert list(answers(club)) == [("Bob Berg", "no")]

@@ -5,13 +5,12 @@ import re
 import msgspec
 import pytest
 
-from doorsight.edge.bundle.format import load_bundle
-from doorsight.trainer.data.answers import Answer, read_answers
+from doorsight.site.findings import stored_findings, write_findings
+from doorsight.trainer.types import Question
 from doorsight.web.queue import ReviewQueue
 from doorsight.web.web import name_handle
-from doorsight.trainer.state.record import write_record
-from doorsight.trainer.types import Question
-from tests.support.page import Operator
+from tests.support.page import Operator, answers
+from tests.support.sites import holders
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def test_other_hosts_origins_and_users_are_refused(site, operator):
         assert operator.post("confirm", headers, **fields).status_code == 403
     for path in ("/", "/people", "/é/", f"/{operator.gate.secret[:-1]}/"):
         assert operator.client.get(path).status_code == 403
-    assert read_answers(site.people) == []
+    assert answers(site) == {}
     assert (
         operator.post("confirm", {"Host": "127.0.0.1:9", "Origin": "http://127.0.0.1:9"}, **fields).status_code == 200
     )
@@ -70,7 +69,7 @@ def test_an_answer_covers_the_whole_approach_and_can_be_reversed(site):
     site.train()
     operator, frames = Operator(site.bundle), site.ids("2027*/*")
     operator.post("deny", person="Ada", group=frames[:1])
-    assert read_answers(site.people) == [Answer("Ada", no=tuple(frames))]
+    assert answers(site) == {("Ada", "no"): set(frames)}
     assert "is Ada after all" in operator.get(f"person?who={name_handle('Ada')}").text
     operator.post("confirm", person="Ada", shown=frames[:1])
     site.train()
@@ -88,7 +87,7 @@ def test_stale_or_empty_answers_are_refused(site, operator):
         assert operator.post("confirm", **fields).status_code in (400, 409)
     assert operator.post("confirm", person="Ada", group=some).status_code == 400  # no face was drawn
     assert operator.post("undo", tokens="unknown").status_code == 409
-    assert read_answers(site.people) == []
+    assert answers(site) == {}
 
 
 def test_a_picture_that_took_the_place_of_another_is_not_shown(site, operator):
@@ -106,7 +105,7 @@ def test_a_new_person_is_private_and_reaches_the_bundle(site, operator):
     assert (photo.stat().st_mode | photo.parent.stat().st_mode) & 0o077 == 0
     assert "李 &lt;i&gt;雷" in operator.get("people").text
     assert operator.post("retrain").json["text"] == "Retrained."
-    assert "李 <i>雷" in load_bundle(site.bundle).classifier.people
+    assert "李 <i>雷" in holders(site.bundle)
     assert "Retrained." in operator.get().text
 
     operator.post("undo", tokens=added["undo"])
@@ -133,32 +132,28 @@ def test_a_failed_retraining_says_why_and_keeps_the_bundle(site, operator):
 
 def test_someone_else_settles_a_question_with_more_faces_than_are_shown(site, operator):
     group = [*site.ids("s04-*"), *site.ids("s05-*"), *site.ids("s06-*")]
-    write_record(site.bundle, msgspec.structs.replace(site.record, questions=[Question("Ada", group, 0.7)]))
-    before = {"person": "Ada", "group": group, "shown": group[:6]}
+    ada = site.record.people[0].id
+    findings = stored_findings(site.store, site.bundle.name)
+    write_findings(
+        site.store, site.bundle.name, msgspec.structs.replace(findings, questions=[Question(ada, group, 0.7)])
+    )
+    before = {"person": ada, "group": group, "shown": group[:6]}
     assert operator.post("name", name="a/b", **before).status_code == 400
-    assert read_answers(site.people) == []
+    assert answers(site) == {}
     named = operator.post("name", name="zoë", **before).json
     assert "All answered" in operator.get().text
-    assert read_answers(site.people) == [Answer("Ada", no=tuple(group)), Answer("Zoë", yes=tuple(group[:6]))]
+    assert answers(site) == {("Ada", "no"): set(group), ("Zoë", "yes"): set(group[:6])}
     operator.post("undo", tokens=named["undo"])
-    assert read_answers(site.people) == []
+    assert answers(site) == {}
 
 
 def test_a_dismissed_regular_stays_dismissed_however_often_they_come(site, operator):
     first_visits, later = site.ids("s04-*"), [*site.ids("s05-*"), *site.ids("s06-*")]
     operator.post("deny", person="", group=first_visits)
     waiting, (dismissed,) = ReviewQueue.of(
-        msgspec.structs.replace(site.record, unknown=[first_visits + later])
+        site.store, msgspec.structs.replace(site.record, unknown=[first_visits + later])
     ).unknown()
     assert (waiting, dismissed.visits) == ([], 9)
-
-
-def test_a_broken_file_is_named_on_a_page_that_still_has_its_tabs(site, operator):
-    (site.people / "answers.json").write_text("{")
-    page = operator.get("people")
-    assert page.status_code == 400
-    assert "answers.json" in page.text
-    assert 'aria-label="Tabs"' in page.text
 
 
 def test_a_message_shows_commands_as_code_and_a_files_name_as_text(site):

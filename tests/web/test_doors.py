@@ -2,12 +2,13 @@
 
 import re
 import shutil
+from dataclasses import replace
 from datetime import datetime, timezone
 
 import pytest
 
 import doorsight as api
-from doorsight.site.access.site import Row
+from doorsight.site.access.rules import Row
 from doorsight.web.history import ENTRIES_SHOWN
 from doorsight.web.web import name_handle
 from tests.support.doors import MEMBERS, Board, pixel_site, visitors_camera
@@ -51,7 +52,7 @@ def test_a_suspension_stays_pending_on_every_tab_until_the_door_has_it(browser, 
             expect(page.locator("#pending .banner")).to_have_count(0)
             follow(page, "Bo")
             press(page, "Resume")
-            expect(page.locator("#report.good")).to_contain_text("In force at all 2 doors")
+            expect(page.locator("#report.good")).to_contain_text(f"In force at {BACK} and front")
         follow(page, "Doors")
         press(page, "Sync now")
         expect(page.locator("#toast .bad")).to_contain_text(f"Not done at {BACK}")
@@ -105,12 +106,12 @@ def test_hours_and_guest_dates(browser, folder):
         press(page, "Save")
         expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("at least one door")
         page.get_by_label(BACK).check()
-        page.get_by_label("First day").fill("2027-03-01")
-        page.get_by_label("Last day").fill("2027-03-07")
+        page.get_by_label("First day").fill("2047-03-01")
+        page.get_by_label("Last day").fill("2047-03-07")
         assert fits(page)
         press(page, "Save")
-        expect(page.locator("#person .tag").first).to_have_text("Until 7 March 2027")
-        assert access.rows()["Cy"] == [Row(BACK, "Mon-Sun 07:00-23:00", "2027-03-01", "2027-03-07")]
+        expect(page.locator("#person .tag").first).to_have_text("Until 7 March 2047")
+        assert access.rows()["Cy"] == [Row(BACK, "Mon-Sun 07:00-23:00", "2047-03-01", "2047-03-07")]
 
         press(page, "Change…")
         expect(page.get_by_label(BACK)).to_be_checked()
@@ -120,8 +121,60 @@ def test_hours_and_guest_dates(browser, folder):
         press(page, "Cancel")
         press(page, "Change…")
         press(page, "Delete rule")
+        expect(page.get_by_role("dialog", name="This gives Cy more access")).to_contain_text("Mon-Sun 07:00-23:00")
+        assert "Cy" in access.rows()
+        press(page, "Delete rule")
         expect(page.locator("#access")).to_contain_text("The same as for everyone")
         assert list(access.rows()) == ["*"]
+
+
+def test_a_guest_keeps_all_the_clubs_hours_and_a_past_day_is_questioned(browser, folder):
+    access = api.SiteAccess(folder)
+    club = [Row(hours="Mon-Fri 07:00-22:00"), Row(hours="Sat-Sun 09:00-18:00")]
+    access.set_rows("*", club)
+    with reviewing(browser, folder / "door.bundle", "people", viewport=PHONE) as page:
+        follow(page, "Cy")
+        press(page, "Set hours or dates…")
+        page.get_by_label("Last day").fill("0027-09-01")
+        press(page, "Save")
+        expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("out of range")
+        page.get_by_label("Last day").fill("2021-09-01")
+        press(page, "Save")
+        expect(page.get_by_role("dialog")).to_contain_text("1 September 2021, has passed")
+        assert "Cy" not in access.rows()
+        press(page, "Save anyway")
+        expect(page.locator(".rule")).to_have_count(2)
+        assert access.rows()["Cy"] == [replace(row, last_day="2021-09-01") for row in club]
+
+        press(page, "Change…")
+        page.get_by_label("Last day").fill("2047-09-01")
+        press(page, "Save")
+        expect(page.locator("#person .tag").first).to_have_text("Until 1 September 2047")
+        assert access.rows()["Cy"] == [replace(row, last_day="2047-09-01") for row in club]
+
+
+def test_the_tables_mistakes_and_proposals_follow_from_the_file(browser, folder):
+    access = api.SiteAccess(folder)
+    table = folder / "people" / "access.csv"
+    table.write_text("name,status\nBo,suspended\nCy,suspended\n")
+    access.publish()
+    with Board(folder, "front").running(), reviewing(browser, folder / "door.bundle", viewport=PHONE) as page:
+        expect(door(page, "front")).to_contain_text("Up to date")
+        table.write_text("name,status\nAdda,suspended\n")
+        expect(page.locator("#pending")).to_contain_text("Adda")
+        expect(door(page, "front")).not_to_contain_text("Up to date")
+        table.write_text("name,status\nAda,suspended\n")
+        expect(page.locator("#pending")).not_to_contain_text("Adda")
+        wait_for(lambda: access.suspended() == {"Ada", "Bo", "Cy"}, "what narrows is applied")
+
+        press(page, "Review…")
+        page.get_by_label("Cy would").uncheck()
+        press(page, "Allow")
+        expect(page.locator("#report")).to_contain_text("Bo: resumed")
+        press(page, "Review…")
+        press(page, "Decline")
+        expect(page.locator("#pending")).not_to_contain_text("access.csv")
+        assert access.suspended() == {"Ada", "Cy"}
 
 
 def test_history_is_filtered_and_paged(browser, folder):
@@ -192,10 +245,10 @@ def test_a_guest_has_their_dates_before_they_have_a_key(folder, orl):
     operator, who = Operator(folder / "door.bundle"), name_handle("Guest")
     operator.upload("Guest", png(orl["s09"][0]))
     mark = re.search(r'name="mark" value="(\w+)"', operator.get(f"person?who={who}").text)[1]
-    dates = {"hours": "", "first_day": "2027-03-01", "last_day": "2027-03-07"}
+    dates = {"hours": "", "first_day": "2047-03-01", "last_day": "2047-03-07"}
     assert operator.post("save-rule", who=who, mark=mark, where="all", **dates).status_code == 200
     assert "Gained a key: Guest" in operator.post("retrain").json["report"]
-    assert "Guest: from 2027-03-01, until 2027-03-07" in api.SiteAccess(folder).summary()
+    assert "Guest: from 2047-03-01, until 2047-03-07" in api.SiteAccess(folder).summary()
 
 
 def test_an_erasure_stays_pending_for_a_door_that_is_off_and_every_tab_outlasts_the_last_person(folder):
