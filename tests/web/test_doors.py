@@ -196,8 +196,7 @@ def test_history_is_filtered_and_paged(browser, folder):
 
 
 def test_an_unknown_is_seen_in_history_named_there_and_let_in(browser, folder, tmp_path):
-    (folder / "people" / "Bo.png").unlink()
-    api.Site(folder).train()
+    api.Site(folder).forget("Bo")
     with (
         visitors_camera(tmp_path) as camera,
         Board(folder, "front").daemon(camera, "--collect") as front,
