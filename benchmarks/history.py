@@ -18,9 +18,11 @@ import click
 from benchmarks.common import print_table
 from doorsight.edge.bus.protocol import Reply
 from doorsight.edge.events import CaughtUp, Outcome
-from doorsight.site.history.store import FILE_NAME, HistoryStore
-from doorsight.trainer.state.record import VERSION as RECORD_VERSION
-from doorsight.trainer.state.record import Identity, Recipe, Record, write_record
+from doorsight.site.history.store import append, read_cursor
+from doorsight.site.opening import start_record
+from doorsight.site.people import add_person
+from doorsight.site.recipe import Recipe, write_recipe
+from doorsight.site.store import BUNDLE, FILE_NAME, PEOPLE, Store
 
 DAYS, DAYS_PER_SYNC = 364, 4
 TARGET_SECONDS = 1.0
@@ -38,14 +40,17 @@ QUESTIONS = (
 
 
 def fill(site: Path, doors: int, per_day: int, people: int) -> None:
-    identities = [Identity(f"{number:016x}", f"Member {number}") for number in range(people)]
-    now, chance = datetime.now(timezone.utc), random.Random(0)
-    empty = Record(RECORD_VERSION, "", now, Recipe(site / "people"), "", "", [], [], [], [], [], {}, {}, identities)
-    write_record(site / "door.bundle", empty)
+    """Starts a site's record, with these members and their visits."""
+    bundle = site.absolute() / BUNDLE
+    store = Store(bundle, start_record(bundle, lambda draft: write_recipe(draft, BUNDLE, Recipe(site / PEOPLE))))
+    with store.writing():
+        members = [add_person(store, f"Member {number}") for number in range(people)]
+    now = datetime.now(timezone.utc)
+    chance = random.Random(0)
 
     def event(door: str, seq: int) -> CaughtUp:
         when = now - timedelta(DAYS - (seq - chance.random()) / per_day)
-        who = chance.choice(identities) if chance.random() < 0.9 else None
+        who = chance.choice(members) if chance.random() < 0.9 else None
         return CaughtUp(
             door=door,
             seq=seq,
@@ -61,8 +66,9 @@ def fill(site: Path, doors: int, per_day: int, people: int) -> None:
             journal="24294b42cf47",
         )
 
-    with HistoryStore(site) as store:
-        for first in range(0, DAYS * per_day, batch := DAYS_PER_SYNC * per_day):
+    batch = DAYS_PER_SYNC * per_day
+    for first in range(0, DAYS * per_day, batch):
+        with store.writing():
             for door in (f"door-{number}" for number in range(doors)):
                 events = [event(door, first + 1 + index) for index in range(batch)]
                 outcomes = [
@@ -71,7 +77,7 @@ def fill(site: Path, doors: int, per_day: int, people: int) -> None:
                     if each.person
                 ]
                 reply = Reply(journal="24294b42cf47", events=events, outcomes=outcomes, until=first + batch)
-                store.append(door, store.cursor(door), reply)
+                append(store, door, read_cursor(store, door), reply)
 
 
 def ask(site: Path, flags: tuple[str, ...]) -> tuple[int, float]:

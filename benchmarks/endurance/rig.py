@@ -10,8 +10,8 @@ import numpy as np
 
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.vision.models import Networks
-from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
+from tests.support.bundles import write_next_bundle
 from tests.support.footage import FPS, clips_by_person, enroll, first_frame, read_clip
 from tests.support.programs import Program, doorsight, ffmpeg, free_port
 
@@ -54,7 +54,7 @@ class Rig:
         self.export()
 
     def export(self) -> str:
-        return write_bundle(self.bundle, self.models, self.classifier, sign_key=self.keys / "signing.key")
+        return write_next_bundle(self.bundle, self.models, self.classifier, sign_key=self.keys / "signing.key")
 
     def visits(self, *, gap: int, frames: int) -> Path:
         """A video in which the four take turns, each for a second, with `gap` frames of an empty wall between them."""

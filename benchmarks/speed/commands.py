@@ -20,8 +20,8 @@ from benchmarks.history import DAYS, fill
 from benchmarks.speed.arena import ONE_THREAD, PEOPLE, Arena, children_seconds
 from benchmarks.speed.footprint import looped
 from benchmarks.sync.club import working
+from doorsight.edge.bundle.format import Sealed
 from doorsight.edge.bus.protocol import Endpoint, Request
-from doorsight.edge.journal.reader import Tenure
 from doorsight.edge.remote import requests
 from doorsight.site.doors.link import Link
 from tests.support.doors import Board
@@ -66,7 +66,7 @@ def at_site(site: Path, models: Path) -> Timings:
     yield "`train` again", cpu("train")
     yield "`pick`", cpu("pick", site / "people" / f"{people[0]}.jpg", 1)
     yield "`rename`", cpu("rename", people[1], "Ada")
-    yield "`remove`", cpu("remove", people[2])
+    yield "`remove`", cpu("remove", people[2], may_fail=True)  # No door has an address yet.
     yield "`forget`", cpu("forget", people[3], "--bundle", "door.bundle", "--yes", may_fail=True)
     yield "`inspect`", cpu("inspect", "door.bundle")
     yield "`keys --rotate`", cpu("keys", "--rotate", "workstation")
@@ -83,16 +83,16 @@ def at_door(arena: Arena, site: Path, times: int) -> Timings:
     video = looped(arena.door, board.folder / "camera.mkv")
     asks: list[tuple[Request, type[Struct]]] = [
         (requests.Describe(), requests.DoorState),
-        (requests.ReadManifest(), requests.Running),
+        (requests.ReadManifest(), Sealed),
         (requests.Look(), requests.Picture),
-        (requests.ListNames(), requests.NameList),
+        (requests.ListPeople(), requests.PeopleHeld),
         (requests.ListSightings(), requests.SightingList),
         (requests.ReadSighting(sighting), requests.Sighting),
     ]
     with working(board, video), Link(board.name, Endpoint.parse(board.endpoint), site / KEY, 30) as link:
         for request, answer in asks:
             yield f"Request {type(request).__name__}", median(_waited(link, request, answer) for _ in range(ASKED))
-        erasures = (requests.Erase([Tenure(f"P{number}")], [], ["0" * 16]) for number in range(ASKED))
+        erasures = (requests.Erase(["0" * 16], [f"P{number}"], []) for number in range(ASKED))
         yield "Request Erase", median(_waited(link, request, requests.Done) for request in erasures)
         yield "`open`", cpu("open", board.name)
         yield "`doctor`", cpu("doctor", board.bundle, "--config", board.config, "--camera", video, may_fail=True)

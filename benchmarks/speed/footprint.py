@@ -13,10 +13,10 @@ from benchmarks.endurance.rig import Rig, Site
 from benchmarks.speed.arena import Arena
 from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.export.bundle import write_bundle
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.fit import fit
 from doorsight.trainer.types import Enrolled, LearningSettings
+from tests.support.bundles import write_next_bundle
 from tests.support.cameras import BoardCamera, RtspCamera
 from tests.support.clients import scrape
 from tests.support.footage import described, first_frame
@@ -65,7 +65,7 @@ def _footprint(rig: Rig) -> Iterator[str]:
     command = doorsight("run", bundle, "--config", site.config, "--json", "--camera")
 
     def export(classifier: Classifier) -> str:
-        return write_bundle(bundle, rig.models, classifier, sign_key=rig.keys / "signing.key")
+        return write_next_bundle(bundle, rig.models, classifier, sign_key=rig.keys / "signing.key")
 
     def peak_memory(name: str, *source: str) -> str:
         export(crowd)

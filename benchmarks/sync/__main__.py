@@ -12,9 +12,10 @@ import click
 
 from benchmarks.common import KEPT, check_promises, data_option, models_option
 from benchmarks.sync import promises
+from benchmarks.sync.changes import changes
 from benchmarks.sync.club import Club
 
-PARTS = ("suspension", "many", "kills", "decisions", "history")
+PARTS = ("changes", "suspension", "many", "kills", "decisions", "history")
 
 
 @click.command()
@@ -28,11 +29,12 @@ PARTS = ("suspension", "many", "kills", "decisions", "history")
 def main(
     data: Path, model_folder: Path, people: int, kills: int, rounds: int, keep: Path | None, only: tuple[str, ...]
 ) -> None:
-    """Time a suspension, a sync of 50 doors and history; kill syncs; and count decisions during them."""
+    """Time changes of access, a sync of 50 doors and history; kill syncs; and count decisions during them."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         club = cache(lambda: Club(keep or scratch / "club", scratch, data, model_folder, people))
         parts: dict[str, Callable[[], Iterator[str]]] = {
+            "changes": lambda: changes(club(), rounds),
             "suspension": lambda: promises.suspension(club(), rounds),
             "many": lambda: promises.many_doors(club(), rounds),
             "kills": lambda: promises.kills(scratch, kills),

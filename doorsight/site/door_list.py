@@ -1,9 +1,11 @@
 """Which doors a site has. The keys bring a door into the record, and only its revocation takes it out."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from doorsight.edge.bus.keys import WORKSTATION_FILE, load_keys
-from doorsight.edge.bus.register import REGISTER_FILE, key_files, read_register
+from doorsight.edge.bus.register import REGISTER_FILE, file_stem, key_files, read_register
+from doorsight.edge.errors import DoorsightError
 from doorsight.site.people import decode_rules
 from doorsight.site.recipe import read_recipe
 from doorsight.site.store import KEYS, Store
@@ -52,7 +54,21 @@ def _doors(store: Store) -> dict[str, tuple[str | None, bool]]:
     doors: dict[str, tuple[str | None, bool]] = {}
     for name, public, revoked in store.rows("SELECT name, public_key, revoked FROM doors"):
         doors[name] = public, bool(revoked) or register.is_revoked(public)
+    in_force |= _unlisted_doors(folder, [*doors, *in_force])
     for name, public in in_force.items():
         was_revoked = doors.get(name) == (public, True)
         doors[name] = public, was_revoked or register.is_revoked(public)
     return doors
+
+
+def _unlisted_doors(folder: Path, known: list[str]) -> dict[str, str]:
+    """A door's own file still tells of it when both the register and the workstation's key are older."""
+    stems = set(map(file_stem, known))
+    found = {}
+    for file in folder.glob("[!.]*.door"):
+        if file.stem not in stems:
+            with suppress(DoorsightError):  # A stray file must not hold up a suspension.
+                keys = load_keys(file, "door")
+                if file.stem == file_stem(keys.name):
+                    found[keys.name] = keys.public
+    return found

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from doorsight.edge.bundle.store import COPY_FILE
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import checked_name, normalized
@@ -11,6 +12,11 @@ from doorsight.edge.tools.forget import Erasure, default_states, door_erasure
 from doorsight.site.opening import open_site, records_in
 from doorsight.site.people import unknown_name
 from doorsight.site.store import Outdated, Store
+
+STILL_OPENS = (
+    "The files of {} are deleted, but their face still opens the door as {}: erase that name too if it is them, "
+    "or else check its photos and sightings; then run `doorsight sync`."
+)
 
 
 def plan_forgetting(
@@ -51,6 +57,7 @@ def site_erasure(store: Store, name: str, states: Sequence[Path], progress: Prog
     """What would go from the site, from its doors and from these state folders. None if it knows no such name."""
     from doorsight.site.doors.doors import Doors
     from doorsight.site.erasing.erase import Plan, person_to_erase
+    from doorsight.site.erasing.traces import opens_as
 
     person = person_to_erase(store, name)
     if person is None:
@@ -67,24 +74,33 @@ def site_erasure(store: Store, name: str, states: Sequence[Path], progress: Prog
             plan = Plan.of(store, person, states, progress)
             if plan.traces.ids != shown.traces.ids or not set(plan.photos) <= set(shown.photos):
                 raise Outdated(f"The photos of {name} have changed in the meantime; look again at what would go.")
+            mentions = plan.mentions
             kept = plan.carry_out(progress)
         reports = doors.sync(publish=False).doors if can_sync else []
         behind = [report.name for report in reports if report.state != "current"] if can_sync else doors.names()
-        return _verdict(person.name, store, kept, behind, has_doors=bool(doors.names()))
+        copies = [state / COPY_FILE for state in states]  # Only a new bundle takes them out of these.
+        kept += filter(mentions.in_file, copies)
+        left = _what_is_left(kept, behind)
+        if members := opens_as(store, plan.traces):
+            raise DoorsightError(" ".join([STILL_OPENS.format(person.name, " or ".join(members)), *left]))
+        return _verdict(person.name, store, left, has_doors=bool(doors.names()))
 
     return Erasure(store.bundle, shown.steps(), carry_out)
 
 
-def _verdict(name: str, store: Store, kept: list[Path], behind: list[str], *, has_doors: bool) -> str:
-    """It says "Erased" only if nothing was found that is left."""
+def _what_is_left(kept: list[Path], behind: list[str]) -> list[str]:
     lines = []
     if kept:
         lines.append(f"Kept, though they may show or name them: {', '.join(map(str, kept))}")
     if behind:
-        lines.append(
-            f"Not reached: {', '.join(behind)}. Until `doorsight sync` calls a door current, it holds them and may let them in."
-        )
-    verdict = f"The key and the own files of {name} are deleted. This is left:" if lines else f"Erased {name}."
+        risk = "Until `doorsight sync` calls a door current, it holds them and may let them in."
+        lines.append(f"Not reached: {', '.join(behind)}. {risk}")
+    return lines
+
+
+def _verdict(name: str, store: Store, left: list[str], *, has_doors: bool) -> str:
+    """It says "Erased" only if nothing was found that is left."""
+    lines = [f"The key and the own files of {name} are deleted. This is left:", *left] if left else [f"Erased {name}."]
     if not has_doors:
         lines.append(f"Wrote {store.bundle}. Copy it to each door, and run `doorsight forget --state` there.")
-    return "\n".join([verdict, *lines])
+    return "\n".join(lines)

@@ -9,6 +9,7 @@ Format 3 keys the gallery by id. Format 2 keyed it by name, and format 1 also ha
 
 import hashlib
 import io
+import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -161,6 +162,15 @@ def read_sealed(path: Path, trusted_key: Path | None = None) -> Sealed:
         return _latest(path, archive, trusted_key)
 
 
+def unpack_sealed(data: bytes) -> Sealed:
+    """The manifest of a policy file that is not on the disk. Its signature is not checked."""
+    path = Path("The policy file")
+    with _unzipped(path, io.BytesIO(data), len(data)) as archive:
+        sealed = _sealed(path, archive, None)
+        sealed.manifest()
+        return sealed
+
+
 def read_manifest(path: Path, trusted_key: Path | None = None) -> tuple[str, Manifest]:
     """A bundle's id and manifest, without reading its graphs and arrays."""
     with _opened(path) as archive:
@@ -199,12 +209,18 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         file = path.open("rb")
     except OSError as error:
         raise BundleError(f"Can't read the bundle {path} ({error.strerror}); `doorsight train` makes one.") from error
+    with file, _unzipped(path, file, os.fstat(file.fileno()).st_size) as archive:
+        yield archive
+
+
+@contextmanager
+def _unzipped(path: Path, file: IO[bytes], size: int) -> Iterator[zipfile.ZipFile]:
     try:
-        with file, zipfile.ZipFile(file) as archive:
+        with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             check_sizes({member.filename: member.file_size for member in members})
             inflated = sum(member.file_size for member in members)
-            if inflated > MAX_MEMBER_BYTES[MANIFEST] + MAX_INFLATION * path.stat().st_size:
+            if inflated > MAX_MEMBER_BYTES[MANIFEST] + MAX_INFLATION * size:
                 raise ValueError(f"it would inflate to {inflated >> 20} MB")
             # Of the other methods, zipfile inflates without a limit.
             if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):

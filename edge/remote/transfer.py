@@ -9,7 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from doorsight.edge.bundle.format import MAX_BYTES, Sealed, pack_bundle, read_manifest, read_sealed
+from doorsight.edge.bundle.format import (
+    MANIFEST,
+    MAX_BYTES,
+    MAX_MEMBER_BYTES,
+    Sealed,
+    pack_bundle,
+    read_manifest,
+    sha256,
+    unpack_sealed,
+)
 from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bundle.store import COPY_FILE, NO_SIGNATURE
 from doorsight.edge.errors import BundleError, DoorsightError
@@ -30,8 +39,16 @@ class Receiver:
         self._folder = state
         self._expected: Mapping[str, int] = {}
         self._damaged: set[str] = set()  # in the copy of the running bundle
+        # The policy file waits in memory, so that a change of access is written only once.
+        self._policy_digest = ""
+        self._policy = bytearray()
 
     def prepare(self, request: Prepare) -> Held:
+        if request.sizes.get(request.policy, 0) > MAX_MEMBER_BYTES[MANIFEST]:
+            raise BundleError("The bundle's policy is larger than a door reads: enroll fewer people.")
+        if request.policy != self._policy_digest:
+            self._policy_digest = request.policy
+            self._policy.clear()
         self._expected = request.sizes
         self._discard(but=request.sizes)
         reusable = self._reusable()
@@ -50,6 +67,9 @@ class Receiver:
         is_expected = request.offset + len(request.data) <= self._expected.get(request.digest, -1)
         if not is_expected or request.offset > self._received(request.digest):
             raise BundleError(INCOMPLETE)
+        if request.digest == self._policy_digest:
+            self._policy[request.offset : request.offset + len(request.data)] = request.data
+            return Done()
         with private_file(self._part(request.digest)).open("r+b") as file:
             file.seek(request.offset)
             file.write(request.data)
@@ -58,24 +78,26 @@ class Receiver:
     def install(self, request: Install) -> Done:
         """Returns once the door decides by the new bundle, and would after a restart."""
         reusable = self._reusable()
-        digests = [request.policy]
+        if sha256(bytes(self._policy)) != request.policy:
+            self._policy.clear()
+            raise BundleError(INCOMPLETE)
+        sealed = unpack_sealed(bytes(self._policy))
+        files = sealed.manifest().files
         try:
-            sealed = read_sealed(self._part(request.policy))
-            files = read_manifest(self._part(request.policy))[1].files
-            digests += files.values()
             if files == self._kept_files() and not self._damaged:
                 offer = self._bundles.offer(sealed.packed(), replaces=request.replaces, is_policy=True)
             else:
                 offer = self._bundles.offer(partial(self._assemble, sealed, reusable), replaces=request.replaces)
             offer.result()
         except DoorsightError as error:
-            if damaged := [digest for digest in digests if not self._is_whole(digest, reusable)]:
+            if damaged := [digest for digest in files.values() if not self._is_whole(digest, reusable)]:
                 self._damaged.update(damaged)
                 for digest in damaged:
                     self._part(digest).unlink(missing_ok=True)
                 raise BundleError(INCOMPLETE) from error
             raise
         self._damaged.clear()
+        self._policy.clear()
         self._discard(but={})
         return Done()
 
@@ -89,6 +111,8 @@ class Receiver:
         return self._state / f"{PART}{digest}"
 
     def _received(self, digest: str) -> int:
+        if digest == self._policy_digest:
+            return len(self._policy)
         return self._part(digest).stat().st_size if self._part(digest).exists() else 0
 
     def _discard(self, but: Mapping[str, int]) -> None:

@@ -18,6 +18,8 @@ from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import folded, printable
 from doorsight.edge.watch.collector import NOTE_NAME, SIGHTINGS, read_note
 
+People = Sequence[tuple[str | None, str | None]]  # a name, an id, or both
+
 
 @dataclass(frozen=True)
 class Erasure:
@@ -51,8 +53,7 @@ def door_erasure(state: Path, names: Sequence[str], ids: Collection[str] | None 
     in_journal = people_in(state) if has_journal(state) else []
     approaches = []
     if ids is None:
-        latest_ids = dict([*in_journal, *in_bundle])
-        ids = [person_id for name, person_id in latest_ids.items() if person_id and _is_among(name, names)]
+        ids = _ids_of(names, in_journal, in_bundle)
         names = [*names, *(name for name, person_id in in_journal if person_id in ids)]
         approaches = _approaches_of(names, state)
     is_in_bundle = any(person_id in ids if person_id else _is_among(name, names) for name, person_id in in_bundle)
@@ -63,8 +64,9 @@ def door_erasure(state: Path, names: Sequence[str], ids: Collection[str] | None 
         if not is_in_bundle:
             return f"Erased {names[0]} from {state}."
         return (
-            f"The visits of {names[0]} are erased from {state}, but {copy} still holds their face, and may let them in. "
-            "Run `doorsight forget` on the workstation too, and then sync, or copy the new bundle over."
+            f"The visits of {names[0]} are erased from {state}, but {copy} still holds their face, "
+            "and may let them in. Run `doorsight forget` on the workstation too, and then sync, "
+            "or copy the new bundle over."
         )
 
     steps: dict[str, list[Path]] = {f"Erase their events from the journal ({events})": []} if events else {}
@@ -82,9 +84,18 @@ def _is_among(name: str | None, names: Sequence[str]) -> bool:
     return name is not None and folded(name) in map(folded, names)
 
 
+def _ids_of(names: Sequence[str], in_journal: People, in_bundle: People) -> list[str]:
+    """Whoever has the name in the bundle, and whoever had it last in the journal, unless that is a namesake."""
+    holders = [person_id for name, person_id in in_bundle if person_id and _is_among(name, names)]
+    namesakes = {person_id for _, person_id in in_bundle} if holders else set()
+    latest = [person_id for name, person_id in dict(in_journal).items() if person_id and _is_among(name, names)]
+    return holders + [person_id for person_id in latest if person_id not in namesakes]
+
+
 def _approaches_of(names: Sequence[str], state: Path) -> list[Path]:
     """Those that the door gave one of these names, and those in which its bundle knows the face now."""
-    notes = dict(named_approaches(state / SIGHTINGS))
+    folders = [folder for folder, _ in named_approaches(state / SIGHTINGS) if (folder / NOTE_NAME).exists()]
+    notes = {folder: read_note(folder).person for folder in folders}  # One that can't be read may be theirs.
     theirs = {folder for folder, person in notes.items() if _is_among(person, names)}
     crops = [crop for folder in notes.keys() - theirs for crop in media_under(folder)]
     if crops and any(_is_among(name, names) for name, _ in people_in_bundle(state / COPY_FILE)):

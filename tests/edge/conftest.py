@@ -6,9 +6,9 @@ import pytest
 
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.vision.models import Networks
-from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.tools.demo import orl_faces
+from tests.support.bundles import write_next_bundle
 from tests.support.footage import enroll
 
 
@@ -31,7 +31,7 @@ def export(faces, pixel_models):
     def export(path, *names, sign_key=None):
         if names not in classifiers:
             classifiers[names] = enroll(networks, {name: faces[name] for name in names})
-        return write_bundle(path, pixel_models, classifiers[names], sign_key=sign_key)
+        return write_next_bundle(path, pixel_models, classifiers[names], sign_key=sign_key)
 
     return export
 

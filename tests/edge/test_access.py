@@ -5,32 +5,38 @@ from zoneinfo import ZoneInfo
 
 import cv2
 import pytest
-from msgspec.structs import replace
 
 from doorsight.edge import schedule
-from doorsight.edge.access import Access, Doorkeeper, Rule
+from doorsight.edge.access import Doorkeeper, Keyholder, Policy, Rule
+from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.daemon import run
 from doorsight.edge.events import describe
 from doorsight.edge.journal.reader import read_journal
 from doorsight.edge.media.overlay import RED
 from doorsight.edge.schedule import Schedule, WallClock
-from doorsight.export.bundle import reissue_bundle
+from doorsight.export.bundle import write_bundle
 from tests.support.clients import scrape
 from tests.support.programs import free_port
 
-SUSPENDED = (Rule(suspended=True),)
 ALL_WEEK = (Rule(schedule=Schedule(("Mon-Sun",))),)
-CLUB = Access(
-    "Europe/Berlin",
+
+
+def policy_of(*keyholders, **more):
+    return Policy({keyholder.name: keyholder for keyholder in keyholders}, **more)
+
+
+CLUB = policy_of(
+    Keyholder("Ada", (Rule(),)),
+    Keyholder("Bo", (Rule(),), suspended=True),
+    Keyholder("Cleo", (Rule(doors=("Shop",), schedule=Schedule(("Sat 22:00-03:00",))), Rule(doors=("back",)))),
+    Keyholder("Dan", (Rule(schedule=Schedule(None, date(2027, 3, 1), date(2027, 3, 7))),)),
+    Keyholder("Eve"),
+    Keyholder("Finn", (Rule(),), lapsed=True),
     default=(Rule(doors=("front",), schedule=Schedule(("Mon-Sun 07:00-23:00",))),),
-    people={
-        "Ada": (Rule(),),
-        "Bo": (Rule(), *SUSPENDED),
-        "Cleo": (Rule(doors=("Shop",), schedule=Schedule(("Sat 22:00-03:00",))), Rule(doors=("back",))),
-        "Dan": (Rule(schedule=Schedule(None, date(2027, 3, 1), date(2027, 3, 7))),),
-    },
+    timezone="Europe/Berlin",
 )
+BOB_SUSPENDED = policy_of(Keyholder("Ada"), Keyholder("Bob", suspended=True))
 
 
 @pytest.fixture(autouse=True)
@@ -38,8 +44,9 @@ def unsynchronized(monkeypatch, tmp_path):
     monkeypatch.setattr(schedule, "SYNC_MARK", tmp_path / "synchronized")
 
 
-def give(bundle, **people):
-    reissue_bundle(bundle, lambda manifest: replace(manifest, access=Access("UTC", people=people)), sign_key=None)
+def give(bundle, policy):
+    loaded = load_bundle(bundle)
+    write_bundle(bundle, loaded.models, loaded.classifier, revision=loaded.manifest.revision + 1, policy=policy)
 
 
 @pytest.mark.parametrize(
@@ -48,6 +55,8 @@ def give(bundle, **people):
         ("Ada", "back", None, None),
         ("Bo", "front", None, "suspended"),
         ("Bo", "front", "2027-03-03 12:00", "suspended"),
+        ("Finn", "front", None, "membership lapsed"),
+        ("Gus", "front", "2027-03-03 12:00", "not enrolled"),
         ("Eve", "back", "2027-03-03 12:00", "not allowed at this door"),
         ("Eve", "front", "2027-03-27 05:30", "outside the allowed hours"),
         ("Eve", "front", "2027-03-28 05:30", None),  # summer time has begun
@@ -67,13 +76,15 @@ def test_who_may_enter_where_and_when(person, door, utc, reason):
 
 def test_a_zone_that_the_door_does_not_know_denies_only_rules_with_times():
     keeper = Doorkeeper("front", WallClock(trusted=True))
-    access = Access("Mars/Olympus", people={"Ada": ALL_WEEK, "Bo": SUSPENDED})
-    assert [bool(keeper.objection(access, name)) for name in ("Ada", "Bo", "Cy")] == [True, True, False]
-    assert "tzdata" in keeper.problem(access)
+    policy = policy_of(
+        Keyholder("Ada", ALL_WEEK), Keyholder("Bo", suspended=True), Keyholder("Cy"), timezone="Mars/Olympus"
+    )
+    assert [bool(keeper.objection(policy, name)) for name in ("Ada", "Bo", "Cy")] == [True, True, False]
+    assert "tzdata" in keeper.problem(policy)
 
 
 def test_denied_takes_the_place_of_recognized_in_journal_metrics_and_overlay(bundle, visits, endpoint, tmp_path):
-    give(bundle, Bob=SUSPENDED)
+    give(bundle, BOB_SUSPENDED)
     port, scrapes, video = free_port(), [], tmp_path / "aim.avi"
 
     def scrape_at_end(status):
@@ -101,7 +112,7 @@ def test_denied_takes_the_place_of_recognized_in_journal_metrics_and_overlay(bun
 
 @pytest.mark.parametrize("settings", ["", "trust_clock = true", "[relay]\ntrust_clock = true"])
 def test_hours_hold_only_on_a_clock_that_is_believed(bundle, visits, endpoint, tmp_path, settings):
-    give(bundle, Ada=ALL_WEEK)
+    give(bundle, policy_of(Keyholder("Ada", ALL_WEEK), Keyholder("Bob")))
     (config := tmp_path / "door.toml").write_text(settings)
     events, statuses = [], []
     run(bundle, visits, bind=endpoint, config=config, on_event=events.append, on_status=statuses.append)
@@ -114,10 +125,17 @@ def test_a_suspension_that_arrives_while_the_door_runs_holds_for_the_next_decisi
 
     def suspend_bob(event):
         events.append(event)
-        give(bundle, Bob=SUSPENDED)
+        give(bundle, BOB_SUSPENDED)
 
     run(bundle, visits, bind=endpoint, on_event=suspend_bob)
     assert [(event.type, event.person) for event in events if event.person] == [
         ("recognized", "Ada"),
         ("denied", "Bob"),
     ]
+
+
+def test_a_face_that_the_policy_lacks_gets_no_name(bundle, visits, endpoint):
+    give(bundle, policy_of(Keyholder("Ada")))
+    events = []
+    run(bundle, visits, bind=endpoint, on_event=events.append)
+    assert [(event.type, event.person) for event in events] == [("recognized", "Ada"), *[("unknown", None)] * 2]

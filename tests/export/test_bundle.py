@@ -6,10 +6,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from doorsight.edge.bundle.format import load_bundle
-from doorsight.edge.bundle.signing import new_key
+from doorsight.edge.bundle.format import VERSION, load_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
-from doorsight.edge.system.files import write_private
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import write_bundle
 from tests.support.galleries import SFACE, faces, learned
@@ -74,7 +72,7 @@ def test_a_repacked_bundle_is_refused(bundle, change):
 
 def test_a_newer_format_says_to_update(bundle):
     def newer(files):
-        text = json.dumps(json.loads(files["manifest.json"]) | {"v": 3}).encode()
+        text = json.dumps(json.loads(files["manifest.json"]) | {"v": VERSION + 1}).encode()
         return {"manifest.json": text, "manifest.sha256": hashlib.sha256(text).hexdigest()}
 
     rewrite(bundle, newer)
@@ -111,25 +109,3 @@ def test_a_member_is_not_inflated_past_its_limit(bundle, name, lies):
         assert tracemalloc.get_traced_memory()[1] < 4 << 20
     finally:
         tracemalloc.stop()
-
-
-def test_the_revision_counts_on_whatever_becomes_of_the_bundle(tmp_path, classifier):
-    path, key, ids = tmp_path / "door.bundle", tmp_path / "signing.key", [None]
-    write_private(key, new_key()[0])
-
-    def issue(path, **options):
-        ids.append(write_bundle(path, MODELS, classifier, sign_key=key, **options))
-        manifest = load_bundle(path).manifest
-        assert manifest.parent == ids[-2]
-        return manifest.revision
-
-    assert issue(path) == 1
-    backup = path.read_bytes()
-    assert issue(tmp_path / "other.bundle") == 2
-    path.unlink()
-    assert issue(path) == 3
-    path.write_bytes(backup)
-    assert issue(path) == 4
-    (tmp_path / "signing.revisions.json").unlink()
-    assert issue(path, revision=2) == 5
-    assert issue(path, revision=40) == 40

@@ -19,9 +19,9 @@ import doorsight as api
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.settings import load_settings
 from doorsight.edge.vision.models import Networks
-from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.tools.demo import orl_faces
+from tests.support.bundles import write_next_bundle
 from tests.support.doors import NO_CAMERA, pixel_site, visitors_camera
 from tests.support.footage import enroll
 from tests.support.programs import Program, wait_for
@@ -63,7 +63,7 @@ def export(tmp_path):
     classifier = enroll(Networks(models), {"Ada": orl_faces()["s01"][0]})
 
     def export(name, key):
-        write_bundle(tmp_path / name, models, classifier, sign_key=key)
+        write_next_bundle(tmp_path / name, models, classifier, sign_key=key)
         return tmp_path / name
 
     return export

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import doorsight as api
 from doorsight.cli import main
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.journal.reader import read_journal
-from doorsight.trainer.data.answers import Answer, read_answers, write_answers
 from doorsight.trainer.data.cache import cache_path
 from tests.support.sites import collect, contents, journal
 
@@ -23,8 +23,10 @@ def test_no_trace_is_left_on_the_workstation(site, tmp_path, monkeypatch):
     name = "Ada Lovelace"
     (site.people / "Ada").rename(site.people / name)
     site.save(site.people / f"{name}.png", "s01", 5)
-    kept = Answer("Zoë", no=tuple(site.ids("s05-*")))
-    write_answers(site.people, [Answer(name, yes=tuple(site.ids("s01-*")), no=tuple(site.ids("s04-*"))), kept])
+    site.train()
+    club = api.Site(site.folder)
+    club.answer(name, yes=site.ids("s01-*"), no=site.ids("s04-*"), sure=True)
+    club.answer("Zoë", no=site.ids("s05-*"))
     site.train(report=site.folder / "last week.html")
     site.train()
     with closing(sqlite3.connect(cache_path())) as database:
@@ -43,12 +45,12 @@ def test_no_trace_is_left_on_the_workstation(site, tmp_path, monkeypatch):
 
     result = forget(name, typed="y\n")
     assert result.exit_code == 0, result.output
-    for text in ("moved.png", "copy.png", "new.png", "last week", "journal (1)", "copy it to each door"):
+    for text in ("moved.png", "copy.png", "new.png", "last week", "journal (1)", "Copy it to each door"):
         assert text in result.output
     assert not approach.exists()
     assert {file.name[:3] for file in site.sightings.iterdir()} == {"s03", "s04", "s05", "s06"}
     assert len(list(site.sightings.iterdir())) == 12
-    assert read_answers(site.people) == [kept]
+    assert sorted(site.store.column("SELECT face FROM answers")) == sorted(site.ids("s05-*"))
     assert sorted(load_bundle(site.bundle).classifier.people) == [site.odd_name, "Zoë"]
     for path, data in contents(tmp_path).items():
         assert name not in str(path)
@@ -64,35 +66,36 @@ def test_nothing_goes_without_consent(site, flags, typed, code):
     assert contents(site.folder) == before
 
 
-@pytest.mark.parametrize("name", ["ada", "Ad", "*", "..", "", "answers", "../people/Ada"])
-def test_only_an_exact_name_erases(site, name):
-    write_answers(site.people, [Answer(None, no=("a",))])
+@pytest.mark.parametrize("name", ["Ad", "*", "..", "", "answers", "../people/Ada"])
+def test_only_a_whole_name_erases(site, name):
+    (site.people / "answers.json").write_text('{"v": 1, "answers": []}')
     before = contents(site.folder)
     result = forget(name, "--bundle", site.bundle, "--yes")
     assert result.exit_code == 1
-    assert ("did you mean 'Ada'" in result.output) == (name in ("ada", "Ad"))
+    assert ("did you mean 'Ada'" in result.output) == (name == "Ad")
     assert contents(site.folder) == before
 
 
-def test_the_last_person_takes_the_bundle_with_them_and_a_link_is_not_followed(site, tmp_path):
+def test_the_last_person_leaves_a_bundle_of_no_one_and_a_link_is_not_followed(site, tmp_path):
     shutil.rmtree(site.people / site.odd_name)
     shutil.rmtree(site.people / "Zoë")
+    site.train()
     (site.people / "Ada").rename(tmp_path / "album")
     (site.people / "Ada").symlink_to(tmp_path / "album")
     result = forget("Ada", "--bundle", site.bundle, "--yes")
     assert result.exit_code == 0
     assert "only the link" in result.output
-    assert not site.bundle.exists()
+    assert api.inspect(site.bundle).people == []
     assert not list(site.people.iterdir())
     assert (tmp_path / "album" / "1.png").exists()
 
 
-def test_a_later_sighting_is_found_by_its_face_and_pointed_out_if_it_shows_others(site, model_folder):
+def test_a_later_sighting_is_found_by_its_face_also_if_it_shows_others(site, model_folder):
     site.train(features="sface", cropped=False, models=model_folder)
     cv2.imwrite(str(site.sightings / "both.png"), np.hstack([site.faces["s02"][1], site.faces["s04"][5]]))
     before = set(site.sightings.iterdir())
     result = forget("Zoë", "--bundle", site.bundle, "--yes")
-    assert f"with other people\n    {site.sightings / 'both.png'}" in result.output
+    assert f"other people too\n    {site.sightings / 'both.png'}" in result.output
     assert before - set(site.sightings.iterdir()) == {site.sightings / "both.png"}
 
 
@@ -102,7 +105,7 @@ def test_a_door_forgets_events_and_approaches(tmp_path):
     (folders[3] / "approach.json").unlink()
     result = forget("Ada Lovelace", "--state", tmp_path, "--yes")
     assert "journal (2)" in result.output
-    assert "until it has a bundle without them" in result.output
+    assert f"Erased Ada Lovelace from {tmp_path}" in result.output
     assert [folder.exists() for folder in folders] == [False, True, True, False]
     assert [event.person for event in read_journal(tmp_path)] == ["Bob"]
     assert not any(b"Lovelace" in data for data in contents(tmp_path).values())
@@ -126,7 +129,7 @@ def test_a_refused_face_leaves_the_bundle_with_its_owner_or_with_whom_it_was_not
     # At so lax a rate anyone comes near the threshold, as a sister does at the usual one.
     settings = {"features": "sface", "cropped": False, "models": model_folder, "fpir": 0.5}
     site.train(**settings)
-    write_answers(site.people, [Answer("Ada", no=tuple(site.ids("s02-*")))])
+    api.Site(site.folder).answer("Ada", no=site.ids("s02-*"))
     site.train(**settings)
     refused = [face.tobytes() for face in load_bundle(site.bundle).classifier.refusals.refused_faces]
     assert all(face in site.bundle.read_bytes() for face in refused)

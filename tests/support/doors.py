@@ -5,16 +5,18 @@ import shlex
 import shutil
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 import doorsight as api
+from doorsight.edge.bundle.format import read_manifest
+from doorsight.edge.bundle.store import COPY_FILE
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.bus.register import file_stem
 from doorsight.edge.events import Decision, Event
@@ -23,6 +25,7 @@ from tests.support.cameras import MjpegCamera
 from tests.support.programs import Program, doorsight, ffmpeg, free_port, wait_for
 
 NO_CAMERA = "/dev/v4l/by-id/absent"
+MONDAY_NOON = datetime(2099, 3, 2, 12)
 JPEG = b"\xff\xd8\xff a face"
 MEMBERS = {"Ada": "s01", "Bo": "s02", "Cy": "s05"}
 
@@ -92,13 +95,17 @@ class Board:
     def times_opened(self) -> int:
         return len(self.openings.read_text())
 
-    def journal(self, *people: str | None) -> None:
-        """Visits, while the door is not running."""
+    def admitted(self, when: datetime = MONDAY_NOON) -> set[str]:
+        """Whom the bundle that the door has kept lets in."""
+        policy = read_manifest(self.state / COPY_FILE)[1].policy
+        return {name for name, person_id in policy.ids.items() if not policy.objection(person_id, self.name, when)}
+
+    def journal(self, *people: str | None, ids: Mapping[str, str] = {}) -> None:
+        """Visits, while the door is not running. Without `ids`, they are as release 0.1.0 noted them."""
         with Publisher("tcp://127.0.0.1:*", door=self.name, state=self.state) as publisher:
             for track, person in enumerate(people):
-                publisher.publish(
-                    Decision("recognized" if person else "unknown", person, 1, "live", track, (0, 0, 9, 9)), "b"
-                )
+                decision = Decision("recognized" if person else "unknown", person, 1, "live", track, (0, 0, 9, 9))
+                publisher.publish(decision, "b", person_id=ids.get(person or ""))
 
     def collect(self, number: int, person: str | None = None) -> Path:
         """A sighting, which appears whole, as the collector's do."""

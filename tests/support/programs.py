@@ -61,6 +61,12 @@ class Usage(NamedTuple):
     cpu_seconds: float
 
 
+def bytes_written(pid: int) -> int:
+    """All that a process has handed to files and pipes so far. Only Linux tells."""
+    counts = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
+    return int(counts["wchar"])
+
+
 class Program:
     """A child process whose lines of output gather in `out` and `err`. Leaving the `with` block kills it."""
 

@@ -3,18 +3,18 @@
 Run as a program with a site's folder and doors' names, it serves those, and each sees someone once a second.
 """
 
+import io
 import sys
 import threading
 import time
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime, timezone
 from pathlib import Path
 
-import msgspec
-
 import doorsight as api
-from doorsight.edge.bundle.format import MANIFEST, Manifest, bundle_id, read_manifest
+from doorsight.edge.bundle.format import MANIFEST, SIGNATURE, VERSION, Sealed, read_sealed
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.events import Decision
@@ -25,14 +25,14 @@ BEAT = 0.05  # seconds; a frame loop's turn
 
 class StandIn:
     def __init__(self, site: Path, name: str) -> None:
-        self.id, self.manifest = read_manifest(site / "door.bundle")
+        self._run(read_sealed(site / "door.bundle"))
         self.publisher = Publisher("tcp://127.0.0.1:*", settings=BusSettings(keys=site / "keys" / f"{name}.door"))
         self._parts: dict[str, bytes] = {}
         self.beat()
         self.publisher.serve(
             {
                 requests.Describe: lambda *_: self._describe(),
-                requests.ReadManifest: lambda *_: requests.Running(self.id, self.manifest),
+                requests.ReadManifest: lambda *_: self.sealed,
                 requests.Prepare: lambda request, _: self._prepare(request),
                 requests.Put: lambda request, _: self._put(request),
                 requests.Install: lambda request, _: self._install(request),
@@ -47,9 +47,16 @@ class StandIn:
     def see(self) -> None:
         self.publisher.publish(Decision("unknown", None, 0.1, "unchecked", 1, (0, 0, 9, 9)), self.id)
 
+    def _run(self, sealed: Sealed) -> None:
+        self.sealed = sealed
+        self.manifest = sealed.manifest()
+        self.id = sealed.id
+
     def _describe(self) -> requests.DoorState:
         now = datetime.now(timezone.utc)
-        return requests.DoorState(self._status, self.id, self.manifest.revision, None, now, True, {}, "")
+        return requests.DoorState(
+            self._status, self.id, self.manifest.revision, None, now, True, {}, "", format=VERSION
+        )
 
     def _prepare(self, request: requests.Prepare) -> requests.Held:
         self._parts = {}
@@ -62,8 +69,8 @@ class StandIn:
         return requests.Done()
 
     def _install(self, request: requests.Install) -> requests.Done:
-        text = self._parts[request.members[MANIFEST]]
-        self.id, self.manifest = bundle_id(text), msgspec.json.decode(text, type=Manifest)
+        with zipfile.ZipFile(io.BytesIO(self._parts[request.policy])) as policy:
+            self._run(Sealed(policy.read(MANIFEST), policy.read(SIGNATURE)))
         return requests.Done()
 
 

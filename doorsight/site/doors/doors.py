@@ -97,8 +97,12 @@ class Doors:
         """
         self._remember(addresses)
         names = self._all()
-        table, problem = self._publish(yes) if (fetch if publish is None else publish) else (TableOutcome(), None)
-        lines = table.changes + table.warnings + (self._untrained() if fetch else [])
+        if publish is None:
+            publish = fetch
+        table, problem = self._publish(yes) if publish else (TableOutcome(), None)
+        lines = table.changes + table.warnings
+        if fetch:
+            lines += self._untrained()
         self._overrule(accept)
         issue(self.store)
         reports = self._sync_all(names, fetch, on_report)
@@ -254,9 +258,9 @@ class Doors:
         keyholders = current_policy(self.store).keyholders
         present = {person_id for (person_id, _), file in photo_files(self.store).items() if file.exists()}
         gone = sorted(keyholder.name for person_id, keyholder in keyholders.items() if person_id not in present)
-        return (
-            [f"The photos of {listed(gone)} are gone, but they keep their key until `doorsight train`."] if gone else []
-        )
+        if not gone:
+            return []
+        return [f"The photos of {listed(gone)} are gone, but they keep their key until `doorsight train`."]
 
     def _access_stamps(self) -> object:
         tables = sorted(self.store.people_folder.glob("*.[cC][sS][vV]"))
@@ -313,7 +317,8 @@ class Doors:
                     outgoing = shared.outgoing()
                     report = door.run(link) if link else door.report()
                 except Exception as error:
-                    outgoing, report = None, _failed(name, error)
+                    outgoing = None
+                    report = _failed(name, error)
                 if not shared.stop.is_set():
                     tell(report)
                 is_refused = outgoing and not report.ok and report.state not in ("unreachable", "no address")
@@ -351,6 +356,7 @@ def _allow_open_files(more: int) -> None:
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < (wanted := 256 + more):
+        wanted = 256 + more
+        if 0 <= soft < wanted:
             with suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

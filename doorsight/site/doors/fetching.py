@@ -55,7 +55,8 @@ class Fetcher:
         expired = [(door, name) for name in fetched - listed]
         if expired:
             store.execute_many("DELETE FROM fetched WHERE (door, approach) = (?, ?) AND NOT erased", expired)
-        done, spoiled = [], []
+        done = []
+        spoiled = []
         try:
             for name in sorted(listed - fetched):
                 if self._should_pause():
@@ -103,11 +104,14 @@ class Fetcher:
         if not _is_approach(name, files):
             return False
         self._check_room(files)
-        private_folder(folder.parent)
-        draft = private_folder(private_folder(folder) / f".{name}")
-        for file, data in (files | {FETCHED: b""}).items():
-            write_private(draft / file, data)
-        draft.rename(folder / name)
+        with self._store.writing():  # Another sync may be fetching the same one.
+            if (folder / name).exists():
+                return True
+            private_folder(folder.parent)
+            draft = private_folder(private_folder(folder) / f".{name}")
+            for file, data in (files | {FETCHED: b""}).items():
+                write_private(draft / file, data)
+            draft.rename(folder / name)
         self.sightings += 1
         return True
 

@@ -65,11 +65,13 @@ class DoorReport:
             if self.caveat:
                 head += f"; BUT {self.caveat}"
         else:
-            seen = self.last_seen and f", last seen {self.last_seen.astimezone():%Y-%m-%d %H:%M}"
-            head = f"NOT current ({self.state}{seen if seen and self.state == 'unreachable' else ''})"
+            head = f"NOT current ({self.state})"
+            if self.last_seen and self.state == "unreachable":
+                head = f"NOT current (unreachable, last seen {self.last_seen.astimezone():%Y-%m-%d %H:%M})"
         lines = [f"{self.name}: {head}. {self.problem or ''}".rstrip()]
         lines += [f"  {sentence}." for sentence in (*self.pending, *self.gains)]
-        lines += [f"  {'When last seen: ' * (self.state == 'unreachable')}{note}" for note in self.notes]
+        prefix = "When last seen: " if self.state == "unreachable" else ""
+        lines += [f"  {prefix}{note}" for note in self.notes]
         return "\n".join(map(printable, lines))
 
 
@@ -78,9 +80,7 @@ class SyncResult:
     doors: list[DoorReport]
     problem: str | None = None  # with the site itself
     changes: str = ""  # to access.csv, that went into the bundle first
-    proposals: list[str] = field(
-        default_factory=list
-    )  # edits of access.csv that would widen access, and wait for a yes
+    proposals: list[str] = field(default_factory=list)  # edits of access.csv that wait for a yes
 
     @property
     def ok(self) -> bool:
@@ -90,9 +90,8 @@ class SyncResult:
     @property
     def faults(self) -> str:
         """One line on the doors that are current but broken; empty if there are none."""
-        return printable(
-            " ".join(f"{door.name} is current, but {door.fault}." for door in self.doors if door.ok and door.fault)
-        )
+        broken = [door for door in self.doors if door.ok and door.fault]
+        return printable(" ".join(f"{door.name} is current, but {door.fault}." for door in broken))
 
     @property
     def unconfirmed(self) -> list[str]:
@@ -150,7 +149,7 @@ def gains(door: str, running: Policy, wanted: Policy, name_of: Callable[[str], s
 
 
 def listed(names: Sequence[str]) -> str:
-    *first, last = (
-        names if len(names) <= NAMES_SHOWN else [*names[: NAMES_SHOWN - 1], f"{len(names) - NAMES_SHOWN + 1} more"]
-    )
+    if len(names) > NAMES_SHOWN:
+        names = [*names[: NAMES_SHOWN - 1], f"{len(names) - NAMES_SHOWN + 1} more"]
+    *first, last = names
     return f"{', '.join(first)} and {last}" if first else last

@@ -109,7 +109,7 @@ class DoorSync:
             state = STATES.get(type(error), "behind" if self._state else "unreachable")
             problem = str(error)
         seen = self._seen = replace(self._seen, state=state, problem=problem)
-        if not self._shared.stop.is_set() and _is_news(seen, before):
+        if not self._shared.stop.is_set() and _is_news(seen, read_last_seen(self._store, self._name)):
             with self._store.writing():
                 write_last_seen(self._store, self._name, seen)
                 if seen.bundle != before.bundle:

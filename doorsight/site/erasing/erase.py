@@ -104,22 +104,23 @@ class Plan:
     @property
     def photos(self) -> list[Path]:
         entries = {entry for person in self.traces.people for entry in entries_with_photos(self.store, person)}
-        return sorted(entries | self.traces.misplaced)
+        return sorted(entries.union(self.traces.misplaced, *self.traces.renamed.values()))
 
     @property
     def mentions(self) -> Mentions:
         return Mentions(self.names, self.ids, [person.name for person in everyone(self.store).values()])
 
     def steps(self) -> dict[str, list[Path]]:
-        store, traces = self.store, self.traces
-        other_names = ", ".join(person.name for person in traces.people[1:])
+        store = self.store
+        traces = self.traces
+        other_names = ", ".join([*(person.name for person in traces.people[1:]), *traces.renamed])
+        other_entries = [entry for person in traces.people[1:] for entry in entries_with_photos(store, person)]
+        other_entries += [entry for entries in traces.renamed.values() for entry in entries]
         events = store.value(f"SELECT count(*) FROM events WHERE {self._events[0]}", *self._events[1])
         outdated = leftovers(store, self.mentions)
         steps = {
             "Delete their photos, and the features cached from them": entries_with_photos(store, self.person),
-            f"Delete the same face under another name: {other_names}": [
-                entry for person in traces.people[1:] for entry in entries_with_photos(store, person)
-            ],
+            f"Delete the same face under another name: {other_names}": other_entries,
             "Delete photos of them that lie among other people's": sorted(traces.misplaced),
             "Delete their sightings, also those that show other people too": sorted(traces.sightings),
             "Delete older bundles, records and reports that hold them, and half-written files": outdated,
@@ -139,7 +140,8 @@ class Plan:
     def carry_out(self, progress: Progress | None = None) -> list[Path]:
         """Returns the files that are kept, though they may show or name the person."""
         store = self.store
-        mentions, photos = self.mentions, self.photos
+        mentions = self.mentions
+        photos = self.photos
         with store.writing():
             if person_with_id(store, self.person.id) is None:
                 add_person(store, self.person.name, person_id=self.person.id, removed=True)
@@ -169,10 +171,8 @@ class Plan:
         """Theirs, as a condition in SQL and its values."""
         spellings = [spelling for name in self.own_names for spelling in Names(self.store).strays(name)[1]]
         listed = "(SELECT value FROM json_each(?))"
-        return f"person_id IN {listed} OR (person IN {listed} AND person_id IS NULL)", [
-            json.dumps(self.ids),
-            json.dumps(spellings),
-        ]
+        condition = f"person_id IN {listed} OR (person IN {listed} AND person_id IS NULL)"
+        return condition, [json.dumps(self.ids), json.dumps(spellings)]
 
     def _remains(self) -> list[Path]:
         reports = {recipe.report for name in bundle_names(self.store) if (recipe := read_recipe(self.store, name))}
@@ -210,11 +210,13 @@ class Plan:
                         (root / folder).rmdir()
 
     def _delete_faces(self, mentions: Mentions) -> None:
-        store, traces = self.store, self.traces
+        store = self.store
+        traces = self.traces
         with store.writing():
             for (person_id, content), file in photo_files(store).items():
-                if file in traces.misplaced:
+                if file in traces.misplaced and content in traces.contents:
                     store.execute("DELETE FROM photos WHERE (person, content) = (?, ?)", person_id, content)
+            store.execute_many("DELETE FROM photos WHERE (person, content) = (?, ?)", list(traces.mistaken))
             faces = store.column("SELECT face FROM sighting_features UNION SELECT face FROM answers")
             gone = traces.faces | {face for face in faces if content_of(face) in traces.contents}
             for table in ("sighting_features", "answers"):
@@ -248,6 +250,7 @@ def finish_erasures(store: Store) -> list[str]:
 def _names(store: Store, traces: Traces) -> tuple[list[str], list[str]]:
     """The names that they have had, and those of them that no one else has had."""
     names = [name for person in traces.people for name in names_of(store, person)]
+    names += traces.renamed
     holders = store.rows("SELECT folded, id FROM people UNION SELECT folded, person FROM former_names")
     shared = {name for name, person_id in holders if person_id not in traces.ids}
     return names, [name for name in names if folded(name) not in shared]

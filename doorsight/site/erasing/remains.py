@@ -21,6 +21,7 @@ SQLITE = b"SQLite format 3\0"
 SPREADSHEETS = (".docx", ".ods", ".odt", ".xlsx", ".xlsm")
 TEXTS = (".bak", ".csv", ".htm", ".html", ".json", ".log", ".md", ".tsv", ".txt", ".xls", ".sqlite-wal")
 ENCODINGS = ("utf-8", "utf-16-le", "cp1252", "cp1250")  # what spreadsheets save
+APOSTROPHE = "['\u2019\u02bc]"  # A spreadsheet makes a straight one curly.
 
 
 class Mentions:
@@ -29,7 +30,7 @@ class Mentions:
     def __init__(self, names: Collection[str], ids: Collection[str], others: Collection[str]) -> None:
         self._names = set(map(folded, names))
         self._ids = set(ids)
-        words = "|".join(re.escape(composed(text)) for text in [*names, *ids])
+        words = "|".join(map(_any_spelling, [*names, *ids]))
         self._pattern = re.compile(rf"(?<!\w)(?:{words})(?!\w)", re.IGNORECASE)
         self._longer = [name for name in others if self._pattern.search(name) and folded(name) not in self._names]
 
@@ -59,7 +60,7 @@ def leftovers(store: Store, mentions: Mentions) -> list[Path]:
     paths += (store.folder / SIGHTINGS).glob("*/.*Z-*")
     if any(map(mentions.in_file, _files((store.folder / EARLIER_FILES).rglob("*")))):
         paths.append(store.folder / EARLIER_FILES)  # Its other files may hold them in ways that no search finds.
-    for file in _files(entry for folder in folders for entry in folder.iterdir()):
+    for file in _files_beside(store, (entry for folder in folders for entry in folder.iterdir())):
         is_output = REPORT_TITLE in _head(file) or (file.parent == store.folder.resolve() and is_bundle(file))
         if is_output and file not in in_use and mentions.in_file(file):
             paths.append(file)
@@ -68,19 +69,28 @@ def leftovers(store: Store, mentions: Mentions) -> list[Path]:
 
 def remains(store: Store, mentions: Mentions) -> list[Path]:
     """The files beside the record and among the photos that name them, or may. They are the operator's."""
-    own = {store.path.resolve(), *((store.folder / name).resolve() for name in bundle_names(store))}
+    bundles = {(store.folder / name).resolve() for name in bundle_names(store)}
     entries = [*store.folder.iterdir(), *store.people_folder.rglob("*"), *(store.folder / EARLIER_FILES).rglob("*")]
-    files = [
-        file
-        for file in _files(entries)
-        if file.resolve() not in own and not file.name.startswith(f"{store.path.name}-")
-    ]
+    files = [file for file in _files_beside(store, entries) if file.resolve() not in bundles]
     return sorted({file for file in files if _head(file).startswith(BACKUP) or mentions.in_file(file)})
 
 
 def _files_in_use(store: Store) -> Iterator[Path]:
     for record in records_in(store.folder):
         yield from ((store.folder / name).resolve() for name in bundle_names(record))
+
+
+def _any_spelling(name: str) -> str:
+    """As a regular expression."""
+    words = [re.sub(APOSTROPHE, APOSTROPHE, re.escape(word)) for word in composed(name).split()]
+    return r"\s+".join(words)
+
+
+def _files_beside(store: Store, entries: Iterable[Path]) -> list[Path]:
+    """The record's own files are never opened: closing one would drop the locks that SQLite holds in this program."""
+    record = store.path.resolve()
+    own = {record.with_name(record.name + suffix) for suffix in ("", "-wal", "-shm")}
+    return [file for file in _files(entries) if file.resolve() not in own]
 
 
 def _files(entries: Iterable[Path]) -> list[Path]:

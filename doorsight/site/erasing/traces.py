@@ -14,7 +14,7 @@ from doorsight.edge.media.scan import media_under
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.remote.erasing import named_approaches
 from doorsight.edge.text import folded
-from doorsight.site.bundle import read_gallery, read_part
+from doorsight.site.bundle import current_policy, read_gallery, read_part
 from doorsight.site.faces.gate import KnownFaces, Probe
 from doorsight.site.faces.intake import Entry, FolderReading
 from doorsight.site.faces.reading import FaceReading
@@ -22,8 +22,9 @@ from doorsight.site.faces.sightings import Sightings, is_approach, read_sighting
 from doorsight.site.faces.verdicts import read_features, read_verdicts
 from doorsight.site.findings import stored_findings
 from doorsight.site.folder import owner_of_entry
-from doorsight.site.listing import is_behind_link
+from doorsight.site.listing import entries_of, former_folder, is_behind_link
 from doorsight.site.people import Person, everyone
+from doorsight.site.store import Store
 from doorsight.trainer.data.spot import content_of
 from doorsight.trainer.data.subject import SAME, Candidate, choose, mean_feature, mutual, one_face_from, people_shown
 
@@ -31,14 +32,18 @@ from doorsight.trainer.data.subject import SAME, Candidate, choose, mean_feature
 @dataclass
 class Traces:
     people: list[Person]  # more than one if their face is enrolled under several names
+    renamed: dict[str, list[Path]] = field(default_factory=dict)  # their entries, by a name that the record lacks
     misplaced: set[Path] = field(default_factory=set)  # photos of them alone, among another person's
     sightings: set[Path] = field(default_factory=set)  # files and approaches, also those that show others too
     misnamed: set[Path] = field(default_factory=set)  # approaches that stay, and to which a door gave their name
     spared: set[Path] = field(default_factory=set)  # files that show them, and are someone else's or behind a link
     unsure: set[Path] = field(default_factory=set)  # files that may show them
     faces: set[str] = field(default_factory=set)  # sightings whose features and answers are to go
-    contents: set[str] = field(default_factory=set)  # of the files in `sightings`, whose other faces go too
+    contents: set[str] = field(default_factory=set)  # of the files that go, with all the faces in them
     ignore: set[str] = field(default_factory=set)  # those of `faces` whose files stay
+    mistaken: set[tuple[str, str]] = field(default_factory=set)  # whose, and which, photos were accepted for their face
+    features: dict[str, Floats] = field(default_factory=dict)  # of their photos, by bundle
+    apart: set[str] = field(default_factory=set)  # the look-alikes who are known to be other people
 
     @property
     def ids(self) -> set[str]:
@@ -68,17 +73,24 @@ class Search:
         if not self._faces and not first.had_key:
             self._take_untrained_face(entries)
         self._add_other_names(apart)
+        self._traces.apart.update(apart)
+        if self._faces:
+            self._traces.features[self._reading.bundle] = np.array([face.feature for face in self._faces])
 
         own_ids = {face.id for face in self._faces}
         for entry, owner_id in entries:
             if self._is_theirs(entry, owner_id):
+                self._note_name(entry)
                 continue
             for file in filter(lambda file: file.shots, entry.readings):
                 faces = people_shown(file, self._reading.prior.likeness)
                 likeness = self._likeness(np.array([face.feature for face in faces]), [owner_id])
                 shows_them = (likeness >= self._bar).any() or not own_ids.isdisjoint(face.id for face in faces)
+                if owner_id and shows_them:
+                    self._note_if_mistaken(owner_id, content_of(file.digest), own_ids)
                 if shows_them and len(faces) == 1 and not is_behind_link(file.file, self._store.people_folder):
                     self._traces.misplaced.add(file.file)
+                    self._traces.contents.add(content_of(file.digest))
                 elif shows_them:
                     self._traces.spared.add(file.file)
                 elif (likeness >= SAME).any():
@@ -118,6 +130,22 @@ class Search:
             return owner_id in self._traces.ids
         return any(folded(entry.name) == folded(person.name) for person in self._traces.people)
 
+    def _note_name(self, entry: Entry) -> None:
+        """Their entry may have been renamed since the last training."""
+        if all(folded(entry.name) != folded(person.name) for person in self._traces.people):
+            folder = self._store.people_folder
+            parent = former_folder(folder) if entry.is_former else folder
+            self._traces.renamed[entry.name] = entries_of(parent, entry.name)
+
+    def _note_if_mistaken(self, owner_id: str, content: str, own_ids: set[str]) -> None:
+        """In a photo that stays, theirs may be the face that was picked for someone else."""
+        for photo in self._known.photos.get(owner_id, ()):
+            if photo.content != content:
+                continue
+            face = photo.face
+            if face is None or face.id in own_ids or self._likeness(np.array([face.feature]), [])[0] >= self._bar:
+                self._traces.mistaken.add((owner_id, content))
+
     def _take_untrained_face(self, entries: list[tuple[Entry, str | None]]) -> None:
         """Of someone who was never enrolled, take the face that the gate would. It must not be another member's."""
         likeness = self._reading.prior.likeness
@@ -147,7 +175,7 @@ class Search:
 
         shows, may_show = self._show_them(seen.features)
         # One frame of a stranger's visit may pass by chance, so half of them must.
-        shares = np.bincount(seen.tracks, shows) / np.bincount(seen.tracks)
+        shares = np.bincount(seen.tracks, shows) / np.bincount(seen.tracks).clip(1)
         likely = set(np.flatnonzero(shares >= 0.5).tolist())
         likely |= tracks_of(face for face, spot in zip(seen.ids, seen.spots, strict=True) if spot.file.parent in named)
         likely |= tracks_of(face for person in findings.people if person.id in ids for face in person.learned)
@@ -180,7 +208,7 @@ class Search:
         """Which faces are theirs, and which may be. The gallery's word counts where it has one."""
         likeness = self._likeness(features, [person for person in self._known.faces if person not in self._traces.ids])
         shows = likeness >= self._bar
-        classifier = self._classifier()
+        classifier = _classifier(self._store, self._reading.bundle)
         for row, match in enumerate(classifier.classify(features) if classifier else ()):
             if match.person:
                 shows[row] = match.person in self._traces.ids
@@ -202,14 +230,27 @@ class Search:
         means = np.vstack([probe.feature for probe in self._known.probes] or [mean_feature(self._faces)])
         return float(one_face_from(mutual(mean_feature(self._faces), means, self._reading.prior.likeness))[0])
 
-    def _classifier(self) -> Classifier | None:
-        """It gives ids, also of the removed."""
-        gallery = read_gallery(self._store, self._reading.bundle)
-        if gallery is None:
-            return None
-        arrays = {
-            name.removesuffix(".npy"): np.load(io.BytesIO(read_part(self._store, digest)))
-            for name, digest in gallery.files.items()
-            if name.endswith(".npy")
-        }
-        return Classifier.from_arrays(arrays, gallery.gallery)
+
+def opens_as(store: Store, traces: Traces) -> list[str]:
+    """The members for whom the bundles now take their face."""
+    names = set()
+    for bundle, features in traces.features.items():
+        classifier = _classifier(store, bundle)
+        keyholders = current_policy(store, bundle).keyholders
+        for match in classifier.classify(features) if classifier else ():
+            if match.person and match.person in keyholders and match.person not in traces.apart:
+                names.add(keyholders[match.person].name)
+    return sorted(names)
+
+
+def _classifier(store: Store, bundle: str) -> Classifier | None:
+    """It gives ids, also of the removed."""
+    gallery = read_gallery(store, bundle)
+    if gallery is None:
+        return None
+    arrays = {
+        name.removesuffix(".npy"): np.load(io.BytesIO(read_part(store, digest)))
+        for name, digest in gallery.files.items()
+        if name.endswith(".npy")
+    }
+    return Classifier.from_arrays(arrays, gallery.gallery)

@@ -22,7 +22,7 @@ from doorsight.site.history.moments import Moment, seconds_of
 from doorsight.site.history.names import Names
 from doorsight.site.history.store import DAY, expire_events, read_cursor, stated_time
 from doorsight.site.opening import open_site
-from doorsight.site.people import find, ids_of, once_called, unknown_name
+from doorsight.site.people import find, ids_of, names_of, once_called, unknown_name
 from doorsight.site.store import Store
 
 MAX_DAYS = 36500
@@ -167,7 +167,9 @@ def _door_called(store: Store, typed: str) -> str:
 def _person_called(store: Store, names: Names, typed: str) -> tuple[list[str], list[str]]:
     """Their ids, and the spellings of their name in events that have no id."""
     person = find(store, typed) or once_called(store, typed)
-    ids, spellings = names.strays(person.name if person else typed)
+    strays = [names.strays(name) for name in (names_of(store, person) if person else [typed])]
+    ids = list(dict.fromkeys(person_id for found, _ in strays for person_id in found))
+    spellings = [spelling for _, found in strays for spelling in found]
     if person:
         return ids_of(store, person) + ids, spellings
     if ids or spellings:

@@ -7,14 +7,16 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from doorsight.edge.access import Keyholder, Policy
 from doorsight.edge.bundle import reload
-from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.bundle.format import load_bundle, policy_file
 from doorsight.edge.bundle.reload import Reloader
-from doorsight.edge.bundle.store import COPY_FILE, NEWEST_FILE, copies_with
+from doorsight.edge.bundle.store import COPY_FILE, NEWEST_FILE
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.daemon import run
 from doorsight.edge.errors import DoorsightError
 from doorsight.export.bundle import write_bundle
+from tests.support.bundles import policy_for
 from tests.support.disks import full_disk
 from tests.support.programs import wait_for
 
@@ -184,9 +186,8 @@ class TestTrustedKey:
 
     def test_another_bundle_of_the_same_revision_is_refused_with_the_remedy(self, start, bundle, export, keys):
         with start() as bundles:
-            (keys / "signing.revisions.json").unlink()
-            shutil.copy(bundle.with_name("old.bundle"), bundle)
-            export(bundle, "Ada", "Bob", sign_key=keys / "signing.key")
+            old = load_bundle(bundle.with_name("old.bundle"))
+            write_bundle(bundle, old.models, old.classifier, sign_key=keys / "signing.key", revision=2)
             assert not bundles.refresh(wait=True) and "--revision 3" in bundles.problem
 
     def test_a_new_key_counts_afresh_and_the_old_one_is_not_forgotten(self, start, bundle, export, keys, tmp_path):
@@ -238,6 +239,76 @@ class TestTrustedKey:
         assert (state / COPY_FILE).exists() and {path.stat().st_uid for path in state.rglob("*")} == {4321}
 
 
+class TestPolicyFile:
+    """The door's own file admits Bob, and a later policy has suspended him."""
+
+    SUSPENDED = Policy({"Ada": Keyholder("Ada"), "Bob": Keyholder("Bob", suspended=True)})
+    RESUMED = Policy({"Ada": Keyholder("Ada"), "Bob": Keyholder("Bob")})
+
+    @pytest.fixture
+    def start(self, bundle, export, keys, tmp_path):
+        def start():
+            return closing(Reloader(bundle, 1, keys / "signing.pub", tmp_path))
+
+        export(bundle, "Ada", "Bob", sign_key=keys / "signing.key")
+        with start() as bundles:
+            answer = bundles.offer(policy_for(bundle, self.SUSPENDED, 3, keys / "signing.key"), is_policy=True)
+            assert bundles.refresh(wait=True) and answer.result(0)
+        return start
+
+    @pytest.fixture(params=["older", "unsigned", "signed by another", "for other faces", "cut short", "altered"])
+    def bad_policy(self, request, start, bundle, export, keys, tmp_path):
+        """Each would admit Bob."""
+        key = keys / "signing.key"
+        set_up_keys(tmp_path / "other")
+        export(tmp_path / "other.bundle", "Bob", "Cy")
+        good = policy_for(bundle, self.RESUMED, 4, key)
+        return {
+            "older": policy_for(bundle, self.RESUMED, 2, key),
+            "unsigned": policy_for(bundle, self.RESUMED, 4, None),
+            "signed by another": policy_for(bundle, self.RESUMED, 4, tmp_path / "other/signing.key"),
+            "for other faces": policy_for(tmp_path / "other.bundle", self.RESUMED, 4, key),
+            "cut short": good[:-30],
+            "altered": good[:100] + bytes([good[100] ^ 1]) + good[101:],
+        }[request.param]
+
+    def test_it_outlasts_restarts_and_leaves_the_copy_as_it_is(self, start, bundle, tmp_path):
+        for _ in range(2):
+            with start() as bundles:
+                assert (bundles.current.manifest.policy, bundles.problem) == (self.SUSPENDED, None)
+        assert (tmp_path / COPY_FILE).read_bytes() == bundle.read_bytes()
+
+    def test_a_bad_one_is_refused_when_offered(self, start, bad_policy):
+        with start() as bundles:
+            answer = bundles.offer(bad_policy, is_policy=True)
+            assert not bundles.refresh(wait=True) and isinstance(answer.exception(0), DoorsightError)
+        with start() as bundles:
+            assert bundles.current.manifest.policy == self.SUSPENDED
+
+    def test_a_bad_one_on_the_disk_admits_no_one(self, start, bad_policy, tmp_path):
+        policy_file(tmp_path / COPY_FILE).write_bytes(bad_policy)
+        with pytest.raises(DoorsightError, match="older than revision 3"):
+            start()
+
+    def test_a_missing_one_admits_no_one_until_the_latest_bundle_is_copied_over(self, start, bundle, keys, tmp_path):
+        policy_file(tmp_path / COPY_FILE).unlink()
+        with pytest.raises(DoorsightError, match="older than revision 3"):
+            start()
+        old = load_bundle(bundle)
+        write_bundle(
+            bundle, old.models, old.classifier, sign_key=keys / "signing.key", revision=4, policy=self.SUSPENDED
+        )
+        with start() as bundles:
+            assert bundles.current.manifest.policy == self.SUSPENDED
+
+    def test_a_new_bundle_takes_its_place(self, start, bundle, keys, tmp_path):
+        old = load_bundle(bundle)
+        write_bundle(bundle, old.models, old.classifier, sign_key=keys / "signing.key", revision=4)
+        with start() as bundles:
+            assert (bundles.current.manifest.policy, bundles.problem) == (self.RESUMED, None)
+        assert not policy_file(tmp_path / COPY_FILE).exists()
+
+
 def test_a_door_that_checks_no_signature_takes_no_offer(bundles, bundle):
     answer = bundles.offer(bundle.read_bytes())
     assert not bundles.refresh(wait=True) and "trusted_key" in str(answer.exception(0))
@@ -250,4 +321,3 @@ def test_without_a_key_the_copy_stands_in_only_for_the_file_that_it_came_from(bu
         assert bundles.current.classifier.people == ["Ada", "Bob"] and "cut short" in bundles.problem
     with pytest.raises(DoorsightError, match="Can't read the bundle"):
         Reloader(tmp_path / "mistyped.bundle", 1, None, tmp_path)
-    assert (copies_with(tmp_path, "Bob"), copies_with(tmp_path, "Cy")) == ([tmp_path / COPY_FILE], [])

@@ -95,8 +95,13 @@ def test_a_subscribers_key_can_do_none_of_it(site, front, client):
     relabelled.write_text(relabelled.read_text().replace('"client"', '"workstation"'))
     digest, name = "0" * 64, "20270101T080000Z-00000001"
     asked = [
-        *(requests.Describe(), requests.ReadManifest(), requests.Prepare({}), requests.Put(digest, 0, b"")),
-        *(requests.Install({}, "0" * 8), requests.ListNames(), requests.Erase([], [], []), requests.ListSightings()),
+        *(requests.Describe(), requests.ReadManifest(), requests.Prepare(digest, {}), requests.Put(digest, 0, b"")),
+        *(
+            requests.Install(digest, "0" * 8),
+            requests.ListPeople(),
+            requests.Erase([], [], []),
+            requests.ListSightings(),
+        ),
         *(requests.ReadSighting(name), requests.AskTicket(), requests.Open(""), requests.Look()),
     ]
     assert set(map(type, asked)) == {kind for kind in Request.__subclasses__() if kind.__module__ == requests.__name__}

@@ -2,7 +2,6 @@ import os
 import shutil
 import threading
 import time
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,16 +11,17 @@ import msgspec
 import pytest
 
 import doorsight as api
-from doorsight.edge.bundle.format import read_manifest
+from doorsight.edge.bundle.format import read_manifest, read_sealed
 from doorsight.edge.remote import requests, sightings
-from doorsight.site.doors import outgoing
+from doorsight.site.doors import fetching, outgoing
 from doorsight.site.doors.link import Link, Unreachable
-from doorsight.trainer.state.changes import read_log
 from doorsight.tools.demo import orl_faces
 from tests.support.bus import Door, wait_for
 from tests.support.doors import JPEG
-from tests.support.photographs import doorsight
+from tests.support.photographs import doorsight, save
 from tests.support.sites import contents
+
+PASSPHRASE = "four words will do"
 
 
 def fetched(site, door="front"):
@@ -70,26 +70,24 @@ def test_a_door_that_was_never_reached_is_not_passed_over(site, front, doors):
 )
 def test_a_mistaken_address_changes_nothing(site, address, complaint):
     result = doorsight("sync", "back=tcp://127.0.0.1:1", address)
-    assert result.exit_code == 1 and complaint in result.stderr and not (site / "doors").exists()
+    assert result.exit_code == 1 and complaint in result.stderr and not api.Doors(site).have_addresses()
 
 
 def test_an_edit_of_access_goes_out_without_the_models_and_a_bad_one_keeps_no_ban_back(site, only_front, doors):
     (site / "people/access.csv").write_text("name,hours\nCy,Tue 06:00-08:00\n")
     with only_front.running():
         result = doors.sync()
-        assert result.ok and "Cy" in result.changes and "Cy" in last_good(only_front)[1].access.people
-        with zipfile.ZipFile(site / "door.bundle") as bundle:
-            assert result.doors[0].sent == sum(
-                each.file_size for each in bundle.infolist() if "manifest" in each.filename
-            )
+        assert result.ok and "Cy" in result.changes and only_front.admitted() == {"Ada", "Bo"}
+        assert result.doors[0].sent == len(read_sealed(site / "door.bundle").packed())
         suspend(site, "Bo")
         (site / "people/access.csv").write_text("name,hours\nCyy,\n")
         result = doors.sync()
-    assert not result.ok and "Cyy" in result.failure and "Bo" in last_good(only_front)[1].access.people
+    assert not result.ok and "Cyy" in result.failure and only_front.admitted() == {"Ada"}
 
 
 def test_a_cut_transfer_goes_on_where_it_was_and_damaged_parts_are_sent_again(site, only_front, doors, monkeypatch):
     (site / "people/Cy.png").unlink()
+    save(site / "people/Ada/2.png", orl_faces()["s01"][1])  # The gallery changes too.
     api.train(output=site / "door.bundle")
     monkeypatch.setattr(outgoing, "CHUNK_BYTES", 200)
     ask, sent = Link.ask, []
@@ -112,17 +110,19 @@ def test_a_cut_transfer_goes_on_where_it_was_and_damaged_parts_are_sent_again(si
         monkeypatch.setattr(Link, "ask", lambda link, request, *more: sent.append(request) or ask(link, request, *more))
         assert doors.sync().ok
     assert [put.offset for put in sent if isinstance(put, requests.Put) and part.name.endswith(put.digest)] == [600, 0]
-    assert last_good(only_front)[1].gallery.people == ["Ada", "Bo"] and not part.exists()
+    assert last_good(only_front)[1].people == ["Ada", "Bo"] and not part.exists()
 
 
-def test_a_damaged_history_keeps_back_neither_a_ban_nor_an_erasure(site, only_front, doors):
+def test_events_that_cannot_be_kept_hold_back_neither_a_ban_nor_an_erasure(site, only_front, doors, monkeypatch):
+    only_front.journal("Cy", "Ada")
     api.Site(site).forget("Cy")
     (site / "people/Ada.png").unlink()
-    (site / "history.sqlite").write_text("rot" * 100)
+    monkeypatch.setattr(fetching, "RESERVE_BYTES", 1 << 60)
     with only_front.running():
         result = doors.sync()
-    assert not result.ok and "history.sqlite" in str(result) and "photos of Ada are gone" in str(result)
-    assert last_good(only_front)[1].gallery.people == ["Ada", "Bo"] and not read_log(site).erasures
+    assert not result.ok and "nearly full" in str(result) and "photos of Ada are gone" in str(result)
+    assert only_front.admitted() == {"Ada", "Bo"} and not result.doors[0].pending
+    assert [event.person for event in api.read_journal(only_front.state)] == ["Ada"]
 
 
 def test_a_fault_with_one_door_stops_no_other(site, front, back, doors, monkeypatch):
@@ -175,14 +175,61 @@ def test_a_restored_site_lifts_no_ban_until_that_is_confirmed(site, only_front, 
     assert last_good(only_front)[0] == read_manifest(site / "door.bundle")[0]
 
 
-def test_a_restored_site_names_an_erased_person_even_if_they_would_gain_nothing(site, only_front, doors, tmp_path):
-    suspend(site, "Bo")
+def test_a_restored_site_learns_of_an_erasure_from_the_door_and_repeats_it(site, only_front, doors, tmp_path):
     restored = shutil.copytree(site, tmp_path / "backup")
-    api.Site(site).forget("Bo")
+    with only_front.running():
+        api.Site(site).forget("Bo")
+        result = api.Doors(restored, timeout=30).sync()
+        assert "Finished the erasure of Bo" in str(result) and "Bo would gain" not in str(result)
+        assert api.sync(site=restored, yes=True).ok
+    assert only_front.admitted() == {"Ada", "Cy"} and not (restored / "people/Bo.png").exists()
+
+
+@pytest.mark.parametrize("how", ["removed", "photo deleted", "face replaced"])
+def test_a_restored_site_lists_someone_whose_name_has_passed_to_another(site, only_front, doors, tmp_path, how):
+    api.backup(tmp_path / "site.backup", PASSPHRASE, site)
+    club = api.Site(site)
+    if how == "removed":
+        club.remove("Bo")
+    elif how == "photo deleted":
+        (site / "people/Bo.png").unlink()
+        club.train()
+    photo = save(site / "people/Bo.png", orl_faces()["s09"][0])
+    if how != "removed":
+        club.pick(photo, replace=True)
+    assert "Bo" in club.train().people
     with only_front.running():
         assert doors.sync().ok
-        result = api.Doors(restored, timeout=30).sync()
-    assert result.unconfirmed and "It does not know Bo: if someone was erased" in str(result)
+        second = last_good(only_front)[0]
+        api.restore(tmp_path / "site.backup", PASSPHRASE, tmp_path / "restored")
+        (report,) = api.Doors(tmp_path / "restored", timeout=30).sync().doors
+    assert report.state == "unconfirmed" and report.gains[0].startswith("Bo would ")
+    assert "may gain access" in report.gains[0] or "would gain access" in report.gains[0]
+    assert last_good(only_front)[0] == second
+
+
+def test_a_door_of_the_last_release_needs_an_update_and_its_events_are_fetched(site, only_front, doors, monkeypatch):
+    only_front.journal("Ada")
+    monkeypatch.setattr("doorsight.edge.remote.service.VERSION", 2)
+    suspend(site, "Bo")
+    with only_front.running():
+        (report,) = doors.sync().doors
+    assert (report.state, report.events, report.sent) == ("needs update", 1, 0) and "0.2.0" in report.problem
+    assert report.admitted == ["Bo may still enter at front"]
+
+
+@pytest.mark.parametrize("mishap", ["missing", "older", "cut short"])
+def test_a_bundle_is_written_again_from_the_record(site, only_front, doors, mishap):
+    bundle = site / "door.bundle"
+    older = bundle.read_bytes()
+    suspend(site, "Bo")
+    latest = read_manifest(bundle)[0]
+    bundle.unlink()
+    if mishap != "missing":
+        bundle.write_bytes(older if mishap == "older" else older[:500])
+    with only_front.running():
+        assert doors.sync().ok
+    assert read_manifest(bundle)[0] == last_good(only_front)[0] == latest
 
 
 def test_events_and_sightings_are_fetched_once(site, only_front, doors):
@@ -190,10 +237,8 @@ def test_events_and_sightings_are_fetched_once(site, only_front, doors):
     approaches = [only_front.collect(number, "Ada") for number in range(3)]
     with only_front.running(), ThreadPoolExecutor(2) as threads:
         reports = [result.doors[0] for result in threads.map(lambda _: doors.sync(), range(2))]
-        assert sorted((report.ok, report.events, report.sightings) for report in reports) == [
-            (True, 0, 0),
-            (True, 6, 3),
-        ]
+        assert all(report.ok for report in reports) and sum(report.sightings for report in reports) == 3
+        assert fetched(site) == list(range(1, 7))
         kept = site / "sightings/front" / approaches[0].name
         assert (kept / "1.jpg").read_bytes().startswith(JPEG) and kept.stat().st_mode & 0o077 == 0
         shutil.rmtree(kept)
@@ -243,7 +288,7 @@ def test_an_erasure_waits_for_a_door_that_is_off_and_then_leaves_no_trace(site, 
     with only_front.running():
         assert doors.sync().ok
     assert not any(b"Bodil" in data for data in (contents(only_front.folder) | contents(site)).values())
-    assert not theirs.exists() and others.exists() and not read_log(site).erasures and fetched(site) == [1, 4]
+    assert not theirs.exists() and others.exists() and not doors.known()[0].pending and fetched(site) == [1, 4]
     with only_front.running():
         assert doors.sync().ok
 
@@ -268,9 +313,8 @@ def test_watching_delivers_what_is_pending_and_what_comes_later(site, front, bac
         wait_for(lambda: any("Bo can still enter at back" in str(report) for report in told))
         with back.running():
             wait_for(lambda: all(door.ok for door in doors.known()))
-            with (site / "people/access.csv").open("a") as file:
-                file.write("Cy,suspended\n")
-            wait_for(lambda: all("Cy" in last_good(board)[1].access.people for board in (front, back)))
+            (site / "people/access.csv").write_text("name,status\nCy,suspended\n")
+            wait_for(lambda: front.admitted() == back.admitted() == {"Ada"})
 
 
 def test_a_door_with_other_keys_or_none_or_of_the_first_release_is_named(site, only_front, doors, monkeypatch):
@@ -306,7 +350,7 @@ def test_a_door_without_ids_loses_each_spelling_and_the_visits_after_an_erasure(
     assert fetched(site) == [4]
 
 
-def test_fetched_sightings_expire_unless_they_were_answered_or_learned_from(site, only_front, doors, monkeypatch):
+def test_fetched_sightings_expire_unless_they_were_confirmed_or_learned_from(site, only_front, doors, monkeypatch):
     faces, here = orl_faces(), {}
     for number, (kind, subject) in enumerate(
         {"learned": "s01", "dismissed": "s20", "idle": "s21", "new": "s22"}.items()
@@ -330,6 +374,6 @@ def test_fetched_sightings_expire_unless_they_were_answered_or_learned_from(site
             if path.parent != here["new"]:
                 os.utime(path, (time.time() - 31 * 86400,) * 2)
         assert doors.sync().ok and doors.sync().ok
-    assert [kind for kind, folder in here.items() if not folder.exists()] == ["idle"] and by_hand.exists()
-    assert club.record.sightings.keys() == set(ids.values()) - {ids[here["idle"]]}
+    assert [kind for kind, folder in here.items() if not folder.exists()] == ["dismissed", "idle"] and by_hand.exists()
+    assert club.record.sightings.keys() == set(ids.values()) - {ids[here["dismissed"]], ids[here["idle"]]}
     assert not club.train().warnings

@@ -14,8 +14,9 @@ from doorsight.edge.bus.protocol import Reply
 from doorsight.edge.events import CaughtUp, Outcome
 from doorsight.site.history import query
 from doorsight.site.history.moments import seconds_of
-from doorsight.site.history.store import FILE_NAME, HistoryStore
-from doorsight.trainer.state.settings import change_settings
+from doorsight.site.history.store import append, read_cursor
+from doorsight.site.opening import open_site
+from doorsight.site.store import FILE_NAME
 from tests.support.photographs import doorsight, refusal
 
 NOW = datetime.now(timezone.utc)
@@ -25,9 +26,8 @@ TOKYO = ZoneInfo("Asia/Tokyo")
 @pytest.fixture
 def store(site, monkeypatch):
     monkeypatch.chdir(site.folder)
-    change_settings(site.folder, timezone=TOKYO.key)
-    with HistoryStore(site.folder) as store:
-        yield store
+    site.store.set_setting("timezone", TOKYO.key)
+    return site.store
 
 
 def event(seq, person="Ada", days_ago=0.01, **more):
@@ -38,7 +38,7 @@ def event(seq, person="Ada", days_ago=0.01, **more):
 
 def fetch(store, *events, door="front", journal="j", until=None, outcomes=()):
     reply = Reply(journal=journal, events=list(events), until=until or events[-1].seq, outcomes=list(outcomes))
-    return store.append(door, store.cursor(door), reply)
+    return append(store, door, read_cursor(store, door), reply)
 
 
 def at_doors(**filters):
@@ -72,10 +72,10 @@ def test_it_says_whether_the_lock_opened_and_if_not_why(store):
 
 def test_programs_that_fetch_at_once_double_nothing(store):
     def read_door(_):
-        with HistoryStore(Path()) as own:
-            cursor = own.cursor("front")
-            while (seq := cursor.position.seq) < 60:
-                cursor = own.append("front", cursor, Reply(journal="j", events=[event(seq + 2)], until=seq + 2))
+        own = open_site(".")
+        cursor = read_cursor(own, "front")
+        while (seq := cursor.position.seq) < 60:
+            cursor = append(own, "front", cursor, Reply(journal="j", events=[event(seq + 2)], until=seq + 2))
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(read_door, range(4)))
@@ -158,7 +158,7 @@ def test_what_is_fetched_while_the_clock_here_is_years_behind_keeps_its_time(sto
 
 def test_history_follows_a_rename_a_merge_and_an_erasure(site, store):
     club = api.Site()
-    ids = {identity.name: identity.id for identity in club.record.identities}
+    ids = {person.name: person.id for person in club.record.people}
     fetch(
         store,
         event(1, "Zoë", person_id=ids["Zoë"]),
@@ -168,10 +168,10 @@ def test_history_follows_a_rename_a_merge_and_an_erasure(site, store):
     )
     club.rename("Zoë", "Zoe King")
     fetch(store, event(5, "Zoë", 0))  # from a door of 0.1.0 that has yet to hear of it
-    assert [entry.person for entry in at_doors(person="Zoe King")] == ["Zoe King"] * 3
+    assert [entry.person for entry in at_doors(person="Zoe King")] == ["Zoe King", "Zoë", "Zoe King"]
     club.rename("Ada", "Zoe King", same_person=True)
     assert len(at_doors(person="Zoe King")) == 4
-    assert "from the history (4)" in club.erasure("Zoe King").preview()
+    assert "events (4)" in club.erasure("Zoe King").preview()
     api.set_up_keys("keys")
     club.forget("Zoe King")
     fetch(store, event(6, "Zoë", person_id=ids["Zoë"]), event(7, "Ada", person_id=ids["Ada"]), event(8, "Zoe King"))
@@ -195,5 +195,5 @@ def test_json_has_the_events_fields_and_a_spreadsheet_gets_text(site, store):
 
 def test_a_damaged_file_is_named(site):
     (site.folder / FILE_NAME).write_bytes(b"not a database" * 99)
-    with pytest.raises(api.DoorsightError, match="move it away"):
+    with pytest.raises(api.DoorsightError, match="restore a backup"):
         api.history(site.folder)
