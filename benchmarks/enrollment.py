@@ -19,11 +19,11 @@ from doorsight.edge.media.images import read_image
 from doorsight.edge.tools.identify import Recognizer
 from doorsight.edge.vision.search import upright
 from doorsight.export.models import prepare_models
-from doorsight.trainer.data.enrollment import one_face_from
+from doorsight.site.training import train
+from doorsight.trainer.calibration.prior import prior_for
+from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.data.subject import SAME, Likeness, choose, mutual
-from doorsight.trainer.state.record import Recipe
-from doorsight.site.training import reading, train
+from doorsight.trainer.data.subject import SAME, Likeness, choose, mutual, one_face_from, people_shown
 
 TUNING, TUNING_PEOPLE = {"cfp": "frontal-*", "rmfd": "*"}, 80
 REPORTED = {"gatech": "*", "london": "*"}
@@ -43,7 +43,9 @@ class Pairs:
 
 def pairs_in(reader: FeatureReader, likeness: Likeness, folders: list[Path], pattern: str) -> Pairs:
     readings = reader.portraits([file for folder in folders for file in sorted(folder.glob(pattern))], "Photos")
-    faces = [face for each in readings for face in choose("", [each], likeness).chosen]
+    faces = [
+        face for each in readings if each.shots for face in choose([people_shown(each, likeness)], [], likeness).chosen
+    ]
     features, owners = np.stack([face.feature for face in faces]), np.array([face.file.parent.name for face in faces])
     table, same = mutual(features, features, likeness), owners[:, None] == owners
     firsts = np.unique(owners, return_index=True)[1]
@@ -78,7 +80,9 @@ def _share(passed: Floats, bar: float) -> str:
 
 def _second_photos(data: Path, model_folder: Path) -> bool:
     models = prepare_models("sface", cropped=False, liveness=False, folder=model_folder)
-    with reading(Recipe(data), models, 1, None) as (reader, prior):
+    prior = prior_for(models.extractor)
+    with Cache() as cache:
+        reader = FeatureReader(models, cache)
         tuning, reported = (
             {name: pairs_in(reader, prior.likeness, _people(data, name)[:TUNING_PEOPLE], sets[name]) for name in sets}
             for sets in (TUNING, REPORTED)

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 TRAINER_MODULES = {
+    "chardet",
     "flask",
     "jinja2",
     "markupsafe",
     "onnx",
     "pillow_heif",
+    "python_calamine",
     "scipy",
     "sklearn",
     "threadpoolctl",

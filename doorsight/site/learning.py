@@ -32,6 +32,7 @@ class Lesson:
 
     learned: Learned
     labels: list[str]
+    photos: set[tuple[str, str]]  # each label with the content of each photo that it was learned from
     findings: Findings
     warnings: list[str]
 
@@ -60,7 +61,8 @@ def learn_gallery(
     found = _findings(findings, learned, labels, faces, sightings, members=len(members))
     found = msgspec.structs.replace(found, problems=list(dict.fromkeys(findings.problems + skipped)))
     warnings = learned.diagnosis.warnings + _shadowed(found, people, set(keyless)) if members else []
-    return Lesson(learned, labels or [NO_ONE], found, warnings)
+    photos = {(label, content_of(face.digest)) for label in labels for face in known.faces[label]}
+    return Lesson(learned, labels or [NO_ONE], photos, found, warnings)
 
 
 def keep_lesson(reading: FaceReading, lesson: Lesson) -> None:
@@ -74,9 +76,8 @@ def keep_lesson(reading: FaceReading, lesson: Lesson) -> None:
         keep_gallery(store, reading.bundle, gallery, parts)
         store.execute("DELETE FROM trained WHERE bundle = ?", reading.bundle)
         still_there = everyone(store)
-        people = [person for person in lesson.findings.people if person.id in still_there]
-        trained = {(reading.bundle, person.id, photo.content) for person in people for photo in person.photos}
-        store.execute_many("INSERT INTO trained VALUES (?, ?, ?)", sorted(trained))
+        trained = [(reading.bundle, person, content) for person, content in lesson.photos if person in still_there]
+        store.execute_many("INSERT INTO trained VALUES (?, ?, ?)", trained)
         store.execute("UPDATE people SET had_key = 1 WHERE NOT had_key AND id IN (SELECT person FROM trained)")
         drop_unused_features(store)
 

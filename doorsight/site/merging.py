@@ -7,14 +7,14 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.text import did_you_mean
 from doorsight.site.access.facts import set_removed, set_rules, set_suspended
 from doorsight.site.access.rules import describe as describe_rules
-from doorsight.site.access.table import take_up_table
+from doorsight.site.access.table import pending_edits, take_up_table
 from doorsight.site.bundle import bundle_names, current_policy, issue
 from doorsight.site.changes import log_change
 from doorsight.site.faces.gate import KnownFaces, run_gate
 from doorsight.site.faces.intake import describe_known_photos, read_folder
 from doorsight.site.faces.reading import FaceReading, reading_faces
 from doorsight.site.faces.stored import StoredPhoto
-from doorsight.site.folder import entries_with_photos, move_entries
+from doorsight.site.folder import entries_with_photos, has_photos, move_entries
 from doorsight.site.learning import relearn
 from doorsight.site.people import Person, add_former_name, called, member_called, person_with_id
 from doorsight.site.store import Store
@@ -40,7 +40,7 @@ def are_one_face(reading: FaceReading, first: Person, second: Person) -> bool:
 def merge(reading: FaceReading, old: Person, new: Person) -> ChangeResult:
     """`old` becomes part of `new`. A suspension or a lapse of either holds for both."""
     store = reading.store
-    if old.number and new.number:
+    if old.number and new.number and not (old.lapsed or new.lapsed):
         raise DoorsightError(f"The roster has {old.name} and {new.name} under two numbers; merge them there first.")
     describe(reading)
     with store.writing():
@@ -63,34 +63,47 @@ def reinstate(reading: FaceReading, typed: str) -> ChangeResult:
     store = reading.store
     person = _removed_person(store, typed)
     describe(reading)
+    namesake = _check_reinstatement(reading, person)
+    pending_edits(store)  # A mistake in the table may hide limits for them, so it stops this before any file moves.
+    # The photos move first. In former/, they would have the next training remove the person again.
+    lines = move_entries(store, entries_with_photos(store, person), replace(person, removed=False))
     with store.writing():
-        known = KnownFaces(reading)
-        double = person_with_id(store, (known.doubles([person.id])[0] if person.id in known.faces else None) or "")
-        if double and not double.removed:
-            raise DoorsightError(
-                f"{person.name} is not reinstated, as their face is now enrolled as {double.name}. "
-                f"If they are two people, `doorsight pick` a photo of {double.name} first."
-            )
-        entries = entries_with_photos(store, person)
-        namesake = member_called(store, person.name)
-        if namesake and not _waits_as(known.photos.get(namesake.id, []), person):
-            raise DoorsightError(f"Someone else is called {person.name} now; rename them first.")
         if namesake:
             _join_facts(store, namesake, person)
             _join_rows(store, namesake, person)
         set_removed(store, person, False)
         run_gate(reading, only=person.id)
-        lines = take_up_table(store, only=person).changes
-    lines += move_entries(store, entries, replace(person, removed=False))
-    if person.id not in current_policy(store).keyholders:
+        lines += take_up_table(store, only=person).changes
+    if person.id not in current_policy(store).keyholders and has_photos(store, person):
         _relearn_all(store, reading, also=person.id)
     issue(store)
     policy = current_policy(store)
-    if person.id not in policy.keyholders:
+    keyholder = policy.keyholders.get(person.id)
+    if keyholder is None:
         lines.append("They have no key until `doorsight train` finds a photo of them.")
-    elif person.suspended or person.lapsed:
+    elif keyholder.suspended or keyholder.lapsed:
         lines.append(f"They can't enter yet: {policy.objection(person.id, '', None)}.")
     return ChangeResult("\n".join([f"Reinstated {person.name}.", *lines]))
+
+
+def _check_reinstatement(reading: FaceReading, person: Person) -> Person | None:
+    """Returns the namesake who is only new photos of this person, which were held back, if there is one."""
+    store = reading.store
+    known = KnownFaces(reading)
+    double_id = known.doubles([person.id])[0] if person.id in known.faces else None
+    double = person_with_id(store, double_id or "")
+    if double and not double.removed:
+        raise DoorsightError(
+            f"{person.name} is not reinstated, as their face is now enrolled as {double.name}. "
+            f"If they are two people, `doorsight pick` a photo of {double.name} first."
+        )
+    namesake = member_called(store, person.name)
+    if namesake is None:
+        return None
+    photos = known.photos.get(namesake.id, [])
+    if not photos or not all(photo.doubt and photo.doubt.other == person.id for photo in photos):
+        raise DoorsightError(f"Someone else is called {person.name} now; rename them first.")
+    return namesake
 
 
 def _removed_person(store: Store, typed: str) -> Person:
@@ -132,11 +145,6 @@ def _waiting_faces(photos: list[StoredPhoto], taken_by: tuple[str, ...] = ()) ->
     ]
 
 
-def _waits_as(photos: list[StoredPhoto], person: Person) -> bool:
-    """Whether these are only new photos of the person, which were held back under their own name."""
-    return bool(photos) and all(photo.doubt and photo.doubt.other == person.id for photo in photos)
-
-
 def _join_facts(store: Store, old: Person, new: Person) -> list[str]:
     lines = []
     if old.suspended and not new.suspended:
@@ -149,7 +157,7 @@ def _join_facts(store: Store, old: Person, new: Person) -> list[str]:
         lines.append(
             f"{new.name} now has the rows of both names, and no other access: {describe_rules(rules)}. Check them."
         )
-    if old.number:
+    if old.number and (not new.number or (new.lapsed and not old.lapsed)):
         store.execute("UPDATE people SET number = NULL WHERE id = ?", old.id)
         statement = "UPDATE people SET number = ?, card = ?, paid_until = ?, lapsed = ? WHERE id = ?"
         store.execute(statement, old.number, old.card, old.paid_until and str(old.paid_until), old.lapsed, new.id)

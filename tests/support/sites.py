@@ -157,3 +157,7 @@ def club(original_club, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(original_club, tmp_path / "site"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return api.Site()
+
+
+def write_answers(people, *answers):
+    (people / "answers.json").write_text(json.dumps({"v": 2, "answers": answers}))

@@ -22,6 +22,7 @@ PLAINLY_OTHER = 2.5  # under which a face is questioned even where the operator,
 FEW_PEOPLE, RISE = 15, 0.7  # among more, some strangers are more alike: by this much for ten times as many
 FEWEST_FOR_MEDIAN = 8
 DOMINANT = 2.0  # times the size of any other face
+PORTRAIT_PIXELS = 100  # A face this wide may have posed too, as in a selfie with a friend.
 PASSING_SECONDS, STAYING = 2.0, 3.0  # a passer-by is in a video no longer, and its subject so many times as long
 DOUBTFUL_GAP = 0.07  # under the subject's detector score, from which a face may be a print on a shirt
 
@@ -167,7 +168,8 @@ def _outweighs(subject: Candidate, rival: Candidate) -> bool:
     ratio = (mine.box[2] * mine.box[3]) / (other.box[2] * other.box[3])
     if other.is_central and not mine.is_central:
         return ratio >= DOMINANT**3
-    return ratio >= (1 if mine.is_central else DOMINANT) or other.score < mine.score - DOUBTFUL_GAP
+    is_background = mine.is_central and other.box[2] < PORTRAIT_PIXELS
+    return ratio >= (1 if is_background else DOMINANT**2) or other.score < mine.score - DOUBTFUL_GAP
 
 
 def _matching(faces: list[Candidate], known: list[Candidate], likeness: Likeness) -> Candidate | None:

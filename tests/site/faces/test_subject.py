@@ -60,9 +60,36 @@ def test_a_small_stranger_in_the_middle_of_a_selfie_gets_no_key(train, named, lo
         tmp_path / "people/Ada.jpg",
         group((owner[middle:-middle, middle:-middle], 0, 270), (london(3), 570, 140), size=(1280, 720)),
     )
-    training = train()
+    assert train().problems == []
+    assert (named(london(1, "smiling")), named(london(3, "smiling"))) == ("Ada", None)
+
+
+def selfie(london):
+    """Tom, and a friend in the middle whose face is half as wide again."""
+    return group((london(1, "smiling"), 20, 460), (london(3), 485, 710))
+
+
+def test_a_selfie_with_a_friend_asks_which_is_meant(train, named, london, tmp_path):
+    save(tmp_path / "people/Tom.jpg", selfie(london))
+    assert "not clear which is Tom" in train().problems[0]
     assert named(london(3, "smiling")) is None
-    assert named(london(1, "smiling")) == "Ada" or "doorsight pick" in training.problems[0]
+
+
+def test_the_face_in_a_selfie_stays_chosen_when_the_portrait_goes(train, named, london, tmp_path):
+    portrait = save(tmp_path / "people/Tom/portrait.jpg", london(1))
+    save(tmp_path / "people/Tom/selfie.jpg", selfie(london))
+    train()
+    portrait.unlink()
+    assert train().problems == []
+    assert (named(london(1)), named(london(3, "smiling"))) == ("Tom", None)
+
+
+def test_a_photo_of_the_companion_in_the_first_one_does_not_move_the_key(train, named, london, tmp_path):
+    save(tmp_path / "people/Una/1.jpg", group((london(1), 480, 720), (london(3), 1250, 220)))
+    assert train().problems == []
+    save(tmp_path / "people/Una/2.jpg", london(3, "smiling"))
+    assert "may show different people" in train().problems[0]
+    assert (named(london(1, "smiling")), named(london(3))) == ("Una", None)
 
 
 def test_a_passer_by_in_a_video_gets_no_key(train, named, data, tmp_path):

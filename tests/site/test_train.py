@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import doorsight as api
-from doorsight.trainer.data.answers import Answer, write_answers
 from tests.support.photographs import doorsight, face, pair, refusal, save
 from tests.support.sites import contents, holders
 
@@ -37,9 +36,9 @@ def test_flags_are_kept_until_they_are_unset(here):
 
 def test_a_sites_own_key_and_sightings_are_used_unless_they_were_unset(here):
     doorsight("keys")
-    Path("door.bundle.record.json").unlink()
+    Path("site.sqlite").unlink()
     recipe = api.train(features="pixels", cropped=True).record.recipe
-    assert (recipe.sign, recipe.sightings) == (Path("keys/signing.key"), [Path("sightings")])
+    assert (recipe.sign, recipe.sightings) == (here.folder / "keys/signing.key", [here.sightings])
     api.train(unset=["sign", "sightings"])
     recipe = api.train().record.recipe
     assert (recipe.sign, recipe.sightings) == (None, [])
@@ -47,7 +46,7 @@ def test_a_sites_own_key_and_sightings_are_used_unless_they_were_unset(here):
 
 def test_retrain_takes_the_sightings_and_the_key_that_came_after_the_first_training(here):
     Path("sightings").rename("later")
-    Path("door.bundle.record.json").unlink()
+    Path("site.sqlite").unlink()
     api.train(features="pixels", cropped=True)
     Path("later").rename("sightings")  # as the first sync makes it
     doorsight("keys")
@@ -58,13 +57,14 @@ def test_retrain_takes_the_sightings_and_the_key_that_came_after_the_first_train
 def test_a_signature_is_not_dropped_in_silence_with_the_record(here):
     doorsight("keys", "secrets")
     api.train(sign="secrets/signing.key")
-    Path("door.bundle.record.json").unlink()
+    Path("site.sqlite").unlink()
     assert "was signed, and this one is not" in doorsight("train", "--features", "pixels", "--cropped").stdout
 
 
 def test_who_gains_loses_and_is_replaced_is_listed(here):
     here.save(Path("people/Ada/1.png"), "s11", 0)
     here.save(Path("people/Dan.png"), "s12", 0)
+    doorsight("pick", "people/Ada/1.png")
     shutil.rmtree("people/Zoë")
     said = doorsight("train").stdout
     assert (
@@ -74,12 +74,9 @@ def test_who_gains_loses_and_is_replaced_is_listed(here):
 
 
 def test_confirmed_sightings_that_have_gone_are_mentioned(here):
-    write_answers(here.people, [Answer("Ada", yes=tuple(here.ids("s01-*")))])
+    api.Site().answer("Ada", here.ids("s01-*"))
     Path("sightings/s01-1.png").unlink()
     assert "Confirmed sightings of Ada (1) are missing" in doorsight("train").stdout
-    write_answers(here.people, [Answer("Zoë", no=tuple(here.ids("s04-*")))])
-    Path("sightings/s04-1.png").unlink()
-    assert "are not Zoë (1) are missing" in doorsight("train").stdout
 
 
 def test_spellings_of_one_name_are_one_person_and_nothing_is_no_name(here):

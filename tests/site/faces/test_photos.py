@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import doorsight as api
-from doorsight.trainer.data.answers import Answer, read_answers
+from doorsight.site.faces.verdicts import read_verdicts
 from tests.support.photographs import doorsight, face, pair, portrait, refusal, save
 from tests.support.sites import ADA, BOB, DAN, EVE, contents, holders, named, png, sighting_ids
 
@@ -15,23 +15,24 @@ def states(club):
     return {member.name: (member.state, sorted(photo.state for photo in member.photos)) for member in club.people()}
 
 
-def test_the_list_shows_who_waits_who_is_left_out_and_who_is_leaving(club):
+def test_the_list_shows_who_waits_who_is_left_out_and_who_needs_a_photo(club):
     assert not club.needs_training()
     club.add_photo("ada  byrne", png(portrait(ADA, 3)))
     club.add_photo("Dan", png(portrait(DAN)))
     save(Path("people/Émile.png"), pair(face(20), face(21)))
     club.delete_photo("people/Cy Young.png")
+    assert holders() == ["Ada Byrne", "Bob Berg"]
     assert states(club) == {
         "Ada Byrne": ("enrolled", ["enrolled", "waiting"]),
         "Bob Berg": ("enrolled", ["enrolled"]),
-        "Cy Young": ("leaving", []),
+        "Cy Young": ("needs a photo", []),
         "Dan": ("waiting", ["waiting"]),
-        "Émile": ("left out", ["doubted"]),
+        "Émile": ("waiting", ["waiting"]),
     }
-    assert list(states(club)).index("Émile") < list(states(club)).index("Dan")
     assert club.needs_training()
     changes = club.train().changes
-    assert (changes.gained, changes.lost, changes.replaced) == (["Dan"], ["Cy Young"], [])
+    assert (changes.gained, changes.lost, changes.replaced) == (["Dan"], [], [])
+    assert next(iter(states(club).items())) == ("Émile", ("left out", ["doubted"]))
     assert not club.needs_training()
 
 
@@ -63,7 +64,7 @@ def test_a_second_photo_that_is_unlike_the_first_waits_for_a_choice(club, choice
     training = club.train()
     assert [person for person in (ADA, EVE) if named(portrait(person)) == "Ada Byrne"] == opens
     assert training.changes.replaced == ["Ada Byrne"] * (choice == "replace")
-    assert any("no longer counts" in warning for warning in training.warnings) == (choice == "replace")
+    assert bool(read_verdicts(club.store).confirmed) == (choice != "replace")
 
 
 def test_a_photo_is_replaced_and_that_can_be_undone(club):
@@ -107,9 +108,10 @@ def test_a_stale_view_overrules_no_newer_answer_and_each_undo_is_its_own(club):
     with pytest.raises(api.DoorsightError, match="in the meantime"):
         club.answer("Bob Berg", first, seen=stale)
     mine = club.answer(None, no=second, seen=stale)
-    other.answer("Bob Berg", first, seen=other.answers_mark())
+    other.answer("Bob Berg", first, seen=other.answers_mark(), sure=True)
     mine.undo()
-    assert read_answers(Path("people")) == [Answer("Bob Berg", no=tuple(first)), Answer("Bob Berg", tuple(first))]
+    verdicts = read_verdicts(club.store)
+    assert (list(verdicts.confirmed), verdicts.rejected, verdicts.dismissed) == (first, {}, set())
 
 
 def test_an_undo_does_not_bring_back_someone_who_was_erased(club):

@@ -3,38 +3,29 @@
 import os
 import unicodedata
 
-import numpy as np
 import pytest
 
-from doorsight.trainer.data.cache import Cache
-from doorsight.trainer.data.enrollment import enroll, read_people
-from doorsight.trainer.data.features import FeatureReader
-from doorsight.site.folder import list_people, people_in
-from tests.support.galleries import prior
+import doorsight as api
+from doorsight.site.listing import list_people
 from tests.support.photographs import face, film, no_face, pair, portrait, save, scene
 
 ADA, BOB, CY = 0, 5, 9
 
 
-@pytest.fixture(scope="module")
-def reader(models):
-    with Cache() as cache:
-        yield FeatureReader(models, cache)
-
-
 @pytest.fixture
-def enrolling(reader, tmp_path):
-    def enroll_photos(photos):
-        for name, image in {**photos, "Zed.png": portrait(30)}.items():
+def enrolling(model_folder, tmp_path):
+    def enroll_photos(photos, others=("Zed.png",)):
+        for name, image in (photos | dict.fromkeys(others, portrait(30))).items():
             save(tmp_path / name, image)
-        return enroll(read_people(reader.portraits, people_in(tmp_path), "People"), prior().likeness)
+        bundle = tmp_path.with_name(f"{tmp_path.name}-site") / "door.bundle"
+        return api.train(tmp_path, bundle, models=model_folder, liveness=False, threads=1)
 
     return enroll_photos
 
 
-def sides(enrollment):
+def sides(training):
     """For each of Ada's enrolled files, the side of the picture on which her face is."""
-    spots = [spot for name, spot, _ in enrollment.photos if name == "Ada"]
+    spots = [photo.spot for photo in training.record.people[0].photos]
     return {spot.file.name: ["left", "middle", "right"][int(3 * (spot.box[0] + spot.box[2] / 2))] for spot in spots}
 
 
@@ -66,20 +57,19 @@ def test_bad_files_are_listed_and_stop_nothing(enrolling, tmp_path):
     (tmp_path / "Ada/broken.mp4").write_bytes(b"\0\0\0\x18ftypisom" + bytes(99))
     (tmp_path / "Ada/gone.jpg").symlink_to("nowhere")
     enrollment = enrolling({"Ada/good.png": portrait(ADA), "Wall.png": no_face(), "Line\nbreak.png": portrait(BOB)})
-    assert enrollment.enrolled.names == ["Ada", "Zed"]
-    assert enrollment.left_out == ["Line\nbreak", "Nobody", "Wall"]
+    assert enrollment.people == ["Ada", "Zed"]
+    assert enrollment.left_out == ["Nobody", "Wall"]
     for word in ("empty.jpg", "broken.mp4", "gone.jpg", "Wall.png", "Nobody is left out", "be a name"):
         assert sum(word in problem for problem in enrollment.problems) == 1, word
 
 
 def test_a_file_name_that_is_not_unicode_is_read(enrolling):
-    assert "Ada" in enrolling({os.fsdecode(b"Ada/caf\xe9.png"): portrait(ADA)}).enrolled.names
+    assert "Ada" in enrolling({os.fsdecode(b"Ada/caf\xe9.png"): portrait(ADA)}).people
 
 
-def test_with_no_usable_photo_the_cause_is_given(reader, tmp_path):
-    save(tmp_path / "Ada.png", no_face())
-    enrollment = enroll(read_people(reader.portraits, people_in(tmp_path), "People"), prior().likeness)
-    assert "Ada.png shows no face" in enrollment.why_no_one
+def test_with_no_usable_photo_the_cause_is_given(enrolling):
+    with pytest.raises(api.DoorsightError, match=r"Ada\.png shows no face"):
+        enrolling({"Ada.png": no_face()}, others=())
 
 
 @pytest.mark.parametrize(
@@ -139,7 +129,7 @@ def test_one_photo_each_of_two_people_enrolls_neither(enrolling):
 
 def test_a_short_video_enrolls_like_a_photo(enrolling, tmp_path):
     film(tmp_path / "Ada.avi", [scene((face(ADA), 60 + 3 * step, 30, 1.5)) for step in range(12)])
-    enrolled = enrolling({"Ada/still.png": portrait(ADA)}).enrolled
-    still, *frames = enrolled.descriptions[enrolled.labels == 0, 0]
-    assert len(frames) > 1
-    assert np.all(np.array(frames) @ still > 0.85)
+    training = enrolling({"Ada/still.png": portrait(ADA)})
+    frames = [photo.spot.frame for photo in training.record.people[0].photos]
+    assert (frames.count(None), training.problems) == (1, [])
+    assert len(frames) > 2

@@ -2,6 +2,7 @@
 
 import shutil
 from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,11 +10,11 @@ import pytest
 
 import doorsight as api
 from doorsight.edge.vision.crops import photo_crops
+from doorsight.site.report.wording import advice
 from doorsight.trainer.calibration.prior import prior_for
-from doorsight.trainer.data.answers import Answer, write_answers
 from doorsight.trainer.data.degrade import dark
 from doorsight.trainer.data.enhance import BETTER, PLAIN, describe
-from doorsight.site.report.wording import advice
+from tests.support.sites import write_answers
 
 
 @pytest.fixture
@@ -48,10 +49,50 @@ def test_after_a_no_a_sister_is_unknown(data, trained, tmp_path):
     people = others(data, 19) | {"Serena": serena[:1]}
     before = trained(people, sightings=venus[:8])
     assert "Serena" in named(before, venus[8:])
-    write_answers(tmp_path / "people", [Answer("Serena", no=tuple(before.record.sightings))])
+    write_answers(tmp_path / "people", {"person": "Serena", "no": list(before.record.sightings)})
     after = trained(people, sightings=venus[:8])
     assert set(named(after, venus)) == {None}
     assert set(named(after, serena[12:22])) == {"Serena"}
+
+
+def test_a_no_outlives_its_picture(data, trained, tmp_path):
+    serena, venus = photos(data, "Serena_Williams"), photos(data, "Venus_Williams")
+    (tmp_path / "sightings").mkdir()
+    files = [shutil.copy(file, tmp_path / "sightings") for file in venus[:8]]
+    before = trained(others(data, 19) | {"Serena": serena[:1]})
+    site = api.Site(tmp_path)
+    site.answer("Serena", no=list(before.record.sightings))
+    for file in files:
+        Path(file).unlink()
+    after = site.train()
+    assert set(named(after, venus)) == {None}
+    assert set(named(after, serena[12:22])) == {"Serena"}
+
+
+def test_a_sister_who_was_removed_does_not_pass_as_the_other(data, trained, tmp_path):
+    serena, venus = photos(data, "Serena_Williams"), photos(data, "Venus_Williams")
+    assert "Serena" in named(trained(others(data, 19) | {"Serena": serena[:1]}), venus)
+    site = api.Site(tmp_path)
+    added = site.add_photo("Venus", venus[0])
+    site.pick(added.file)
+    with_both = named(site.train(), venus)
+    site.remove("Venus")
+    assert named(site.train(), venus) == [None if name == "Venus" else name for name in with_both]
+    assert with_both.count("Serena") == 0
+
+
+def test_one_mistaken_no_about_a_member_with_a_blurred_photo_is_questioned(data, trained, tmp_path):
+    visits = photos(data, "Colin_Powell")
+    blurred = tmp_path / "blurred.jpg"
+    cv2.imwrite(str(blurred), cv2.GaussianBlur(cv2.imread(str(visits[0])), (0, 0), 3))
+    training = trained(others(data, 19) | {"Colin": [blurred]}, sightings=visits[1:10])
+    learned = next(person.learned for person in training.record.people if person.name == "Colin")
+    site = api.Site(tmp_path)
+    slip = site.answer("Colin", no=learned[:1])
+    assert (slip.doubt.kind, len(slip.doubt.faces)) == ("refuses", len(learned) - 1)
+    assert any("is not Colin" in warning for warning in site.train().warnings)
+    slip.undo()
+    assert named(site.train(), visits[10:20]).count("Colin") >= 9
 
 
 def test_a_man_who_shares_only_the_camera_is_not_offered_as_likely(data, trained):

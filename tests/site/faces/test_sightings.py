@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
+from doorsight.site.faces.sightings import read_sightings, still_in
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.site.faces.sightings import read_sightings, still_in
 from tests.support.photographs import face, film, no_face, pair, portrait, save, scene
 
 

@@ -3,38 +3,40 @@
 import shutil
 from pathlib import Path
 
-import msgspec
 import pytest
 
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest
-from doorsight.site.access.reissue import reissue
-from doorsight.trainer.data.answers import Verdicts, read_answers
 from tests.support.photographs import doorsight, face, pair, portrait, refusal, save
-from tests.support.sites import ADA, BOB, DAN, EVE, contents, holders, named, png, sighting_ids
-
-ACCESS = "\ufeffname;status;hours\r\nada byrne;;Tue 06:00-08:00\r\nAda (2);suspended;\r\nBob Berg;;\r\n"
+from tests.support.sites import ADA, BOB, CY, DAN, EVE, contents, holders, named, png, sighting_ids
 
 
 def ids():
-    return read_manifest(Path("door.bundle"))[1].identities
+    return read_manifest(Path("door.bundle"))[1].policy.ids
 
 
-def confirmed():
-    return set(Verdicts.of(read_answers(Path("people"))).confirmed.values())
+def confirmed(club):
+    return set(club.store.column("SELECT name FROM answers JOIN people ON id = person WHERE verdict = 'yes'"))
+
+
+def unchanged():
+    return contents(Path("people")), Path("door.bundle").read_bytes()
 
 
 @pytest.mark.parametrize("by_hand", [False, True])
 def test_photos_answers_access_and_the_id_follow_a_new_name(club, by_hand):
     before = ids()
     club.answer("Ada Byrne", sighting_ids(club, f"{ADA}-*"))
-    Path("people/access.csv").write_bytes((access := ACCESS.replace("Ada (2)", "Cy Young")).encode())
+    Path("people/access.csv").write_text("name,hours\nada byrne,Tue 06:00-08:00\n")
+    club.access.publish()
     if by_hand:
         Path("people/Ada Byrne.png").rename("people/Ada King.png")
     assert "Ada Byrne to Ada King" in doorsight(*["train"] if by_hand else ["rename", "ada byrne", "Ada King"]).stdout
     assert ids()["Ada King"] == before["Ada Byrne"]
-    assert (named(portrait(ADA, 3)), confirmed()) == ("Ada King", {"Ada King"})
-    assert Path("people/access.csv").read_bytes() == access.replace("ada byrne", "Ada King").encode()
+    assert (named(portrait(ADA, 3)), confirmed(club)) == ("Ada King", {"Ada King"})
+    assert doorsight("access").exit_code == 0
+    assert club.access.rows() == {"Ada King": [api.Row(hours="Tue 06:00-08:00")]}
+    assert Path("people/Ada King.png").exists()
     (change,) = [change for change in club.changes() if change.was]
     assert (change.action, change.was, change.person_id) == ("renamed", "Ada Byrne", before["Ada Byrne"])
 
@@ -44,19 +46,26 @@ def test_two_who_swap_names_keep_their_own_ids_and_answers_in_each_bundle(club):
     before = ids()
     club.answer("Ada Byrne", sighting_ids(club, f"{ADA}-*"))
     for old, new in (("Ada Byrne", "x"), ("Bob Berg", "Ada Byrne"), ("x", "Bob Berg")):
-        Path(f"people/{old}.png").rename(f"people/{new}.png")
+        club.rename(old, new)
     for bundle in ("door.bundle", "side.bundle"):
-        api.Site(bundle).train()
-        assert (named(portrait(ADA, 1), bundle), confirmed()) == ("Bob Berg", {"Bob Berg"})
-        assert read_manifest(Path(bundle))[1].identities["Bob Berg"] == before["Ada Byrne"]
+        assert (named(portrait(ADA, 1), bundle), confirmed(club)) == ("Bob Berg", {"Bob Berg"})
+        assert read_manifest(Path(bundle))[1].policy.ids["Bob Berg"] == before["Ada Byrne"]
+    assert club.train().changes.lost == []
+
+
+def test_a_bundle_of_other_people_in_the_same_folder_is_another_site(club):
+    save(Path("guests/Ada Byrne.png"), portrait(EVE))
+    api.train("guests", "guests.bundle", models=club.record.recipe.models, liveness=False)
+    assert (named(portrait(EVE), "guests.bundle"), named(portrait(ADA))) == ("Ada Byrne", "Ada Byrne")
+    assert (named(portrait(ADA), "guests.bundle"), named(portrait(EVE))) == (None, None)
 
 
 def test_a_merge_keeps_both_photos_and_a_suspension(club):
     club.add_photo("Ada (2)", png(portrait(ADA, 3)))
-    Path("people/access.csv").write_bytes(ACCESS.encode())
+    club.access.suspend("Ada (2)")
     assert "Merged" in club.rename("Ada (2)", "Ada Byrne").text
     assert [len(person.photos) for person in club.record.people] == [2, 1, 1]
-    assert "Ada Byrne;suspended;" in Path("people/access.csv").read_text()
+    assert club.access.suspended() == {"Ada Byrne"}
 
 
 def test_a_merge_says_when_a_guests_dates_come_to_hold_for_a_member(club):
@@ -69,12 +78,12 @@ def test_a_merge_says_when_a_guests_dates_come_to_hold_for_a_member(club):
 
 
 def test_two_faces_are_merged_only_on_the_operators_word(club):
-    before, old = contents(Path()), ids()
+    before, old = unchanged(), ids()
     assert "--same-person" in refusal(doorsight("rename", "Bob Berg", "Ada Byrne"))
-    assert contents(Path()) == before
+    assert unchanged() == before
     doorsight("rename", "Bob Berg", "Ada Byrne", "--same-person")
     assert named(portrait(BOB)) == named(portrait(ADA)) == "Ada Byrne"
-    assert club.record.identities[0].ids == [old["Ada Byrne"], old["Bob Berg"]]
+    assert ids() == {name: old[name] for name in ("Ada Byrne", "Cy Young")}
 
 
 def test_a_photo_moved_into_the_wrong_folder_takes_no_answers_along(club):
@@ -88,16 +97,27 @@ def test_a_photo_moved_into_the_wrong_folder_takes_no_answers_along(club):
 
 @pytest.mark.parametrize("name", ["answers.json", "former", "access.csv", "../x", "\u200b", ""])
 def test_a_name_that_would_break_the_site_is_refused(club, name):
-    before = contents(Path())
+    before = unchanged()
     refusal(doorsight("rename", "Ada Byrne", name))
-    assert contents(Path()) == before
+    assert unchanged() == before
 
 
-def test_a_rename_that_fails_changes_nothing(club):
-    shutil.move("sightings", "elsewhere")
-    before = contents(Path())
-    assert "sightings does not exist" in refusal(doorsight("rename", "Ada Byrne", "Ada King"))
-    assert contents(Path()) == before
+@pytest.mark.parametrize("missing", ["people", "sightings", "door.bundle"])
+def test_renaming_and_removing_need_nothing_but_the_record(club, missing):
+    shutil.move(missing, "elsewhere")
+    assert doorsight("rename", "Ada Byrne", "Ada King").exit_code == 0
+    assert doorsight("remove", "Bob Berg").exit_code == 0
+    assert [named(portrait(person)) for person in (ADA, BOB, CY)] == ["Ada King", None, "Cy Young"]
+
+
+def test_an_old_copy_of_the_folder_takes_back_no_rename_and_no_removal(club):
+    old = shutil.copytree("people", "old")
+    club.rename("Ada Byrne", "Ada King")
+    club.remove("Bob Berg")
+    shutil.rmtree("people")
+    shutil.copytree(old, "people")
+    assert "Bob Berg was removed" in doorsight("train").stdout
+    assert holders() == ["Ada King", "Cy Young"]
 
 
 def test_removing_takes_one_key_gives_none_and_can_be_taken_back(club, tmp_path):
@@ -105,9 +125,7 @@ def test_removing_takes_one_key_gives_none_and_can_be_taken_back(club, tmp_path)
     Path("people/Ada Byrne.png").symlink_to("../../original.png")
     save(Path("people/Dan.png"), portrait(DAN))
     before = ids()
-    said = doorsight("remove", "Ada Byrne").stdout
-    assert "Lost their key: Ada Byrne" in said
-    assert "waiting for `doorsight train`: Dan" in said
+    assert "Removed Ada Byrne" in doorsight("remove", "Ada Byrne").stdout
     assert holders() == ["Bob Berg", "Cy Young"]
     assert club.people()[-1].state == "removed"
     doorsight("remove", "Ada Byrne", "--undo")
@@ -122,26 +140,12 @@ def test_a_folder_of_those_who_left_gives_no_key(club, folder):
     assert holders() == ["Bob Berg", "Cy Young"]
 
 
-def test_ids_outlast_a_lost_record(club):
+def test_ids_and_bans_outlast_a_lost_record(club):
     before, models = ids(), club.record.recipe.models
-    Path("door.bundle.record.json").unlink()
+    club.access.suspend("Bob Berg")
+    Path("site.sqlite").unlink()
     api.train(models=models, liveness=False)
-    assert ids() == before
-
-
-def test_a_bundle_is_signed_again_with_only_its_manifest_amended(club):
-    doorsight("keys")
-    first = api.train().record.bundle
-    before = read_manifest(Path("door.bundle"))[1]
-    save(Path("people/Dan.png"), portrait(DAN))
-    second = reissue(club.bundle, lambda manifest: msgspec.structs.replace(manifest, identities={}))
-    after = read_manifest(Path("door.bundle"), Path("keys/signing.pub"))[1]
-    assert (after.revision, after.parent, after.identities) == (before.revision + 1, first, {})
-    assert (after.files, after.gallery, club.record.bundle) == (before.files, before.gallery, second)
-    shutil.rmtree("keys")
-    doorsight("keys")
-    with pytest.raises(api.DoorsightError, match="not signed with"):
-        reissue(club.bundle, lambda manifest: manifest)
+    assert (ids(), api.SiteAccess().suspended()) == (before, {"Bob Berg"})
 
 
 @pytest.mark.parametrize("leave", ["remove", "forget", "delete"])
