@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import doorsight as api
+from doorsight.edge.bundle.format import read_manifest
 from tests.site.model.club import FACES, FIRST_MEMBERS, NAMES, Club, admitted_by
 from tests.site.model.kills import killed_after
 from tests.site.model.reference import Reference
@@ -43,6 +44,7 @@ class Sequence:
         self.table = None
         self.copies = [(dict(FIRST_MEMBERS), [])]
         self.in_roster = set()
+        self.issued = set()  # the bundles that this site knows of, which a restore takes back too
         self.backups = []
         self.cards = []
         self.check()
@@ -54,6 +56,7 @@ class Sequence:
         self.check()
 
     def check(self):
+        self.issued = self.issued | {read_manifest(self.club.site / "door.bundle")[0]}
         for member in self.reference.members:
             for name in member.names:
                 self.bearers[name].add(member.serial)
@@ -173,14 +176,16 @@ class Sequence:
     def back_up(self):
         file = self.club.folder / f"{len(self.backups)}.backup"
         api.backup(file, PASSPHRASE, self.club.site)
-        self.backups.append((file, copy.deepcopy((self.reference, self.erased, self.table, self.in_roster))))
+        self.backups.append(
+            (file, copy.deepcopy((self.reference, self.erased, self.table, self.in_roster, self.issued)))
+        )
 
     def restore(self, number):
         """The doors keep what they have until the operator has said yes."""
         file, state = self.backups[number]
         shutil.rmtree(self.club.site)
         api.restore(file, PASSPHRASE, self.club.site)
-        self.reference, self.erased, self.table, self.in_roster = copy.deepcopy(state)
+        self.reference, self.erased, self.table, self.in_roster, self.issued = copy.deepcopy(state)
 
     def copy_card(self, door):
         self.club.stop(door)
@@ -197,6 +202,7 @@ class Sequence:
 
     def _command(self, change, *command, syncs=False):
         before = copy.deepcopy(self.reference)
+        foreign = {door: bundle for door, bundle in self._bundles_at_doors().items() if bundle not in self.issued}
         try:
             change()
         except BadTable:
@@ -206,8 +212,16 @@ class Sequence:
             self.kill_at = None
         else:
             self._run(command, before, syncs)
+        if command != ("sync", "--yes"):
+            assert foreign.items() <= self._bundles_at_doors().items(), "a door was overruled without a yes"
         if syncs:
+            overruled = foreign.values() if command == ("sync", "--yes") else ()
+            taken = (bundle for door, bundle in self._bundles_at_doors().items() if door not in foreign)
+            self.issued = self.issued.union(overruled, taken)
             self._after_sync(must_be_current=command == ("sync", "--yes"), has_fetched=command[0] in ("sync", "forget"))
+
+    def _bundles_at_doors(self):
+        return {door: read_manifest(self.club.bundle_at(door))[0] for door in DOORS}
 
     def _run(self, command, before, syncs):
         if self.kill_at is None:
