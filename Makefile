@@ -1,16 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BOARD_VENV ?= build/board-venv
 export ORT_DISABLE_TELEMETRY := 1
 
 LINKS := $(addprefix doorsight/,edge export trainer)
 
-.PHONY: demo test lint
+.PHONY: demo test test-installed test-board lint
 
 demo: .venv/.trainer
 	$(BIN)/doorsight demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# A door on a real Debian 13, in a container. It needs root.
+test-installed: .venv/.dev
+	PYTHON=$(BIN)/python tests/installed/run
+
+# The board's tests on another Python, with what pip picks for it today: make test-board PYTHON=python3.10
+test-board:
+	$(PYTHON) -m venv --clear $(BOARD_VENV)
+	$(BOARD_VENV)/bin/pip install --quiet --no-compile --editable ".[trainer,test]"
+	$(BOARD_VENV)/bin/pytest -n 2 --dist loadfile -p no:cacheprovider tests/edge
 
 lint: .venv/.dev $(LINKS)
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Record what the door sees and says, for aiming its camera. Meanwhile the door is off, and opens for nobody.
 #
-# Usage: sudo firmware_scripts/aim.sh FILE.mp4 [SECONDS]
+# Usage: sudo /opt/doorsight/aim.sh FILE.mp4 [SECONDS]
 #   SECONDS  how long to record, unless Ctrl-C ends it sooner; 60 by default
 
 # shellcheck source-path=SCRIPTDIR source=common.sh

@@ -10,6 +10,7 @@ opt=$root/opt/doorsight
 etc=$root/etc/doorsight
 unit_folder=$root/etc/systemd/system
 units=(doorsight.service doorsight-relay.service doorsight-mqtt.service)
+board_scripts=(common.sh aim.sh deploy.sh uninstall.sh update.sh) # kept in $opt
 wheels=
 gpu_wheel=
 
@@ -33,6 +34,20 @@ begin() {
     mkdir -p "$root/run"
     exec 9>"$root/run/doorsight-install.lock"
     flock -n 9 || die "Another doorsight script is at work: wait until it ends."
+}
+
+# Run the function $1 however the script ends. A terminal that has closed must not cut it short.
+at_exit() {
+    # shellcheck disable=SC2064
+    trap "set +e; trap '' HUP INT PIPE; $1" EXIT
+}
+
+# A set-up of 0.2.0 that was cut left keys and a bundle in the user's home.
+remove_old_setup_folder() {
+    [[ -z $root && -n ${SUDO_USER:-} ]] || return 0
+    local folder
+    folder=$(getent passwd "$SUDO_USER" | cut -d: -f6)/doorsight-setup
+    [[ $here == "$folder"/* || ! -d $folder/keys ]] || rm -rf "$folder"
 }
 
 need_install() {
@@ -77,7 +92,8 @@ lend_bundle() {
 
 # Install this checkout into a new folder, $release, beside the one in use.
 build_release() {
-    local pip_options=(--quiet --disable-pip-version-check) package=$here/..
+    local pip_options=(--quiet --disable-pip-version-check --no-cache-dir) package=
+    [[ -d $here/units ]] || die "This needs the project's folder: run set_up_door.sh on the workstation."
     python3 -c 'import sys; sys.exit(sys.version_info < (3, 10) or sys.maxsize < 2**32)' ||
         die "doorsight needs a 64-bit Python 3.10 or later: use 64-bit Pi OS (Bookworm or later) or JetPack 6."
     if [[ -n $wheels ]]; then
@@ -91,16 +107,31 @@ build_release() {
 
     mkdir -p "$opt/releases"
     release=$(mktemp -d "$opt/releases/$(date -u +%Y%m%d)-XXXX")
-    trap prune_releases EXIT
+    at_exit prune_releases
     chmod 755 "$release"
     echo "Installing into $release"
     python3 -m venv "$release" || die "Python can't make a virtual environment: run sudo apt install python3-venv."
+    if [[ -z $package ]]; then # pip builds in place, and would leave root's files in the user's folder
+        package=$release/source
+        mkdir "$package"
+        cp -r "$here"/../{README.md,pyproject.toml,doorsight,edge,export,trainer} "$package"
+    fi
     "$release/bin/pip" install "${pip_options[@]}" "$package" || die "pip failed, as it says above; nothing has changed."
+    rm -rf "$release/source"
     install_gpu_runtime "${pip_options[@]}"
     # The GPIO libraries come from the system. Opened only now, so that pip did not settle for its older packages.
     python3 -m venv --without-pip --system-site-packages "$release"
     cp -r "$here/units" "$release/units"
     "$release/bin/doorsight" doctor --only runtime || die "The new version fails its self-check; nothing has changed."
+}
+
+# They stay whichever version is in use, so that going back or uninstalling needs no other file.
+keep_board_scripts() {
+    local script
+    for script in "${board_scripts[@]}"; do
+        install -m 755 "$here/$script" "$opt/.new"
+        mv -T "$opt/.new" "$opt/$script"
+    done
 }
 
 # The GPU wheel is kept in the release, so that an update does not fall back to the CPU unasked.
@@ -156,7 +187,7 @@ switch_to() {
         return
     fi
     before=$(realpath "$opt/current")
-    if check_door "$before" >/dev/null && ! check_door "$1"; then
+    if check_all "$before" >/dev/null && ! check_all "$1"; then
         die "That version refuses this door's settings or bundle; nothing has changed."
     fi
     for unit in "${units[@]}"; do
@@ -193,6 +224,18 @@ check_door() {
     local bundle=${2:-$etc/door.bundle} what=(--only settings)
     [[ ! -e $bundle ]] || what=("$bundle" --only bundle)
     "$1/bin/doorsight" doctor --config "${3:-$etc/doorsight.toml}" "${what[@]}"
+}
+
+# Whether the release $1 accepts the installed bundle, and would start its services with the installed settings.
+check_all() {
+    check_door "$1" && { [[ ! -e $etc/door.bundle ]] || "$1/bin/doorsight" doctor --config "$etc/doorsight.toml" --only settings; }
+}
+
+# Start the unit $1 and wait until it is ready, or end with its last words.
+start_or_die() {
+    services start "$1" && return
+    system journalctl --no-pager --quiet --lines 8 --output cat --unit "$1" >&2
+    die "$1 is installed, but does not start: mend what it says above, and run this again."
 }
 
 # What the door last told systemd: "Bundle ID, camera STATE.", and its problems.

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Check a bundle, hand it to the door, and wait until the door runs it. There is no restart.
 #
-# Usage: sudo firmware_scripts/deploy.sh BUNDLE
+# Usage: sudo /opt/doorsight/deploy.sh BUNDLE
 
 # shellcheck source-path=SCRIPTDIR source=common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"

@@ -10,7 +10,7 @@
 #   --camera SOURCE   0 for a USB camera, or a URL; otherwise it is the board's own
 #   --pin N           start the relay on this pin. Unless it has rules, it opens for all whom the door lets in
 #   --active high|low the level on that pin which unlocks
-#   --reboot          a minute after the end, if the pin's safety needs it
+#   --reboot          just after the end, if the pin's safety needs it
 #   --wheels DIR      install from this folder, without the network
 #   --gpu-wheel FILE  a Jetson's onnxruntime-gpu wheel
 
@@ -164,7 +164,9 @@ install_system_packages() {
 begin
 install_system_packages
 build_release
-trap clean_up EXIT
+at_exit clean_up
+keep_board_scripts
+remove_old_setup_folder
 install -D -m 644 "$here/sysusers.conf" "$root/etc/sysusers.d/doorsight.conf"
 systemd-sysusers ${root:+"--root=$root"} doorsight.conf
 install -d "$etc"
@@ -176,15 +178,22 @@ switch_to "$release"
 unconfirmed=
 install -d "$root/usr/local/bin"
 relink "$opt/current/bin/doorsight" "$root/usr/local/bin/doorsight"
-services enable --now doorsight.service
+services enable --quiet doorsight.service
+start_or_die doorsight.service
 if [[ -n $pin ]]; then
-    services enable doorsight-relay.service
-    # Until the reboot, a crash could leave the pin on.
-    [[ -n $is_reboot_due ]] || services start --no-block doorsight-relay.service
+    services enable --quiet doorsight-relay.service
+    if [[ ! -e $etc/door.bundle ]]; then # a relay is ready only once its door answers
+        [[ -n $is_reboot_due ]] || services start --no-block doorsight-relay.service
+    elif [[ -z $is_reboot_due ]]; then # until then, a crash could leave the pin on
+        start_or_die doorsight-relay.service
+    fi
 fi
 
 echo "Installed, with encryption and signed bundles. The settings are in $etc/doorsight.toml."
 [[ ! -e $etc/keys/signing.key ]] ||
     echo "Move the keys to the workstation: copy all of $etc/keys there, then delete ${workstation_files[*]} here."
-[[ -e $etc/door.bundle ]] || echo "The door starts once it has a bundle: sudo $here/deploy.sh door.bundle"
-[[ -z $reboot || -z $is_reboot_due ]] || system shutdown -r +1 "doorsight: the lock works after this reboot."
+[[ -e $etc/door.bundle ]] || echo "The door starts once it has a bundle: sudo $opt/deploy.sh door.bundle"
+if [[ -n $reboot && -n $is_reboot_due ]]; then
+    echo "The board restarts in a moment."
+    system systemd-run --quiet --unit=doorsight-reboot --on-active=5 --timer-property=AccuracySec=1s systemctl reboot
+fi

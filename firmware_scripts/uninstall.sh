@@ -1,8 +1,8 @@
 #!/bin/bash
-# Remove doorsight's services and programs. Its system users stay, as does dtparam=strict_gpiod on a Pi.
+# Remove doorsight's services and programs. dtparam=strict_gpiod stays on a Pi.
 #
-# Usage: sudo firmware_scripts/uninstall.sh [--purge]
-#   --purge  also erase the settings, keys, bundle, journal and sightings
+# Usage: sudo /opt/doorsight/uninstall.sh [--purge]
+#   --purge  also erase the settings, keys, bundle, journal and sightings, and remove the services' users and this script
 
 # shellcheck source-path=SCRIPTDIR source=common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
@@ -29,8 +29,16 @@ PYTHON
 # The folder $1 may be one that holds other things too, such as a whole USB stick, so only the door's files go.
 erase_state() {
     [[ -d $1 ]] || return 0
-    rm -rf -- "$1"/{journal.{sqlite*,lock,mark-*,damaged-*},sightings,newest-bundle.*,last-good.bundle*,.*.part}
+    rm -rf -- "$1"/{journal.{sqlite*,lock,mark-*,damaged-*},sightings,newest-bundle.*,last-good.*,had-relay,.*.part}
     rmdir -- "$1" 2>/dev/null || echo "Erased the door's files in $1, and left the rest."
+}
+
+remove_users() {
+    local user
+    [[ -z $root ]] || return 0
+    for user in doorsight-relay doorsight-mqtt doorsight; do
+        ! getent passwd "$user" >/dev/null || userdel "$user" # and the group of that name
+    done
 }
 
 begin
@@ -45,12 +53,17 @@ for unit in "${units[@]}"; do
     [[ ! -d $unit_folder/$unit.d ]] || rmdir --ignore-fail-on-non-empty "$unit_folder/$unit.d"
 done
 services daemon-reload
-rm -rf "$opt" "$root/var/cache/doorsight" "$root/usr/local/bin/doorsight" "$root/etc/sysusers.d/doorsight.conf"
+services reset-failed 'doorsight*'
+remove_old_setup_folder
+rm -rf "$opt"/{releases,current,previous,aim.sh,deploy.sh,update.sh} "$root/var/cache/doorsight" "$root/usr/local/bin/doorsight" "$root/etc/sysusers.d/doorsight.conf"
+rm -rf "$root/root/.cache/doorsight" # from sudo doorsight doctor
+[[ ! -d $root/root/.cache/pip ]] || find "$root/root/.cache/pip" -name 'doorsight-*.whl' -delete
 
 if [[ $* == --purge ]]; then
     [[ $state == "$usual_state" ]] || erase_state "$state" # first, as only the settings say where it is
-    rm -rf "$etc" "$usual_state"
+    rm -rf "$etc" "$usual_state" "$opt" "$root/run/doorsight-install.lock"
+    remove_users
     echo "Removed doorsight and all of its data."
 else
-    echo "Removed doorsight. $etc and $state hold personal data: --purge erases them."
+    echo "Removed doorsight. $etc and $state hold personal data: $0 --purge erases them."
 fi

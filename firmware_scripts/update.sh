@@ -2,7 +2,7 @@
 # Update doorsight to this checkout. The old version runs until the new one is ready, and again if the new one fails.
 #
 # Usage: sudo firmware_scripts/update.sh [--keys DIR] [--wheels DIR] [--gpu-wheel FILE]
-#        sudo firmware_scripts/update.sh --rollback
+#        sudo /opt/doorsight/update.sh --rollback
 #   --keys DIR        also take this door's files from `doorsight keys`; a door of 0.1.0 needs them for sync
 #   --wheels DIR      install from this folder, without the network
 #   --gpu-wheel FILE  another onnxruntime-gpu wheel than the one in use
@@ -28,12 +28,14 @@ done
 
 if [[ -n $keys ]]; then
     need_install
+    [[ -e $here/install.sh ]] || die "This needs the project's folder: run set_up_door.sh on the workstation."
     exec "$here/install.sh" "${arguments[@]}" # which changes the keys and the version together, or neither
 fi
 begin
 need_install
 if [[ -z $rollback ]]; then
     build_release
+    keep_board_scripts
     switch_to "$release"
 elif [[ -e $opt/previous ]]; then
     switch_to "$(realpath "$opt/previous")"

@@ -1,4 +1,4 @@
-"""The scripts, in a scratch root with a stand-in for systemctl."""
+"""The scripts' refusals and ways back, in a scratch root. tests/installed runs them on a real system."""
 
 import json
 import os
@@ -9,7 +9,6 @@ import sys
 import sysconfig
 import zipfile
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -25,7 +24,7 @@ from doorsight.trainer.tools.demo import orl_faces
 from tests.support.doors import NO_CAMERA, pixel_site, visitors_camera
 from tests.support.footage import enroll
 from tests.support.programs import Program, wait_for
-from tests.support.scratch_board import DOORSIGHT, PYTHON, SCRIPTS, SSH, Board
+from tests.support.scratch_board import PYTHON, SCRIPTS, Board
 
 pytestmark = pytest.mark.skipif(not shutil.which("systemd-sysusers"), reason="systemd is not installed")
 
@@ -123,10 +122,10 @@ def test_a_pi_from_install_through_updates_to_uninstall(board, wheels, export, t
     for _ in range(2):
         board.run("uninstall.sh")
     assert "disable --now doorsight-relay.service" in (board.root / "systemctl.log").read_text()
-    assert not board.opt.exists() and not list((board.root / "etc/systemd/system").iterdir())
+    assert not (board.opt / "releases").exists() and not list((board.root / "etc/systemd/system").iterdir())
     assert config.exists() and (settings.state / "journal.sqlite").exists()
     board.run("uninstall.sh", "--purge")
-    assert not board.etc.exists() and not settings.state.exists()
+    assert not board.etc.exists() and not settings.state.exists() and not board.opt.exists()
 
 
 def test_keys_change_whole_or_not_at_all(board, wheels, export, tmp_path, quick_venvs):
@@ -203,18 +202,6 @@ def test_aiming_ends_with_a_whole_video_and_the_door_running(board, wheels, expo
     assert (board.root / "systemctl.log").read_text().splitlines()[-1] == "start doorsight.service"
 
 
-@pytest.fixture
-def set_up_door(board, wheels, quick_venvs, tmp_path, monkeypatch):
-    """Runs that script in a site's folder."""
-    programs = {"ssh": SSH, "sudo": '#!/bin/sh\nexec "$@"', "doorsight": DOORSIGHT.format(python=sys.executable)}
-    for name, text in programs.items():
-        board.add(f"quick/{name}", text).chmod(0o755)
-    board.add("usr/bin/shutdown", '#!/bin/sh\necho "shutdown $*"').chmod(0o755)
-    (board.root / "home").mkdir()
-    monkeypatch.chdir(pixel_site(tmp_path / "site", doors=["front"]))
-    return partial(board.run, "set_up_door.sh", "front", "pi@front", "--wheels", wheels("1"))
-
-
 @contextmanager
 def serving(board):
     with board.start_service("--camera", NO_CAMERA) as door:
@@ -222,43 +209,11 @@ def serving(board):
         yield f"front={load_settings(board.etc / 'doorsight.toml').bind}"
 
 
-def test_one_command_sets_a_door_up_and_one_shuts_a_lost_laptop_out(board, set_up_door, tmp_path, monkeypatch):
-    board.add("boot/firmware/config.txt")
-    assert "--active" in set_up_door("--pin", "17", fails=True)
-    said = set_up_door("--pin", "17", "--active", "high", "--camera", (camera := 'rtsp://door/a b?"$x"'))
-    assert "Would sync front=tcp://front.local:5556" in said and "shutdown -r" in said
-    settings = load_settings(board.etc / "doorsight.toml")
-    assert (settings.bind, settings.camera.source) == ("tcp://*:5556", camera)
-    assert (settings.relay.pin, settings.relay.active_high, len(settings.relay.allow)) == (17, True, 1)
-    assert "enable doorsight-relay" in (board.root / "systemctl.log").read_text()
-    assert not list((board.root / "home").iterdir())
-    assert not {"signing.key", "workstation.key"} & {path.name for path in board.etc.rglob("*")}
-
-    lost, new = Path.cwd(), tmp_path / "new"
-    api.backup(tmp_path / "club.backup", "a long passphrase", lost)  # it is older than the ban
-    api.restore(tmp_path / "club.backup", "a long passphrase", new)
-    with serving(board) as address:
-        api.SiteAccess(lost).suspend("Bo")
-        assert api.Doors(lost, timeout=30).sync(address).ok
-        monkeypatch.chdir(new)
-        assert api.Doors(new, timeout=30).sync(address).doors[0].gains == ["Bo would gain access at front"]
-    api.SiteAccess(new).suspend("Bo")
-    set_up_keys(rotate_all=True)
-    api.train()
-    set_up_door()
-    with serving(board) as address:
-        assert api.Doors(new, timeout=30).sync(address).ok
-        assert "other keys" in api.Doors(lost, timeout=30).sync(address).doors[0].problem  # nor do its clients' work
-        with pytest.raises(api.DoorsightError, match="was not opened"):
-            api.Doors(lost, timeout=30).open("front")
-        assert "not signed by" in board.run("deploy.sh", lost / "door.bundle", fails=True)
-        api.Site(new).forget("Cy")
-        assert api.Doors(new, timeout=30).sync().ok
-    assert api.inspect(board.etc / "door.bundle").people == ["Ada", "Bo"] and (board.etc / "door.bundle").is_symlink()
-
-
-def test_one_update_brings_a_door_of_the_first_release_to_sync(board, set_up_door, wheels):
-    set_up_door()
+def test_one_update_brings_a_door_of_the_first_release_to_sync(board, wheels, quick_venvs, tmp_path, monkeypatch):
+    monkeypatch.chdir(pixel_site(tmp_path / "site", doors=["front"]))
+    options = ["--wheels", wheels("1"), "--keys", "keys", "--bundle", "door.bundle", "--pin", "17"]
+    assert "--active" in board.run("install.sh", *options, fails=True)
+    board.run("install.sh", *options, "--active", "high")
     config, door_file = board.etc / "doorsight.toml", board.etc / "keys/front.door"
     config.write_text(config.read_text().replace("tcp://*:", "tcp://127.0.0.1:"))
     old_keys = json.loads(door_file.read_text())

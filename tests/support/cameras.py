@@ -30,7 +30,7 @@ PASSWORD = "hunter@2"
 LOGIN = f"viewer:{quote(PASSWORD)}"
 
 MEDIAMTX = """
-rtspAddress: 127.0.0.1:{port}
+rtspAddress: {host}:{port}
 rtspTransports: [tcp]
 rtmp: no
 hls: no
@@ -66,12 +66,13 @@ class Pluggable(Protocol):
 class RtspCamera:
     """mediamtx, fed by FFmpeg."""
 
-    def __init__(self, folder: Path, password: str = PASSWORD) -> None:
+    def __init__(self, folder: Path, password: str = PASSWORD, host: str = "127.0.0.1") -> None:
+        self._host = host
         self.port = port = free_port()
-        self.source = f"rtsp://viewer:{quote(password, safe='')}@127.0.0.1:{port}/door"
+        self.source = f"rtsp://viewer:{quote(password, safe='')}@{host}:{port}/door"
         self._config = folder / "mediamtx.yml"
         self._config.write_text(
-            MEDIAMTX.format(port=port, password=b64encode(sha256(password.encode()).digest()).decode())
+            MEDIAMTX.format(host=host, port=port, password=b64encode(sha256(password.encode()).digest()).decode())
         )
         self._programs: list[Program] = []
 
@@ -79,7 +80,7 @@ class RtspCamera:
         self._programs = [server := Program(["mediamtx", str(self._config)])]
         wait_for(lambda: server.said("listener opened"), "mediamtx listens")
         feed = ffmpeg("-re", "-stream_loop", -1, "-i", video, "-c", "copy", "-f", "rtsp", "-rtsp_transport", "tcp")
-        self._programs.append(Program([*feed, f"rtsp://127.0.0.1:{self.port}/door"]))
+        self._programs.append(Program([*feed, f"rtsp://{self._host}:{self.port}/door"]))
         wait_for(lambda: server.said("is publishing"), "FFmpeg publishes", 30)
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""A board as a folder, with stand-ins for systemctl and ssh, on which the install scripts run."""
+"""A board as a folder, with a stand-in for systemctl, on which the install scripts run."""
 
 import os
 import re
@@ -26,16 +26,6 @@ if [ "$2" != venv ] || [ $# != 3 ]; then exec "{python}" "$@"; fi
 "{python}" -m venv --without-pip "$3"
 printf '#!/bin/sh\\nexec "%s" -m pip --python "%s" "$@"' "{python}" "$3/bin/python" > "$3/bin/pip"
 chmod +x "$3/bin/pip"
-"""
-
-# The board is a folder here. The address that sync is given leads to no door of ours, so it is only noted.
-SSH = """#!/bin/sh
-if [ "$1" = -G ]; then echo "hostname front.local"; exit; fi
-for command; do :; done
-cd "$DOORSIGHT_ROOT/home" && exec bash -c "$command"
-"""
-DOORSIGHT = """#!/bin/sh
-if [ "$1" = sync ]; then echo "Would sync $2"; else exec "{python}" -m doorsight "$@"; fi
 """
 
 
