@@ -23,10 +23,13 @@ def command(
 
     Without arguments it checks the installed service, if there is one. It exits with 1 if a check fails.
     """
+    from doorsight.edge.bus.audit import audit_keys
     from doorsight.edge.tools.doctor import doctor
 
     if not (bundle or config) and Path("keys/workstation.key").exists():
         click.echo("This checks a door on this computer. For the site's doors, run `doorsight sync`.", err=True)
+        for note in audit_keys(Path("keys"), admits=()).notes:
+            click.echo(printable(note), err=True)
     failed = False
     for check, verdict, text in doctor(bundle, config=config, camera=camera, state=state, only=only):
         click.echo(f"{click.style(f'{verdict:<4}', COLORS[verdict])}  {check:<8}  {printable(text)}")

@@ -9,7 +9,7 @@ from doorsight.options import PATH
 
 USES = {
     ".door": "copy to that door's board, for `run --keys`",
-    ".client": "copy to that subscriber's machine, for its --keys",
+    ".client": "copy to that subscriber's machine, for its --keys; a board has its own",
     "signing.key": "keep on the workstation, and `train --sign` with it",
     "signing.pub": "copy to every board, as its trusted key",
     "workstation.key": "keep on the workstation; only it may manage the doors",

@@ -14,7 +14,8 @@ from doorsight import options
 def command(door: str, bundle: Path, keys: Path | None) -> None:
     """Let someone in by hand, also with a dead camera.
 
-    The door journals it as `opened`, and its relay says whether the lock opened.
+    The door journals it as `opened`, and its relay says whether the lock opened. It fails unless one did, or the door
+    has never had a relay and a bridge took the request.
     """
     from doorsight.trainer.doors.doors import Doors
 

@@ -78,7 +78,7 @@ def board_client_name(service: str, door: str) -> str:
 def shared_keys_warning(clients: Sequence[str]) -> str:
     options = " ".join(f"--rotate {name}" for name in clients)
     return (
-        "It admits keys that every board was given, so any board's card could read its journal: "
+        "The doors admit keys that every board was given, so any board's card could read every journal: "
         f"on the workstation, run `doorsight keys {options}`, and then set_up_door.sh for every door."
     )
 

@@ -17,6 +17,7 @@ TICK_SECONDS = 0.25
 RETRY_SECONDS = 0.5
 # After each refused login in a row. Cameras lock an address out after five, for up to 30 minutes.
 LOGIN_RETRY_SECONDS = (120.0, 600.0, 2100.0)
+RESTARTING_SECONDS = 20.0  # before those, if the login has worked: the camera may only be starting again
 LEND_SECONDS = 0.005  # ample for the frame loop to decide whether it wants the picture
 SOON_SECONDS = 0.05  # between frames, under which a busy loop may as well wait for the next
 STUCK_SECONDS = 30.0  # past its own timeout: only a new process frees a thread from a hung driver
@@ -94,7 +95,7 @@ class LiveCamera:
             self._changed.notify_all()
 
     def _read_connections(self) -> None:
-        refused_logins = 0
+        login_pauses = list(LOGIN_RETRY_SECONDS)
         while True:
             pause = RETRY_SECONDS
             try:
@@ -103,7 +104,7 @@ class LiveCamera:
                         if self._closed.is_set():
                             return
                         self._offer(frame)
-                        refused_logins = 0
+                        login_pauses = [RESTARTING_SECONDS, *LOGIN_RETRY_SECONDS]
                 if not self._reconnect:
                     return
                 self._lose("The camera stopped sending: check its cable or network.")
@@ -113,8 +114,7 @@ class LiveCamera:
                 # OpenCV's own words could quote the URL.
                 self._lose("The camera's decoder failed." if isinstance(error, cv2.error) else str(error))
                 if isinstance(error, CameraRefused) and error.is_login:
-                    pause = LOGIN_RETRY_SECONDS[min(refused_logins, len(LOGIN_RETRY_SECONDS) - 1)]
-                    refused_logins += 1
+                    pause = login_pauses.pop(0) if login_pauses else LOGIN_RETRY_SECONDS[-1]
             self._paused_until = time.monotonic() + pause
             if self._closed.wait(pause):
                 return

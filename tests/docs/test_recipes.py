@@ -60,7 +60,7 @@ class Volunteer:
         return ""
 
     def set_up_door(self, name):
-        """What the script leaves behind. Its own tests run it against a stand-in for ssh and systemd."""
+        """What the script leaves behind. tests/installed runs the script itself."""
         self.type(f"doorsight keys --door {name}")
         if board := self.boards.get(name):
             self.services[name].close()

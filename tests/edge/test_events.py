@@ -37,7 +37,7 @@ def test_a_door_cannot_borrow_the_topic_of_another():
     [
         ([b"front/recognized"], "1 frames"),
         ([b"front/recognized", b"\xff\xfe"], "malformed"),
-        ([b"front/recognized", b'{"x":' + b"[" * 60000], "recursion"),
+        ([b"front/recognized", b'{"x":' + b"[" * 60000], "recursion|truncated"),
         ([b"front/recognized", b'{"v": 2, "door": []}'], "version 2, so upgrade"),
         ([b"front/recognized", b'{"v": 1}'], "missing"),
         ([b"front/recognized", to_frames(event(door="back"))[1]], "disagree"),

@@ -198,7 +198,7 @@ def test_frames_that_an_idle_reader_hands_back_are_never_converted(monkeypatch):
     converted, taken = [], []
 
     def connect():
-        yield Frame(-1, np.zeros((1, 1, 3)))
+        yield Frame(-1, np.zeros((1, 1, 3)), lasting=True)
         wait_for(lambda: taken, "the reader is ready")
         time.sleep(0.2)  # for it to ask for the next one
         yield from (Frame(number, lambda: converted.append(1)) for number in range(20))
