@@ -90,7 +90,7 @@ def step(request, board):
     print(f"\n{request.node.name.removeprefix('test_').replace('_', ' ')}")
     yield
     if request.session.testsfailed > failures:
-        print(board.shell("journalctl --no-pager --lines 40 --unit 'doorsight*'"))
+        print(board.shell("journalctl --no-pager --lines 40 --unit 'doorsight*' || true"))
     print(f" {time.monotonic() - start:.0f} s", end="")
 
 
