@@ -74,7 +74,7 @@ class Volunteer:
         wait_for(lambda: any(door.name == name and door.relays for door in doors.sync().doors), "the relay reported")
 
     def known_at_doors(self):
-        (people,) = {tuple(self.bundle_at(name).gallery.people) for name in self.boards}
+        (people,) = {tuple(self.bundle_at(name).people) for name in self.boards}
         return set(people)
 
     def bundle_at(self, name):
@@ -101,7 +101,7 @@ def volunteer(tmp_path, monkeypatch, model_folder):
 
 
 def test_the_page_has_each_button_and_tab_that_is_named():
-    page = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "trainer/review/templates").rglob("*.html"))
+    page = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "doorsight/web/templates").rglob("*.html"))
     text = read("set-up-a-door.md") + read("every-week.md") + read("when-it-doesnt-open.md")
     named = {name for name in re.findall(r"\*\*(.+?)\*\*", text) if re.fullmatch(r"[A-Z]\w*( \w+){0,3}", name)}
     assert "Retrain" in named and not [name for name in named if name not in page]
@@ -130,7 +130,7 @@ def test_from_an_empty_folder_through_every_weekly_job(volunteer, data, tmp_path
 
     assert "Gained a key: Dan Okoye" in follow("Someone joins")
     assert volunteer.known_at_doors() == {*members, "Dan Okoye"}
-    assert "doorsight sync" in follow("Someone leaves")
+    assert follow("Someone leaves").count(": current") == 2
     assert volunteer.known_at_doors() == {*members}
     follow("Someone asks to be erased")
     assert not [file for file in tmp_path.rglob("*") if file.is_file() and b"Dan Okoye" in file.read_bytes()]
@@ -145,7 +145,7 @@ def test_from_an_empty_folder_through_every_weekly_job(volunteer, data, tmp_path
     follow("Someone changes their name")
     assert volunteer.known_at_doors() == {"Ada Novak", "Bo Berg", "Cleo Ruiz"}
     assert "Eve Marsh: from 2027-03-01, until 2027-03-07" in follow("A guest comes, or someone has set hours")
-    assert "Eve Marsh" in volunteer.known_at_doors() and "Eve Marsh" in volunteer.bundle_at("back").access.people
+    assert "Eve Marsh" in volunteer.known_at_doors() and volunteer.bundle_at("back").policy.needs_clock
     openings = front.times_opened
     follow("Let someone in by hand")
     assert (front.times_opened, volunteer.boards["back"].times_opened) == (openings + 1, 0)
