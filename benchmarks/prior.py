@@ -6,9 +6,9 @@ import click
 import numpy as np
 
 from doorsight.export.models import prepare_models
+from doorsight.site.faces.reading import read_generic
 from doorsight.trainer.calibration.prior import SHIPPED, Prior, prior_for
 from doorsight.trainer.data.cache import Cache
-from doorsight.site.faces.reading import read_generic
 from doorsight.trainer.data.features import FeatureReader
 
 SHIPPED_VARIATIONS = 32  # more of one set's pixel variations only harm on another

@@ -24,6 +24,8 @@ def normalized(typed: str) -> str:
     """A person's name as it is stored: with single plain spaces, and without what can't be seen."""
     if typed.isascii():
         return re.sub(" +", " ", typed).strip()
+    if typed.isprintable() and set(BLANKS).isdisjoint(typed):  # Most names need no look at each letter.
+        return composed(re.sub(" +", " ", typed).strip())
     visible = "".join(c for c in typed if c in JOINERS or (unicodedata.category(c) != "Cf" and c not in BLANKS))
     spaced = "".join(" " if unicodedata.category(c) == "Zs" else c for c in visible)
     return composed(re.sub(" +", " ", spaced).strip().strip(JOINERS + " "))

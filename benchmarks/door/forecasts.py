@@ -9,9 +9,9 @@ from benchmarks.door.misses import CONTAMINATIONS, Door
 from benchmarks.door.rig import FLAWS, REPORTED_SEEDS, Rig, seen
 from benchmarks.door.sets import real_sets
 from doorsight.edge.arrays import Floats
-from doorsight.trainer.data.cache import file_digest
 from doorsight.site.report.wording import forecast
 from doorsight.tools.evaluate import rate_of
+from doorsight.trainer.data.cache import file_digest
 
 FEWER = 60  # people
 

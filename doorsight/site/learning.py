@@ -114,7 +114,7 @@ def _who_is_learned(
             members.append(person.id)
         elif person.had_key:
             keyless.append(person.id)
-    # Before 0.3.0, a removed person's face could get a key under another name. Twice in the gallery, it opens as neither.
+    # An earlier release may have given such a face a key under another name. If it is there twice, it opens as neither.
     doubles = known.doubles(keyless)
     return members, [person for person, double in zip(keyless, doubles, strict=True) if double not in members]
 

@@ -21,7 +21,8 @@ from doorsight.site.store import Store
 from doorsight.site.undo import ChangeResult
 from doorsight.trainer.data.subject import SAME, Candidate, candidates_in, mean_feature, mutual
 
-NOT_DESCRIBED = "SELECT 1 FROM photos WHERE file IS NOT NULL AND content NOT IN (SELECT content FROM photo_features WHERE space = ?)"
+NOT_DESCRIBED = """SELECT 1 FROM photos
+WHERE file IS NOT NULL AND content NOT IN (SELECT content FROM photo_features WHERE space = ?)"""
 
 
 class Unlike(DoorsightError):

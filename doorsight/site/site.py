@@ -25,6 +25,11 @@ from doorsight.site.store import Store
 from doorsight.site.training import retrain
 from doorsight.site.undo import ChangeResult
 
+# It differs after a training, and after any change to people.
+FINDINGS_STAMP = """SELECT length(findings), substr(findings, 1, 64),
+    (SELECT max(revision) FROM revisions), (SELECT max(time) FROM changes), (SELECT count(*) FROM told_apart)
+FROM bundles WHERE name = ?"""
+
 
 class Site:
     """A folder in which `train` has run, or one bundle in it. It may be used from several threads and programs.
@@ -47,9 +52,7 @@ class Site:
     def record(self) -> Findings:
         """What the last training was given, and what it learned."""
         with self.store.reading():
-            query = """SELECT (SELECT max(revision) FROM revisions), (SELECT max(time) FROM changes),
-                (SELECT count(*) FROM told_apart), length(findings), substr(findings, 1, 64) FROM bundles WHERE name = ?"""
-            stamp = list(map(tuple, self.store.rows(query, self.bundle.name)))
+            stamp = list(map(tuple, self.store.rows(FINDINGS_STAMP, self.bundle.name)))
             if self._findings is None or self._findings[0] != stamp:
                 self._findings = stamp, read_findings(self.store)
             return self._findings[1]

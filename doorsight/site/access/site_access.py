@@ -106,7 +106,7 @@ class SiteAccess:
             if not person.suspended:
                 set_suspended(self.store, person, True)
         lines = [f"Suspended {person.name}."]
-        if person.id not in current_policy(self.store).keyholders:
+        if not person.had_key or person.removed:
             lines.append("No key is enrolled under that name now, so this counts once there is one.")
         return self._issued(lines)
 

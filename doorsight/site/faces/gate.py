@@ -58,18 +58,21 @@ class KnownFaces:
         """For each new face, who else has it. A face that is more like its own person stays theirs."""
         newcomers = [probe for probe in probes if probe.person not in self.faces]
         additions = [probe for probe in probes if probe.person in self.faces]
+        trusted = self._reading.trusts_likeness
         # Two newcomers may be one face too, but someone who has no key yet can't hold up a member's photo.
-        of_newcomers = iter(self._nearest(newcomers, self.probes + newcomers, weigh_own=False))
-        of_additions = iter(self._nearest(additions, self.probes, weigh_own=True))
+        of_newcomers = iter(self._nearest(newcomers, self.probes + newcomers, by_likeness=trusted))
+        of_additions = iter(self._nearest(additions, self.probes, by_likeness=trusted, weigh_own=True))
         return [next(of_additions if probe.person in self.faces else of_newcomers) for probe in probes]
 
     def doubles(self, people: list[str]) -> list[str | None]:
         """For each of these people, who has their face among the rest."""
         asked = set(people)
         others = [probe for probe in self.probes if probe.person not in asked]
-        return self._nearest([Probe.of(person, self.faces[person]) for person in people], others, weigh_own=False)
+        return self._nearest([Probe.of(person, self.faces[person]) for person in people], others, by_likeness=True)
 
-    def _nearest(self, probes: list[Probe], known: list[Probe], *, weigh_own: bool) -> list[str | None]:
+    def _nearest(
+        self, probes: list[Probe], known: list[Probe], *, by_likeness: bool, weigh_own: bool = False
+    ) -> list[str | None]:
         """Those whom the operator has told apart from a probe's person don't count, unless they have the same photo."""
         if not probes or not known:
             return [None] * len(probes)
@@ -79,7 +82,7 @@ class KnownFaces:
             for face_id in probe.face_ids:
                 columns.setdefault(face_id, []).append(column)
         table = mutual(_features(probes), _features(known), self._reading.prior.likeness)
-        bars = one_face_from(table) if self._reading.trusts_likeness else np.full(len(probes), math.inf)
+        bars = one_face_from(table) if by_likeness else np.full(len(probes), math.inf)
 
         nearest: list[str | None] = []
         for probe, scores, bar in zip(probes, table, bars, strict=True):

@@ -91,7 +91,7 @@ def reading_faces(
     recipe = recipe or read_recipe(store, bundle) or Recipe(store.people_folder)
     reading = FaceReading(store, bundle, recipe, models, thread_count(threads), progress)
     try:
-        # BLAS threads gain little on these small matrices, and on a busy machine their spinning costs several times over.
+        # BLAS threads gain little on these small matrices, and on a busy machine their spinning is costly.
         with threadpool_limits(1):
             yield reading
     finally:

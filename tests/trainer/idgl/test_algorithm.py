@@ -7,11 +7,11 @@ from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.dictionary import CodingSettings
 from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
+from doorsight.tools.demo import orl_faces
 from doorsight.trainer.data.degrade import DEGRADATIONS
 from doorsight.trainer.idgl import knn
 from doorsight.trainer.idgl.algorithm import IdglSettings, idgl, recover_prototypes
 from doorsight.trainer.idgl.variation import learn_variation
-from doorsight.tools.demo import orl_faces
 from tests.support.footage import ORL_LANDMARKS
 
 
