@@ -232,7 +232,8 @@ class Doctor:
                 f"The relay works, but no rule lets in {len(left_out)} of the enrolled, such as {left_out[0]}."
             )
         rules = "; ".join(leftover(relay.allow))
-        if rules and self._access:
+        policy = self._access or Policy()
+        if rules and (policy.default or any(keyholder.rules for keyholder in policy.keyholders.values())):
             raise Advice(
                 f"The relay works, but its own rules limit access.csv further ({rules}): "
                 "move them there, and leave only everyone = true."

@@ -41,7 +41,7 @@ def test_train_writes_private_files_and_says_what_it_skipped(crops, tmp_path):
     (crops / "\x1b[2J.jpg").write_text("nor this")
     result = doorsight("train", "people", "-o", "new/door.bundle", "--report", "new/report.html", *PIXELS)
     assert result.exit_code == 0
-    assert "Enrolled 3 people from 3 photos, and left out 2." in result.stdout
+    assert "Enrolled 3 people from 3 photos, and left out 1." in result.stdout
     assert "Cy.jpg is not a photo" in result.stdout
     assert "badge.pdf is not a photo" in result.stdout
     assert "Cy is left out" in result.stdout

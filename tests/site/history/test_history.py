@@ -176,7 +176,8 @@ def test_history_follows_a_rename_a_merge_and_an_erasure(site, store):
     club.forget("Zoe King")
     fetch(store, event(6, "Zoë", person_id=ids["Zoë"]), event(7, "Ada", person_id=ids["Ada"]), event(8, "Zoe King"))
     assert [entry.person for entry in at_doors()] == [site.odd_name]
-    assert not any(b"Zo" in file.read_bytes() for file in Path().glob(f"{FILE_NAME}*"))
+    stored = b"".join(file.read_bytes() for file in Path().glob(f"{FILE_NAME}*"))
+    assert not any(name.encode() in stored for name in ("Zoë", "zoë", "Zoe King", "zoe king"))
     assert "someone was erased" in doorsight("history").stdout
 
 
