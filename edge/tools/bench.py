@@ -134,6 +134,7 @@ def _watch(camera: Camera, pipeline: Pipeline, seconds: float) -> tuple[tuple[in
     """The frames' size, the seconds that each took, and the decisions."""
     costs: list[float] = []
     first_seen: dict[int, int] = {}
+    waiting_since: int | None = None  # the frame since which a face at the door has had no number
     decisions, size, began = [], (0, 0), None
     opened = start = time.perf_counter()
     for frame in camera:
@@ -150,8 +151,13 @@ def _watch(camera: Camera, pipeline: Pipeline, seconds: float) -> tuple[tuple[in
         except BrokenFrame:
             continue
         costs.append(time.perf_counter() - start)
+        now = len(costs) - 1
         for track in [seen.track for seen in pipeline.in_view if seen.track] + [decision.track for decision in said]:
-            first_seen.setdefault(track, len(costs) - 1)
+            first_seen.setdefault(track, now if waiting_since is None else waiting_since)
+        if all(seen.track or seen.ignored for seen in pipeline.in_view):
+            waiting_since = None
+        elif waiting_since is None:
+            waiting_since = now
         for decision in said:
             spent = costs[first_seen[decision.track] :]
             decisions.append(Timed(decision.type, decision.person, len(spent), _ms(sum(spent))))
