@@ -129,7 +129,7 @@ def fit(
     firsts = enrolled.descriptions[np.unique(enrolled.labels, return_index=True)[1], enhance.BETTER]
     calibration = Calibration.of_photos(prior, scorer, firsts, prototypes, cropped=settings.cropped)
     untaught = _classifier(enrolled, photos, prototypes, scorer)
-    settled = calibration.settle(untaught, photos.kinds, photos.pooling_gains, settings.fpir, strangers)
+    settled = calibration.settle(untaught, photos.kinds, settings.fpir, strangers)
 
     tracks, confirmed, ignored = tracks_of(sighted or Sighted(plain[:0], enrolled.labels[:0]), scorer)
     seen = Samples(tracks.faces, confirmed, tracks.conditions, prior.genuine.expected(tracks.conditions))
@@ -162,7 +162,7 @@ def fit(
         classifier = _classifier(
             enrolled, samples, recovered, scorer, prototypes * both[:, None] if both.any() else None
         )
-        classifier = at_door.resettle(settled, classifier, samples.kinds, samples.pooling_gains, shares, shares * both)
+        classifier = at_door.resettle(settled, classifier, samples.kinds, shares, shares * both)
     heights = np.array([_height(face, tracks, [settled.classifier, classifier], scorer) for face in refused])
     refusals = refusals_for(refused, tracks.features, samples.faces, samples.labels, scorer, heights)
     classifier = replace(classifier, refusals=refusals)

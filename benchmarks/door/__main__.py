@@ -12,6 +12,7 @@ from benchmarks.door.approaches import approaches, lingering
 from benchmarks.door.color import groups, rates
 from benchmarks.door.forecasts import forecasts
 from benchmarks.door.learning import learning
+from benchmarks.door.members import members
 from benchmarks.door.misses import misses
 from benchmarks.door.parts import parts
 from benchmarks.door.promise import promise
@@ -22,7 +23,7 @@ from doorsight.trainer.data.cache import Cache
 
 TABLES = {
     table.__name__: table
-    for table in (rates, groups, misses, parts, promise, lingering, approaches, learning, safety, forecasts)
+    for table in (rates, members, groups, misses, parts, promise, lingering, approaches, learning, safety, forecasts)
 }
 
 

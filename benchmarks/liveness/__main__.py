@@ -2,7 +2,10 @@
 
 \b
 fit        the weights that `edge/liveness/fusion.py` ships, and what each cue is worth
+screens    the recorded readings of real screens, from each starting frame
 door       real people and real fakes, through the whole pipeline
+conditions the clips under flicker, glass, shaking and poor light, and stills under the same
+doorway    people who walk through a real door
 strangers  the real people, each at a door that does not know them
 simulated  prints and phones that the fitting has not seen
 cut-outs   flawless pictures of people whom the fitting has not seen
@@ -19,13 +22,36 @@ from tqdm import tqdm
 
 from benchmarks.common import KEPT, data_option, models_option
 from benchmarks.liveness.door import Door, in_a_row, report
-from benchmarks.liveness.fit import Trace, ablate, fit, fit_leaving_out, trace
-from benchmarks.liveness.takes import LIVE, PRINTS, cut_out_takes, photos, portraits, real_takes, simulated_takes
+from benchmarks.liveness.doorway import doorway
+from benchmarks.liveness.fit import Trace, ablate, fit, fit_leaving_out, screen_traces, screens, trace, walker_traces
+from benchmarks.liveness.takes import (
+    LIVE,
+    PRINTS,
+    WALKERS,
+    WEATHERED,
+    conditioned_takes,
+    cut_out_takes,
+    photos,
+    portraits,
+    real_takes,
+    simulated_takes,
+)
 from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
 from tests.support.peers import OpenCVRecipe, float_models
 
-PARTS = ("fit", "door", "strangers", "simulated", "cut-outs", "persist", "persist-simulated")
+PARTS = (
+    "fit",
+    "screens",
+    "door",
+    "conditions",
+    "doorway",
+    "strangers",
+    "simulated",
+    "cut-outs",
+    "persist",
+    "persist-simulated",
+)
 FITTED_SEED, JUDGED_SEED = 0, 1  # of the simulated fakes
 
 
@@ -48,20 +74,29 @@ def main(*, data: Path, model_folder: Path, kept: Path | None, count: int, parts
     else:
         takes = [*real, *simulated_takes(data, detector, 30, FITTED_SEED)]
         takes += cut_out_takes(data, detector, count, FITTED_SEED)
+        takes += [take for take in conditioned_takes(data) if take.group == WEATHERED]
         traces = [found for take in tqdm(takes, disable=None) if (found := trace(take, networks)).readings]
+        traces += [*walker_traces(data, networks), *screen_traces(data)]
         if kept:
             kept.write_bytes(pickle.dumps(traces))
     if "fit" in parts:
         print(f"WEIGHTS = {fit(traces)}\nWITHOUT_CLOSEUP = {fit(traces, ['closeup'])}")
         ablate(traces)
-    if parts == ("fit",):
+    weights = fit_leaving_out(traces)
+    if "screens" in parts:
+        screens(traces, weights)
+    if "doorway" in parts:
+        doorway(data, networks, weights[WALKERS])
+    if set(parts) <= {"fit", "screens", "doorway"}:
         return
 
-    door = Door(networks, photos(data), fit_leaving_out(traces))
+    door = Door(networks, photos(data), weights)
     with tempfile.TemporaryDirectory() as scratch:
         recipe = OpenCVRecipe(float_models(model_folder, Path(scratch)))
     if "door" in parts:
         report([*map(door.show, real)], recipe)
+    if "conditions" in parts:
+        report([*map(door.show, conditioned_takes(data))], recipe)
     if "strangers" in parts:
         opened = [bool(it.opened) for it in door.show_strangers(take for take in real if take.group == LIVE)]
         print(f"\nLive takes that opened with their person not enrolled: {sum(opened)} of {len(opened)}", flush=True)

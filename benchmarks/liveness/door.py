@@ -33,6 +33,8 @@ class Outcome(NamedTuple):
     wait: float  # seconds from the first frame until it opened for the take's person
     is_matched: bool
     is_called_fake: bool
+    is_called_unknown: bool
+    has_hint: bool
     cost: float | None  # CPU seconds until the first verdict, without decoding
 
 
@@ -51,10 +53,12 @@ class Door:
         classifier = classifier or self._everyone
         pipeline = Pipeline(self.networks, classifier, WatchSettings(), weights=self.weights[take.person])
         said, first, spent, cost, wait = [], None, 0.0, None, math.inf
+        has_hint = False
         for frame in take.frames():
             first, _, start = frame.time if first is None else first, frame.image, time.process_time()
             said += pipeline.step(frame)
             spent += time.process_time() - start
+            has_hint |= pipeline.hint is not None
             verdicts = {decision.liveness for decision in said if decision.person == take.person}
             cost = cost or (spent if verdicts & {"live", "spoof"} else None)
             if "live" in verdicts:
@@ -63,7 +67,8 @@ class Door:
         said += pipeline.finish()
         kinds = {decision.type for decision in said if decision.person == take.person}
         opened = {decision.person for decision in said if decision.person and decision.liveness == "live"}
-        return Outcome(take, opened, wait, bool(kinds), "spoof" in kinds, cost)
+        is_unknown = any(decision.type == "unknown" for decision in said)
+        return Outcome(take, opened, wait, bool(kinds), "spoof" in kinds, is_unknown, has_hint, cost)
 
     def show_strangers(self, takes: Iterable[Take]) -> Iterator[Outcome]:
         """Each take, to a door that knows everyone but its person."""
@@ -78,11 +83,13 @@ def report(outcomes: Sequence[Outcome], recipe: OpenCVRecipe) -> None:
         unmatched, soon = sum(not it.is_matched for it in shut), sum(it.wait <= 1 for it in some)
         costs = [it.cost / frame_cost[it.take.kind] for it in some if it.cost]
         called_fake, cost = sum(it.is_called_fake for it in some), median(costs) if costs else "-"
-        return [label, len(some), len(some) - len(shut), soon, unmatched, len(shut) - unmatched, called_fake, cost]
+        said = [called_fake, sum(it.is_called_unknown for it in some), sum(not it.has_hint for it in shut)]
+        return [label, len(some), len(some) - len(shut), soon, unmatched, len(shut) - unmatched, *said, cost]
 
     takes = [outcome.take for outcome in outcomes]
     frame_cost = {kind: _recipe_cost(recipe, some[0]) for kind, some in _by(takes, "kind").items()}
-    header = ["Takes", "Count", "Opened", "Within 1 s", "Not matched", "Not live", "Said `spoof`", "CPU to a verdict"]
+    header = ["Takes", "Count", "Opened", "Within 1 s", "Not matched", "Not live"]
+    header += ["Said `spoof`", "Said `unknown`", "Shut with no hint", "CPU to a verdict"]
     for group, some in _by(takes, "group").items():
         within = [it for it in outcomes if it.take.group == group]
         rows = [row(kind, [it for it in within if it.take.kind == kind]) for kind in _by(some, "kind")]

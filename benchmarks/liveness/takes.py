@@ -16,6 +16,7 @@ from doorsight.edge.media.images import read_image
 from doorsight.edge.media.pixels import crop_inside
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import whole_pixels
+from tests.support.conditions import BEARABLE, CHANGING, POOR, Condition, hard_flicker, rain, under
 from tests.support.footage import clips_by_person, first_frame
 from tests.support.spoof_scenes import CUT_CLOSE, FLAWLESS, MEDIA, Medium, photograph, present, shaky
 
@@ -24,6 +25,9 @@ SECONDS = 2  # of a simulated presentation
 FILLING = 1.35  # the picture's height in face heights, where a face fills it
 LIVE, SPOILED, PRINTS, SIMULATED = "live", "live, made harder", "real fakes", "simulated fakes"
 CUT_OUTS = "flawless cut-outs"
+WEATHERED, POORLY_SEEN, STILLS = "live, in bad conditions", "live, in a poor picture", "stills in bad conditions"
+WALKERS, SCREENS, SCREENS_LIVE = "walkers", "real screens", "live, beside the screens"
+LIVE_GROUPS = (LIVE, SPOILED, WEATHERED, POORLY_SEEN, WALKERS, SCREENS_LIVE)
 
 
 class Take(NamedTuple):
@@ -35,7 +39,7 @@ class Take(NamedTuple):
 
     @property
     def is_live(self) -> bool:
-        return self.group in (LIVE, SPOILED)
+        return self.group in LIVE_GROUPS
 
 
 def real_takes(data: Path, detector: Detector) -> Iterator[Take]:
@@ -55,6 +59,16 @@ def real_takes(data: Path, detector: Detector) -> Iterator[Take]:
     for name in ("F1", "F2"):
         for seed in range(5):
             yield Take(PRINTS, "F1 and F2, shaken", name, str(seed), partial(_shaken, data, name, seed))
+
+
+def conditioned_takes(data: Path) -> Iterator[Take]:
+    """Each clip in each condition, and one frame of it that is held for 5 s while the light or the camera moves."""
+    for group, conditions in ((WEATHERED, (*BEARABLE, hard_flicker, rain)), (POORLY_SEEN, POOR), (STILLS, CHANGING)):
+        for condition in conditions:
+            kind = f"{'a still, ' * (group == STILLS)}{condition.__name__.replace('_', ' ')}"
+            for person, paths in clips_by_person(data).items():
+                for path in paths:
+                    yield Take(group, kind, person, path.stem, partial(_conditioned, path, condition, group == STILLS))
 
 
 def simulated_takes(data: Path, detector: Detector, count: int, seed: int, seconds: int = SECONDS) -> Iterator[Take]:
@@ -122,6 +136,12 @@ def _filling(path: Path, detector: Detector) -> Iterator[Frame]:
 def _late(path: Path, start: int) -> Iterator[Frame]:
     rng = np.random.default_rng(start)
     return _timed(photograph(image, rng) for image in _there_and_back(_thinned(path), start, 3))
+
+
+def _conditioned(path: Path, condition: Condition, is_still: bool) -> Iterator[Frame]:
+    images = _thinned(path)[:1] * 5 * FPS if is_still else _thinned(path)
+    rng = np.random.default_rng(0)
+    return _timed(photograph(image, rng) for image in under(condition, images, FPS, seed=sum(path.stem.encode())))
 
 
 def _shaken(data: Path, name: str, seed: int) -> Iterator[Frame]:

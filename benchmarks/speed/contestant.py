@@ -46,12 +46,13 @@ def identify(peer: Peer, album: str) -> Lines:
         yield {"file": str(path), "faces": peer.identify(np.asarray(cv2.imread(str(path))), GALLERY)}
 
 
-def sample(peer: Peer, *videos: str) -> Lines:
+def sample(peer: Peer, *videos: str, only_largest: bool = False) -> Lines:
     """The mean time for a frame, without decoding."""
+    identify = partial(_identify_largest, peer) if only_largest else partial(peer.identify, gallery=GALLERY)
     for video in videos:
         capture = _opened(video)
         frames = [capture.retrieve()[1] for number, _ in enumerate(iter(capture.grab, False)) if not number % SAMPLED]
-        times = [seconds for _, seconds in _timed([partial(peer.identify, frame, GALLERY) for frame in frames])]
+        times = [seconds for _, seconds in _timed([partial(identify, frame) for frame in frames])]
         yield {"seconds": float(np.mean(times))}
 
 
@@ -70,6 +71,11 @@ def decode(_: Recipe, convert_every: str, *videos: str) -> Lines:
 
 def watch(ours: "Ours", threads: str, *videos: str) -> Lines:
     return (ours.watch(video, int(threads)) for video in videos)
+
+
+def _identify_largest(peer: Peer, image: Array) -> Array | None:
+    face = max(peer.detect(image), key=lambda face: face[2] * face[3], default=None)
+    return None if face is None else GALLERY @ peer.embed(image, face)
 
 
 def _opened(video: str) -> cv2.VideoCapture:
@@ -103,6 +109,7 @@ JOBS: dict[str, Callable[..., Lines]] = {
     "find": find,
     "identify": identify,
     "sample": sample,
+    "sample-largest": partial(sample, only_largest=True),
     "decode": decode,
     "watch": watch,
 }

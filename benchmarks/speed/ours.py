@@ -11,7 +11,7 @@ from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import SCAN_SCORE, Tracker, scan_scale
+from doorsight.edge.watch.tracker import SCAN_SCORE, Tracker
 from tests.support.peers import Array
 
 SETTLING = 0.3  # seconds before the first frame, as onnxruntime's threads spin for a moment when they are new
@@ -30,7 +30,7 @@ class Ours:
 
     def scan(self, image: Array) -> Array:
         """As the daemon searches a frame: in a copy that is just large enough for door-sized faces."""
-        scale = scan_scale(WatchSettings(), *image.shape[:2])
+        scale = Tracker(self._detector, WatchSettings(), image.shape, Stopwatch()).scale
         return self._detector.detect(image, scale=scale, min_score=SCAN_SCORE).boxes
 
     def scan_and_look(self, image: Array) -> Array:

@@ -1,5 +1,6 @@
 """A whole `doorsight run`, start-up included, on a minute of real people who come and go."""
 
+import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, cycle, islice
@@ -33,6 +34,8 @@ def visits(arena: Arena) -> None:
         (people / f"visitor {name}").mkdir()
         for number, picture in enumerate(pictures):
             cv2.imwrite(str(people / f"visitor {name}" / f"{number}.png"), picture)
+    for photo in (arena.data / "doorway/people").iterdir():
+        shutil.copyfile(photo, people / f"walker {photo.name}")
     bundle = arena.train(people)
     rows = (_row(arena, bundle, each) for each in _videos(arena))
     print_table("CPU ms per second of video, as a whole process", HEADER, rows)
@@ -61,6 +64,7 @@ def _videos(arena: Arena) -> Iterator[Visits]:
     yield joined("Webcam clips", clips, 28)
     video = write_video(arena.folder / "pauses.mkv", with_pauses(_in_turn(clips, 14)), SIZES[0])
     yield Visits("The same, empty half the time", 14, video)
+    yield joined("The doorway, five times over", [[arena.data / "doorway/walk.mkv"]], 5)._replace(takes=5 * 12)
     yield joined("GRID", [[path] for path in sorted(arena.data.glob("grid/*.mpg"))], 20)
     yield joined("NUAA, live", nuaa("live"), 12)
     yield joined("NUAA, prints", nuaa("prints"), 12)
@@ -75,7 +79,7 @@ def _in_turn(people: Iterable[Sequence[Path]], count: int) -> list[Path]:
 def _row(arena: Arena, bundle: Path, shown: Visits) -> list[object]:
     commands = {OURS: doorsight("run", bundle, "--camera", shown.video, "--bind", "tcp://127.0.0.1:*", "--json")}
     commands |= {f"decode {every}": arena.opencv("decode", every, shown.video) for every in (0, 1, 3)}
-    commands |= {"start": arena.opencv("sample"), **arena.opencvs("sample", shown.video)}
+    commands |= {"start": arena.opencv("sample"), **arena.opencvs("sample-largest", shown.video)}
     results = arena.race(commands)
     ours, start = (min(done.cpu_seconds for done in results[name]) for name in (OURS, "start"))
     decoding = {every: best(results[f"decode {every}"])[0]["seconds"] for every in (0, 1, 3)}

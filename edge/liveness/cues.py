@@ -8,11 +8,12 @@ import numpy as np
 from doorsight.edge.arrays import Image, middle
 from doorsight.edge.events import Box
 from doorsight.edge.liveness.face_motion import FaceMotion
-from doorsight.edge.liveness.fusion import Cues, Reading
+from doorsight.edge.liveness.fusion import Cues, Reading, Scene
 from doorsight.edge.liveness.minifasnet import grown, network_odds
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.motion import is_blank
+from doorsight.edge.vision.quality import brightness, flaw
 
 NO_MODELS = "the bundle has no liveness models"
 CROPPED = "the bundle is for face crops, which show nothing around the face"
@@ -32,7 +33,7 @@ class CueReader:
         if not self._never and not is_blank(cv2.cvtColor(cv2.resize(image, (32, 24)), cv2.COLOR_BGR2GRAY)):
             self.unchecked = None if has_color(image) else NO_COLOR
 
-    def read(self, image: Image, box: Box, others: Sequence[Box], motion: FaceMotion) -> Reading | None:
+    def read(self, image: Image, now: float, box: Box, others: Sequence[Box], motion: FaceMotion) -> Reading | None:
         """None if the frame can't be judged. `motion` has this face's earlier frames."""
         # The networks know only color. Color anywhere will do: a gray face in a colored scene is a gray print.
         self.unchecked = self._never or (None if has_color(image) or has_color(grown(image, box, 2)) else NO_COLOR)
@@ -40,13 +41,13 @@ class CueReader:
             return None
         with self._timed("flatness"):
             moved = motion.add(image, box, others)
-        if moved and not moved.novelty:
-            return Reading(Cues(), 0.0, is_compared=True)
         with self._timed("liveness"):
             odds = network_odds(self._networks, image, box)
+        scene = Scene(box[3] / min(image.shape[:2]), brightness(image, box) + 1)
+        is_clear = flaw(image, box) is None
         if moved is None:
-            return Reading(Cues(*odds), 1.0, is_compared=False)
-        return Reading(Cues(*odds, moved.rigid, moved.carried, moved.free), moved.novelty, is_compared=True)
+            return Reading(now, Cues(*odds), None, scene, is_clear)
+        return Reading(now, Cues(*odds, moved.rigid, moved.carried, moved.free), moved.has_moved, scene, is_clear)
 
 
 def has_color(image: Image) -> bool:

@@ -1,18 +1,24 @@
 """The verdict on liveness: one sequential test, on the sum of what the cues say of each frame."""
 
 import math
+from copy import copy
 from typing import NamedTuple
 
 from doorsight.edge.events import Liveness
 
 # Log-likelihood ratios, of a live face to a fake
-LIVE_BOUND, FAKE_BOUND = 7.0, -8.0
-MOST_PER_FRAME = 7.0
-MOST_LIFT = 3.0  # above the networks: a video on a steady phone moves just as a real face does
-UNCOMPARED = 0.4  # the share that counts for a face, of a frame whose motion is unknown. So no one frame admits it
+BOUND = 7.0  # at which a face is live. No frame counts for more, either way
+HEAD_START = BOUND / 2  # as far as frames can go that don't show both who the face is and that it moves
+DOUBT_KEPT = 2 * BOUND  # of any doubt, once the scene has changed
+FAINT = 1.5  # against a face, a frame shows a fake only by what it has beyond this
 
-MEMORY = 12.0  # new frames over which evidence fades
-STALE = 2.0  # seconds without a reading, after which what spoke for a face no longer does
+# Seconds
+QUICK, SLOW = 0.1, 1.7  # that make one piece of evidence: for most faces, and for one that may be a filling screen
+STALE = 2.0  # without a reading that counts, after which what spoke for a face no longer does
+
+FILLING = 0.5  # of the picture's shorter side: the height of a face that leaves no room for a screen's edges
+BACKDROP_FRAMES = 5  # in a row, in which the scene must be seen to stay put beside such a face
+NEW_SCENE = 1.4  # times by which a face's size or brightness changes
 
 
 class Cues(NamedTuple):
@@ -27,62 +33,128 @@ class Cues(NamedTuple):
 
 
 # From `python -m benchmarks.liveness fit`
-WEIGHTS = Cues(wide=0.79, closeup=-0.57, rigid=-2.24, carried=-1.85, free=1.21, constant=-0.1)
-WITHOUT_CLOSEUP = Cues(wide=0.76, closeup=0.0, rigid=-2.48, carried=-1.84, free=1.33, constant=-1.02)
+WEIGHTS = Cues(wide=0.74, closeup=-0.5, rigid=-1.54, carried=-1.9, free=0.7, constant=0.22)
+WITHOUT_CLOSEUP = Cues(wide=0.66, closeup=0.0, rigid=-1.46, carried=-2.17, free=0.72, constant=-0.39)
+
+
+class Scene(NamedTuple):
+    """How a face is shown. The networks' errors depend on it."""
+
+    size: float = 0.2  # the face's share of the picture's shorter side
+    brightness: float = 128.0
+
+    def is_like(self, other: "Scene") -> bool:
+        return all(max(pair) < NEW_SCENE * min(pair) for pair in zip(self, other, strict=True))
 
 
 class Evidence(NamedTuple):
+    time: float
     log_ratio: float
-    novelty: float = 1.0  # the share of it that counts, as frames repeat each other
-
-    @property
-    def favors_live(self) -> bool:
-        return self.log_ratio * self.novelty > 0
+    has_moved: bool | None = True  # None if the frame could not be compared with an earlier one of this face
+    has_backdrop: bool = False  # the scene right beside the head stayed put
+    scene: Scene = Scene()
+    is_clear: bool = True  # the picture is good enough to show a fake
 
 
 class Reading(NamedTuple):
+    """`Evidence`, before its cues are weighed."""
+
+    time: float
     cues: Cues
-    novelty: float
-    is_compared: bool  # with an earlier frame, which the cues of motion need
+    has_moved: bool | None = True
+    scene: Scene = Scene()
+    is_clear: bool = True
 
     def weigh(self, weights: Cues = WEIGHTS) -> Evidence:
         total = sum(cue * weight for cue, weight in zip(self.cues, weights, strict=True))
-        total = min(
-            max(-MOST_PER_FRAME, min(total, self.cues.wide + MOST_LIFT)), MOST_PER_FRAME
-        )  # in this order, NaN is a fake
-        return Evidence(total if self.is_compared else min(total, UNCOMPARED * total), self.novelty)
+        total = max(-BOUND, total)  # in this order, NaN is a fake
+        is_clear = self.is_clear or self.cues.wide < -BOUND  # a poor picture leaves the networks unsure, not certain
+        return Evidence(self.time, total, self.has_moved, self.cues.free >= 1, self.scene, is_clear)
 
 
 class LivenessTest:
-    """No verdict is final. Evidence fades as new evidence comes, never by waiting, so a fake gains nothing by that.
+    """Doubt never fades with time or with more of the same, so a replay is judged on all of its showing.
 
-    `suspicion`, if below 0, is what earlier showings of this person left. It must be made up for, but convicts no one.
+    No verdict is final. A change of scene cuts doubt down to what a real person makes up for in a few frames.
+    `doubt` is what earlier showings of this person left. It must be made up for, but convicts no one.
     """
 
-    def __init__(self, suspicion: float = 0.0) -> None:
-        self.readings = 0
-        self._suspicion = min(suspicion, 0.0)
-        self._own = 0.0
-        self._read_at = -math.inf
+    def __init__(self, doubt: float = 0.0) -> None:
+        self.log_odds = -min(max(doubt, 0.0), DOUBT_KEPT)
+        self.latest: Evidence | None = None
+        self._counted_at = -math.inf
+        self._moved_at = -math.inf
+        self._signs_of_fake = 0.0
+        self._backdrop_frames = 0
+        self._scenes: tuple[Scene, ...] = ()
 
-    @property
-    def log_odds(self) -> float:
-        return self._own + self._suspicion
+    def add(self, evidence: Evidence | None, *, is_named: bool = True) -> Liveness | None:
+        """The verdict as of this frame, if any. No `evidence` means that the frame can't be judged.
 
-    def add(self, evidence: Evidence | None, now: float) -> Liveness | None:
-        """The verdict as of this frame, if any. No `evidence` means that the frame can't be judged."""
+        A frame from before the face had its name is not `is_named`.
+        """
         if evidence is None:
             return "unchecked" if self.log_odds >= 0 else None
-        if now - self._read_at > STALE:
+        self.latest = evidence
+        if not any(evidence.scene.is_like(scene) for scene in self._scenes):
+            self._scenes += (evidence.scene,)
+            self.reconsider()
+        if evidence.has_moved is None:
+            self._moved_at = -math.inf
+        if evidence.has_moved is None or evidence.time - self._counted_at > STALE:
             self.interrupt()
-        self.readings, self._read_at = self.readings + 1, now
-        kept = 1 - evidence.novelty / MEMORY
-        self._own = kept * self._own + evidence.novelty * evidence.log_ratio
-        self._suspicion *= kept
-        if self.log_odds >= LIVE_BOUND:
+        if evidence.has_moved:
+            self._moved_at = evidence.time
+            self._backdrop_frames = self._backdrop_frames + 1 if evidence.has_backdrop else 0
+
+        # Over the seconds that a filling face takes, no one moves in every frame.
+        is_proof = is_named and (evidence.has_moved or (self.is_moving and self.may_be_filling_screen))
+        if is_proof:
+            ceiling = math.inf
+        elif self.log_odds < 0 and not self.is_moving:  # a replay that is paused at its best frame gains nothing
+            ceiling = self.log_odds
+        else:
+            ceiling = max(self.log_odds, HEAD_START)
+        if is_proof or self.log_odds < HEAD_START or evidence.log_ratio < 0:
+            step = min(max(self._share(evidence) * evidence.log_ratio, -BOUND), BOUND)
+            self.log_odds = min(self.log_odds + step, ceiling)
+            self._counted_at = evidence.time
+
+        if evidence.is_clear:
+            self._signs_of_fake = min(max(self._signs_of_fake - evidence.log_ratio - FAINT, 0.0), BOUND)
+        if is_proof and self.log_odds >= BOUND:
             return "live"
-        return "spoof" if self._own <= FAKE_BOUND and not evidence.favors_live else None
+        return "spoof" if self._signs_of_fake >= BOUND and self.log_odds < 0 else None
+
+    def would_admit(self, evidence: Evidence) -> bool:
+        return copy(self).add(evidence) == "live"
 
     def interrupt(self) -> None:
         """The face may have been swapped. What spoke for it is dropped, and what spoke against it stays."""
-        self._own = min(self._own, 0.0)
+        self.log_odds = min(self.log_odds, 0.0)
+        self._counted_at = -math.inf
+        self._backdrop_frames = 0
+
+    def reconsider(self) -> None:
+        """Something else may be shown now, or in another light."""
+        self.log_odds = max(self.log_odds, -DOUBT_KEPT)
+
+    @property
+    def is_moving(self) -> bool:
+        return self.latest is not None and self.latest.time - self._moved_at <= STALE
+
+    @property
+    def may_be_filling_screen(self) -> bool:
+        """A screen that fills the view shows no edge, and the face on it moves as a real one does.
+
+        Only the networks can tell, and they may be wrong for a second or two on end.
+        """
+        is_filling = self.latest is not None and self.latest.scene.size >= FILLING
+        return is_filling and self._backdrop_frames < BACKDROP_FRAMES
+
+    def _share(self, evidence: Evidence) -> float:
+        """How many pieces of evidence a frame is. It stands for the time since the last that counted, up to two."""
+        seconds = evidence.time - self._counted_at
+        if seconds > STALE:
+            seconds = QUICK
+        return min(seconds / (SLOW if self.may_be_filling_screen else QUICK), 2.0)

@@ -13,7 +13,7 @@ WIDE_SIDE, WIDE_LIVE_CLASS = 80, 1
 CLOSEUP_SIDE, CLOSEUP_LIVE_CLASS, CLOSEUP_GROWTH = 128, 0, 1.5
 
 # Log-odds
-LEAST, MOST = -10.0, 7.0
+MOST = 10.0  # either way
 SURE = 5.0  # beyond which, either way, the close-up network is not asked
 
 
@@ -27,19 +27,14 @@ def network_odds(networks: Networks, image: Image, box: Box) -> tuple[float, flo
     )
     wide = sum(_log_odds(net, crop, WIDE_LIVE_CLASS) for net, crop in crops) / len(networks.liveness)
     if networks.closeup is None or abs(wide) >= SURE:
-        return min(max(wide, LEAST), MOST), 0.0
-    closeup = max(_log_odds(networks.closeup, _closeup(image, box), CLOSEUP_LIVE_CLASS), LEAST)
+        return min(max(wide, -MOST), MOST), 0.0
+    closeup = max(_log_odds(networks.closeup, _closeup(image, box), CLOSEUP_LIVE_CLASS), -MOST)
     return wide, max(wide - closeup, 0.0)
-
-
-def room(image: Image, box: Box) -> float:
-    """How far the box can grow before it is as wide or as high as the picture."""
-    return float(min(image.shape[1] / box[2], image.shape[0] / box[3]))
 
 
 def grown(image: Image, box: Box, growth: float) -> Image:
     """The box grown about its center, by less if the picture is too small, and slid to lie inside it."""
-    growth = min(growth, room(image, box))
+    growth = min(growth, image.shape[1] / box[2], image.shape[0] / box[3])
     return crop_inside(image, box, int(box[2] * growth), int(box[3] * growth))
 
 

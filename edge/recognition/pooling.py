@@ -10,15 +10,15 @@ from doorsight.edge.recognition.classifier import Classifier, Match
 from doorsight.edge.recognition.znorm import SIGMA
 
 POOLED_LOOKS = 8
-RETRY_PRICE = 0.3 * SIGMA  # of any try but the first, which has most of the stranger rate
-TRY_PRICE = 0.5 * SIGMA  # times the logarithm of the number of tries, for a look that stands alone
+# Near the threshold, the logarithm of the stranger rate falls by this much for each standard deviation.
+TAIL_SLOPE = 3.1
 
 
 class PooledTemplate:
     """What one approach has shown so far.
 
-    The first look is judged as a photo is. Each try after a failed one is another chance for a stranger, so each
-    costs a little of the score.
+    The first look is judged as a photo is. Each try after a failed one is another chance for a stranger, so try k
+    gets only 1 / k^2 of the first one's stranger rate, and any number of them add less than it has.
     """
 
     def __init__(self, classifier: Classifier) -> None:
@@ -39,13 +39,17 @@ class PooledTemplate:
 
     def _price(self, agreement: float) -> float:
         """`agreement` is the length of the looks' mean."""
-        # The more looks a mean has, the less one more can change it, and the less of a new chance that is.
-        # It pays half at least, which is what bundles of 0.1.0 were calibrated for.
-        for_tries = TRY_PRICE * math.log(self.tries + 1) / min(math.sqrt(len(self._looks)), 2)
         gallery = self._classifier.gallery
+        looks, log_tries = len(self._looks), math.log(self.tries + 1)
         if gallery.approach_margin is not None:
-            return for_tries + math.hypot(RETRY_PRICE, gallery.approach_margin)
-        price = for_tries + RETRY_PRICE * (self.tries > 0)
-        # Averaging different looks lifts a look-alike's score as it does the person's, so the bar is lifted alike.
-        lift = 1 / min(1.0, max(0.1, agreement))
-        return price + (gallery.threshold + price) * (lift - 1)
+            return _price_of_first_release(gallery.approach_margin, looks, log_tries)
+        # The more looks a mean has, the less one more can change it, and the less of a new chance that is.
+        price = 2 * log_tries / TAIL_SLOPE * SIGMA / math.sqrt(looks)
+        # Scaling the mean back to length 1 lifts a look-alike's score as it does the person's, so the bar rises alike.
+        bar = (gallery.threshold + price) / min(1.0, max(0.1, agreement))
+        return bar - gallery.threshold
+
+
+def _price_of_first_release(margin: float, looks: int, log_tries: float) -> float:
+    """What bundles of 0.1.0 were calibrated for."""
+    return math.hypot(0.3 * SIGMA, margin) + 0.5 * SIGMA * log_tries / min(math.sqrt(looks), 2)

@@ -50,6 +50,10 @@ class Faces:
         return self.boxes[:, 2] * self.boxes[:, 3]
 
     @property
+    def centers(self) -> Floats:
+        return self.boxes[:, :2] + self.boxes[:, 2:] / 2
+
+    @property
     def top_score(self) -> float:
         return float(self.scores.max(initial=0))
 

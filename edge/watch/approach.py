@@ -1,18 +1,20 @@
 """One person's time at the door, as a state machine. It alone makes decisions, and it needs no model and no picture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from doorsight.edge.events import Box, Decision, EventType, Liveness
 from doorsight.edge.liveness.fusion import Evidence, LivenessTest
+from doorsight.edge.watch.tracker import NEARLY
 
 SOLID = 3  # observations in a row: more than a hand or a blur would give
-EAGER = 8  # readings of liveness that are taken at the quick pace, even if they settle nothing
 
 # Seconds
-PATIENCE = 1.5  # before a face that matches no one is called unknown
-QUICK_PACE, STEADY_PACE, SLOW_PACE, SETTLED_PACE = 0.09, 0.35, 0.7, 1.2  # between observations
+PATIENCE = 1.5  # for which a face stands at the door and matches no one, before it is called unknown
+RETRY = 0.28  # between looks that have settled nothing
+NAME_HOLDS = 2.5  # between looks at a face that has a name, or can't open from where it is
+LINGERING = 5  # whoever lingers is looked at once in this part of the time so far, and so costs less and less
 
 # Why a person may not enter now, or None if they may. It is asked at the last moment before any decision names them.
 AccessCheck = Callable[[str], str | None]
@@ -27,7 +29,7 @@ class State(Enum):
     REFUSED = auto()  # it seems to be a fake
     DENIED = auto()  # it would be recognized, but its person may not enter now
     ADMITTED = auto()
-    UNVERIFIED = auto()  # it left while being tested
+    UNVERIFIED = auto()  # it left while being tested, or was never seen well
     OVER = auto()
 
 
@@ -39,6 +41,7 @@ class Signal(Enum):
     LIVE = auto()
     BARRED = auto()  # whom it matches may not enter now
     REMOVED = auto()  # whom it matches is no longer enrolled
+    UNSEEN = auto()  # it came to the door and has gone, and was never seen well enough to be called a stranger
     END = auto()
 
 
@@ -51,7 +54,12 @@ _VERDICTS = {
 _MATCHES = {Signal.MATCH: State.TESTING, Signal.BLIND: State.UNCHECKED, **_VERDICTS}
 # A signal that a state does not list leaves it as it is. No refusal is final: every open state can still admit.
 MOVES: dict[State, dict[Signal, State]] = {
-    State.LOOKING: {**_MATCHES, Signal.STRANGER: State.UNKNOWN, Signal.END: State.OVER},
+    State.LOOKING: {
+        **_MATCHES,
+        Signal.STRANGER: State.UNKNOWN,
+        Signal.UNSEEN: State.UNVERIFIED,
+        Signal.END: State.OVER,
+    },
     State.UNKNOWN: {**_MATCHES, Signal.END: State.OVER},
     State.TESTING: {**_MATCHES, Signal.END: State.UNVERIFIED},
     State.UNCHECKED: {**_VERDICTS, Signal.END: State.OVER},
@@ -74,7 +82,7 @@ _SIGNALS = {None: Signal.MATCH, "unchecked": Signal.BLIND, "spoof": Signal.FAKE,
 
 @dataclass(frozen=True)
 class Observation:
-    """What one frame showed of one face. Whatever speaks for it is read from the same picture and box as its name."""
+    """What one frame showed of one face. The frame that admits it is read from the same picture and box as its name."""
 
     time: float
     box: Box
@@ -82,7 +90,12 @@ class Observation:
     score: float
     evidence: Evidence | None = None  # none where liveness was not read, or can't be
     is_at_door: bool = True
+    is_held_back: bool = False  # it would be at the door, but for someone in front who has just gone out of view
     continues: bool = True  # the face of the observation before, followed without a break
+    has_changed: bool = False  # it has, but it looks otherwise
+    is_clear: bool = True  # the picture is good enough to show a stranger
+    resembles: bool = False  # someone who is enrolled, with their name or without
+    earlier: Sequence[Evidence] = ()  # of the same track, on its way here
 
 
 class Approach:
@@ -101,9 +114,14 @@ class Approach:
         self.latest: Observation | None = None
         self._access = access
         self._new_test = new_test
-        self._began = 0.0
+        self._began = 0.0  # the search for a name, and then the test of liveness
         self._misses = 0  # observations in a row that were not of `person`
         self._shown: tuple[Box, float] = (0, 0, 0, 0), 0.0  # the box and score that a decision reports
+        self._arrival: Observation | None = None  # the first at the door, since which the face has come no nearer
+        self._looks_at_door = 0  # that matched no one
+        self._good_looks = 0  # of those, that showed the face well
+        self._has_resembled = False
+        self._has_left_door = False
 
     def observe(self, observation: Observation) -> Decision | None:
         if not MOVES[self.state]:
@@ -111,31 +129,37 @@ class Approach:
         if self.latest is None:
             self._began = observation.time
         if self.person is None and observation.person and self._access(observation.person) == NOT_ENROLLED:
-            observation = replace(observation, person=None)
+            observation = replace(observation, person=None, resembles=False)
         self.latest = observation
         if self.person is None and observation.person is not None:
-            # Nothing that was seen before the match counts, so that no other face can vouch for this person.
+            # No frame that failed to match counts, so that no other face can vouch for this person.
             self.person, self.test, self.liveness = observation.person, self._new_test(observation.person), None
+            self._began = observation.time
         if not (observation.continues and observation.is_at_door):
             self.test.interrupt()
+        if observation.has_changed or not observation.continues:
+            self.test.reconsider()
         if observation.person != self.person:
             self._misses += 1
             return None
         self._shown = observation.box, observation.score
         verdict = self._judge(observation)
         self.liveness = verdict or self.liveness
-        if self.person is not None:
-            self._misses = 0
-            return self._move(_SIGNALS[verdict])
-        self._misses += 1
-        return self.give_up(SOLID) if observation.time - self._began >= PATIENCE else None
+        if self.person is None:
+            return self._note_miss(observation)
+        self._misses = 0
+        if self.state is State.DENIED and self._access(self.person) is None:
+            self.reason = None
+        return self._move(_SIGNALS[verdict])
 
-    def give_up(self, enough: int) -> Decision | None:
-        """Say `unknown` now, if at least this many observations have matched no one."""
-        return self._move(Signal.STRANGER) if self._misses >= enough else None
+    def leave(self) -> Decision | None:
+        """The face is out of view, for now or for good. One that was twice seen to be like no one is unknown."""
+        self._has_left_door = self._looks_at_door > 1
+        return self._move(Signal.STRANGER) if self._good_looks > 1 and not self._has_resembled else None
 
     def end(self) -> Decision | None:
-        decision = self._move(Signal.END)
+        decision = self._move(Signal.UNSEEN) if self._has_left_door else None
+        decision = decision or self._move(Signal.END)
         self._move(Signal.END)  # from UNKNOWN, if the person turned out to be removed
         return decision
 
@@ -145,20 +169,27 @@ class Approach:
             return person is not None or self.liveness != "live"
         return person == self.person and self.state is not State.ADMITTED
 
-    def observe_unnamed(self, time: float, box: Box, evidence: Evidence) -> Decision | None:
+    def observe_unnamed(self, time: float, box: Box, evidence: Evidence | None) -> Decision | None:
         """A frame whose face was not identified, and is taken for the one before."""
         assert self.latest and self.can_do_without_name(evidence)
-        return self.observe(replace(self.latest, time=time, box=box, evidence=evidence, continues=True))
+        return self.observe(Observation(time, box, self.person, self.latest.score, evidence))
 
-    def can_do_without_name(self, evidence: Evidence) -> bool:
-        """Whether it is no matter whose face gave this: it repeats a frame, or adds to doubt. Neither admits anyone."""
-        return self.awaits_liveness and (not evidence.novelty or (evidence.log_ratio < 0 and self.test.log_odds < 0))
+    def can_do_without_name(self, evidence: Evidence | None) -> bool:
+        """Whether this frame could not get its face recognized. Any that could must itself show who it is."""
+        if not self.awaits_liveness:
+            return False
+        if evidence is None:
+            return self.state in (State.UNCHECKED, State.REFUSED)
+        return not self.test.would_admit(evidence)
 
     @property
     def awaits_liveness(self) -> bool:
-        """Whether its person was last seen at the door, and has not been found live."""
-        is_there = self.latest is not None and self.latest.is_at_door and self.latest.person == self.person
-        return is_there and self.state in (State.TESTING, State.REFUSED)
+        """Whether its person was last seen at the door, and lacks only the verdict that they are live."""
+        if self.latest is None or not self.latest.is_at_door or self.latest.person != self.person:
+            return False
+        if self.state is State.DENIED:
+            return self.reason is None
+        return self.state in (State.TESTING, State.UNCHECKED, State.REFUSED)
 
     @property
     def standing(self) -> EventType | None:
@@ -168,35 +199,50 @@ class Approach:
 
     @property
     def pace(self) -> float:
-        """Seconds until the next observation is worth its cost."""
+        """Seconds from one embedding until the next is worth its cost."""
         if self.latest is None:
             return 0.0
-        age, evidence = self.latest.time - self._began, self.latest.evidence
-        if self.state is State.ADMITTED:
-            return 2 * SETTLED_PACE
-        if self.state is State.DENIED or not self.latest.is_at_door:
-            return min(max(SETTLED_PACE, age / 4), 2 * SETTLED_PACE)
-        if self.latest.person is None:
-            pace = min(max(0.7 * age, QUICK_PACE), STEADY_PACE if self.state is State.TESTING else SLOW_PACE)
-        elif evidence and evidence.favors_live:
-            return QUICK_PACE
-        elif evidence and self.state is not State.REFUSED:
-            pace = QUICK_PACE if self.test.readings < EAGER else STEADY_PACE
-        else:
-            pace = SLOW_PACE
-        return max(pace, min(age / 10, SETTLED_PACE))  # whoever lingers costs less and less
+        has_name = self.latest.person is not None and self.latest.person == self.person
+        is_far = not (self.latest.is_at_door or self.latest.is_held_back)
+        if has_name or is_far or self.state is State.ADMITTED:
+            return NAME_HOLDS
+        return self.retry_pace
+
+    @property
+    def retry_pace(self) -> float:
+        age = self.latest.time - self._began if self.latest else 0.0
+        return min(max(age / LINGERING, RETRY), NAME_HOLDS / 2)
+
+    @property
+    def reading_pace(self) -> float:
+        """The same for readings of liveness. It goes by their sum, so a replay's good frames get no more of them."""
+        is_gaining = self.test.log_odds > 0 and self.test.is_moving
+        is_new = self.state is State.TESTING and self.retry_pace == RETRY
+        return 0.0 if is_gaining or is_new else self.retry_pace
 
     @property
     def is_pending(self) -> bool:
-        """Whether someone at the door may be about to get a decision."""
-        if self.latest is None or self.pace <= QUICK_PACE:
-            return True
-        return self.latest.is_at_door and self.state in (State.LOOKING, State.TESTING)
+        """Whether it is worth a look at every glance."""
+        return self.latest is None or (self.awaits_liveness and self.reading_pace == 0)
 
     def _judge(self, observation: Observation) -> Liveness | None:
         if not (observation.is_at_door and self.wants_evidence(observation.person)):
             return None
-        return self.test.add(observation.evidence, observation.time)
+        for evidence in observation.earlier:
+            self.test.add(evidence, is_named=False)
+        return self.test.add(observation.evidence)
+
+    def _note_miss(self, observation: Observation) -> Decision | None:
+        """Someone who is still walking up may match at the next step, so patience starts where they stop."""
+        if not (observation.is_at_door or observation.is_held_back):
+            return None
+        if self._arrival is None or NEARLY * observation.box[3] > self._arrival.box[3]:
+            self._arrival = observation
+        self._looks_at_door += 1
+        self._good_looks += observation.is_clear
+        self._has_resembled |= observation.resembles
+        has_waited = observation.time - self._arrival.time >= PATIENCE
+        return self._move(Signal.STRANGER) if has_waited and self._good_looks >= SOLID else None
 
     def _move(self, signal: Signal) -> Decision | None:
         state = MOVES[self.state].get(signal, self.state)

@@ -18,6 +18,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Liveness
 from doorsight.edge.liveness.fusion import Evidence
 from doorsight.edge.media.pixels import jpeg
+from doorsight.edge.recognition.likeness import SAME_FACE, SAME_VIEW
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import read_versioned
 from doorsight.edge.watch.sampler import Sample
@@ -32,8 +33,6 @@ STAMP = "%Y%m%dT%H%M%SZ"
 OUR_FOLDER = re.compile(r"\.?(\d{8}T\d{6}Z)-[0-9a-f]{8}")  # nothing else is ever deleted
 PRUNE_EVERY = 600.0  # seconds
 MAX_CROPS = 4
-# Cosines. Training takes the shots for one person, so it asks for more likeness than tracking does.
-SURELY_SAME_FACE, SAME_PICTURE = 0.6, 0.92
 MARGIN = 0.4  # of the face's height, on each side: enough for the detector to find it again
 MAX_SIDE = 320
 
@@ -51,7 +50,7 @@ class BestShots:
         return len(self.jpegs) >= MAX_CROPS
 
     def wants(self, appearance: Floats) -> bool:
-        is_new = all(appearance @ kept < SAME_PICTURE for kept in self._faces)
+        is_new = all(appearance @ kept < SAME_VIEW for kept in self._faces)
         return not self.is_full and is_new and self._is_same(appearance)
 
     def offer(
@@ -60,7 +59,7 @@ class BestShots:
         """`evidence` is this frame's, and `verdict` is the approach's so far."""
         if verdict == "spoof" or (verdict is None and not self._is_same(appearance)):
             self.jpegs, self._faces = [], []
-        is_sound = verdict != "spoof" and evidence.favors_live if evidence else verdict == "unchecked"
+        is_sound = verdict != "spoof" and evidence.log_ratio > 0 if evidence else verdict == "unchecked"
         if not (is_sound and self.wants(appearance)):
             return
         face, (left, top, width, height) = sample.image, sample.box
@@ -71,7 +70,7 @@ class BestShots:
         self.jpegs.append(jpeg(face, max_side=MAX_SIDE))
 
     def _is_same(self, appearance: Floats) -> bool:
-        return not self._faces or bool(appearance @ self._faces[0] >= SURELY_SAME_FACE)
+        return not self._faces or bool(appearance @ self._faces[0] >= SAME_FACE)
 
 
 class Note(msgspec.Struct, frozen=True, kw_only=True):

@@ -2,34 +2,33 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 
 from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.frame import Frame
-from doorsight.edge.events import Box, Decision, Hint
+from doorsight.edge.events import Decision, Hint
 from doorsight.edge.liveness.cues import CueReader
 from doorsight.edge.liveness.face_motion import FaceMotion
-from doorsight.edge.liveness.fusion import WEIGHTS, WITHOUT_CLOSEUP, Cues, Evidence
+from doorsight.edge.liveness.fusion import STALE, WEIGHTS, WITHOUT_CLOSEUP, Cues, Evidence, LivenessTest
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
-from doorsight.edge.watch.approach import NOT_ENROLLED, SETTLED_PACE, SOLID, AccessCheck, Observation, State
+from doorsight.edge.vision.quality import flaw, is_dim
+from doorsight.edge.watch.approach import NOT_ENROLLED, RETRY, AccessCheck, Approach, Observation, State
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.posters import Posters
 from doorsight.edge.watch.reid import Association, Reidentifier, Visitor
 from doorsight.edge.watch.sampler import Sample, Sampler
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import CALM, GLANCE, CropTracker, Track, Tracker, tracker_for
+from doorsight.edge.watch.tracker import CALM_GLANCE, GLANCE, NEARLY, WAITING, CropTracker, Track, Tracker, tracker_for
 from doorsight.edge.watch.view import Ignored, Seen, hint_for, too_far
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
-DOUBTFUL = 6  # observations before what may not be a face is called unknown
 
 # Seconds
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
 STILL_THERE = 2.0  # for which a face that is lost may only have turned round, and so keeps those behind it out
-NAME_HOLDS = 2.0  # for which frames that can admit no one need no embedding
 HINT_AFTER = 0.5  # most people are in by then, and need none
 HINT_IF_UNSURE = 10.0  # for so long, to what may be a face in bad light, or may be a pattern on the wall
 
@@ -45,6 +44,35 @@ class Subject:
     is_poster: bool = False
     too_far: Ignored | None = None
     hint: Hint | None = None
+    motion: FaceMotion = field(default_factory=FaceMotion)
+    read_at: float = -math.inf  # when liveness was last read
+    earlier: list[Evidence] = field(default_factory=list)  # what it read since the latest sample, under no name
+
+    @property
+    def approach(self) -> Approach | None:
+        """Its visitor's, unless it may be someone else by now."""
+        return self.visitor.approach if self.visitor and not self.sampler.has_changed else None
+
+    @property
+    def is_admitted(self) -> bool:
+        return self.approach is not None and self.approach.standing == "recognized" and self.approach.liveness == "live"
+
+    @property
+    def keeps_others_out(self) -> bool:
+        return not (self.is_outrun or self.is_poster or self.is_admitted)
+
+    def keep(self, evidence: Evidence) -> None:
+        """Until the face is identified."""
+        self.earlier = [*(it for it in self.earlier if evidence.time - it.time <= STALE), evidence]
+
+    def needs_name(self, track: Track, evidence: Evidence) -> bool:
+        """Whether this frame could admit the face, or the wait for one that could has been long enough."""
+        if self.earlier and (track.is_walking or evidence.time - self.earlier[0].time >= RETRY):
+            return True
+        test = LivenessTest()
+        for earlier in self.earlier:
+            test.add(earlier, is_named=False)
+        return test.would_admit(evidence)
 
 
 class Pipeline:
@@ -91,12 +119,9 @@ class Pipeline:
         for track in tracks:
             if track.seen != now:
                 continue
-            if self._subjects[track].sampler.is_due(track, image, self._pace(track)):
-                self._look(track, image)
+            self._look(track, image)
             self._advise(track, image)
-        if isinstance(self._tracker, Tracker):
-            visitors = [subject.visitor for subject in self._subjects.values()]
-            self._tracker.is_calm = bool(visitors) and all(it and not it.approach.is_pending for it in visitors)
+            track.is_calm = self._is_calm(self._subjects[track])
         return self._take_decisions()
 
     def reset(self) -> list[Decision]:
@@ -157,7 +182,7 @@ class Pipeline:
     def _can_skip(self, now: float) -> bool:
         if not isinstance(tracker := self._tracker, Tracker):
             return False
-        is_soon = 0 <= now - self._glanced < GLANCE * (CALM if tracker.is_calm else 1)
+        is_soon = 0 <= now - self._glanced < (CALM_GLANCE if tracker.is_calm else GLANCE)
         return is_soon and (bool(tracker.tracks) or self._skipped < MAX_SKIPPED)
 
     def _track(self, image: Image, now: float) -> list[Track]:
@@ -175,88 +200,139 @@ class Pipeline:
         for track in [track for track in self._subjects if track not in tracks]:
             self._lose(track)
         self._lost = {track: it for track, it in self._lost.items() if _may_remain(track, tracks, now)}
-        posters = self._posters.among([track for track in tracks if track.seen == now], image)
+        posters = self._posters.among([track for track in tracks if not track.is_missing], image)
         for track in tracks:
             if track not in self._subjects:
                 self._subjects[track] = Subject(Sampler(self._networks, self._timed), now)
             if track.seen != now:
                 continue
             self._subjects[track].is_outrun, self._subjects[track].is_poster = False, track in posters
+            self._subjects[track].sampler.glance(track, image)
             if visitor := self._subjects[track].visitor:
                 visitor.seen = now
                 if visitor.follows:
                     visitor.follows.seen = now
         return tracks
 
-    def _pace(self, track: Track) -> float:
-        """Someone who has just come forward is sampled at once."""
-        subject = self._subjects[track]
-        subject.too_far = self._too_far(track)
-        if not (visitor := subject.visitor) or not (approach := visitor.approach).latest:
-            return 0.0
-        if self._collector and visitor.shots and not visitor.shots.is_full and approach.state is State.ADMITTED:
-            return SETTLED_PACE
-        has_arrived = not subject.too_far and not approach.latest.is_at_door and approach.state is not State.ADMITTED
-        return 0.0 if has_arrived else approach.pace
-
-    def _too_far(self, track: Track) -> Ignored | None:
+    def _too_far(self, height: float, *, only_in_view: bool = False) -> Ignored | None:
+        """Why a face of this height would not be at the door."""
         if self._networks.detector is None:
             return None
-        everyone = (self._subjects | self._lost).items()
-        nearest = max((other.box[3] for other, it in everyone if not (it.is_outrun or it.is_poster)), default=0)
-        return too_far(track.box[3], self._settings.face_at_door(*self._shape[:2]), nearest)
+        everyone = (self._subjects if only_in_view else self._subjects | self._lost).items()
+        nearest = max((other.box[3] for other, it in everyone if it.keeps_others_out), default=0)
+        return too_far(height, self._settings.face_at_door(*self._shape[:2]), nearest)
+
+    def _is_held_back(self, track: Track) -> bool:
+        return bool(self._subjects[track].too_far) and not self._too_far(track.box[3], only_in_view=True)
 
     def _look(self, track: Track, image: Image) -> None:
-        """Liveness costs less than an embedding. Once a face has a name it is read first, and may be enough."""
-        subject, others = self._subjects[track], [other.box for other in self._subjects if other is not track]
-        read = cache(partial(self._read_liveness, image, track.box, others))
-        if (visitor := subject.visitor) and _keeps_name(subject, visitor, track.seen):
-            evidence = read(visitor.motion)
-            if evidence and visitor.approach.can_do_without_name(evidence):
-                self._decisions.append(visitor.approach.observe_unnamed(track.seen, track.box, evidence))
-                return
-        is_named = visitor and visitor.approach.person and not subject.sampler.has_changed
-        sample = subject.sampler.take(track, image, None if is_named or subject.too_far else self._reid.classifier)
-        self._decide(sample, self._associate(sample, track), track, read)
+        """Spend on a face what could bring a decision nearer. An embedding costs three readings of liveness."""
+        subject = self._subjects[track]
+        subject.too_far = self._too_far(track.box[3])
+        if subject.sampler.is_turned_away:
+            return
+        approach = subject.approach
+        read = cache(partial(self._read_liveness, track, image))
+        is_due = track.seen - subject.sampler.sampled >= self._pace(track)
+        since_read = track.seen - subject.read_at
 
-    def _read_liveness(self, image: Image, box: Box, others: list[Box], motion: FaceMotion) -> Evidence | None:
-        reading = self._cues.read(image, box, others, motion)
+        if subject.too_far and (track.is_waiting or self._is_held_back(track)):
+            # It can open nothing, but it is not to be refused in silence.
+            is_due = is_due and track.box[3] >= self._settings.smallest_face(*self._shape[:2])
+        elif subject.too_far:
+            is_due = False
+            is_next = not self._too_far(track.box[3] / NEARLY)
+            if is_next and not subject.is_admitted and since_read >= RETRY and (evidence := read()):
+                subject.keep(evidence)
+        elif approach is None and (evidence := read()) and not (is_due and subject.needs_name(track, evidence)):
+            subject.keep(evidence)
+            is_due = False
+        elif approach and approach.awaits_liveness and not is_due and since_read >= approach.reading_pace:
+            is_due = not approach.can_do_without_name(read())
+            if not is_due:
+                self._decisions.append(approach.observe_unnamed(track.seen, track.box, read()))
+        if is_due:
+            self._identify(track, image, read)
+
+    def _pace(self, track: Track) -> float:
+        """Seconds from one embedding of this face to the next."""
+        subject = self._subjects[track]
+        visitor, approach = subject.visitor, subject.approach
+        if visitor is None:
+            return 0.0
+        if approach is None or approach.latest is None:
+            return RETRY
+        if approach.state is State.ADMITTED:
+            is_collected = self._collector and visitor.shots and not visitor.shots.is_full
+            return approach.retry_pace if is_collected else approach.pace
+        has_arrived = not subject.too_far and not approach.latest.is_at_door
+        # Of a face that stands there, it should soon be clear that it is no passing hand.
+        is_unsettled = visitor.is_tentative and not (subject.too_far or track.is_walking)
+        return 0.0 if has_arrived or is_unsettled else approach.pace
+
+    def _is_calm(self, subject: Subject) -> bool:
+        if subject.too_far:
+            return True
+        return subject.approach is not None and not subject.approach.is_pending
+
+    def _read_liveness(self, track: Track, image: Image) -> Evidence | None:
+        subject = self._subjects[track]
+        subject.read_at = track.seen
+        others = [other.box for other in self._subjects if other is not track]
+        reading = self._cues.read(image, track.seen, track.box, others, subject.motion)
         return reading and reading.weigh(self._weights or (WEIGHTS if self._networks.closeup else WITHOUT_CLOSEUP))
+
+    def _identify(self, track: Track, image: Image, read: Callable[[], Evidence | None]) -> None:
+        subject = self._subjects[track]
+        has_changed = subject.sampler.has_changed
+        has_name = subject.approach is not None and subject.approach.person is not None
+        sample = subject.sampler.take(track, image, None if has_name or subject.too_far else self._reid.classifier)
+        association = self._associate(sample, track)
+
+        visitor, match = association.visitor, association.match
+        approach, is_at_door = visitor.approach, not subject.too_far
+        shots = visitor.shots if self._collector and is_at_door and approach.person in (None, match.person) else None
+        wants_shot = shots is not None and shots.wants(association.appearance)
+        # Liveness is read only where it could open the door, or let a picture be kept.
+        is_tested = approach.wants_evidence(match.person) and (match.person is not None or shots is not None)
+        evidence = read() if is_at_door and (is_tested or wants_shot) else None
+        is_crop = self._networks.detector is None
+        resembles = self._reid.is_near(match)
+        is_poor = flaw(image, sample.box) or (resembles and is_dim(image, sample.box))
+        observation = Observation(
+            sample.time,
+            sample.box,
+            match.person,
+            match.score,
+            evidence,
+            is_at_door=is_at_door,
+            is_held_back=self._is_held_back(track),
+            continues=association.continues,
+            has_changed=has_changed,
+            is_clear=is_crop or not is_poor,
+            resembles=resembles,
+            earlier=subject.earlier if evidence else (),
+        )
+        subject.earlier = []
+        self._decisions.append(approach.observe(observation))
+        if shots:
+            shots.offer(sample, association.appearance, evidence, approach.liveness, is_crop=is_crop)
 
     def _associate(self, sample: Sample, track: Track) -> Association:
         subject = self._subjects[track]
         others = [(other, it) for other, it in self._subjects.items() if other is not track and it.visitor]
-        unchanged = [it for other, it in others if other.seen == sample.time and not it.sampler.has_changed]
-        taken = [it.visitor for it in unchanged if it.visitor]
+        taken = [it.visitor for other, it in others if it.visitor and _is_surely_there(other, it, sample.time)]
         before, followed = subject.visitor, subject.visitor and subject.visitor.follows
         with self._timed("classify"):
             association = self._reid.associate(sample, before, taken)
         subject.visitor = visitor = association.visitor
         if before and visitor not in (before, followed):
-            self._part(before, SOLID)
+            self._part(before, is_face=not before.is_tentative)
         for _, it in [*others, *self._lost.items()]:
             if it.visitor and (it.visitor is visitor or not it.visitor.faces):
                 it.visitor, it.is_outrun = None, True
-        subject.too_far = self._too_far(track)
+        subject.too_far = self._too_far(track.box[3])
         return association
-
-    def _decide(
-        self, sample: Sample, association: Association, track: Track, read: Callable[[FaceMotion], Evidence | None]
-    ) -> None:
-        visitor, match = association.visitor, association.match
-        approach, is_at_door = visitor.approach, not self._subjects[track].too_far
-        shots = visitor.shots if self._collector and is_at_door and approach.person in (None, match.person) else None
-        wants_shot = shots is not None and shots.wants(association.appearance)
-        # Liveness is read only where it could open the door, or let a picture be kept.
-        is_tested = approach.wants_evidence(match.person) and (match.person is not None or shots is not None)
-        evidence = read(visitor.motion) if is_at_door and (is_tested or wants_shot) else None
-        observation = Observation(
-            sample.time, sample.box, match.person, match.score, evidence, is_at_door, association.continues
-        )
-        self._decisions.append(approach.observe(observation))
-        if shots:
-            is_crop = self._networks.detector is None
-            shots.offer(sample, association.appearance, evidence, approach.liveness, is_crop=is_crop)
 
     def _advise(self, track: Track, image: Image) -> None:
         subject = self._subjects[track]
@@ -265,16 +341,18 @@ class Pipeline:
         if HINT_AFTER <= track.seen - subject.since < (math.inf if is_face else HINT_IF_UNSURE):
             subject.hint = hint_for(approach, image, track.box, is_far=bool(subject.too_far), unchecked=self.unchecked)
 
-    def _part(self, visitor: Visitor, enough: int) -> None:
-        """The face is out of view, for now or for good."""
-        if not (visitor.follows and visitor.is_tentative):
-            self._decisions.append(visitor.approach.give_up(enough))
+    def _part(self, visitor: Visitor, *, is_face: bool) -> None:
+        """The face is out of view, for now or for good. Nothing is said of what may have been only a hand."""
+        if is_face and not (visitor.follows and visitor.is_tentative):
+            self._decisions.append(visitor.approach.leave())
         visitor.restart()
 
     def _lose(self, track: Track) -> None:
-        subject = self._lost[track] = self._subjects.pop(track)
+        subject = self._subjects.pop(track)
+        subject.sampler.has_changed = False  # a face changes as it goes out of view
+        self._lost[track] = subject
         if subject.visitor:
-            self._part(subject.visitor, 1 if track.is_sure else DOUBTFUL)
+            self._part(subject.visitor, is_face=track.is_sure)
 
     def _drop_tracks(self) -> None:
         for track in list(self._subjects):
@@ -297,14 +375,11 @@ class Pipeline:
         return [decision for decision in decisions if decision]
 
 
-def _keeps_name(subject: Subject, visitor: Visitor, now: float) -> bool:
-    """Whether a face that waits at the door may be taken for the person whom it last matched.
-
-    A fake may even if it changes, as when it is bent or turned: whoever takes its place will read as live.
-    """
-    sampler, approach = subject.sampler, visitor.approach
-    is_same = bool(visitor.pooled) and (approach.state is State.REFUSED or not sampler.has_changed)
-    return is_same and approach.awaits_liveness and not subject.too_far and now - sampler.sampled < NAME_HOLDS
+def _is_surely_there(track: Track, subject: Subject, now: float) -> bool:
+    """Whether its visitor can't be on another track. One who was admitted is followed too loosely to tell for long."""
+    if track.is_missing or subject.sampler.has_changed:
+        return False
+    return not subject.is_admitted or now - subject.sampler.sampled < WAITING
 
 
 def _may_remain(lost: Track, tracks: list[Track], now: float) -> bool:

@@ -8,21 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from doorsight.edge.arrays import Floats
-from doorsight.edge.liveness.face_motion import FaceMotion
 from doorsight.edge.liveness.fusion import LivenessTest
 from doorsight.edge.recognition.classifier import Classifier, Match
-from doorsight.edge.recognition.pooling import PooledTemplate
+from doorsight.edge.recognition.likeness import MAYBE_SAME_FACE, SAME_FACE, SAME_VIEW
+from doorsight.edge.recognition.pooling import POOLED_LOOKS, PooledTemplate
 from doorsight.edge.watch.approach import SOLID, AccessCheck, Approach, State
 from doorsight.edge.watch.collector import BestShots
 from doorsight.edge.watch.sampler import Sample
+from doorsight.edge.watch.tracker import NEARLY
 
 MEMORY = 60.0  # seconds for which failed tries and fakes count against a face
 MAX_APPROACHES = 64
-KEPT_FACES = 12
-# Cosines between centered features, which are near 0 for two people whatever the extractor
-NEW_ANGLE = 0.85  # under which a sample adds to the kept ones
-MIN_COSINE_SAME_TRACK = 0.5  # two people seldom reach it, and successive samples of one seldom fall under it
-MIN_COSINE_SAME_VISITOR = 0.4  # for samples that are seconds apart, or partly hidden
 RESEMBLES = 0.75  # of the score that names someone: enough to go on with their approach, though it names no one
 
 
@@ -34,10 +30,10 @@ class Visitor:
         self.seen = seen
         self.shots: BestShots | None = BestShots()  # none once nothing of this approach may be kept
         self.follows: Visitor | None = None  # who had the track before, while this may be only their hand or a blur
-        self.motion = FaceMotion()
-        self.faces: deque[Floats] = deque(maxlen=KEPT_FACES)
+        self.faces: deque[Floats] = deque(maxlen=POOLED_LOOKS)
         self.template = PooledTemplate(classifier)
-        self.pooled: list[Floats] = []  # the first and the latest of the samples in `template`
+        self.pooled: list[Floats] = []  # the first and the latest of the samples since the face may have changed
+        self._first_height = 0  # of the face in the first look of `template`
 
     def likeness(self, appearance: Floats) -> float:
         """The best cosine between a sample and the earlier ones."""
@@ -49,19 +45,21 @@ class Visitor:
         """Whether it may yet be no more than a hand or a blur."""
         return self.approach.state is State.LOOKING and len(self.pooled) < SOLID
 
-    def pool(self, feature: Floats, appearance: Floats) -> Match:
-        if any(appearance @ earlier < MIN_COSINE_SAME_TRACK for earlier in self.pooled):
+    def pool(self, sample: Sample, appearance: Floats) -> Match:
+        if any(appearance @ earlier < SAME_FACE for earlier in self.pooled):
+            self.restart()
+        if not self.pooled or NEARLY * sample.box[3] > self._first_height:  # looks from farther off would only blur it
             self.template.restart()
-            self.pooled = []
+            self._first_height = sample.box[3]
         self.pooled = [*self.pooled[:1], *self.pooled[1:][-2:], appearance]
-        if all(appearance @ earlier < NEW_ANGLE for earlier in self.faces):
+        if all(appearance @ earlier < SAME_VIEW for earlier in self.faces):
             self.faces.append(appearance)
-        return self.template.add(feature)
+        return self.template.add(sample.feature)
 
     def restart(self) -> None:
         """The face may have changed, so the earlier samples no longer speak for it."""
         self.template.restart()
-        self.pooled, self.motion = [], FaceMotion()
+        self.pooled = []
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ class Reidentifier:
         visitor.seen = sample.time
         if visitor is not current:
             visitor.restart()
-        match = visitor.pool(sample.feature, appearance)
+        match = visitor.pool(sample, appearance)
         approach = visitor.approach
         if match.person not in (None, approach.person):
             self._hand_over(visitor, match.person, taken)
@@ -123,11 +121,15 @@ class Reidentifier:
             if not same_features or visitor.approach.person not in (None, *classifier.people):
                 visitor.shots = None
 
+    def is_near(self, match: Match) -> bool:
+        """Whether a face is much like someone who is enrolled, with their name or without."""
+        return match.score >= RESEMBLES * self.classifier.threshold
+
     def _owner(
         self, sample: Sample, appearance: Floats, current: Visitor | None, taken: Collection[Visitor]
     ) -> Visitor:
         likeness = {visitor: visitor.likeness(appearance) for visitor in self._present + self._past}
-        alike = [it for it in self._present if it not in taken and likeness[it] >= MIN_COSINE_SAME_TRACK]
+        alike = [it for it in self._present if it not in taken and likeness[it] >= SAME_FACE]
         # Between a hand and the face behind it, or two halves of one approach, the one that has come further goes on.
         owner = max(alike, key=lambda it: (it.approach.state is not State.LOOKING, likeness[it]), default=None)
         if owner is None and current and (current.is_tentative or self._resembles(sample, current.approach.person)):
@@ -137,20 +139,20 @@ class Reidentifier:
             owner.follows = current
         if owner is not current:
             # Stepping out of view, or pulling a face, earns no fresh tries.
-            earlier = [other for other, like in likeness.items() if like >= MIN_COSINE_SAME_VISITOR or other is current]
+            earlier = [other for other, like in likeness.items() if like >= MAYBE_SAME_FACE or other is current]
             failed = [other.template.tries for other in earlier if other.approach.person is None]
             owner.template.tries = max([owner.template.tries, *failed])
         return owner
 
     def _resembles(self, sample: Sample, person: str | None) -> bool:
         [match] = self.classifier.classify(sample.feature[None])
-        return match.closest == person and match.score >= RESEMBLES * self.classifier.threshold
+        return match.closest == person and self.is_near(match)
 
     def _hand_over(self, visitor: Visitor, person: str | None, taken: Collection[Visitor]) -> None:
         """Give a face that has begun to match `person` an approach that is theirs."""
         other = next((it for it in self._present if it.approach.person == person and it not in taken), None)
         if other:  # the same person, from an angle that did not look like them
-            visitor.faces.extendleft(list(other.faces)[: KEPT_FACES - len(visitor.faces)])
+            visitor.faces.extendleft(list(other.faces)[: POOLED_LOOKS - len(visitor.faces)])
             other.faces.clear()
             other.restart()
         elif visitor.approach.person is not None:  # two people who look alike
@@ -167,6 +169,6 @@ class Reidentifier:
 
     def _new_test(self, person: str | None) -> LivenessTest:
         """It starts from the doubt that this person's latest showing left, so that trying again gains nothing."""
-        shown = [it for it in self._present + self._past if it.approach.person == person and it.approach.test.readings]
+        shown = [it for it in self._present + self._past if it.approach.person == person and it.approach.test.latest]
         latest = max(shown, key=lambda visitor: visitor.seen, default=None)
-        return LivenessTest(latest.approach.test.log_odds if person and latest else 0.0)
+        return LivenessTest(-latest.approach.test.log_odds if person and latest else 0.0)

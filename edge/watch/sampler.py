@@ -1,7 +1,9 @@
-"""Which frames of a tracked face are sampled. Each sample costs an embedding."""
+"""Sampling a tracked face, which costs an embedding, and noticing for far less that it may have become another."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
+from statistics import median_low
 
 import cv2
 import numpy as np
@@ -17,10 +19,8 @@ from doorsight.edge.vision.refine import Refiner
 from doorsight.edge.watch.second_look import features_to_judge
 from doorsight.edge.watch.tracker import Track
 
-CLEAR_SCORE = 0.75
 MAX_TURN = 1.0  # the nose's distance from the midline, in distances between the eyes: nearly a profile
-JUMP = 0.11  # between two thumbnails, as a share of their brightness, from which they may be of two people
-HURRY, SOON = 3, 0.4  # the next sample then comes this many times sooner, and within these seconds
+JUMP = 0.14  # between two thumbnails, as a share of their brightness, from which they may be of two people
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,25 +39,25 @@ class Sampler:
     def __init__(self, networks: Networks, timed: Stopwatch) -> None:
         self._networks = networks
         self._timed = timed
-        self._thumbnails: list[Floats] = []  # of the latest look, and of the latest glance
-        self._is_hurried = False  # by a change since the latest look, which need not have been sampled
-        self._looked = self.sampled = -math.inf
+        self._thumbnail: Floats | None = None
+        self._changes: deque[float] = deque(maxlen=4)  # from each of the latest glances to the next
+        self.sampled = -math.inf
         self.is_turned_away = False
         self.has_changed = False  # since the latest sample, so it may be someone else by now
 
-    def is_due(self, track: Track, image: Image, pace: float) -> bool:
-        """Whether to look at the face now: it is clear, and `pace` seconds have passed or it has changed."""
+    def glance(self, track: Track, image: Image) -> None:
+        """Note whether the face can be sampled in this frame, and whether it may be another by now."""
         self.is_turned_away = self._networks.detector is not None and not is_clear(track.face)
         if self.is_turned_away:
-            return False
-        latest = thumbnail(image, track.box)
-        if min((_distance(latest, before) for before in self._thumbnails), default=0) > JUMP:
-            self.has_changed = self._is_hurried = True
-        self._thumbnails[1:] = [latest]
-        if track.seen - self._looked < (min(pace / HURRY, SOON) if self._is_hurried else pace):
-            return False
-        self._looked, self._thumbnails, self._is_hurried = track.seen, [latest], False
-        return True
+            return
+        before, self._thumbnail = self._thumbnail, thumbnail(image, track.box)
+        if before is None:
+            return
+        # Walking and flicker change a face at every glance, so only an unusual change of one that stands counts.
+        change = _distance(self._thumbnail, before) + track.step / 4  # people in like clothes differ in their places
+        is_unusual = change > max(JUMP, 2 * median_low(self._changes or [0.0]))
+        self.has_changed |= is_unusual and not track.is_walking
+        self._changes.append(change)
 
     def take(self, track: Track, image: Image, classifier: Classifier | None) -> Sample:
         """With a `classifier`, a face that is a close call for it gets a second look."""
@@ -76,11 +76,11 @@ class Sampler:
 
 
 def is_clear(face: Faces) -> bool:
-    """Whether a detection is sure enough, and turned enough to the camera, to say who it is."""
+    """Whether a detection is turned enough to the camera to say who it is."""
     left_eye, right_eye, nose, left_corner, right_corner = face.landmarks[0]
     across = right_eye - left_eye
     off_center = nose - (left_eye + right_eye + left_corner + right_corner) / 4
-    return bool(face.scores[0] >= CLEAR_SCORE and abs(off_center @ across) <= MAX_TURN * (across @ across))
+    return bool(abs(off_center @ across) <= MAX_TURN * (across @ across))
 
 
 def thumbnail(image: Image, box: Box) -> Floats:

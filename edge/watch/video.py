@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from doorsight.edge.arrays import Floats, Image
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.media.scan import is_video
+from doorsight.edge.recognition.likeness import MAYBE_SAME_FACE
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops, photo_file_crops
 from doorsight.edge.vision.detector import Detector
@@ -19,11 +20,11 @@ from doorsight.edge.vision.refine import CLEAR, FACE, Refiner
 from doorsight.edge.vision.search import SURE, find_faces, upright
 from doorsight.edge.watch.sampler import is_clear
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import GLANCE, Track, tracker_for
+from doorsight.edge.watch.tracker import GLANCE, CropTracker, Track, Tracker, tracker_for
 
+FILE_FACE = 1 / 18  # of the picture's shorter side: the least height of a face that is followed at once
 MAX_SAMPLES = 6  # per track
 TURN_INTERVAL = 1.0  # seconds between tries at finding which way is up, until a face shows it
-MIN_COSINE_UNCUT = 0.34  # centered, between samples that may be seconds apart; for SFace it is 0.4 uncentered
 
 
 @dataclass
@@ -62,7 +63,7 @@ def split_at_cuts(faces: Sequence[FileFace], centered: Callable[[int], Floats]) 
     track = 0
     for row, face in enumerate(faces):
         goes_on = row > 0 and face.track == faces[row - 1].track
-        if not (goes_on and centered(row) @ centered(row - 1) >= MIN_COSINE_UNCUT):
+        if not (goes_on and centered(row) @ centered(row - 1) >= MAYBE_SAME_FACE):
             track = row
         yield replace(face, track=track)
 
@@ -80,7 +81,7 @@ def _video_crops(networks: Networks, path: Path) -> list[FaceCrop]:
             if turns:
                 tracks, tracker = {}, None
         image = upright(frame.image, turns or 0)
-        tracker = tracker or tracker_for(networks.detector, WatchSettings(), image.shape, Stopwatch())
+        tracker = tracker or _tracker_of_all(networks, image)
         tracker.update(image, glanced)
         for track in tracker.tracks:
             samples = tracks.setdefault(track, _Samples(len(tracks)))
@@ -90,6 +91,13 @@ def _video_crops(networks: Networks, path: Path) -> list[FaceCrop]:
                 crop.face = replace(crop.face, frame=number, track=samples.track, turns=turns or 0)
                 samples.add(crop, glanced)
     return [crop for samples in tracks.values() for crop in samples.timed()]
+
+
+def _tracker_of_all(networks: Networks, image: Image) -> Tracker | CropTracker:
+    """No one in a file needs to come to a door, so smaller faces are followed than there."""
+    settings = WatchSettings()
+    followed = max(settings.smallest_face(*image.shape[:2]), FILE_FACE * min(image.shape[:2]))
+    return tracker_for(networks.detector, settings, image.shape, Stopwatch(), followed)
 
 
 def _turns_in(detector: Detector, image: Image) -> int | None:

@@ -2,19 +2,16 @@
 
 from typing import Literal, NamedTuple
 
-import cv2
-
 from doorsight.edge.arrays import Image
 from doorsight.edge.events import Box, EventType, Hint, Liveness
 from doorsight.edge.liveness.cues import NO_COLOR
-from doorsight.edge.liveness.minifasnet import grown, room
+from doorsight.edge.liveness.fusion import DOUBT_KEPT
+from doorsight.edge.vision.quality import flaw, is_dim
 from doorsight.edge.watch.approach import Approach, State
 
 Ignored = Literal["too_small", "outside_region", "not_nearest", "turned_away"]
 
 ABOUT_AS_NEAR = 2 / 3  # of the nearest face's height: a child beside a parent has about 0.8
-DARK, BACKLIT = 70, 0.65  # a face's mean gray level, and its share of that of its surroundings
-CRAMPED = 1.5  # the picture's size, in face boxes
 
 
 class Seen(NamedTuple):
@@ -28,7 +25,7 @@ class Seen(NamedTuple):
     is_poster: bool = False
 
 
-def too_far(height: int, least: int, nearest: int) -> Ignored | None:
+def too_far(height: float, least: int, nearest: int) -> Ignored | None:
     """Why a face of this height is not at the door, where the `nearest` other one has that height."""
     return "too_small" if height < least else "not_nearest" if height < ABOUT_AS_NEAR * nearest else None
 
@@ -42,16 +39,16 @@ def hint_for(approach: Approach | None, image: Image, box: Box, *, is_far: bool,
         return "come_closer" if is_matched else None
     if is_matched and unchecked not in (None, NO_COLOR):  # nothing that they do will let this bundle say more
         return None
-    evidence = approach and approach.latest and approach.latest.evidence
-    if evidence and not evidence.novelty:
-        return "move"
-    if unchecked == NO_COLOR or _is_dark(image, box):
+    if unchecked == NO_COLOR:
         return "more_light"
-    if not is_matched:
-        return None
-    return "step_back" if room(image, box) < CRAMPED else "move"
-
-
-def _is_dark(image: Image, box: Box) -> bool:
-    face, around = (sum(cv2.mean(grown(image, box, growth)[::4, ::4])) / 3 for growth in (0.8, 4))
-    return face < max(DARK, BACKLIT * around)
+    if hint := flaw(image, box):
+        return hint
+    if approach is None or not is_matched:
+        return "more_light" if is_dim(image, box) else None
+    test = approach.test
+    if test.log_odds > -DOUBT_KEPT and not test.is_moving:
+        return "move"
+    if is_dim(image, box):
+        return "more_light"
+    # Another distance both shows the scene around the face and cuts down the doubt.
+    return "step_back" if test.may_be_filling_screen or test.log_odds <= -DOUBT_KEPT else "move"

@@ -134,7 +134,7 @@ def test_a_stranger_who_steps_away_gets_no_fresh_tries(pipeline, clip, monkeypat
     visit = clip("a/help")[:20]
     door = pipeline("bc")
     step(door, visit + [NOBODY] * 30 + visit + [NOBODY] * 150 + visit)
-    assert len(tries) >= 9
+    assert len(tries) >= 5
     assert tries == list(range(len(tries)))
     tries.clear()
     step(door, visit, 30 * 100)

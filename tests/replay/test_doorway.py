@@ -8,9 +8,13 @@ import numpy as np
 import pytest
 
 from doorsight.edge.cameras.frame import Frame
+from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.media.overlay import GREEN
 from doorsight.edge.watch.aiming import caption, color
-from tests.support.footage import first_frame, read_clip
+from doorsight.edge.watch.pipeline import Pipeline
+from doorsight.edge.watch.settings import WatchSettings
+from tests.support.conditions import BEARABLE, dusk, motion_blur, sun, under
+from tests.support.footage import enroll_described, first_frame, read_clip, walkers
 from tests.support.programs import ffmpeg
 from tests.support.spoof_scenes import photograph
 
@@ -73,12 +77,11 @@ def test_close_and_then_a_step_back(pipeline, filmed, fps):
     assert visit(pipeline(), close + filmed("b/please", "scale=1280:720")[15:35], fps)[0] == [live("b")]
 
 
-@RATES
-@pytest.mark.parametrize("name", ["c/learn", "d/night"])
-def test_someone_who_stands_still_is_no_fake(pipeline, clip, name, fps):
+@pytest.mark.parametrize(("name", "fps"), [("c/learn", 10), ("c/learn", 2), ("d/night", 10)])
+def test_someone_who_stands_still_gets_in(pipeline, clip, name, fps):
     rng, there_and_back = np.random.default_rng(0), cycle(clip(name)[:10] + clip(name)[9::-1])
-    said, hints = visit(pipeline(), [photograph(image, rng) for image in islice(there_and_back, 0, 240, 3)], fps)
-    assert said == [live(name[0])] or (said == [("unverified", name[0], "unchecked")] and "move" in hints)
+    said, _ = visit(pipeline(), [photograph(image, rng) for image in islice(there_and_back, 0, 240, 3)], fps)
+    assert said == [live(name[0])]
 
 
 @pytest.mark.parametrize(
@@ -92,17 +95,68 @@ def test_someone_who_stands_still_is_no_fake(pipeline, clip, name, fps):
 )
 def test_a_spoiled_picture_gives_one_event(pipeline, filmed, name, filters, codec):
     images = filmed(name, filters, codec)
-    usual, slow, slowest = (visit(pipeline(), images, fps)[0] for fps in (10, 5, 2))
-    assert usual == slow == [live(name[0])]
-    assert slowest in ([live(name[0])], [("unverified", name[0], "unchecked")])  # hands hide most of its frames
+    assert [visit(pipeline(), images, fps)[0] for fps in (10, 5)] == [[live(name[0])]] * 2
 
 
-@pytest.mark.parametrize("name", ["a/help", "b/please", "c/learn", "d/night", "e/want"])
-def test_harsh_backlight_lets_in_or_asks_for_light(pipeline, filmed, name):
-    images = filmed(name, BACKLIGHT)[:25]
-    for fps in (10, 5, 2):
-        said, hints = visit(pipeline(), images, fps)
-        assert live(name[0]) in said or "more_light" in hints
+@pytest.mark.parametrize("name", ["a/help", "d/night"])
+def test_harsh_backlight_lets_in_whom_it_leaves_recognizable(pipeline, filmed, name):
+    assert visit(pipeline(), filmed(name, BACKLIGHT)[:25])[0] == [live(name[0])]
+
+
+@pytest.mark.parametrize("name", ["b/please", "e/want"])
+def test_and_asks_the_others_for_light_and_lets_them_in_when_it_comes(pipeline, filmed, name):
+    said, hints = visit(pipeline(), filmed(name, BACKLIGHT)[:10] + filmed(name)[:25])
+    assert said == [live(name[0])]
+    assert "more_light" in hints
+
+
+@pytest.mark.parametrize("condition", BEARABLE)
+@pytest.mark.parametrize("name", ["b/please", "c/learn"])
+def test_flicker_glass_and_shaking_keep_no_one_out(pipeline, clip, name, condition):
+    assert visit(pipeline(), list(under(condition, clip(name)[::3], 10)))[0] == [live(name[0])]
+
+
+@pytest.mark.parametrize(
+    ("condition", "hint"), [(motion_blur, "hold_still"), (dusk, "more_light"), (sun, "less_light")]
+)
+def test_a_poor_picture_gives_a_hint_and_no_alarm(pipeline, clip, condition, hint):
+    said, hints = visit(pipeline("ac"), list(under(condition, clip("b/please")[::3], 10)))
+    assert said == [("unverified", None, "unchecked")]
+    assert hints == {hint}
+
+
+def test_a_member_in_glare_is_no_fake(pipeline, clip):
+    said, hints = visit(pipeline(), list(under(sun, clip("a/help")[::3], 10)))
+    assert said == [("unverified", "a", "unchecked")]
+    assert hints == {"less_light"}
+
+
+@pytest.fixture(scope="module")
+def walk(networks, data):
+    """walk(absent) is what is said at the real doorway, with its time, and the door. `absent` is not enrolled."""
+    people = walkers(networks, data)
+
+    def play(absent=None):
+        enrolled = {name: photos for name, photos in people.items() if name != absent}
+        door = Pipeline(networks, enroll_described(networks, enrolled), WatchSettings())
+        frames = video_frames(data / "doorway/walk.mkv")
+        return [(frame.time, decision) for frame in frames for decision in door.step(frame)], door
+
+    return play
+
+
+def test_members_get_in_as_they_walk_for_few_embeddings(walk):
+    said, door = walk()
+    admitted = [decision.person for _, decision in said if decision.liveness == "live"]
+    assert len(admitted) == len(set(admitted)) >= 11
+    assert not [decision for now, decision in said if decision.type in ("unknown", "spoof") and now < 12]
+    assert door.stage_calls["embed"] <= 3 * 12
+
+
+def test_a_stranger_who_walks_in_front_is_unknown_and_keeps_those_behind_out(walk):
+    """From 4 s until he passes under the camera at 4.8 s, the first man is over twice as near as the next two."""
+    said, _ = walk(absent="p01")
+    assert [decision.type for now, decision in said if 3 < now < 5.5] == ["unknown"]
 
 
 @pytest.fixture(scope="module")

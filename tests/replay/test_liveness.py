@@ -10,6 +10,7 @@ from doorsight.edge.liveness.face_motion import FaceMotion
 from doorsight.edge.media.images import read_image
 from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.settings import WatchSettings
+from tests.support.conditions import CHANGING, shake, under
 from tests.support.footage import enroll, play
 from tests.support.spoof_scenes import MEDIA, photograph, present, shaky
 from tests.support.video_scenes import empty_scene
@@ -48,9 +49,10 @@ def trembling(left, top, count):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("F1", ("spoof", "x", "spoof")), ("F2", ("spoof", "x", "spoof")), ("T1", ("recognized", "x", "live"))],
+    [("F1", ("spoof", "x", "spoof")), ("F2", ("spoof", "x", "spoof")), ("T1", ("unverified", "x", "unchecked"))],
 )
 def test_the_published_samples_as_shaky_video(networks, data, rng, name, expected):
+    """T1 is a photo of a live face, but it is a photo all the same."""
     photo = read_image(data / "spoof" / f"image_{name}.jpg")
     door = Pipeline(networks, enroll(networks, {"x": photo}), WatchSettings())
     assert said(play(door, shaky(photo, 50, rng))) == [expected]
@@ -103,7 +105,7 @@ def test_a_held_picture_is_stopped_by_its_motion_where_it_leaves_the_networks_un
 def motion(images, box=(288, 69, 66, 91)):
     """The means of `rigid`, `carried` and `free`."""
     compared = FaceMotion()
-    return np.mean([moved[1:] for image in images if (moved := compared.add(image, box)) and moved.novelty], axis=0)
+    return np.mean([moved[1:] for image in images if (moved := compared.add(image, box)) and moved.has_moved], axis=0)
 
 
 def test_motion_tells_a_held_picture_from_a_head_and_from_a_shaking_camera(clip, rng):
@@ -113,8 +115,8 @@ def test_motion_tells_a_held_picture_from_a_head_and_from_a_shaking_camera(clip,
     rigid, carried, free = motion([photograph(image, rng) for image in held], (288, 91, 66, 91))
     assert real_rigid + 0.3 < rigid
     assert real_carried < 0.5 < 1.5 < carried
-    assert free < 0.5 < real_free
-    assert motion(list(shaky(clip("a/help")[0], 30, rng))[::3])[1] < 0.5
+    assert free < 0.1 < real_free
+    assert motion(under(shake, clip("a/help")[:30:3], 10))[1] < 0.5
 
 
 def test_the_real_person_gets_in_after_a_fake_of_them(pipeline, clip):
@@ -149,6 +151,12 @@ def test_a_frozen_stream_admits_no_one(pipeline, clip):
     assert not [decision for index in range(90) for decision in door.step(Frame(index / 30, images[0]))]
     decisions = [d for index, image in enumerate(images, 90) for d in door.step(Frame(index / 30, image))]
     assert [(decision.person, decision.liveness) for decision in decisions] == [("a", "live")]
+
+
+@pytest.mark.parametrize("condition", CHANGING)
+def test_a_still_is_not_live_whatever_the_light_and_the_camera_do(pipeline, clip, condition):
+    door = pipeline()
+    assert said(play(door, under(condition, clip("a/help")[:1] * 25, 10), fps=10)) == [("unverified", "a", "unchecked")]
 
 
 def test_a_picture_that_only_noise_changes_is_not_live(pipeline, clip, rng):

@@ -10,7 +10,7 @@ from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.events import Decision
 from doorsight.edge.recognition.classifier import Classifier
-from doorsight.edge.vision.crops import cut_out, photo_crops
+from doorsight.edge.vision.crops import cut_out, photo_crops, photo_file_crops
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.trainer.calibration.prior import prior_for
@@ -46,6 +46,12 @@ def described(networks: Networks, photo: Image) -> Floats:
     if networks.detector is None:
         return describe(photo_crops(networks, photo)[0])
     return describe(next(cut_out(networks, photo, networks.detector.detect(photo, min_score=0.7).largest_first())))
+
+
+def walkers(networks: Networks, data: Path) -> dict[str, list[Floats]]:
+    """The people of the doorway, each described from their one photo."""
+    photos = sorted((data / "doorway/people").iterdir())
+    return {photo.stem: [describe(photo_file_crops(networks, photo, thorough=True)[0])] for photo in photos}
 
 
 def enroll_described(networks: Networks, people: Mapping[str, Sequence[Floats]]) -> Classifier:

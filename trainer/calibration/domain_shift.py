@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints
+from doorsight.edge.recognition.pooling import TAIL_SLOPE as TAIL_SLOPE
 from doorsight.edge.recognition.znorm import SIGMA, ZNorm
 
 SAME_CAMERA = 1.6 * SIGMA  # what one webcam in one room adds
 CAMERA_FACES = 3  # how many of the door's strangers that belief is worth
-STRETCH_PAIRS = 15  # how many pairs of people the belief in the spread is worth
-COHORT_PEOPLE = 8  # with this many others, a person's or a face's own mean with them gets half of its full weight
+BELIEF_PAIRS = 10  # how many pairs of enrolled people any belief about the site is worth
 DUPLICATE_SCORE = 5 * SIGMA  # this far above the belief, a pair is one face under two names
 OWN_SCORE = 3 * SIGMA  # this far above it, a face at the door is more likely the person's own, not yet learned
-TAIL_SLOPE = 3.1  # the logarithm of the stranger rate falls by this much for each standard deviation
+CROWDED = 0.4 * SIGMA  # what strangers add with a member whose looks are common here and rare among the generic people
 
 
 class Belief(NamedTuple):
@@ -26,7 +26,7 @@ class Belief(NamedTuple):
     shift: float
     axis: Floats  # (d,) for centered faces x and y
     stretch: float = 1.0
-    pairs: float = 10  # how many pairs of people it is worth
+    pairs: float = BELIEF_PAIRS  # how many pairs of people it is worth
 
 
 class DomainShift(NamedTuple):
@@ -59,7 +59,7 @@ class DomainShift(NamedTuple):
         spread = np.sqrt(((excess - mean) ** 2 * counted).sum(axis=0) / np.maximum(count, 1)) / SIGMA
         shifts, stretches = self.shifts.copy(), self.stretches.copy()
         shifts[people] = np.maximum(shifts[people], mean + _error_margin(count + CAMERA_FACES))
-        stretches[people] += np.maximum(spread - stretches[people], 0) * count / (count + 4 * STRETCH_PAIRS)
+        stretches[people] += np.maximum(spread - stretches[people], 0) * count / (count + 6 * BELIEF_PAIRS)
         return DomainShift(shifts, self.cohort, stretches)
 
 
@@ -82,13 +82,30 @@ def measure_shift(belief: Belief, table: Floats, faces: Floats, prototypes: Floa
     )  # no site's strangers differ more than generic
     site = (pairs * mean + belief.pairs * belief.shift) / (pairs + belief.pairs)
     spread = float(table[counted].std()) / SIGMA
-    stretch = max(1.0, (pairs * spread + STRETCH_PAIRS * belief.stretch) / (pairs + STRETCH_PAIRS))
+    stretch = max(1.0, (pairs * spread + BELIEF_PAIRS * belief.stretch) / (pairs + BELIEF_PAIRS))
 
-    weight = (crossed - 1) / (crossed - 1 + COHORT_PEOPLE) / 2
+    weight = (crossed - 1) / (crossed - 1 + BELIEF_PAIRS) / 2
     own = ((excess - excess[counted].mean()) * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
     others = per_cosine * (prototypes.sum(axis=0) - prototypes) / (people - 1)
     usual = float((faces[:crossed] @ prototypes.T)[counted].mean()) * per_cosine
     return DomainShift(site + leaning + weight * (own - usual), belief.axis + weight * others, np.full(people, stretch))
+
+
+def crowding(table: Floats) -> Floats:
+    """(people,) by how much more than the site's mean the strangers who are most like each person will score.
+
+    `table` is (m, people), the first m people's generic scores with everyone. Nothing in one face tells whether its
+    part of the feature space is crowded, so it is taken to be until enough of the others are seen to lie far from it.
+    A stranger's chance grows exponentially with the score, so the few who lie near count for most.
+    """
+    counted = ~np.eye(len(table), table.shape[1], dtype=bool)
+    slope = TAIL_SLOPE / 2 / SIGMA  # half, as one photo's score with another is partly chance
+    nearness = np.exp(slope * np.minimum(table, DUPLICATE_SCORE)) * counted
+    usual = nearness.sum() / max(counted.sum(), 1)
+    seen = nearness.sum(axis=0) / max(usual, 1e-9)
+    mean = (seen + BELIEF_PAIRS * np.exp(slope * CROWDED)) / (counted.sum(axis=0) + BELIEF_PAIRS)
+    excess: Floats = np.maximum(np.log(mean) / slope, 0).astype(np.float32)
+    return excess
 
 
 def _error_margin(faces: Floats) -> Floats:

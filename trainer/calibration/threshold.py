@@ -10,15 +10,13 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.classifier import NO_LIKENESS, Classifier
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.recognition.znorm import PLAIN, SIGMA
-from doorsight.trainer.calibration.domain_shift import Belief, DomainShift, measure_shift
+from doorsight.trainer.calibration.domain_shift import Belief, DomainShift, crowding, measure_shift
 from doorsight.trainer.calibration.impostor_tail import POOLED
 from doorsight.trainer.calibration.prior import Prior
 from doorsight.trainer.calibration.znorm import STRANGERS, Scorer
 
 SMALLEST_FPIR = 1e-6
 AIM = 0.4  # of the stated rate, for a first try; the rest is for a stranger who stays or is learned
-# The share of a person's gain from several faces that look-alikes have too, beyond what the pooled tail holds already.
-LOOK_ALIKE_GAIN = 0.2
 CHECKED_RATE = 0.02  # at which made-up strangers show what the whole code adds to a prototype's score
 FEWEST_ADMITTED = 10  # of a site's strangers, for a rate to count as measured on them
 MOST_CROSSED = 400  # faces
@@ -36,14 +34,12 @@ def check_fpir(fpir: float) -> None:
 
 @dataclass(frozen=True)
 class Calibration:
-    """`kinds` are (people, KINDS): the chance that each person's prototype is of each kind.
-
-    `gains` are (people,): how many times nearer it is to their visits than their best single face.
-    """
+    """`kinds` are (people, KINDS): the chance that each person's prototype is of each kind."""
 
     prior: Prior
     scorer: Scorer
     site: DomainShift
+    crowding: Floats  # (people,)
     is_foreign: bool  # the pictures may be framed otherwise than the prior's
 
     @classmethod
@@ -54,7 +50,7 @@ class Calibration:
         is_foreign = prior.shipped and (cropped or prior.pixels)
         table = scorer.table(features[:MOST_CROSSED], prototypes)
         site = measure_shift(_belief(prior, is_foreign), table, scorer.faces(features), prototypes, scorer.per_cosine)
-        return cls(prior, scorer, site, is_foreign)
+        return cls(prior, scorer, site, crowding(table), is_foreign)
 
     def on_camera(self, people: Ints, prototypes: Floats, features: Floats, owners: Ints) -> "Calibration":
         """For `people` who have learned from the door's camera, and so share it with the strangers who come.
@@ -75,14 +71,12 @@ class Calibration:
         """On the site's scale, for a stranger's photo, and with `pooled` also for one who was seen often."""
         return self.prior.tails.threshold(kinds.sum(axis=0), rate, pooled=pooled)
 
-    def settle(
-        self, classifier: Classifier, kinds: Floats, gains: Floats, fpir: float, strangers: Floats | None
-    ) -> "Settled":
+    def settle(self, classifier: Classifier, kinds: Floats, fpir: float, strangers: Floats | None) -> "Settled":
         """Give each person an equal share of `fpir`. `strangers` are features of the site's own."""
         rate = AIM * fpir / len(kinds)
         threshold = float(self.prior.tails.bars(rate)[PLAIN, PLAIN])
         bars = self._bars(kinds, np.full(len(kinds), rate)) + self._added_by_coding(classifier, threshold)
-        bars += _for_pooling(gains, threshold)
+        bars += self._for_crowding(kinds)
         scale = self.site.applied(classifier.znorm)
         scale = scale._replace(shifts=scale.shifts + np.float32(threshold) - bars)  # each bar falls on the threshold
         source = f"{self.prior.people:,} generic people" + " in news photos" * self.prior.shipped
@@ -110,7 +104,6 @@ class Calibration:
         settled: "Settled",
         classifier: Classifier,
         kinds: Floats,
-        gains: Floats,
         shares: Floats,
         photo_shares: Floats,
     ) -> Classifier:
@@ -121,7 +114,7 @@ class Calibration:
         before, changed = settled.classifier, shares[:, None] > 0
         fresh = self.site.applied(classifier.znorm)
         bars = self._bars(kinds, shares * settled.rate) + self._added_by_coding(classifier, settled.generic_threshold)
-        bars += _for_pooling(gains, settled.generic_threshold)
+        bars += self._for_crowding(kinds)
         fresh = fresh._replace(shifts=fresh.shifts + np.float32(settled.generic_threshold) - bars)
         gains, shifts, cohort = (
             np.where(changed, getattr(fresh, part), getattr(before.znorm, part))
@@ -141,6 +134,12 @@ class Calibration:
         bars = np.zeros((len(kinds), POOLED), np.float32)
         for rate in np.unique(rates[rates > 0]):
             bars[rates == rate] = kinds[rates == rate] @ self.prior.tails.bars(rate)
+        return bars
+
+    def _for_crowding(self, kinds: Floats) -> Floats:
+        """(people, conditions) A look-alike shows as one between two plain faces. Flaws have higher bars as it is."""
+        bars = np.zeros((len(kinds), POOLED), np.float32)
+        bars[:, PLAIN] = self.crowding * (kinds[:, PLAIN] + kinds[:, POOLED])
         return bars
 
     def _added_by_coding(self, classifier: Classifier, threshold: float) -> Floats:
@@ -166,11 +165,6 @@ class Settled:
     rate: float  # of strangers, for each person
     generic_threshold: float  # the threshold, before a site's own strangers moved it
     basis: str  # a sentence on what the threshold rests on, and whether it is extrapolated
-
-
-def _for_pooling(gains: Floats, threshold: float) -> Floats:
-    """(people, 1) The mean of many faces is nearer to a look-alike too, and no generic person has that many."""
-    return (LOOK_ALIKE_GAIN * (gains[:, None] - 1) * threshold).astype(np.float32)
 
 
 def _belief(prior: Prior, is_foreign: bool) -> Belief:

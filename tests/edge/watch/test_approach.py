@@ -4,17 +4,17 @@ import random
 
 import pytest
 
-from doorsight.edge.liveness.fusion import LIVE_BOUND, Evidence, LivenessTest
+from doorsight.edge.liveness.fusion import BOUND, Evidence, LivenessTest
 from doorsight.edge.watch.approach import MOVES, NOT_ENROLLED, Approach, Observation, Signal, State
 
-LIVE, FAKE, STILL = Evidence(4.0), Evidence(-7.0), Evidence(7.0, novelty=0.0)
+LIVE, FAKE, STILL = Evidence(0, 4.0), Evidence(0, -7.0), Evidence(0, 7.0, has_moved=False)
 OPEN, SPOOF = ("recognized", "ada", "live"), ("spoof", "ada", "spoof")
 UNCHECKED, UNVERIFIED = ("recognized", "ada", "unchecked"), ("unverified", "ada", "unchecked")
-UNKNOWN = ("unknown", None, "unchecked")
+UNKNOWN, UNSEEN = ("unknown", None, "unchecked"), ("unverified", None, "unchecked")
 
 
-def seen(person="ada", evidence=None, **facts):
-    return {"person": person, "evidence": evidence, **facts}
+def seen(person="ada", evidence=None, height=50, **facts):
+    return {"person": person, "evidence": evidence, "box": (0, 0, 40, height), **facts}
 
 
 def begin(access=lambda person: None):
@@ -23,11 +23,14 @@ def begin(access=lambda person: None):
 
 def said(observations, approach=None, *, ends=True):
     approach = approach or begin()
-    decisions = [
-        approach.observe(Observation(time=0.2 * index, box=(0, 0, 9, 9), score=0.5, **facts))
-        for index, facts in enumerate(observations)
-    ]
-    return [(it.type, it.person, it.liveness) for it in [*decisions, ends and approach.end()] if it]
+    decisions, start = [], approach.latest.time + 0.1 if approach.latest else 0
+    for index, facts in enumerate(observations):
+        now = start + index / 10
+        evidence = facts["evidence"] and facts["evidence"]._replace(time=now)
+        decisions.append(approach.observe(Observation(now, score=0.5, **facts | {"evidence": evidence})))
+    if ends:
+        decisions += [approach.leave(), approach.end()]
+    return [(it.type, it.person, it.liveness) for it in decisions if it]
 
 
 @pytest.mark.parametrize(
@@ -35,13 +38,29 @@ def said(observations, approach=None, *, ends=True):
     [
         pytest.param([seen(evidence=LIVE)] * 9, [OPEN], id="live"),
         pytest.param([seen(evidence=FAKE)] * 9, [SPOOF], id="fake"),
-        pytest.param([seen(None)] * 12, [UNKNOWN], id="stranger"),
+        pytest.param([seen(None)] * 20, [UNKNOWN], id="stranger"),
+        pytest.param([seen(None)] * 2, [UNKNOWN], id="a stranger walks through"),
+        pytest.param([seen(None, is_at_door=False)] * 99, [], id="a stranger in the background"),
+        pytest.param([seen(None, is_clear=False)] * 99, [UNSEEN], id="a poor picture"),
+        pytest.param([seen(None, resembles=True)] * 5, [UNSEEN], id="nearly a match, in passing"),
+        pytest.param([seen(None, resembles=True)] * 20, [UNKNOWN], id="a look-alike who waits"),
+        pytest.param(
+            [seen(None, height=50 + 2 * step) for step in range(30)] + [seen(evidence=LIVE)] * 2,
+            [OPEN],
+            id="matches only at the end of the walk",
+        ),
+        pytest.param([seen(evidence=LIVE, earlier=[LIVE._replace(time=-0.1)])], [OPEN], id="read on the way"),
         pytest.param([seen(evidence=LIVE)], [UNVERIFIED], id="leaves early"),
         pytest.param([seen(evidence=STILL)] * 99, [UNVERIFIED], id="never moves"),
         pytest.param([seen()] * 3 + [seen(evidence=LIVE)] * 2, [UNCHECKED, OPEN], id="porch light"),
-        pytest.param([seen(evidence=FAKE)] * 99 + [seen(evidence=LIVE)] * 20, [SPOOF, OPEN], id="better light"),
+        pytest.param([seen(evidence=FAKE)] * 99 + [seen(evidence=LIVE)] * 20, [SPOOF], id="a fake's best seconds"),
+        pytest.param(
+            [seen(evidence=FAKE)] * 99 + [seen(evidence=LIVE, has_changed=True)] + [seen(evidence=LIVE)] * 9,
+            [SPOOF, OPEN],
+            id="the person takes the fake's place",
+        ),
         pytest.param([seen(evidence=FAKE)] * 3 + [seen()] * 3, [SPOOF], id="a fake turns gray"),
-        pytest.param([seen(None)] * 12 + [seen(evidence=LIVE)] * 2, [UNKNOWN, OPEN], id="mask off"),
+        pytest.param([seen(None)] * 20 + [seen(evidence=LIVE)] * 2, [UNKNOWN, OPEN], id="mask off"),
         pytest.param([seen(evidence=LIVE)] * 2 + [seen(None)] * 20, [OPEN], id="mask on"),
         pytest.param([seen(evidence=LIVE, is_at_door=False)] * 9, [UNVERIFIED], id="stays behind"),
         pytest.param([seen(is_at_door=False)] * 9 + [seen(evidence=LIVE)] * 2, [OPEN], id="comes forward"),
@@ -57,9 +76,9 @@ def test_what_is_said(observations, expected):
 @pytest.mark.parametrize(
     ("before", "spared"),
     [
-        pytest.param([seen(evidence=FAKE)], [FAKE, STILL], id="doubted"),
-        pytest.param([seen(evidence=FAKE)] * 5, [FAKE, STILL], id="refused"),
-        pytest.param([seen(evidence=LIVE)], [STILL], id="a blur must not count against a live face"),
+        pytest.param([seen(evidence=FAKE)], [LIVE, FAKE, STILL], id="doubted"),
+        pytest.param([seen(evidence=FAKE)] * 5, [LIVE, FAKE, STILL, None], id="refused"),
+        pytest.param([seen(evidence=LIVE)], [FAKE, STILL], id="one frame short of live"),
         pytest.param([seen(evidence=FAKE), seen(None)], [], id="last seen as someone else"),
         pytest.param([seen(evidence=FAKE, is_at_door=False)], [], id="not at the door"),
         pytest.param([seen(None, FAKE)], [], id="no name"),
@@ -67,7 +86,8 @@ def test_what_is_said(observations, expected):
 )
 def test_only_a_frame_that_can_admit_no_one_goes_without_a_name(before, spared):
     said(before, approach := begin(), ends=False)
-    assert [evidence for evidence in (LIVE, FAKE, STILL) if approach.can_do_without_name(evidence)] == spared
+    frames = {it: it and it._replace(time=approach.latest.time + 0.1) for it in (LIVE, FAKE, STILL, None)}
+    assert [kind for kind, frame in frames.items() if approach.can_do_without_name(frame)] == spared
 
 
 def test_someone_who_is_live_but_denied_is_identified_in_every_frame():
@@ -114,7 +134,7 @@ def test_properties_of_any_approach(seed):
         observations = [
             seen(
                 rng.choice(["ada", "ada", "bo", None]),
-                rng.choice([None, *[Evidence(rng.uniform(-4, 7), rng.choice([0, rng.random(), 1]))] * 5]),
+                rng.choice([None, *[Evidence(0, rng.uniform(-4, 7), rng.choice([None, False, True, True]))] * 5]),
                 is_at_door=rng.random() < 0.9,
                 continues=rng.random() < 0.9,
             )
@@ -127,7 +147,8 @@ def test_properties_of_any_approach(seed):
         if ("recognized", first, "live") in events:
             openings += 1
             own = [it["evidence"] for it in observations if it["person"] == first and it["is_at_door"]]
-            assert sum(max(it.log_ratio, 0) * it.novelty for it in own if it) >= LIVE_BOUND
+            assert 2 * sum(max(it.log_ratio, 0) for it in own if it) >= BOUND
+            assert any(it.has_moved for it in own if it)
             assert events[-1] == ("recognized", first, "live")
         assert all(it[2] != "live" for it in said([it | {"is_at_door": False} for it in observations]))
         assert not any(it[0] == "recognized" for it in said(observations, begin(lambda person: "suspended")))

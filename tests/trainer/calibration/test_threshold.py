@@ -3,24 +3,59 @@ import pytest
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
+from doorsight.edge.recognition.znorm import SIGMA
+from doorsight.trainer.calibration.domain_shift import CROWDED, crowding
 from tests.support.galleries import faces, learned, share_admitted
 
-STRANGERS = faces(6000, 1, seed=1)[:, 0]
+
+@pytest.fixture(scope="module")
+def muct(data):
+    """(people, 4, d) real faces, of whom the prior knows nothing. Person 114 is person 44 again, or a twin."""
+    with np.load(data / "muct.npz") as stored:
+        return stored["features"][stored["people"] != 114].astype(np.float32).reshape(-1, 4, 128)
 
 
-@pytest.mark.parametrize(("people", "each"), [(5, 1), (30, 8), (158, 1)])
-def test_the_stranger_rate_holds_and_is_not_needlessly_strict(people, each):
-    classifier = learned(faces(people, each), fpir=0.05).classifier
-    assert 0.003 < share_admitted(classifier, STRANGERS) <= 0.05
+def draws(people, size, count):
+    """Galleries of `size` people, each with all the photos of everyone else."""
+    rng = np.random.default_rng(0)
+    for _ in range(count):
+        members, strangers = np.split(rng.permutation(people), [size])
+        yield members, np.concatenate(strangers)
+
+
+@pytest.mark.parametrize(("people", "each"), [(5, 1), (30, 3), (70, 1)])
+def test_the_stranger_rate_holds_and_is_not_needlessly_strict(muct, people, each):
+    rates = [
+        share_admitted(learned(members[:, :each], fpir=0.05).classifier, strangers)
+        for members, strangers in draws(muct, people, 8)
+    ]
+    assert 0.002 < np.mean(rates) <= 0.05
+
+
+def test_it_holds_for_three_members_whose_like_the_prior_hardly_knows(muct):
+    rates = []
+    for members, strangers in draws(muct, 3, 90):
+        classifier = learned(members[:, :1]).classifier
+        rates.append(share_admitted(classifier, strangers))
+        assert share_admitted(classifier, np.concatenate(members[:, 1:])) == 1
+    assert np.mean(rates) <= 0.0007
+
+
+def test_a_member_among_look_alikes_gets_a_higher_bar_than_the_others():
+    table = np.random.default_rng(0).normal(0, SIGMA, (60, 60))
+    table[:8, :8] += 2.5 * SIGMA
+    bars = crowding(table)
+    assert bars[:8].mean() > 0.5 * SIGMA > 5 * bars[8:].mean()
+    assert crowding(table[:1, :1]) == pytest.approx(CROWDED)
 
 
 @pytest.mark.parametrize("kernel", ["polynomial", "rbf"])
-def test_it_holds_with_other_kernels(kernel):
-    people = faces(20, 4)
+def test_it_holds_with_other_kernels(muct, kernel):
+    [(people, strangers)] = draws(muct, 20, 1)
     classifier = learned(people[:, :3], fpir=0.05, kernel=Kernel(kernel)).classifier
-    assert share_admitted(classifier, STRANGERS) <= 0.05
+    assert share_admitted(classifier, strangers) <= 0.05
     strict = learned(people[:, :3], fpir=0.003, kernel=Kernel(kernel)).classifier
-    assert share_admitted(strict, STRANGERS) <= 0.003
+    assert share_admitted(strict, strangers) <= 0.003
     assert [match.person for match in classifier.classify(people[:, 3])] == classifier.people
 
 
@@ -51,9 +86,9 @@ def test_a_few_people_are_safe_from_strangers_on_their_camera(people):
 def test_a_sites_own_strangers_set_the_threshold():
     strangers = faces(4000, 1, seed=1, camera=0.25)[:, 0]
     alone = faces(1, 1, camera=0.25)
-    assert share_admitted(learned(alone, fpir=0.02).classifier, strangers) > 0.035
+    assert share_admitted(learned(alone, fpir=0.02).classifier, strangers) > 0.03
     result = learned(alone, fpir=0.02, strangers=strangers[:2000])
-    assert 0.01 < share_admitted(result.classifier, strangers[2000:]) < 0.035
+    assert 0.01 < share_admitted(result.classifier, strangers[2000:]) < 0.03
     assert "measured on 2,000 of your strangers" in result.calibration
 
 
