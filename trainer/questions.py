@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
+from doorsight.edge.recognition.pooling import TAIL_SLOPE
 from doorsight.edge.recognition.znorm import SIGMA
-from doorsight.trainer.calibration.domain_shift import TAIL_SLOPE
 from doorsight.trainer.fit import Fit
 from doorsight.trainer.groupby import sums_by
 from doorsight.trainer.openset.pseudolabel import NO_ONE, Tracks

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints
-from doorsight.edge.recognition.pooling import TAIL_SLOPE as TAIL_SLOPE
+from doorsight.edge.recognition.pooling import TAIL_SLOPE
 from doorsight.edge.recognition.znorm import SIGMA, ZNorm
 
 SAME_CAMERA = 1.6 * SIGMA  # what one webcam in one room adds
