@@ -3,14 +3,16 @@
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from doorsight.edge.schedule import Schedule, WallClock, time_zone
 from doorsight.edge.text import folded
 
 SUSPENDED = "suspended"
 LAPSED = "membership lapsed"
+LOCKDOWN = "lockdown"
 NO_KEY = "not enrolled"
 
 
@@ -35,6 +37,19 @@ class Keyholder(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     faces: str = ""  # a short hash that tells which photos they are known by
 
 
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+
+
+class DoorPolicy(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What holds at one door. For a setting that is None, the board's own file counts."""
+
+    lockdown: bool = False
+    region: tuple[Fraction, Fraction, Fraction, Fraction] | None = None
+    min_face: Annotated[int, Meta(ge=16, le=4096)] | None = None
+    rotation: Literal[0, 90, 180, 270] | None = None
+    collect: bool | None = None
+
+
 class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     """The part of a bundle that changes without training. A face whose id it lacks gets no name."""
 
@@ -42,6 +57,14 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     default: Rules = ()  # with none, there are no limits
     timezone: str = "UTC"
     erased: tuple[str, ...] = ()  # ids, by which a site that was restored from a backup learns of later erasures
+    lockdown: bool = False  # at every door
+    doors: dict[str, DoorPolicy] = {}
+
+    def at(self, door: str) -> DoorPolicy:
+        return self.doors.get(door) or DoorPolicy()
+
+    def is_locked_down(self, door: str) -> bool:
+        return self.lockdown or self.at(door).lockdown
 
     def objection(self, person_id: str, door: str, now: datetime | None) -> str | None:
         """Why the person may not enter, or None if they may.
@@ -51,6 +74,8 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         keyholder = self.keyholders.get(person_id)
         if keyholder is None:
             return NO_KEY
+        if self.is_locked_down(door):
+            return LOCKDOWN
         if keyholder.suspended:
             return SUSPENDED
         if keyholder.lapsed:

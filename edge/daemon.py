@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -20,6 +21,7 @@ from doorsight.edge.loop import FrameLoop
 from doorsight.edge.schedule import WallClock
 from doorsight.edge.settings import MAX_THREADS, Settings, SettingsError, load_settings, overridden
 from doorsight.edge.system.files import holding, optional_path
+from doorsight.edge.watch.aim import Aim
 from doorsight.edge.watch.collector import SIGHTINGS, Collector
 from doorsight.edge.watch.pipeline import Pipeline
 
@@ -90,17 +92,17 @@ def run(
             )
         )
         bundles = stack.enter_context(closing(Reloader(Path(bundle), settings.threads, settings.trusted_key, folder)))
-        collector = None
-        if folder and (settings.collect.enabled or (folder / SIGHTINGS).is_dir()):  # what was kept expires either way
-            collector = Collector(folder / SIGHTINGS, settings.collect)
-        collecting = collector if settings.collect.enabled else None
-        pipeline = Pipeline(bundles.current.networks, bundles.current.classifier, settings.watch, collecting)
+        pipeline = Pipeline(bundles.current.networks, bundles.current.classifier, settings.watch)
         recorder = None
         if record is not None:
             from doorsight.edge.watch.recorder import Recorder
 
-            recorder = stack.enter_context(closing(Recorder(Path(record), settings.camera.fps, settings.watch)))
-        loop = FrameLoop(source, bundles, pipeline, publisher, collector, recorder, on_event, on_status, clock)
+            recorder = stack.enter_context(closing(Recorder(Path(record), settings.camera.fps)))
+        aim = Aim(settings.watch, settings.camera.rotation, settings.collect.enabled)
+        open_collector = partial(_open_collector, settings)
+        loop = FrameLoop(
+            source, bundles, pipeline, publisher, aim, open_collector, recorder, on_event, on_status, clock
+        )
         if publisher.has_workstation:
             from doorsight.edge.remote.service import serving_workstation
 
@@ -119,6 +121,14 @@ def run(
             f"state in {folder}" if folder else "keeping nothing",
         )
         loop.run(stop or threading.Event())
+
+
+def _open_collector(settings: Settings, collects: bool) -> Collector | None:
+    """What was kept expires also at a door that no longer collects."""
+    folder = settings.state_folder
+    if folder and (collects or (folder / SIGHTINGS).is_dir()):
+        return Collector(folder / SIGHTINGS, settings.collect)
+    return None
 
 
 def _move_misplaced_state(folder: Path, settings: Settings) -> None:

@@ -65,6 +65,8 @@ class Event(Struct, frozen=True, kw_only=True):
     """Stays when the person is renamed. A bundle of 0.1.0 has none."""
     reason: str | None = None
     """Why a person is denied."""
+    hold_seconds: float | None = None
+    """For `opened`: how long the door is to be held open. Only doorsight's relay learns if that ends early."""
 
 
 class CaughtUp(Event, frozen=True):
@@ -123,6 +125,10 @@ class Status(Struct, frozen=True, kw_only=True):
     """The seconds since each relay last reported."""
     lock: LockState = "none"
     """`ok`, `failed`, `waiting` for a relay's first report, or `none` at a door that has never had a relay."""
+    lockdown: bool = False
+    """No face opens this door."""
+    held_seconds: float | None = None
+    """For how much longer a relay holds the door open."""
 
     @property
     def lock_state(self) -> LockState:

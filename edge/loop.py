@@ -13,10 +13,12 @@ from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.cameras.frame import BrokenFrame, CameraError, Frame
 from doorsight.edge.cameras.live import LiveCamera
 from doorsight.edge.cameras.sources import Camera
+from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Decision, Event, EventType, Status
 from doorsight.edge.schedule import WallClock
 from doorsight.edge.system.systemd import Notifier
 from doorsight.edge.vision.health import PictureHealth
+from doorsight.edge.watch.aim import Aim
 from doorsight.edge.watch.approach import NOT_ENROLLED
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.pipeline import Pipeline
@@ -33,7 +35,8 @@ class FrameLoop:
     bundles: Reloader
     pipeline: Pipeline
     publisher: Publisher
-    collector: Collector | None
+    own_aim: Aim  # by the board's settings
+    open_collector: Callable[[bool], Collector | None]  # It is told whether the door is to collect.
     recorder: "Recorder | None"
     on_event: Callable[[Event], object] | None
     on_status: Callable[[Status], object] | None
@@ -45,7 +48,11 @@ class FrameLoop:
         self.events = dict.fromkeys(get_args(EventType), 0)
         self.status: Status | None = None
         self.on_turn: Callable[[Frame | None], None] = lambda _: None  # for what the workstation has asked
-        self._picture = PictureHealth(self.camera.rotation)
+        self.aim = self.own_aim
+        self.collector = self.open_collector(self.aim.collects)
+        self._collector_problem: str | None = None
+        self.pipeline.aim(self.aim.watch, self.collector if self.aim.collects else None)
+        self.picture_health = PictureHealth(self.aim.rotation)
         self._systemd = Notifier()
         self._in_use = self.bundles.current  # by the pipeline, which changes it only between frames
         self._doorkeeper = Doorkeeper(self.publisher.door, self.clock)
@@ -53,6 +60,11 @@ class FrameLoop:
         self._losses = 0
         self._seen_at = time.monotonic()
         self._counted = (self._seen_at, 0)
+        self._follow_policy()
+
+    @property
+    def is_locked_down(self) -> bool:
+        return self.bundles.current.manifest.policy.is_locked_down(self.publisher.door)
 
     def run(self, stop: threading.Event) -> None:
         """Work until a recording ends or `stop` is set."""
@@ -67,6 +79,7 @@ class FrameLoop:
                     self._losses = self.camera.losses
                     self._publish(self.pipeline.reset())
                 if frame:
+                    frame = frame.turned((self.aim.rotation - self.camera.rotation) % 360)
                     with suppress(BrokenFrame):
                         self._look_at(frame)
                 self.on_turn(frame)
@@ -79,9 +92,9 @@ class FrameLoop:
             raise
         self._finish()
 
-    def announce(self, kind: EventType, asked_at: float) -> Event:
+    def announce(self, kind: EventType, asked_at: float, hold_seconds: float | None = None) -> Event:
         """Publish something that the workstation has asked for. Only `on_turn` may call it."""
-        return self._count(self.publisher.announce(kind, self._in_use.id, asked_at))
+        return self._count(self.publisher.announce(kind, self._in_use.id, asked_at, hold_seconds))
 
     def _look_at(self, frame: Frame) -> None:
         self._seen_at = frame.time if isinstance(self.camera, LiveCamera) else time.monotonic()
@@ -90,21 +103,45 @@ class FrameLoop:
         if frame.is_converted:  # else the pipeline passed over it
             self._check_picture(frame)
         if self.recorder:
-            self.recorder.add(frame, self.pipeline.in_view)
+            self.recorder.add(frame, self.pipeline.in_view, self.aim.watch)
 
     def _check_picture(self, frame: Frame) -> None:
         # A face in a frozen picture is as still as a poster, so that counts until the picture comes back to life.
-        if faces := [face for face in self.pipeline.in_view if not face.is_poster or self._picture.state == "frozen"]:
+        if faces := [
+            face for face in self.pipeline.in_view if not face.is_poster or self.picture_health.state == "frozen"
+        ]:
             self.camera.demand.renew(frame.time)
-        if self._picture.is_due(frame.time):
+        if self.picture_health.is_due(frame.time):
             boxes, is_named = [face.box for face in faces], any(face.person for face in faces)
-            self._picture.update(frame.image, frame.time, boxes, self._in_use.networks.detector, is_named=is_named)
+            self.picture_health.update(
+                frame.image, frame.time, boxes, self._in_use.networks.detector, is_named=is_named
+            )
 
     def _take_new_bundle(self) -> None:
         self.bundles.refresh()
         before, self._in_use = self._in_use, self.bundles.current
         if self._in_use.classifier is not before.classifier:  # a change of access alone starts no approach anew
             self.pipeline.use(self._in_use.networks, self._in_use.classifier)
+        if self._in_use is not before:
+            self._follow_policy()
+
+    def _follow_policy(self) -> None:
+        if self.is_locked_down:
+            self.publisher.hold = None
+        aim = self.own_aim.under(self._in_use.manifest.policy.at(self.publisher.door))
+        if aim != self.aim:
+            self.aim = aim
+            self._start_collector()
+            self.picture_health = PictureHealth(aim.rotation)
+            self._publish(self.pipeline.aim(aim.watch, self.collector if aim.collects else None))
+
+    def _start_collector(self) -> None:
+        """A folder that can't be written must not stop a door that is running."""
+        self._collector_problem = None
+        try:
+            self.collector = self.collector or self.open_collector(self.aim.collects)
+        except DoorsightError as error:
+            self._collector_problem = str(error)
 
     def _why_not(self, person: str) -> str | None:
         """A bundle that has arrived but is still loading may be the one that removes or suspends this person."""
@@ -135,9 +172,9 @@ class FrameLoop:
             self.fps, self._counted = (self.frames - frames) / (now - since), (now, self.frames)
         camera, problem = self.camera.state, self.camera.problem
         if camera == "ok":
-            camera, problem = self._picture.state or "ok", self._picture.problem
+            camera, problem = self.picture_health.state or "ok", self.picture_health.problem
         clock = self._doorkeeper.problem(self.bundles.current.manifest.policy)
-        collecting = self.collector.problem if self.collector else None
+        collecting = self.collector.problem if self.collector else self._collector_problem
         problems = (problem, self.bundles.problem, clock, self.pipeline.problem, collecting)
         status = self.publisher.status(
             camera="ended" if ended else camera,
@@ -147,6 +184,7 @@ class FrameLoop:
             liveness_note=self.pipeline.unchecked,
             hint=self.pipeline.hint,
             problems=filter(None, problems),
+            lockdown=self.is_locked_down,
         )
         if status:
             self.status = status

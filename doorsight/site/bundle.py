@@ -7,7 +7,7 @@ from datetime import date
 import msgspec
 from msgspec.structs import replace
 
-from doorsight.edge.access import Keyholder, Policy, Rule, Rules
+from doorsight.edge.access import DoorPolicy, Keyholder, Policy, Rule, Rules
 from doorsight.edge.bundle.format import Manifest, Sealed, read_manifest, sha256, verify_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.vision.models import Models
@@ -50,7 +50,13 @@ def current_policy(store: Store, bundle: str | None = None) -> Policy:
             faces = sha256(",".join(sorted(contents.split(","))).encode())[:6]
             keyholders[person_id] = keyholder_of(people[person_id], default, faces)
         erased = tuple(store.column("SELECT id FROM erased ORDER BY id"))
-        return Policy(keyholders, default, store.setting("timezone") or "UTC", erased)
+        timezone = store.setting("timezone") or "UTC"
+        return Policy(keyholders, default, timezone, erased, bool(store.setting("lockdown")), door_policies(store))
+
+
+def door_policies(store: Store) -> dict[str, DoorPolicy]:
+    rows = store.rows("SELECT name, policy FROM doors WHERE policy != '{}' ORDER BY name")
+    return {name: msgspec.json.decode(policy, type=DoorPolicy) for name, policy in rows}
 
 
 def read_gallery(store: Store, bundle: str) -> Manifest | None:
@@ -120,6 +126,9 @@ def take_over_policy(store: Store) -> None:
         store.execute(statement, keyholder.suspended, keyholder.lapsed, encode_rules(keyholder.rules), person.id)
     store.set_setting("default_rules", encode_rules(policy.default))
     store.set_setting("timezone", policy.timezone if policy.needs_clock else None)
+    store.set_setting("lockdown", policy.lockdown)
+    doors = [(name, msgspec.json.encode(own).decode()) for name, own in policy.doors.items()]
+    store.execute_many("INSERT INTO doors (name, policy) VALUES (?, ?)", doors)
     store.execute_many("INSERT INTO erased VALUES (?)", [(person_id,) for person_id in policy.erased])
     store.execute("INSERT INTO revisions VALUES (?, ?)", bundle_id, manifest.revision)
 

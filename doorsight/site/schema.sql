@@ -8,6 +8,7 @@ CREATE TABLE settings (
     workstation_key TEXT,                   -- if it was named with --keys
     timezone TEXT,                          -- noted with the first rule that has times, so that a laptop can travel
     default_rules TEXT NOT NULL DEFAULT '[]' CHECK (json_valid(default_rules)),  -- for those who have none
+    lockdown INTEGER NOT NULL DEFAULT 0 CHECK (lockdown IN (0, 1)),  -- at every door
     history_days INTEGER NOT NULL DEFAULT 365 CHECK (history_days BETWEEN 1 AND 36500),
     roster_layout TEXT CHECK (roster_layout IS NULL OR json_valid(roster_layout))
 );
@@ -174,6 +175,7 @@ CREATE TABLE doors (
     public_key TEXT,
     revoked INTEGER NOT NULL DEFAULT 0 CHECK (revoked IN (0, 1)),
     endpoint TEXT,
+    policy TEXT NOT NULL DEFAULT '{}' CHECK (json_valid(policy)),       -- its own lockdown, and its aim
     last_seen TEXT CHECK (last_seen IS NULL OR json_valid(last_seen)),  -- what it said, and how the last sync went
     cursor TEXT CHECK (cursor IS NULL OR json_valid(cursor))            -- how far its journal has been read
 );

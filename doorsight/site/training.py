@@ -267,8 +267,12 @@ def _cautions(reading: FaceReading, findings: Findings) -> list[str]:
     rules = [policy.rules_of(keyholder) for keyholder in policy.keyholders.values()]
     if any(rule.doors for own in rules for rule in own) and not doors_for_rules(store):
         cautions.append("The doors that the rules name can't be checked, as `doorsight keys` has named none.")
-    doors = doors_for_rules(store) or [""]
-    if policy.needs_clock and all(policy.objection(each, door, None) for each in policy.keyholders for door in doors):
+    doors = [door for door in doors_for_rules(store) or [""] if not policy.is_locked_down(door)]
+    if (
+        doors
+        and policy.needs_clock
+        and all(policy.objection(each, door, None) for each in policy.keyholders for door in doors)
+    ):
         cautions.append("No one gets in at a door that has lost the time: give someone a rule without times.")
 
     confirmed = store.rows("SELECT face, name FROM answers JOIN people ON id = person WHERE verdict = 'yes'")

@@ -71,6 +71,7 @@ class Reply(Struct, kw_only=True):
     outcomes: list[Outcome] = []
     timings: list[Timing] = []  # of the events, for the workstation
     takers: list[str] = []  # with the outcomes of one event: the clients that have asked its age, in order to act on it
+    hold: Seq | None = None  # for a relay: the event by which the door is still to be held open
     error: str | None = None
 
 

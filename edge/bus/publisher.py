@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from doorsight.edge.bus.holding import Hold
 from doorsight.edge.bus.keys import Caller, load_keys
 from doorsight.edge.bus.protocol import PAGE, STATUS_INTERVAL, Age, Endpoint, Outcomes, Replay, Reply, Request
 from doorsight.edge.bus.reports import RelayReport, Relays
@@ -72,6 +73,7 @@ class Publisher:
         self._recent: deque[tuple[Event, float]] = deque(maxlen=RECENT_EVENTS)
         self._takers: deque[tuple[int, str]] = deque(maxlen=RECENT_EVENTS)
         self.relays = Relays(state, is_configured=expects_relay)
+        self.hold: Hold | None = None
         self._reported: tuple[object, ...] = ()
         self._reported_at = self._joins = 0.0
         with ExitStack() as stack:
@@ -132,7 +134,7 @@ class Publisher:
             return None
         return self._send(written, seen)
 
-    def announce(self, kind: EventType, bundle_id: str, asked_at: float) -> Event:
+    def announce(self, kind: EventType, bundle_id: str, asked_at: float, hold_seconds: float | None = None) -> Event:
         """Journal and send what the workstation has asked for. If the journal can't take it, it does not happen."""
         seen = steady_time() - (time.monotonic() - asked_at)
         faceless = Event(
@@ -146,10 +148,13 @@ class Publisher:
             track=0,
             box=(0, 0, 0, 0),
             bundle=bundle_id,
+            hold_seconds=hold_seconds,
         )
         self._write_backlog()
         if self._unwritten or not (written := self._write(faceless) or self._write(faceless)):
             raise JournalError(f"The door does nothing that it can't record. {self._fault}")
+        if hold_seconds:
+            self.hold = Hold.starting(written.seq, hold_seconds)
         return self._send(written, seen)
 
     def status(
@@ -162,13 +167,15 @@ class Publisher:
         liveness_note: str | None = None,
         hint: Hint | None = None,
         problems: Iterable[str] = (),
+        lockdown: bool = False,
     ) -> Status | None:
         """Call this on every turn of the frame loop. It returns the status if one was due, and so was sent.
 
         One is due every two seconds, when anything but the frame rate changed, and when a subscriber has joined.
         """
         now, joins, problems = time.monotonic(), self._server.joins, tuple(problems)
-        health = (camera, bundle, provider, liveness_note, hint, problems, self.relays.lock())
+        held_seconds = self._keep_holding()
+        health = (camera, bundle, provider, liveness_note, hint, problems, self.relays.lock(), not held_seconds)
         interval = STATUS_INTERVAL if joins == self._joins else MIN_STATUS_GAP
         if (*health, self.problems, self._journal.runs[-1]) == self._reported and now < self._reported_at + interval:
             return None
@@ -192,6 +199,8 @@ class Publisher:
             runs=self._journal.runs[-STATUS_RUNS:],
             relays=self.relays.ages(),
             lock=self.relays.lock(),
+            lockdown=lockdown,
+            held_seconds=held_seconds,
         )
         self._server.send(to_frames(status))
         return status
@@ -204,6 +213,18 @@ class Publisher:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _keep_holding(self) -> float | None:
+        """Returns for how much longer a relay says that it holds the door."""
+        hold = self.hold
+        if hold and hold.seconds_left:
+            hold.turned_at = time.monotonic()
+        else:
+            self.hold = None
+        held = self.relays.holds()
+        if hold and hold.seconds_left and hold.seq in held:
+            return round(hold.seconds_left, 1) or 0.1
+        return 0.1 if held else None  # It has ended, and a relay has yet to lock.
 
     def _send(self, event: Event, seen: float) -> Event:
         self._recent.append((event, seen))
@@ -268,4 +289,5 @@ class Publisher:
         self.relays.note(caller.name, report)
         if report.outcome:
             self._journal.add_outcome(msgspec.structs.replace(report.outcome, relay=caller.name))
-        return Reply(journal=self._journal.id)
+        hold = self.hold
+        return Reply(journal=self._journal.id, hold=hold.seq if hold and hold.seconds_left else None)

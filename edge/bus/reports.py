@@ -5,13 +5,15 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, NamedTuple
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from doorsight.edge.bus.connection import REPLY_TIME, Connection, read_reply
+from doorsight.edge.bus.holding import LEASE_SECONDS, RENEW_EVERY
 from doorsight.edge.bus.protocol import INVALID, STATUS_INTERVAL, Request, Socket
-from doorsight.edge.events import MAX_REASON, LockState, Outcome
+from doorsight.edge.events import MAX_REASON, LockState, Outcome, Seq
 from doorsight.edge.system.files import private_file
 from doorsight.edge.text import printable
 
@@ -31,6 +33,14 @@ class RelayReport(Request, tag="relay"):
     problem: Sentence | None = None  # why a member might not get in
     outcome: Outcome | None = None
     rules: Annotated[tuple[Sentence, ...], Meta(max_length=MAX_RULES)] = ()  # that admit fewer than the door does
+    holding: Seq | None = None  # the event by which it holds the lock open
+
+
+class Renewal(NamedTuple):
+    """The door's latest answer about a hold."""
+
+    seq: int
+    until: float  # by `time.monotonic()`; 0 if the hold has ended
 
 
 class Reporter:
@@ -40,17 +50,22 @@ class Reporter:
         self.connection = connection
         self.is_answered = False
         self.outcomes: deque[Outcome] = deque(maxlen=UNSENT_OUTCOMES)
+        self.renewal: Renewal | None = None
         self._socket: Socket | None = None
         self._sent = RelayReport()
         self._sent_at = self._due = 0.0
 
-    def advance(self, problem: str | None, rules: Sequence[str] = ()) -> None:
+    def advance(self, problem: str | None, rules: Sequence[str] = (), holding: int | None = None) -> None:
         if self._socket:
             reply = read_reply(self._socket) if self._socket.poll(0) else None
             if not reply and time.monotonic() < self._sent_at + REPLY_TIME:
                 return
             self._socket.close()
             self._socket, self.is_answered = None, reply is not None
+            if reply and self._sent.holding is not None:
+                # The lease counts from the question, so an answer that was held up stretches nothing.
+                until = self._sent_at + LEASE_SECONDS if reply.hold == self._sent.holding else 0
+                self.renewal = Renewal(self._sent.holding, until)
             if reply and not reply.error and self.outcomes and self.outcomes[0] is self._sent.outcome:
                 self.outcomes.popleft()
             elif reply and (reply.error or "").startswith(INVALID):
@@ -58,12 +73,12 @@ class Reporter:
                 self._due = time.monotonic() + OLD_DOOR_INTERVAL
         self.is_answered &= self.connection.is_heard
         shown = tuple(rule[:MAX_REASON] for rule in rules[:MAX_RULES])
-        report = RelayReport(problem and problem[:MAX_REASON], next(iter(self.outcomes), None), shown)
-        is_news = report != self._sent and report != RelayReport(self._sent.problem, None, self._sent.rules)
+        report = RelayReport(problem and problem[:MAX_REASON], next(iter(self.outcomes), None), shown, holding)
+        is_news = report != self._sent and report != replace(self._sent, outcome=None)
         if self.connection.is_heard and (is_news or time.monotonic() >= self._due):
             self._socket = self.connection.ask(report)
             self._sent, self._sent_at = report, time.monotonic()
-            self._due = self._sent_at + STATUS_INTERVAL
+            self._due = self._sent_at + (STATUS_INTERVAL if holding is None else RENEW_EVERY)
 
     def sign_off(self) -> None:
         """Say that the relay is stopping, which the door would otherwise learn only from its silence."""
@@ -95,6 +110,11 @@ class Relays:
 
     def rules(self) -> dict[str, tuple[str, ...]]:
         return {name: report.rules for name, (report, _) in self._latest.items()}
+
+    def holds(self) -> list[int]:
+        """The events by which relays say that they hold a lock open."""
+        recent = (report for report, heard_at in self._latest.values() if time.monotonic() < heard_at + LEASE_SECONDS)
+        return [report.holding for report in recent if report.holding is not None]
 
     def lock(self) -> LockState:
         if self._latest:

@@ -22,13 +22,17 @@ class Lock:
         self._pulse_seconds = pulse_seconds
         self._changed = threading.Condition()
         self._lock_at: float | None = None
+        self._pulse_ends_at = 0.0
         self._closing = False
         self._lock()
         self._timer = threading.Thread(target=self._keep_time, name="pulse", daemon=True)
         self._timer.start()
 
-    def pulse(self, event: Event, too_late_at: float) -> None:
-        """Unlock, unless `time.monotonic()` passes `too_late_at` first, as it may while a slow lock command runs."""
+    def pulse(self, event: Event, too_late_at: float, at_least: float = 0) -> None:
+        """Unlock, unless `time.monotonic()` passes `too_late_at` first, as it may while a slow lock command runs.
+
+        It stays unlocked for `at_least` so many seconds, if that is longer than a pulse.
+        """
         with self._changed:
             if self.problem:
                 self._lock()  # the fault may have just gone
@@ -39,8 +43,20 @@ class Lock:
             try:
                 self._switch.on(event)
             finally:  # a command that failed may have unlocked all the same
-                self._lock_at = time.monotonic() + self._pulse_seconds
+                now = time.monotonic()
+                self._pulse_ends_at = now + self._pulse_seconds
+                self._lock_at = max(self._pulse_ends_at, now + at_least, self._lock_at or 0)
                 self._changed.notify()
+
+    def hold(self, until: float | None = None) -> bool:
+        """Move the moment of locking, but cut no pulse short. It never unlocks: False means that it has locked."""
+        with self._changed:
+            if self._lock_at is None or self.problem:
+                return False
+            if until is not None:
+                self._lock_at = max(self._pulse_ends_at, until)
+                self._changed.notify()
+            return True
 
     def close(self) -> None:
         with self._changed:

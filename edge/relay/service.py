@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from doorsight.edge.bus.holding import LEASE_SECONDS, MAX_HOLD_SECONDS
 from doorsight.edge.bus.protocol import STATUS_INTERVAL
 from doorsight.edge.bus.reports import Reporter
 from doorsight.edge.bus.subscriber import Subscriber, serving
@@ -48,6 +49,7 @@ class Relay:
         self._reporters = [Reporter(connection) for connection in subscriber.connections] if lock else []
         self._failure: str | None = None  # of the latest attempt to unlock
         self._flaw: str | None = None
+        self._hold: tuple[Event, float] | None = None  # the event that began it, and when it ends at the latest
         self._limits: list[str] = []
         self._checked_at = -STATUS_INTERVAL
         self._shows_names = not logs_output()  # the journal has the name for each seq, until it is erased
@@ -75,7 +77,7 @@ class Relay:
             with suppress(DoorsightError):  # the flaw says so
                 self._limits = leftover(self._rules())
         for reporter in self._reporters:
-            reporter.advance(self.problem, self._limits)
+            reporter.advance(self.problem, self._limits, self._keep_holding(reporter))
 
     def sign_off(self) -> None:
         for reporter in self._reporters:
@@ -99,6 +101,18 @@ class Relay:
         who = (self._shows_names and event.person) or ("an opening by hand" if event.type == "opened" else "someone")
         return printable(f"{timestamp()} {verdict} {who} at {event.door}, seq {event.seq}: {reason}.")
 
+    def _keep_holding(self, reporter: Reporter) -> int | None:
+        """Keep the lock open for as long as this door renews its hold. Returns the hold's event, while it lasts."""
+        if not (self._lock and self._hold and self._hold[0].door == reporter.connection.door):
+            return None
+        event, ends_at = self._hold
+        renewal = reporter.renewal
+        until = min(renewal.until, ends_at) if renewal and renewal.seq == event.seq else None
+        if not self._lock.hold(until):
+            self._hold = None
+            return None
+        return event.seq
+
     def _rules(self) -> Sequence[AllowRule]:
         return checked_rules(self._read_rules())
 
@@ -119,6 +133,8 @@ class Relay:
             rules = self._rules()
         except DoorsightError as error:  # the edit that broke the file may have been meant to shut this person out
             return f"the rules can't be read. {str(error).rstrip('.')}"
+        if event.hold_seconds and self._settings.command and not self._settings.lock_command:
+            return "it has no lock_command, so it could not end a hold"
         if is_by_hand:  # this relay may follow doors whose lock it is not
             return None if any(rule.holds_at(event.door) for rule in rules) else "no rule names this door"
         return refusal(rules, event.person or "", event.door)
@@ -133,11 +149,14 @@ class Relay:
         if self._lock:
             self._check_programs()
             self._failure = None
+            hold_seconds = min(event.hold_seconds or 0, MAX_HOLD_SECONDS) if event.type == "opened" else 0
             try:
-                self._lock.pulse(event, too_late_at=asked_at + limit - age)
+                self._lock.pulse(event, asked_at + limit - age, at_least=min(hold_seconds, LEASE_SECONDS))
             except DoorsightError as error:
                 self._failure = None if self._lock.problem else f"The latest unlocking failed. {error}"
                 raise
+            if hold_seconds:
+                self._hold = event, asked_at - age + hold_seconds
         return None
 
     def _check_programs(self) -> None:

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.loop import FrameLoop
-from doorsight.edge.remote.requests import Open, Opened, Ticket
+from doorsight.edge.remote.requests import Done, Open, Opened, Ticket
 
 TICKET_SECONDS = 2.0
 MAX_TICKETS = 16
@@ -20,7 +20,7 @@ class Opener:
     def __init__(self, loop: FrameLoop) -> None:
         self._loop = loop
         self._tickets: deque[tuple[str, float]] = deque(maxlen=MAX_TICKETS)
-        self._waiting: deque[tuple[float, Future[Opened]]] = deque()
+        self._waiting: deque[tuple[Open, float, Future[Opened]]] = deque()
 
     def issue(self) -> Ticket:
         self._tickets.append((ticket := secrets.token_hex(16), time.monotonic()))
@@ -31,18 +31,31 @@ class Opener:
             raise DoorsightError(EXPIRED)
         self._tickets.remove((request.ticket, issued_at))
         answer: Future[Opened] = Future()
-        self._waiting.append((issued_at, answer))
+        self._waiting.append((request, issued_at, answer))
         return answer
 
     def attend(self) -> None:
         while self._waiting:
-            issued_at, answer = self._waiting.popleft()
+            request, issued_at, answer = self._waiting.popleft()
             try:
                 if time.monotonic() > issued_at + TICKET_SECONDS:
                     raise DoorsightError(EXPIRED)
-                event = self._loop.announce("opened", issued_at)  # so the event's age includes the request's
+                if request.hold_seconds:
+                    self._check_can_hold()
+                # So the event's age includes the request's.
+                event = self._loop.announce("opened", issued_at, request.hold_seconds)
             except DoorsightError as error:
                 answer.set_exception(error)
             else:
                 relays = self._loop.publisher.relays
                 answer.set_result(Opened(event.seq, list(relays.ages()), relays.lock()))
+
+    def end_hold(self) -> Done:
+        self._loop.publisher.hold = None
+        return Done()
+
+    def _check_can_hold(self) -> None:
+        if self._loop.is_locked_down:
+            raise DoorsightError("It is in lockdown: end that first, or open it without holding it.")
+        if not self._loop.publisher.relays.ages():
+            raise DoorsightError("Only a relay can hold a door open, and none has reported to it.")

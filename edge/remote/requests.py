@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from doorsight.edge.bundle.format import MAX_GRAPH_OR_ARRAY_BYTES, Revision
+from doorsight.edge.bus.holding import MAX_HOLD_SECONDS
 from doorsight.edge.bus.protocol import Request
 from doorsight.edge.events import Box, LockState, Seq, Status
 
@@ -39,6 +40,7 @@ class DoorState(Struct, frozen=True):
     sightings: str  # changes whenever the list of them does
     admits: list[str] | None = None  # the public keys that may connect; 0.2.0 does not say
     format: int = 2  # the newest of bundles that it reads
+    lockdown: bool = False  # by that `bundle`
 
 
 class ReadManifest(Request, tag="manifest"):
@@ -113,6 +115,11 @@ class Ticket(Struct):
 
 class Open(Request, tag="open"):
     ticket: str
+    hold_seconds: Annotated[float, Meta(gt=0, le=MAX_HOLD_SECONDS)] | None = None
+
+
+class EndHold(Request, tag="release"):
+    pass
 
 
 class Opened(Struct):
@@ -135,3 +142,10 @@ class Picture(Struct, frozen=True):
     jpeg: bytes  # with the region and the faces drawn
     size: tuple[int, int]  # the camera's width and height; the JPEG may be smaller
     faces: list[FaceInView]
+    # The settings in force
+    region: tuple[float, float, float, float] = (0, 0, 1, 1)
+    min_face: int = 0
+    rotation: int = 0
+    collects: bool = False
+    camera: str = "ok"  # as in the status
+    problem: str | None = None  # with the picture, and its cure

@@ -28,7 +28,7 @@ def serving_workstation(loop: FrameLoop, settings: Settings) -> Iterator[None]:
     state, bundles = settings.state_folder, loop.bundles
     collected = state / SIGHTINGS if state else None
     worker, painter = ThreadPoolExecutor(1, "sync"), ThreadPoolExecutor(1, "view")  # each starts with its first job
-    receiver, opener, viewer = Receiver(bundles, state), Opener(loop), Viewer(loop, settings.watch, painter)
+    receiver, opener, viewer = Receiver(bundles, state), Opener(loop), Viewer(loop, painter)
 
     def later(work: Callable[[Any], Struct]) -> Handler:
         return lambda request, _: worker.submit(work, request)
@@ -51,6 +51,7 @@ def serving_workstation(loop: FrameLoop, settings: Settings) -> Iterator[None]:
             requests.ReadSighting: later(lambda request: sightings.read_sighting(collected, request.name)),
             requests.AskTicket: lambda *_: opener.issue(),
             requests.Open: lambda request, _: opener.open(request),
+            requests.EndHold: lambda *_: opener.end_hold(),
             requests.Look: lambda *_: viewer.look(),
         }
     )
@@ -77,4 +78,5 @@ def _describe(loop: FrameLoop, collected: Path | None) -> requests.DoorState:
         sightings.change_mark(collected),
         loop.publisher.admits,
         VERSION,
+        running.manifest.policy.is_locked_down(status.door),
     )

@@ -11,8 +11,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.loop import FrameLoop
 from doorsight.edge.media.pixels import jpeg
 from doorsight.edge.remote.requests import FaceInView, Picture
-from doorsight.edge.watch.aiming import caption, drawn_for_aiming
-from doorsight.edge.watch.settings import WatchSettings
+from doorsight.edge.watch.aiming import caption, drawn_for_aiming, with_unfollowed_faces
 from doorsight.edge.watch.view import Seen
 
 MAX_SIDE, QUALITY = 960, 75
@@ -28,8 +27,9 @@ JOURNAL_EVERY = 600.0  # during one viewing
 class Viewer:
     """`look` is called on the server's thread, and `attend` in the frame loop."""
 
-    def __init__(self, loop: FrameLoop, watch: WatchSettings, worker: Executor) -> None:
-        self._loop, self._watch, self._worker = loop, watch, worker
+    def __init__(self, loop: FrameLoop, worker: Executor) -> None:
+        self._loop = loop
+        self._worker = worker
         self._waiting: deque[tuple[float, Future[Picture]]] = deque()
         self._shown_at = self._journaled_at = -math.inf
 
@@ -65,9 +65,21 @@ class Viewer:
         drawing.add_done_callback(lambda _: _pass_on(drawing, answer))
 
     def _draw(self, image: Image, in_view: list[Seen]) -> Picture:
-        picture = jpeg(drawn_for_aiming(image, in_view, self._watch), max_side=MAX_SIDE, quality=QUALITY)
-        faces = [FaceInView(seen.box, caption(seen), seen.ignored) for seen in in_view]
-        return Picture(picture, (image.shape[1], image.shape[0]), faces)
+        loop = self._loop
+        aim = loop.aim
+        in_view = with_unfollowed_faces(image, in_view, aim.watch, loop.bundles.current.networks.detector)
+        height, width = image.shape[:2]
+        return Picture(
+            jpeg(drawn_for_aiming(image, in_view, aim.watch), max_side=MAX_SIDE, quality=QUALITY),
+            (width, height),
+            [FaceInView(seen.box, caption(seen), seen.ignored) for seen in in_view],
+            region=aim.watch.region,
+            min_face=aim.watch.face_at_door(height, width),
+            rotation=aim.rotation,
+            collects=aim.collects,
+            camera=loop.picture_health.state or "ok",
+            problem=loop.picture_health.problem or loop.pipeline.problem,
+        )
 
 
 def _pass_on(source: Future[Picture], answer: Future[Picture]) -> None:

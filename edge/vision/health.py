@@ -62,7 +62,7 @@ class PictureHealth:
             self.state, self.problem = "dark", "The picture is black: uncover the lens, or add light."
         elif turns := self._orientation.turns:
             self.state = "upside_down" if turns == 2 else "sideways"
-            remedy = f"set rotation = {(self._rotation - 90 * turns) % 360} under [camera]"
+            remedy = f"set rotation = {(self._rotation - 90 * turns) % 360} under [camera], or turn it in the live view"
             self.problem = f"The picture is {self.state.replace('_', ' ')}: {remedy}."
         elif repeats or is_still:
             self.state, self.problem = "frozen", "The picture is frozen: restart the camera or its recorder."

@@ -142,6 +142,14 @@ class Pipeline:
         self._reid.use(classifier, same_features=networks is self._networks)
         self._networks = networks
 
+    def aim(self, settings: WatchSettings, collector: Collector | None) -> list[Decision]:
+        """Go on with other settings. Faces are found anew, so none that is now outside the region goes on."""
+        self._drop_tracks()
+        self._settings = settings
+        self._collector = collector
+        self._tracker = None
+        return self._take_decisions()
+
     @property
     def problem(self) -> str | None:
         return self._settings.misfit(*self._shape[:2]) if self._shape else None

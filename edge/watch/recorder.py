@@ -19,7 +19,7 @@ MAX_GAP_SECONDS = 1  # a longer loss of the camera is cut out
 class Recorder:
     """Repeats or skips frames so that the video plays at life's speed. It keeps the size of the first frame."""
 
-    def __init__(self, path: Path, fps: int, watch: WatchSettings) -> None:
+    def __init__(self, path: Path, fps: int) -> None:
         if path.suffix.lower() not in CODECS or not str(path).isprintable():
             raise DoorsightError(f"Can't record to {str(path)!r}: use a plain name that ends in .mp4, .mkv or .avi.")
         if path.exists():
@@ -27,17 +27,16 @@ class Recorder:
         path.touch(mode=0o600)  # the encoder keeps the mode
         self._path = path
         self._fps = fps
-        self._watch = watch
         self._writer: cv2.VideoWriter | None = None
         self._size = (0, 0)
         self._due: float | None = None
 
-    def add(self, frame: Frame, in_view: list[Seen]) -> None:
+    def add(self, frame: Frame, in_view: list[Seen], watch: WatchSettings) -> None:
         self._due = frame.time if self._due is None else max(self._due, frame.time - MAX_GAP_SECONDS)
         repeats = round((frame.time - self._due) * self._fps) + 1
         if repeats < 1:
             return
-        picture = drawn_for_aiming(frame.image, in_view, self._watch)
+        picture = drawn_for_aiming(frame.image, in_view, watch)
         self._writer = self._writer or self._open(picture)
         picture = cv2.resize(picture, self._size)
         for _ in range(repeats):

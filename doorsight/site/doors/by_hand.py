@@ -2,11 +2,23 @@
 
 import time
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from doorsight.edge.bus.protocol import Outcomes, Reply
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.images import JPEG_START
-from doorsight.edge.remote.requests import AskTicket, Look, Open, Opened, Picture, Ticket
+from doorsight.edge.remote.requests import (
+    AskTicket,
+    Describe,
+    Done,
+    DoorState,
+    EndHold,
+    Look,
+    Open,
+    Opened,
+    Picture,
+    Ticket,
+)
 from doorsight.edge.text import printable
 from doorsight.site.doors.link import Link, Unreachable
 
@@ -24,20 +36,25 @@ class Opening:
         return self.text
 
 
-def open_by_hand(link: Link) -> Opening:
+def open_by_hand(link: Link, hold_seconds: float | None = None) -> Opening:
     door = link.door
     try:
         ticket = link.ask(AskTicket(), Ticket).ticket
     except DoorsightError as error:
         raise DoorsightError(printable(f"{door} was not opened. {error}")) from error
     try:
-        event = link.ask(Open(ticket), Opened)
+        event = link.ask(Open(ticket, hold_seconds), Opened)
         reply = _await_outcomes(link, event)
     except Unreachable as error:
         raise DoorsightError(f"{door} went silent, so it may or may not have opened: try again.") from error
     except DoorsightError as error:
         raise DoorsightError(printable(f"{door} was not opened. {error}")) from error
     outcomes = reply.outcomes
+    if any(outcome.opened for outcome in outcomes) and hold_seconds:
+        if not _await_hold(link, is_held=True):
+            raise DoorsightError(f"{door} opened, but its relay does not say that it holds it open: update the relay.")
+        until = datetime.now().astimezone() + timedelta(seconds=hold_seconds)
+        return Opening(True, printable(f"{door} is held open until {until:%H:%M}."))
     if any(outcome.opened for outcome in outcomes):
         return Opening(True, printable(f"Opened {door}."))
     if outcomes:
@@ -48,6 +65,28 @@ def open_by_hand(link: Link) -> Opening:
         raise DoorsightError(f"{door} was not opened, as no relay or bridge took the request: check that one runs.")
     text = f"{door} passed the request on to {reply.takers[0]}. It has no relay that could say whether a lock opened."
     return Opening(None, printable(text))
+
+
+def end_hold(link: Link) -> Opening:
+    try:
+        link.ask(EndHold(), Done)
+        has_ended = _await_hold(link, is_held=False)
+        is_lock_sound = link.ask(Describe(), DoorState).status.lock_state != "failed"
+    except DoorsightError as error:
+        raise DoorsightError(printable(f"{link.door} may still be held open. {error}")) from error
+    if not (has_ended and is_lock_sound):
+        raise DoorsightError(f"The relay of {link.door} has not said that it locked: check the door.")
+    return Opening(False, printable(f"{link.door} is not held open any more."))
+
+
+def _await_hold(link: Link, *, is_held: bool) -> bool:
+    """Whether the door comes to say that a relay holds it open, or that none does."""
+    deadline = time.monotonic() + RELAY_PATIENCE
+    while bool(link.ask(Describe(), DoorState).status.held_seconds) != is_held:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(ASK_EVERY)
+    return True
 
 
 def _await_outcomes(link: Link, event: Opened) -> Reply:

@@ -7,21 +7,27 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
+from doorsight.edge.access import Policy
 from doorsight.edge.bus.connection import parse_address
+from doorsight.edge.bus.holding import MAX_HOLD_SECONDS
 from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import DEFAULT_ENDPOINT
 from doorsight.edge.system.files import AnyPath, stamp_of
 from doorsight.edge.text import folded
 from doorsight.site.access.table import Approval, TableOutcome, take_up_table
-from doorsight.site.bundle import current_policy, issue
+from doorsight.site.bundle import current_policy, door_policies, issue
+from doorsight.site.changes import log_change
 from doorsight.site.door_list import door_names, workstation_key
-from doorsight.site.doors.by_hand import LiveView, Opening, open_by_hand
+from doorsight.site.doors.by_hand import LiveView, Opening, end_hold, open_by_hand
 from doorsight.site.doors.link import Link
 from doorsight.site.doors.reports import DoorReport, SyncResult, listed, waiting_for_a_yes
 from doorsight.site.doors.retention import expire_sightings
+from doorsight.site.doors.settings import set_aim, set_lockdown
 from doorsight.site.doors.syncing import NO_ADDRESS, DoorSync, Shared
 from doorsight.site.findings import photo_files
 from doorsight.site.lock import Busy
@@ -69,7 +75,12 @@ class Doors:
         return any(map(self._endpoint, self.names()))
 
     def set_address(self, name: str, endpoint: str) -> None:
-        self._remember([f"{self._find(name)}={endpoint.strip()}"])
+        """`endpoint` may also be a bare host, or HOST:PORT."""
+        endpoint = endpoint.strip()
+        if "://" not in endpoint:
+            has_port = endpoint.rpartition(":")[2].isdecimal() and ":" in endpoint
+            endpoint = f"tcp://{endpoint}" if has_port else f"tcp://{endpoint}:{Endpoint.parse(DEFAULT_ENDPOINT).port}"
+        self._remember([f"{self._find(name)}={endpoint}"])
 
     def known(self) -> list[DoorReport]:
         """Each door as it was last seen, and what is pending there. No door is asked."""
@@ -168,10 +179,41 @@ class Doors:
             for thread in threads.values():
                 thread.join()
 
-    def open(self, name: str) -> Opening:
-        """Let someone in by hand. Raises a DoorsightError unless the lock opened, or a bridge took the request."""
+    def open(self, name: str, *, hold_for: float | None = None, end: bool = False) -> Opening:
+        """Let someone in by hand, hold the door open for so many seconds, or `end` a hold.
+
+        Raises a DoorsightError unless the lock obeyed, or a bridge took the request.
+        """
+        if hold_for is not None and (end or not 1 <= hold_for <= MAX_HOLD_SECONDS):
+            raise DoorsightError("Either end a hold, or hold a door open for between a second and 24 hours.")
         with self._link_to(name) as link:
-            return open_by_hand(link)
+            if hold_for and link.door in self.locked_down():
+                raise DoorsightError(f"{link.door} is in lockdown: end that first, or open it without holding it.")
+            opening = end_hold(link) if end else open_by_hand(link, hold_for)
+        action = "hold ended" if end else "held open" if hold_for else "asked to open"
+        detail = f"{link.door}, for {timedelta(seconds=round(hold_for))}" if hold_for else link.door
+        log_change(self.store, action, None, detail=detail)
+        return opening
+
+    def lockdown(self, names: Iterable[str] = (), *, end: bool = False) -> str:
+        """Let no face open these doors, or any with no `names`, or `end` that. It takes a sync to reach them."""
+        text = set_lockdown(self.store, set(map(self._find, names)), self.names(), end=end)
+        issue(self.store)
+        return text
+
+    def locked_down(self) -> list[str]:
+        """The doors that the record wants in lockdown. Their reports say which are."""
+        policy = Policy(lockdown=bool(self.store.setting("lockdown")), doors=door_policies(self.store))
+        return list(filter(policy.is_locked_down, self.names()))
+
+    def aim(self, name: str, **changes: object) -> str:
+        """Set a door's `region`, `min_face`, `rotation` or `collect`. It takes a sync to reach it, and no restart.
+
+        None gives a setting back to the board's own file.
+        """
+        text = set_aim(self.store, self._find(name), changes)
+        issue(self.store)
+        return text
 
     def live_view(self, name: str) -> LiveView:
         return LiveView(self._link_to(name))

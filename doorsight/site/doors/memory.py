@@ -32,6 +32,8 @@ class LastSeen(msgspec.Struct, frozen=True):
     notes: tuple[str, ...] = ()
     lock: LockState = "none"
     admits_revoked_key: bool = False
+    lockdown: bool = False
+    held_until: datetime | None = None
     offered: str | None = None  # a bundle that it may have taken since, without our hearing of it
     erasures: int = 0  # how many the site had, when the door was last found to hold nothing of them
 

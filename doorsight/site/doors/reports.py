@@ -32,6 +32,8 @@ class DoorReport:
     notes: list[str] = field(default_factory=list)  # the door's own problems, and the rules left at its relays
     lock: LockState = "none"
     admits_revoked_key: bool = False
+    lockdown: bool = False  # as the door last said, like the next
+    held_until: datetime | None = None
     events: int = 0  # fetched just now
     sightings: int = 0
     sent: int = 0  # bytes
@@ -55,13 +57,18 @@ class DoorReport:
     @property
     def standing(self) -> tuple[object, ...]:
         """The part whose change is news."""
-        return self.state, self.problem, self.revision, self.pending, self.notes, self.lock
+        lock = self.lock, self.lockdown, self.held_until
+        return self.state, self.problem, self.revision, self.pending, self.notes, lock
 
     def __str__(self) -> str:
         if self.state == "current":
             counts = ((self.events, "event"), (self.sightings, "sighting"))
             fetched = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count)
             head = f"current, at revision {self.revision}" + (f"; fetched {fetched}" if fetched else "")
+            if self.lockdown:
+                head += "; in LOCKDOWN"
+            if self.held_until:
+                head += f"; held open until {self.held_until.astimezone():%H:%M}"
             if self.caveat:
                 head += f"; BUT {self.caveat}"
         else:
@@ -142,6 +149,10 @@ def gains(door: str, running: Policy, wanted: Policy, name_of: Callable[[str], s
             sentences.append(
                 f"{keyholder.name} would be known by other photos at {door}, so another face may gain access"
             )
+    if running.is_locked_down(door) and not wanted.is_locked_down(door):
+        sentences.append(f"The lockdown at {door} would end")
+    if wanted.at(door).collect and not running.at(door).collect:
+        sentences.append(f"{door} would keep pictures of its visitors")
     sentences = sentences or [f"No one would gain access at {door}"]
     if changes.lose:
         sentences.append(f"{listed(sorted(map(name_of, changes.lose)))} would lose access there")

@@ -5,7 +5,7 @@ The bundle goes first, as a ban must not wait. Then come the door's events, the 
 
 import threading
 from collections.abc import Callable
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from doorsight.edge.access import Policy
 from doorsight.edge.bundle.format import VERSION, Sealed
 from doorsight.edge.bundle.reload import OVERTAKEN
 from doorsight.edge.bus.audit import audit_keys
+from doorsight.edge.bus.protocol import STATUS_INTERVAL
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import MAX_REASON
 from doorsight.edge.remote.requests import Describe, Done, DoorState, Erase, ListPeople, PeopleHeld, ReadManifest
@@ -140,6 +141,8 @@ class DoorSync:
             notes=list(seen.notes),
             lock=seen.lock,
             admits_revoked_key=seen.admits_revoked_key,
+            lockdown=seen.lockdown,
+            held_until=seen.held_until if seen.held_until and seen.held_until > datetime.now(timezone.utc) else None,
         )
         if not report.endpoint:
             report.state = "no address"
@@ -147,6 +150,7 @@ class DoorSync:
         has_bundle = seen.bundle == wanted.id and seen.is_kept
         if not has_bundle:
             self._add_consequences(report, seen, wanted.manifest.policy)
+            self._add_lockdown(report, seen, wanted.manifest.policy)
         erasures = len(wanted.manifest.policy.erased) - seen.erasures
         if erasures > 0:
             whose = f"{erasures} erased {'people' if erasures > 1 else 'person'}"
@@ -174,6 +178,17 @@ class DoorSync:
             report.gains = gains(self._name, running, wanted, name_of)
             waiting = []
         report.pending = report.admitted + waiting
+
+    def _add_lockdown(self, report: DoorReport, seen: LastSeen, wanted: Policy) -> None:
+        if wanted.is_locked_down(self._name):
+            offered = read_policy(self._store, seen.offered)
+            may_have_ended = offered is not None and not offered.is_locked_down(self._name)
+            if may_have_ended or not (seen.lockdown and seen.is_kept):
+                sentence = f"The lockdown has not reached {self._name}, so members can still enter there"
+                report.admitted.insert(0, sentence)
+                report.pending.insert(0, sentence)
+        elif seen.lockdown:
+            report.pending.insert(0, f"{self._name} is still in lockdown")
 
     def _run_once(self, link: Link, fetcher: Fetcher) -> None:
         """A step that fails holds up only those that depend on it. The first failure is raised at the end."""
@@ -310,10 +325,20 @@ class DoorSync:
             notes=tuple(note[:MAX_REASON] for note in notes[:MAX_NOTES]),
             lock=status.lock_state,
             admits_revoked_key=keys.admits_revoked_key,
+            lockdown=state.lockdown,
+            held_until=self._held_until(now, status.held_seconds),
             offered=self._seen.offered if state.unkept else None,
             erasures=0 if has_gone_back else self._seen.erasures,
         )
         return state
+
+    def _held_until(self, now: datetime, seconds: float | None) -> datetime | None:
+        """A status is up to a few seconds old, which must not make news of the same hold."""
+        if not seconds:
+            return None
+        until = now + timedelta(seconds=seconds)
+        before = self._seen.held_until
+        return before if before and abs((until - before).total_seconds()) < 2 * STATUS_INTERVAL else until
 
     def _relay_rules(self) -> list[str]:
         """They name people, so they are not remembered."""

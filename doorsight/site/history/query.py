@@ -145,7 +145,7 @@ def _what_happened(event: Event, outcome: str | None, *, has_relay: bool) -> tup
         return None, "the live view was watched"
     by_hand = event.type == "opened"
     if outcome and outcome[0] == "1":
-        return True, "opened by hand" if by_hand else "opened"
+        return True, ("held open by hand" if event.hold_seconds else "opened by hand") if by_hand else "opened"
     what = "opening by hand" if by_hand else event.type
     if outcome:
         return False, f"{what}, but the relay kept it shut: {outcome[1:]}"

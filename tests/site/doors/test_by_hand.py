@@ -103,6 +103,7 @@ def test_a_subscribers_key_can_do_none_of_it(site, front, client):
             requests.ListSightings(),
         ),
         *(requests.ReadSighting(name), requests.AskTicket(), requests.Open(""), requests.Look()),
+        requests.EndHold(),
     ]
     assert set(map(type, asked)) == {kind for kind in Request.__subclasses__() if kind.__module__ == requests.__name__}
     with front.running(), link_to(front, relabelled) as link:
