@@ -1,7 +1,8 @@
 """What each tab and each common change costs the page's server, on a large site.
 
 Run as `python -m benchmarks.page`. Each person is a crop of AR, known by its pixels. The doors are stand-ins that
-speak the real protocol, and the year of events is made up. It fails if a tab takes over half a second of CPU time.
+speak the real protocol, and the year of events is made up. It fails if a tab takes over 0.3 s of CPU time, or if a
+suspension takes over 2 s of it to be in force at every door.
 """
 
 import io
@@ -9,23 +10,37 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
 import click
-from werkzeug.test import Client, TestResponse
+from werkzeug.test import Client
 
 import doorsight as api
 from benchmarks.common import KEPT, data_option, print_table
 from benchmarks.history import fill
+from doorsight.site.admins import invite, sign_in
 from doorsight.web.app import create_app
+from doorsight.web.gates import COOKIE, SignInGate
 from doorsight.web.session import Session
 from tests.support.programs import Program, require, wait_for
 
-PEOPLE, SIGHTINGS, EVENTS_PER_DAY = 1000, 300, 20
+PEOPLE = 1000
+SIGHTINGS = 300
+EVENTS_PER_DAY = 20
 DOORS = [f"door-{number}" for number in range(50)]
-TARGET_SECONDS, ROUNDS, WATCH_SECONDS = 0.5, 3, 10
+ORIGIN = "https://localhost"
+ROUNDS = 5
+
+# Seconds
+TAB_TARGET = 0.3
+SUSPENSION_TARGET = 2.0
+ASK_EVERY = 0.3  # for news, as the page's script does while a change is on its way
+WATCH_SECONDS = 10
+
+Costs = dict[str, list[tuple[float, float]]]  # seconds of CPU time and on the clock, for each round
 
 
 def lay_out(site: Path, photos: list[Path]) -> None:
@@ -40,24 +55,33 @@ def lay_out(site: Path, photos: list[Path]) -> None:
     api.train(output=site / "door.bundle", features="pixels", cropped=True, liveness=False, threads=1)
 
 
-def measure(site: Path, new_photo: Path) -> tuple[dict[str, float], dict[str, float]]:
-    """CPU seconds of the tabs, and of the changes together with the tab that is shown after them."""
-    session = Session(site / "door.bundle")
-    require(len(session.record.people) == PEOPLE, "everyone is enrolled")
-    client, who = Client(create_app(session)), session.record.people[7].id
+class Phone:
+    def __init__(self, session: Session) -> None:
+        store = session.site.store
+        self._client = Client(SignInGate(create_app(session), store, ORIGIN))
+        self._client.set_cookie(COOKIE, sign_in(store, invite(store, "Ann"), "phone") or "")
 
-    def cpu(*steps: Callable[[], TestResponse]) -> float:
-        start = time.process_time()
-        for step in steps:
-            require((response := step()).status_code == 200, f"{response.request.path} worked: {response.text[-300:]}")
-        return time.process_time() - start
+    def ask(self, path: str, **fields: object) -> str:
+        method = "POST" if fields else "GET"
+        response = self._client.open(path, method=method, data=fields, headers={"Origin": ORIGIN})
+        require(response.status_code == 200, f"{path} worked: {response.text[-300:]}")
+        return response.text
 
-    def get(path: str) -> Callable[[], TestResponse]:
-        return lambda: client.get(path)
+    def await_every_door(self) -> None:
+        while f"In force at all {len(DOORS)} doors" not in self.ask("news"):
+            time.sleep(ASK_EVERY)
 
-    def post(path: str, **fields: object) -> Callable[[], TestResponse]:
-        return lambda: client.post(path, data=fields)
 
+@contextmanager
+def timed(costs: Costs, title: str) -> Iterator[None]:
+    cpu = time.process_time()
+    clock = time.perf_counter()
+    yield
+    costs.setdefault(title, []).append((time.process_time() - cpu, time.perf_counter() - clock))
+
+
+def measure_tabs(session: Session, phone: Phone) -> Costs:
+    who = session.record.people[7].id
     paths = {
         "Doors": "doors",
         "History": "history",
@@ -66,28 +90,38 @@ def measure(site: Path, new_photo: Path) -> tuple[dict[str, float], dict[str, fl
         "A search": "people?search=member+99",
         "One person": f"person?who={who}",
         "Questions": "questions",
+        "More": "more",
     }
-    require(session.doors.sync(fetch=True).ok, "every door is up to date")
-    changes = {"Doors, just after the start": cpu(get("doors"))}
-    changes["People, just after the start"] = cpu(get("people"))
-    tabs = {title: median(cpu(get(path)) for _ in range(ROUNDS)) for title, path in paths.items()}
+    costs: Costs = {}
+    for title, path in paths.items():
+        for _ in range(ROUNDS):
+            session.doors.note_news()  # At so many doors, there always is some.
+            with timed(costs, title):
+                phone.ask(path)
+    return costs
 
-    sighting = next(iter(session.record.sightings))
-    deny = post("deny", person=who, one=sighting, seen=session.site.answers_mark())
-    changes["An answer"] = cpu(deny, get("questions"))
-    photo = (io.BytesIO(new_photo.read_bytes()), new_photo.name)
-    changes["A new person"] = cpu(post("add-photo", name="Newcomer", photo=photo), get("people"))
-    shutil.rmtree(site / "people" / "Newcomer")
-    cpu(get("people"))
-    for action in ("suspend", "resume"):
-        changes[f"{action.title()}, at every door"] = cpu(post(action, who=who), get(f"person?who={who}"))
-    require(not session.doors.standing().unfinished, "every door is up to date")
+
+def measure_changes(session: Session, phone: Phone, new_photo: Path) -> Costs:
+    who = session.record.people[7].id
+    costs: Costs = {}
     with session.doors.running():
         time.sleep(WATCH_SECONDS / 2)
-        start = time.process_time()
-        time.sleep(WATCH_SECONDS)
-        changes["Each second, with an event at every door"] = (time.process_time() - start) / WATCH_SECONDS
-    return tabs, changes
+        with timed(costs, f"{WATCH_SECONDS} s with an event each second at every door"):
+            time.sleep(WATCH_SECONDS)
+        for action in ("suspend", "resume") * ROUNDS:
+            with timed(costs, f"{action.title()}, until every door has it"):
+                phone.ask(action, who=who)
+                phone.ask(f"person?who={who}")
+                phone.await_every_door()
+    with timed(costs, "A new person, until they are learned"):
+        phone.ask("add-photo", name="Newcomer", photo=(io.BytesIO(new_photo.read_bytes()), new_photo.name))
+        session.learner.catch_up()
+    require(len(session.record.people) == PEOPLE + 1, "the newcomer has a key")
+    return costs
+
+
+def medians(rounds: list[tuple[float, float]]) -> list[float]:
+    return [median(seconds) for seconds in zip(*rounds, strict=True)]
 
 
 @click.command(help=__doc__)
@@ -96,14 +130,23 @@ def measure(site: Path, new_photo: Path) -> tuple[dict[str, float], dict[str, fl
 def main(data: Path, kept: Path | None) -> None:
     photos = sorted((data / "ar").glob("*/*"))
     with tempfile.TemporaryDirectory() as scratch:
-        if not (site := kept or Path(scratch) / "site").exists():
-            lay_out(site, photos)
+        original = kept or Path(scratch) / "original"
+        if not original.exists():
+            lay_out(original, photos)
+        site = shutil.copytree(original, Path(scratch) / "site")
         with Program([sys.executable, "-m", "tests.support.stand_in_doors", str(site), *DOORS]) as doors:
             wait_for(lambda: doors.out, "the stand-ins started")
-            tabs, changes = measure(site, photos[-1])
-    print_table("The page", ["", "CPU ms"], [[title, round(1000 * cost)] for title, cost in (tabs | changes).items()])
-    if max(tabs.values()) > TARGET_SECONDS:
-        sys.exit(f"A tab took more than {TARGET_SECONDS:g} s.")
+            session = Session(site)
+            phone = Phone(session)
+            require(session.doors.sync(fetch=True).ok, "every door is up to date")
+            tabs = measure_tabs(session, phone)
+            changes = measure_changes(session, phone, photos[-1])
+    rows = [[title, *(round(1000 * cost) for cost in medians(rounds))] for title, rounds in (tabs | changes).items()]
+    print_table("The page", ["", "CPU ms", "Clock ms"], rows)
+    if max(medians(rounds)[0] for rounds in tabs.values()) > TAB_TARGET:
+        sys.exit(f"A tab took more than {TAB_TARGET:g} s.")
+    if medians(changes["Suspend, until every door has it"])[0] > SUSPENSION_TARGET:
+        sys.exit(f"A suspension took more than {SUSPENSION_TARGET:g} s.")
 
 
 if __name__ == "__main__":

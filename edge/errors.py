@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 TRAINER_MODULES = {
+    "a2wsgi",
     "chardet",
     "flask",
     "jinja2",
@@ -12,8 +13,10 @@ TRAINER_MODULES = {
     "pillow_heif",
     "python_calamine",
     "scipy",
+    "segno",
     "sklearn",
     "threadpoolctl",
+    "uvicorn",
     "werkzeug",
 }
 

@@ -1,5 +1,6 @@
 """The list of a site's people: those with a key, those who wait for one, those left out, and those removed."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +58,7 @@ class Member:
         return self.state in ("left out", "erasing") or bool(self.problems) or is_poor
 
 
-def list_members(reading: FaceReading, findings: Findings) -> list[Member]:
+def list_members(reading: FaceReading, findings: Findings, ids: Sequence[str] | None = None) -> list[Member]:
     """Those who need attention come first, and the removed last. No photo is read."""
     store = reading.store
     with store.reading():
@@ -74,7 +75,7 @@ def list_members(reading: FaceReading, findings: Findings) -> list[Member]:
     skipped = "\n".join(findings.problems)
 
     members = []
-    for person in people.values():
+    for person in people.values() if ids is None else filter(None, map(people.get, ids)):
         shown = [
             _photo(photo, photo.file, trained.get(person.id), doubt_about(photo, photos, people))
             for photo in photos.get(person.id, ())
@@ -87,13 +88,15 @@ def list_members(reading: FaceReading, findings: Findings) -> list[Member]:
             members.append(
                 Member(person.name, person.id, state, sorted(shown, key=_rank), trained.get(person.id), person)
             )
-    for name in listing:
+    for name in listing if ids is None else ():
         if shown := _unread(unread.get(folded(name), []), folder, skipped):
             members.append(Member(name, None, _state(Person("", name), shown, has_key=False), shown))
 
-    def rank(member: Member) -> tuple[bool, bool, bool, str]:
+    def rank(member: Member) -> tuple[bool, bool, bool, float, str]:
         is_in_order = member.state in ("enrolled", "waiting")  # A poor photo matters less than a missing key.
-        return not member.needs_attention, member.state == "removed", is_in_order, searchable(member.name)
+        misses = member.trained.expected_misses if member.trained and member.needs_attention else None
+        is_removed = member.state == "removed"
+        return not member.needs_attention, is_removed, is_in_order, -(misses or 0), searchable(member.name)
 
     return sorted(members, key=rank)
 

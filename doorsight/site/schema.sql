@@ -10,6 +10,7 @@ CREATE TABLE settings (
     default_rules TEXT NOT NULL DEFAULT '[]' CHECK (json_valid(default_rules)),  -- for those who have none
     lockdown INTEGER NOT NULL DEFAULT 0 CHECK (lockdown IN (0, 1)),  -- at every door
     history_days INTEGER NOT NULL DEFAULT 365 CHECK (history_days BETWEEN 1 AND 36500),
+    page_origin TEXT,                       -- where admins' devices reach the page, for their sign-in links
     roster_layout TEXT CHECK (roster_layout IS NULL OR json_valid(roster_layout))
 );
 INSERT INTO settings (only_row) VALUES (1);
@@ -221,3 +222,17 @@ CREATE TABLE outcomes (
     reason TEXT NOT NULL,
     PRIMARY KEY (event, relay)
 ) WITHOUT ROWID;
+
+-- The page -------------------------------------------------------------------------------------------------------------
+
+CREATE TABLE admins (folded TEXT PRIMARY KEY, name TEXT NOT NULL);
+
+-- A link that has yet to be used, or the device that has used it. Each has a secret of its own.
+CREATE TABLE sessions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    admin TEXT NOT NULL REFERENCES admins ON DELETE CASCADE,
+    digest TEXT NOT NULL UNIQUE,  -- the SHA-256 of the secret, which is stored nowhere
+    device TEXT,                  -- NULL for a link
+    began REAL NOT NULL,
+    last_used REAL NOT NULL
+);

@@ -61,9 +61,10 @@ class Site:
         """Keep other changes to photos and answers out, for one that takes several steps."""
         return self.store.locked()
 
-    def people(self) -> list[Member]:
+    def people(self, ids: Sequence[str] | None = None) -> list[Member]:
+        """Everyone, or only those with these ids."""
         with reading_faces(self.store) as reading:
-            return members.list_members(reading, self.record)
+            return members.list_members(reading, self.record, ids)
 
     def needs_training(self) -> bool:
         return members.inputs_mark(self.store) != self.record.inputs

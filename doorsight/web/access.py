@@ -11,15 +11,15 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.site.access.compare import widens
 from doorsight.site.access.dates import read_date
 from doorsight.site.access.rules import NOWHERE, Row, describe, row_of
-from doorsight.site.access.site_access import AccessOutcome
 from doorsight.site.access.table_rows import EVERYONE
 from doorsight.site.clock import site_time
 from doorsight.site.members import Member
-from doorsight.site.people import decode_rules
+from doorsight.site.people import Person, decode_rules
 from doorsight.site.store import Outdated
 from doorsight.web import web
-from doorsight.web.doors import delivered
-from doorsight.web.jobs import PageReply
+from doorsight.web.changing import decide, final, told
+from doorsight.web.replies import PageReply
+from doorsight.web.undo import Step, default_rules_undo
 
 routes = Blueprint("access", __name__)
 
@@ -77,12 +77,14 @@ def everyone() -> Response:
 
 @web.action(routes)
 def suspend() -> PageReply:
-    return told(web.session().site.access.suspend(web.reference(web.member())))
+    access = web.session().site.access
+    return decide([web.reference(web.member())], lambda people: access.suspend(people[0].id))
 
 
 @web.action(routes)
 def resume() -> PageReply:
-    return told(web.session().site.access.resume(web.reference(web.member())))
+    access = web.session().site.access
+    return decide([web.reference(web.member())], lambda people: access.resume(people[0].id))
 
 
 @web.action(routes)
@@ -143,17 +145,42 @@ def settle_table() -> PageReply:
     is_allowed = request.form["choice"] == "allow"
     outcome = access.publish(yes=ticked) if is_allowed else access.publish(no=ticked)
     web.session().doors.note_news()
-    headline = "Taken up from access.csv." if outcome.text else "Nothing was changed."
-    return web.session().jobs.show(delivered(headline, outcome.text.splitlines()))
+    return final(f"Taken up from access.csv.\n{outcome.text}") if outcome.text else told("Nothing was changed.")
 
 
-def told(outcome: AccessOutcome) -> PageReply:
-    text, *notes = outcome.text.splitlines() or ["Saved."]
-    return web.session().jobs.show(delivered(text, warnings=notes))
+def make_guest(reference: str, last_day: str) -> None:
+    """Give someone the hours for everyone, until that day."""
+    rows = _within(Limits.of(None).rows or [Row()], Row(last_day=last_day))
+    web.session().site.access.set_rows(reference, rows)
+
+
+def check_last_day(last_day: str) -> None:
+    """For a new guest, before their photo is saved."""
+    if _is_past(last_day):
+        raise DoorsightError(f"The last day, {web.day(last_day)}, has passed: check its year.")
+    limits = Limits.of(None)
+    if limits.admits_no_one:
+        raise DoorsightError("The rules for everyone let no one in: add this person first, and then set their hours.")
+    _within(limits.rows or [Row()], Row(last_day=last_day))
 
 
 def _set_rows(limits: Limits, rows: Sequence[Row]) -> PageReply:
-    return told(web.session().site.access.set_rows(web.reference(limits.member) if limits.member else EVERYONE, rows))
+    session = web.session()
+    access = session.site.access
+    text = f"Changed the access of {limits.name}."
+
+    def change(people: list[Person]) -> str:
+        access.set_rows(people[0].id, rows)
+        return text
+
+    with session.deciding:
+        _limits_shown()  # Another admin may have come in between.
+        if limits.member:
+            return decide([web.reference(limits.member)], change)
+        with default_rules_undo(access.store) as take_back:
+            access.set_rows(EVERYONE, rows)
+    session.steps.add(Step(text, take_back))
+    return told(text)
 
 
 def _limits_shown() -> tuple[Limits, int]:

@@ -9,12 +9,14 @@ from dataclasses import dataclass, field, replace
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.remote.requests import Picture
 from doorsight.edge.system.files import stamp_of
+from doorsight.edge.vision.models import missing_liveness
 from doorsight.site.access.sheet import sheet_path
+from doorsight.site.bundle import read_gallery
 from doorsight.site.doors.by_hand import LiveView
 from doorsight.site.doors.doors import Doors
 from doorsight.site.doors.reports import DoorReport, SyncResult
 from doorsight.site.store import BUNDLE, Store
-from doorsight.web.jobs import explanation
+from doorsight.web.replies import explanation
 from doorsight.web.table import TableState, table_state
 
 RETRY = 2.0  # seconds
@@ -23,15 +25,21 @@ FRESH_FOR = 20.0  # seconds; a door's camera, clock and last contact may change 
 
 @dataclass(frozen=True)
 class Standing:
-    reports: list[DoorReport]  # those in trouble first
+    reports: list[DoorReport]
     problem: str | None = None  # with the site itself
     mark: str = ""  # differs whenever there may be something new to show
     table: TableState = field(default_factory=TableState)
+    warnings: list[str] = field(default_factory=list)  # about the bundle
 
     @property
     def unfinished(self) -> list[DoorReport]:
         """None are, at a site whose bundle is still copied by hand."""
         return [door for door in self.reports if not door.ok] if any(door.endpoint for door in self.reports) else []
+
+    @property
+    def stuck(self) -> list[DoorReport]:
+        """Those of the unfinished to which nothing is simply on its way."""
+        return [door for door in self.unfinished if door.problem]
 
 
 class DoorWatch:
@@ -96,13 +104,15 @@ class DoorWatch:
             view.close()
 
     def _read(self, mark: str) -> Standing:
+        store = self.doors.store
         try:
-            known = self.doors.known() if self.doors.names() else []
+            gallery = read_gallery(store, store.bundle.name)
+            known = self.doors.known() if gallery and self.doors.names() else []
         except (DoorsightError, OSError) as error:
             return Standing([], explanation(error), mark)
         reports = [replace(door, notes=self._notes.get(door.name, door.notes)) for door in known]
-        reports.sort(key=lambda door: (door.ok, not door.notes))
-        return Standing(reports, self._problem, mark, table_state(self.doors.store))
+        weakness = missing_liveness(gallery.files) if gallery else None
+        return Standing(reports, self._problem, mark, table_state(store), [weakness] if weakness else [])
 
     def _watch(self, stop: threading.Event) -> None:
         """Doors may be added, and a fault mended, while the page is open."""

@@ -1,15 +1,14 @@
 """The Doors tab: how each door stands, syncing, opening by hand and the live view."""
 
 import json
-from collections.abc import Sequence
 
-from flask import Blueprint, Response, jsonify, render_template, request
+from flask import Blueprint, Response, request
 
-from doorsight.edge.system.parallel import Progress
+from doorsight.site.changes import log_change
 from doorsight.site.doors.reports import DoorReport, SyncResult, listed
 from doorsight.site.store import Outdated
 from doorsight.web import web
-from doorsight.web.jobs import PageReply
+from doorsight.web.replies import PageReply, page_words
 
 routes = Blueprint("doors", __name__)
 
@@ -19,24 +18,9 @@ def tab() -> Response:
     return web.render_tab("doors.html", is_automatic=web.session().doors.is_automatic)
 
 
-@routes.post("/news")
-def news() -> Response:
-    """What every open tab asks for now and then. The banner comes only if it may have changed."""
-    standing = web.session().doors.standing()
-    is_known = standing.mark == request.form["mark"]
-    return jsonify(pending=None if is_known else render_template("pending.html", standing=standing))
-
-
 @web.action(routes)
 def sync() -> PageReply:
-    """As a job, so that a door can be opened while a long fetch goes on."""
-    session = web.session()
-
-    def work(progress: Progress) -> PageReply:
-        progress("Asking the doors", 0, 1)
-        return _synced(session.doors.sync(fetch=True))
-
-    return session.jobs.start("Syncing", work)
+    return _synced(web.session().doors.sync(fetch=True))
 
 
 @web.action(routes)
@@ -51,7 +35,10 @@ def overrule() -> PageReply:
     bundle = request.form["bundle"]
     if {gain for door in _unconfirmed(bundle) for gain in door.gains} - set(request.form.getlist("gain")):
         raise Outdated("More has changed in the meantime; cancel, and look again.")
-    return _synced(web.session().doors.sync(fetch=False, accept=[bundle]))
+    names = listed([door.name for door in _unconfirmed(bundle)])
+    result = web.session().doors.sync(fetch=False, accept=[bundle])
+    log_change(web.session().site.store, "doors overruled", None, detail=names)
+    return _synced(result)
 
 
 @web.action(routes)
@@ -63,6 +50,7 @@ def ask_address() -> PageReply:
 def set_address() -> PageReply:
     doors, name = web.session().doors, request.form["door"]
     doors.set_address(name, request.form["address"])
+    log_change(doors.doors.store, "address changed", None, detail=name)
     door = next(door for door in doors.sync(fetch=False).doors if door.name == name)
     return PageReply(f"{name} is up to date." if door.ok else f"The address is saved. {door.problem}", bad=not door.ok)
 
@@ -96,27 +84,11 @@ def stop_looking() -> PageReply:
     return PageReply()
 
 
-def delivered(text: str, report: Sequence[str] = (), warnings: Sequence[str] = (), go: str | None = None) -> PageReply:
-    """Send a new bundle to the doors, and tell of the change together with how far it got."""
-    doors, lines, problems = web.session().doors, list(report), list(warnings)
-    name = doors.doors.bundle.name
-    if problem := doors.standing().problem:
-        problems.append(problem)
-    elif not doors.has_addresses():
-        problems.append(f"Nothing changes at a door until you copy {name} to it, unless it runs on this computer.")
-    elif not doors.is_automatic:
-        problems.append(f"Nothing changes at the doors until you send them {name}, with Sync now under Doors.")
-    elif (result := doors.sync(fetch=False)).ok:
-        lines.append(f"In force at {_all(result)}.")
-    else:
-        behind = listed([door.name for door in result.doors if not door.ok])
-        problems.append(f"It did not reach {behind} at the first try. The Doors tab shows whether it has since.")
-    return PageReply(text, go=go, report=lines, warnings=problems)
-
-
 def _synced(result: SyncResult) -> PageReply:
     text = f"Synced with {_all(result)}." if result.ok else result.failure
-    return PageReply(f"{result.changes} {text} {result.faults}".strip(), bad=not result.ok or bool(result.faults))
+    return PageReply(
+        page_words(f"{result.changes} {text} {result.faults}".strip()), bad=not result.ok or bool(result.faults)
+    )
 
 
 def _all(result: SyncResult) -> str:

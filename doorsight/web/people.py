@@ -1,26 +1,30 @@
 """The People tab, each person's own page, and renaming, merging, removing and erasing."""
 
+import re
 from collections.abc import Callable
 from datetime import date
 
 from flask import Blueprint, Response, request, url_for
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import folded, normalized, searchable
+from doorsight.edge.tools.forget import Erasure
 from doorsight.site.members import Member
-from doorsight.site.undo import ChangeResult
+from doorsight.site.people import Person
 from doorsight.web import web
 from doorsight.web.access import Limits
-from doorsight.web.doors import delivered
-from doorsight.web.jobs import PageReply
+from doorsight.web.changing import decide, final, told
 from doorsight.web.queue import ReviewQueue
+from doorsight.web.replies import PageReply
+from doorsight.web.undo import Step
 
 PEOPLE_SHOWN, SIGHTINGS_SHOWN, PAIRS_SHOWN = 60, 24, 5
 
+SHOWN_AS_TAGS = re.compile(r"`doorsight pick | is left out")
+
 GROUPS: dict[str, Callable[[Member], bool]] = {
     "Needs attention": lambda member: member.needs_attention,
-    "Waits for Retrain": lambda member: any(photo.state == "waiting" for photo in member.photos),
+    "Needs a photo": lambda member: member.state == "needs a photo",
     "Suspended": lambda member: bool(member.person and member.person.suspended),
     "Lapsed": lambda member: bool(member.person and member.person.lapsed),
     "Guests": lambda member: bool(last_day(member)),
@@ -36,7 +40,11 @@ def tab() -> Response:
     record = web.session().record
     groups = {title: [each for each in members if belongs(each)] for title, belongs in GROUPS.items()}
     group, words = request.args.get("group", ""), searchable(request.args.get("search", "")).split()
-    found = [each for each in groups.get(group, members) if not words or _has_all(searchable(each.name), words)]
+    # Only the list of those who need attention has the worst first. In the others, a card stays in its place.
+    shown = groups.get(group, members)
+    if group != "Needs attention":
+        shown = sorted(shown, key=lambda member: (member.state == "removed", searchable(member.name)))
+    found = [each for each in shown if not words or _has_all(searchable(each.name), words)]
     present = {member.name: member for member in members if member.state == "enrolled"}
     pairs = [pair for pair in record.look_alikes if pair.same_face and {pair.first, pair.second} <= present.keys()]
     doubles = [(present[pair.first], present[pair.second]) for pair in pairs]
@@ -46,7 +54,8 @@ def tab() -> Response:
         groups={title: len(each) for title, each in groups.items() if each or title == group},
         people=web.page_of(found, PEOPLE_SHOWN),
         doubles=doubles[:PAIRS_SHOWN],
-        problems=record.problems,
+        problems=[problem for problem in record.problems if not SHOWN_AS_TAGS.search(problem)],
+        warnings=web.session().learner.warnings,
     )
 
 
@@ -70,7 +79,7 @@ def person() -> Response:
 
 @web.action(routes)
 def ask_rename() -> PageReply:
-    return PageReply(dialog=web.render_dialog("rename", member=web.member(), members=web.session().site.people()))
+    return PageReply(dialog=web.render_dialog("rename", member=web.member()))
 
 
 @web.action(routes)
@@ -83,7 +92,7 @@ def rename() -> PageReply:
     if request.form.get("merge"):
         raise DoorsightError("No one else has that name; choose one from the list.")
     go = url_for("people.person", who=member.id or web.name_handle(normalized(typed)))
-    return _change("Renaming", lambda progress: site.rename(web.reference(member), typed, progress=progress), go)
+    return decide([web.reference(member)], lambda people: site.rename(people[0].id, typed), go)
 
 
 @web.action(routes)
@@ -97,7 +106,9 @@ def merge() -> PageReply:
     old = web.reference(web.member())
     new = web.member("other")
     go = url_for("people.person", who=web.handle(new))
-    return _change("Merging", lambda progress: site.rename(old, new.name, same_person=True, progress=progress), go)
+    text = site.rename(old, new.name, same_person=True).text
+    web.session().learner.wake()
+    return final(text, go)
 
 
 @web.action(routes)
@@ -107,57 +118,46 @@ def ask_remove() -> PageReply:
 
 @web.action(routes)
 def remove() -> PageReply:
-    site, who = web.session().site, web.reference(web.member())
-    return _change("Removing", lambda progress: site.remove(who, progress))
+    site = web.session().site
+
+    def remove(people: list[Person]) -> str:
+        site.remove(people[0].id)
+        return f"Removed {people[0].name}."
+
+    return decide([web.reference(web.member())], remove)
 
 
 @web.action(routes)
 def reinstate() -> PageReply:
-    site, who = web.session().site, web.reference(web.member())
-    return _change("Reinstating", lambda progress: site.reinstate(who, progress))
+    site = web.session().site
+    return decide([web.reference(web.member())], lambda people: site.reinstate(people[0].id))
 
 
 @web.action(routes)
 def ask_erase() -> PageReply:
-    session, member = web.session(), web.member()
-
-    def work(progress: Progress) -> PageReply:
-        erasure = session.site.erasure(web.reference(member), progress=progress)
-        token = session.erasures.add(erasure)
-        return PageReply(dialog=web.render_dialog("erase", member=member, steps=erasure.steps, token=token))
-
-    return web.start_job("Looking for what would be erased", work)
+    session = web.session()
+    member = web.member()
+    erasure = session.site.erasure(web.reference(member))
+    token = session.tokens.add(erasure)
+    return PageReply(dialog=web.render_dialog("erase", member=member, steps=erasure.steps, token=token))
 
 
 @web.action(routes)
 def erase() -> PageReply:
     """Carry out the very list that was shown."""
     session = web.session()
-    erasure = session.erasures.get(request.form["erasure"])
-
-    def work(progress: Progress) -> ChangeResult:
-        try:
-            return ChangeResult(erasure.carry_out(progress))
-        finally:
-            session.forget()
-
-    return _change("Erasing", work, url_for("people.tab"))
+    try:
+        text = session.tokens.get(request.form["erasure"], Erasure).carry_out(None)
+    finally:
+        session.forget()
+    session.steps.add(Step("Erased someone.", None))
+    return told(text, url_for("people.tab"))
 
 
 def last_day(member: Member) -> date | None:
     """Of a guest, all of whose rules end."""
     days = [rule.schedule.last_day for rule in member.person.rules] if member.person else []
     return max(filter(None, days)) if days and all(days) else None
-
-
-def _change(title: str, change: Callable[[Progress], ChangeResult], go: str | None = None) -> PageReply:
-    """A change that writes a bundle. What it has to say stays on the page."""
-
-    def work(progress: Progress) -> PageReply:
-        text, *lines = change(progress).text.splitlines()
-        return delivered(text, warnings=lines, go=go)
-
-    return web.start_job(title, work)
 
 
 def _has_all(name: str, words: list[str]) -> bool:

@@ -6,20 +6,20 @@ from flask import Blueprint, Response, request
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.site.faces.doubts import Doubt
+from doorsight.site.people import find
 from doorsight.site.store import Outdated
-from doorsight.site.undo import ChangeResult
 from doorsight.web import web
+from doorsight.web.access import check_last_day, make_guest
+from doorsight.web.changing import settled
 from doorsight.web.images import preview
-from doorsight.web.jobs import PageReply
+from doorsight.web.replies import PageReply
 
 routes = Blueprint("photos", __name__)
 
 
 @web.action(routes)
 def ask_photo() -> PageReply:
-    if request.form.get("who"):
-        return PageReply(dialog=web.render_dialog("photo", member=web.member()))
-    return PageReply(dialog=web.render_dialog("photo", members=web.session().site.people()))
+    return PageReply(dialog=web.render_dialog("photo", member=web.member() if request.form.get("who") else None))
 
 
 @routes.post("/preview")
@@ -33,15 +33,24 @@ def add_photo() -> PageReply:
     if not (upload := request.files.get("photo")):
         raise DoorsightError("Choose a photo first, or take one with the camera.")
     content = upload.read(), PurePath(upload.filename or "").suffix
-    if request.form.get("instead"):
-        return settled(site.replace_photo(_file("instead"), *content))
     who = web.reference(web.member()) if request.form.get("who") else request.form["name"]
-    return settled(site.add_photo(who, *content))
+    if request.form.get("instead"):
+        return settled("photo replaced", who, site.replace_photo(_file("instead"), *content))
+    known = find(site.store, who)
+    last_day = "" if known and known.had_key else request.form.get("last_day", "")
+    if last_day:
+        check_last_day(last_day)
+    with site.locked(), site.store.writing():  # A guest never has a key without their dates.
+        outcome = site.add_photo(who, *content)
+        if last_day:
+            make_guest(who, last_day)
+    return settled("photo added", who, outcome)
 
 
 @web.action(routes)
 def delete_photo() -> PageReply:
-    return web.session().undoable(web.session().site.delete_photo(_file("file")))
+    who = web.reference(web.member())
+    return settled("photo deleted", who, web.session().site.delete_photo(_file("file")))
 
 
 @web.action(routes)
@@ -63,17 +72,7 @@ def pick() -> PageReply:
         is_replacing = request.form.get("instead") and choice != "same"
         if is_replacing and not outcomes[0].doubt and _file("instead").exists():
             outcomes.insert(0, site.delete_photo(_file("instead")))
-    return settled(*outcomes)
-
-
-def settled(*outcomes: ChangeResult) -> PageReply:
-    """The reply to changes whose last may have left a doubt. Cancelling its dialog undoes them."""
-    last = outcomes[-1]
-    if last.doubt is None:
-        return web.session().undoable(*outcomes)
-    about_sightings = "doubted_no" if last.doubt.kind == "refuses" else "doubted_yes"
-    dialog = "doubt" if last.file else about_sightings
-    return web.session().undoable(*outcomes, dialog=web.render_dialog(dialog, doubt=last.doubt))
+    return settled("face picked", doubt.subject.id, *outcomes)
 
 
 def _file(field: str) -> Path:

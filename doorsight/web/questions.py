@@ -7,13 +7,16 @@ from flask import Blueprint, Response, request
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.site.people import member_called
+from doorsight.site.report.wording import advice
 from doorsight.site.store import Outdated
+from doorsight.site.undo import ChangeResult
 from doorsight.web import web
-from doorsight.web.jobs import PageReply
-from doorsight.web.photos import settled
+from doorsight.web.changing import settled
 from doorsight.web.queue import FACES_SHOWN, ReviewQueue
+from doorsight.web.replies import PageReply
 
 CARDS_SHOWN = 6
+LONG_SHOT = 0.1  # A poor photo is a little like many faces, and gives many questions with no more chance than this.
 
 routes = Blueprint("questions", __name__)
 
@@ -26,12 +29,23 @@ def tab() -> Response:
     waiting, dismissed = queue.unknown()
     # The order does not depend on the answers, so a card stays in its place while it is being checked.
     learned = sorted((each for each in queue.galleries() if each.unchecked), key=lambda each: -len(each.person.learned))
+    by_name = {person.name: person for person in record.people}
+    questions = []
+    poor = {}
+    for question, group in queue.questions():
+        person = by_name[question.person]
+        if question.chance < LONG_SHOT and advice(person):
+            poor[person.id] = person
+        else:
+            questions.append((question, group))
     return web.render_tab(
         "questions.html",
         record=record,
         seen=seen,
-        by_name={person.name: person for person in record.people},
-        questions=web.page_of(queue.questions(), 1, "question"),
+        by_name=by_name,
+        poor=list(poor.values())[:CARDS_SHOWN],
+        has_new_sightings=session.learner.has_new_sightings(),
+        questions=web.page_of(questions, 1, "question"),
         learned=web.page_of(learned, CARDS_SHOWN, "learned"),
         unknown=web.page_of(dismissed if show_dismissed else waiting, CARDS_SHOWN, "unknown"),
         dismissed=show_dismissed,
@@ -55,7 +69,7 @@ def take_out() -> PageReply:
     """Nothing is learned from the face. A no would have the door refuse it, and it may only be a poor picture."""
     session = web.session()
     outcome = session.site.answer(None, ignore=web.ids("one"), seen=request.form["seen"])
-    return session.undoable(replace(outcome, text="Taken out; nothing is learned from it."))
+    return settled("face taken out", None, replace(outcome, text="Taken out; nothing is learned from it."))
 
 
 @web.action(routes)
@@ -64,7 +78,7 @@ def ask_name() -> PageReply:
     if not sightings.keys() >= set(shown := _shown()):
         raise Outdated("Those sightings are no longer in the record of training; look again.")
     spots = [sightings[sighting] for sighting in shown]
-    return PageReply(dialog=web.render_dialog("name", spots=spots, members=web.session().site.people()))
+    return PageReply(dialog=web.render_dialog("name", spots=spots))
 
 
 @web.action(routes)
@@ -78,7 +92,7 @@ def name() -> PageReply:
     with site.locked():
         named = member_called(site.store, typed)
         if not asked or (named and named.id == asked):
-            return settled(site.name_sightings(typed, _shown(), seen=seen, sure=is_sure))
+            return settled("face named", typed, site.name_sightings(typed, _shown(), seen=seen, sure=is_sure))
         denied = site.answer(asked, no=web.ids("group"), seen=seen)
         assert denied.undo
         try:
@@ -88,24 +102,31 @@ def name() -> PageReply:
             raise
         if outcome.undo is None:  # It is only a question so far, and the whole request comes again with its answer.
             denied.undo()
-            return settled(outcome)
-        return settled(denied, outcome)
+            return settled("face named", typed, outcome)
+        return settled("face named", typed, denied, outcome)
 
 
 @web.action(routes)
 def stand_by() -> PageReply:
     """The "no" is saved already, and cancelling its dialog would have undone it."""
-    return PageReply("Noted: that is someone else.")
+    return settled("face refused", request.form["person"], ChangeResult("Noted: that is someone else."))
+
+
+@web.action(routes)
+def read_sightings() -> PageReply:
+    web.session().learner.wake(for_sightings=True)
+    return PageReply()
 
 
 def _shown() -> list[str]:
     """Only a face that the browser has drawn can be vouched for."""
     if not (shown := web.ids("shown")):
-        raise DoorsightError("These files have moved or changed; retrain to find them again.")
+        raise DoorsightError("These files have moved or changed; look again in a moment.")
     return shown
 
 
 def _answer(*, yes: Sequence[str] = (), no: Sequence[str] = ()) -> PageReply:
     session, person = web.session(), request.form["person"] or None
     is_sure = bool(request.form.get("sure"))
-    return settled(session.site.answer(person, yes, no, seen=request.form["seen"], sure=is_sure))
+    outcome = session.site.answer(person, yes, no, seen=request.form["seen"], sure=is_sure)
+    return settled("face confirmed" if yes else "face refused", person, outcome)

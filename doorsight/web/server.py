@@ -1,108 +1,103 @@
-"""Serving the page to its operator alone.
+"""Serving the page, together with the work that goes on behind it."""
 
-It listens on loopback. Other sites are kept out by the Host and Origin headers, and this computer's other users by a
-secret in the address. A cookie would not do, as browsers send it to every port of a host.
-"""
-
-import logging
-import secrets
+import socket
+import ssl
 import threading
-import time
-import webbrowser
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
+from urllib.parse import urlsplit
 
-from flask import Flask, Request, Response
-from werkzeug.serving import make_server
-from werkzeug.utils import redirect
+import uvicorn
+from a2wsgi import WSGIMiddleware
 
+from doorsight.edge.errors import DoorsightError
+from doorsight.web.address import Listening
 from doorsight.web.app import create_app
+from doorsight.web.certificate import own_certificate
+from doorsight.web.gates import LOOPBACK, SecretGate, SignInGate
 from doorsight.web.session import Session
 
-if TYPE_CHECKING:
-    from _typeshed.wsgi import StartResponse, WSGIApplication, WSGIEnvironment
-
-LOOPBACK = "127.0.0.1"
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
-    "Cache-Control": "no-store",  # no face stays in the browser's cache
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
+THREADS = 32  # Some requests wait long, for a training or for a door's next picture.
+LAST_REQUESTS = 5  # seconds that they get to finish, at the end
 
 
-class Gate:
-    """Serves `app` under /SECRET/. /TICKET leads there once: a browser's command line is visible to other users."""
-
-    def __init__(self, app: Flask) -> None:
-        self._app = app
-        self.secret, self.ticket = secrets.token_urlsafe(16), secrets.token_urlsafe(16)
-        self._ticket_used = threading.Lock()
-        app.after_request(_with_headers)
-
-    def __call__(self, environ: "WSGIEnvironment", start_response: "StartResponse") -> Iterable[bytes]:
-        return self._route(environ)(environ, start_response)
-
-    def _route(self, environ: "WSGIEnvironment") -> "WSGIApplication":
-        headers = Request(environ, populate_request=False).headers
-        host = headers.get("Host", "")
-        if (
-            host.partition(":")[0] not in (LOOPBACK, "localhost")  # any port, for an SSH tunnel
-            or headers.get("Origin", f"http://{host}") != f"http://{host}"
-            or headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
-            or (environ["REQUEST_METHOD"] == "POST" and "Origin" not in headers)  # browsers send it with each
-        ):
-            return _refusal()
-        first, slash, rest = environ["PATH_INFO"].removeprefix("/").partition("/")
-        known = _equal(first, self.secret)
-        if known and slash:
-            environ.update(SCRIPT_NAME=f"/{first}", PATH_INFO=f"/{rest}")
-            return self._app
-        if known or (_equal(first, self.ticket) and self._ticket_used.acquire(blocking=False)):
-            return redirect(f"/{self.secret}/")
-        return _refusal()
+@dataclass(frozen=True)
+class ServedPage:
+    session: Session
+    address: str
+    ticket: str = ""  # an address that leads to a secret one, once
 
 
 @contextmanager
-def serving(bundle: Path, port: int = 0) -> Iterator[tuple[str, str]]:
-    """Serve the page in the background. Gives its address, and one that leads there once."""
-    gate = Gate(create_app(session := Session(bundle)))
-    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its line for each request would hold the secret
-    server = make_server(LOOPBACK, port, gate, threaded=True)
-    origin = f"http://{LOOPBACK}:{server.port}"
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+def serving(bundle: Path, port: int = 0, listening: Listening | None = None) -> Iterator[ServedPage]:
+    """Serve in the background: to this computer's operator, or with `listening` to the site's admins."""
+    session = Session(bundle)
+    store = session.site.store
+    app = create_app(session)
+    gate: SecretGate | SignInGate
+    with _listen(listening.host, listening.port) if listening else _listen(LOOPBACK, port) as listener:
+        port = listener.getsockname()[1]
+        if listening:
+            origin = listening.origin_at(port)
+            gate = SignInGate(app, store, origin)
+            config = _config(gate, _certificate(listening, store.folder, origin), listening.key)
+            store.set_setting("page_origin", origin)
+            page = ServedPage(session, f"{origin}/")
+        else:
+            origin = f"http://{LOOPBACK}:{port}"
+            gate = SecretGate(app)
+            config = _config(gate)
+            page = ServedPage(session, f"{origin}/{gate.secret}/", f"{origin}/{gate.ticket}")
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        with session.doors.running(), session.learner.running():
+            thread.start()
+            try:
+                yield page
+            finally:
+                server.should_exit = True
+                thread.join()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
-        with session.doors.running():
-            yield f"{origin}/{gate.secret}/", f"{origin}/{gate.ticket}"
-    finally:
-        server.shutdown()
+        listener = socket.create_server((host.strip("[]"), port), family=family)
+    except OSError as error:
+        raise DoorsightError(f"Can't listen at {host}:{port} ({error.strerror}): choose another address.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
 
 
-def serve(bundle: Path, port: int, *, browser: bool, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the page's address."""
-    with suppress(KeyboardInterrupt), serving(bundle, port) as (address, ticket):
-        announce(address)
-        if browser:
-            threading.Thread(target=webbrowser.open, args=(ticket,), daemon=True).start()
-        while True:
-            time.sleep(3600)
+def _certificate(listening: Listening, folder: Path, origin: str) -> Path | None:
+    if listening.is_behind_proxy:
+        return None
+    return listening.cert or own_certificate(folder, urlsplit(origin).hostname or "")
 
 
-def _equal(given: str, secret: str) -> bool:
-    return secrets.compare_digest(given.encode(), secret.encode())
-
-
-def _refusal() -> Response:
-    message = "Paste the whole address that `doorsight review` printed into the address bar; it changes at each start."
-    return Response(message, 403, HEADERS, mimetype="text/plain")
-
-
-def _with_headers(response: Response) -> Response:
-    response.headers.update(HEADERS)
-    return response
+def _config(gate: Any, cert: Path | None = None, key: Path | None = None) -> uvicorn.Config:
+    app: Any = WSGIMiddleware(gate, THREADS)  # The two libraries spell the types of ASGI differently.
+    config = uvicorn.Config(
+        app,
+        ssl_certfile=cert,
+        ssl_keyfile=key,
+        ssl_ciphers="ECDHE+AESGCM:ECDHE+CHACHA20",
+        ws="none",
+        lifespan="off",
+        proxy_headers=False,
+        server_header=False,
+        access_log=False,  # Its lines would hold secrets.
+        log_config=None,
+        log_level="error",
+        timeout_graceful_shutdown=LAST_REQUESTS,
+    )
+    try:
+        config.load()
+    except (ssl.SSLError, OSError) as error:
+        raise DoorsightError(
+            f"Can't use the certificate {cert} with the key in {key or cert} ({error.strerror}): check both PEM files."
+        ) from error
+    return config

@@ -1,80 +1,99 @@
 """What the server keeps between requests, all in memory. What lasts is the site's."""
 
 import secrets
-from collections.abc import Callable, Sequence
+import threading
+import time
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, TypeVar
 
-from doorsight.edge.tools.forget import Erasure
+from doorsight.site.bundle import bundle_names
+from doorsight.site.doors.reports import listed
 from doorsight.site.findings import Findings
+from doorsight.site.opening import bundle_at, start_record
 from doorsight.site.site import Site
-from doorsight.site.store import Outdated
-from doorsight.site.undo import ChangeResult
+from doorsight.site.store import BUNDLE, KEYS, PEOPLE, SIGHTINGS, Outdated, Store
 from doorsight.web.door_watch import DoorWatch
 from doorsight.web.images import Pictures
-from doorsight.web.jobs import Jobs, PageReply
+from doorsight.web.learner import Learner
+from doorsight.web.undo import Steps
 
 Item = TypeVar("Item")
 
-PATIENCE = 5.0  # seconds for which a change waits for a training
+PATIENCE = 120.0  # seconds for which a change to faces waits for a training
+KEPT_FOR = 900.0  # seconds
 
 
-class Tokens(Generic[Item]):
-    """Things that one browser tab may come back for, and no other tab knows of."""
+class Tokens:
+    """Things that an open dialog comes back for, such as an upload. Only the admin who was given one can use it."""
 
-    def __init__(self, when_gone: str) -> None:
-        self._items: dict[str, Item] = {}
-        self._when_gone = when_gone
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._items: dict[tuple[str, str], tuple[float, Any]] = {}
 
-    def add(self, item: Item) -> str:
+    def add(self, item: object) -> str:
         token = secrets.token_hex(8)
-        self._items[token] = item
+        self._items[self._store.who, token] = time.monotonic(), item
         return token
 
-    def get(self, token: str) -> Item:
-        if (item := self._items.get(token)) is None:
-            raise Outdated(self._when_gone)
+    def get(self, token: str, kind: type[Item]) -> Item:
+        _, item = self._items.get((self._store.who, token), (0, None))
+        if not isinstance(item, kind):
+            raise Outdated("That is out of date; close this, and start again.")
         return item
 
-    def drop(self, token: str) -> None:
-        self._items.pop(token, None)
+    def take(self, token: str, kind: type[Item]) -> Item:
+        item = self.get(token, kind)
+        self._items.pop((self._store.who, token), None)
+        return item
 
-    def clear(self) -> None:
-        self._items.clear()
+    def expire(self, seconds: float = KEPT_FOR) -> None:
+        for key, (added, _) in list(self._items.items()):
+            if time.monotonic() - added >= seconds:
+                self._items.pop(key, None)
 
 
 class Session:
     def __init__(self, bundle: Path) -> None:
+        _start_if_empty(bundle_at(bundle))
         self.site = Site(bundle, patience=PATIENCE)
         self.doors = DoorWatch(self.site.store)
-        self.jobs = Jobs()
+        self.learner = Learner(self.site)
         self.pictures = Pictures()
-        self.undos = Tokens[list[Callable[[], None]]]("That can no longer be undone.")
-        self.erasures = Tokens[Erasure]("That list is out of date; press Erase again to see what would go.")
+        self.steps = Steps(self.site.store)
+        self.tokens = Tokens(self.site.store)
+        self.deciding = threading.RLock()  # held from reading someone's access until it is changed
         self._record: Findings | None = None
 
     @property
     def record(self) -> Findings:
         """As it is on disk, where `train` and `forget` may replace it at any time."""
-        if (record := self.site.record) is not self._record:
+        record = self.site.record
+        if record is not self._record:
             self.pictures.reset(record)
             self._record = record
         return record
 
-    def undoable(self, *outcomes: ChangeResult, dialog: str | None = None) -> PageReply:
-        """One reply for changes that were made in this order. It has the words of the last."""
-        steps = [outcome.undo for outcome in outcomes if outcome.undo]
-        return PageReply(outcomes[-1].text, undo=self.undos.add(steps) if steps else None, dialog=dialog)
-
-    def undo(self, tokens: Sequence[str]) -> None:
-        with self.site.locked():
-            for token in reversed(tokens):
-                for step in reversed(self.undos.get(token)):
-                    step()
-                self.undos.drop(token)
-
     def forget(self) -> None:
         """Let go of all that may hold the face of someone who was erased."""
-        self.undos.clear()
-        self.erasures.clear()
+        self.tokens.expire(0)
         self.pictures.reset(self.site.record)
+
+    def left_undone(self) -> tuple[str, list[str]]:
+        """A warning for when the program ends, and what it means for whom."""
+        self.doors.note_news()
+        behind = self.doors.standing().unfinished
+        warnings = []
+        if behind:
+            warnings.append(f"NOT up to date: {listed([door.name for door in behind])}.")
+        if bundle_names(self.site.store) and self.site.needs_training():
+            warnings.append("The latest photos or answers have NOT been learned.")
+        if warnings:
+            warnings.append("Start the page again to finish that.")
+        return " ".join(warnings), [f"  {sentence}." for door in behind for sentence in door.pending]
+
+
+def _start_if_empty(bundle: Path) -> None:
+    """A folder that holds anything but a site's own folders is more likely the wrong one."""
+    is_new = all(entry.name in (PEOPLE, KEYS, SIGHTINGS) for entry in bundle.parent.glob("[!.]*"))
+    if is_new and bundle.name == BUNDLE and bundle.parent.is_dir():
+        start_record(bundle, lambda _: None)

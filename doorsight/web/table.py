@@ -6,7 +6,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.site.access.sheet import unread_tables
 from doorsight.site.access.table import is_table_missing, pending_edits
 from doorsight.site.store import Store
-from doorsight.web.jobs import explanation
+from doorsight.web.replies import explanation
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 from typing import Generic, TypeVar, cast
 from urllib.parse import urlencode
 
@@ -11,19 +12,19 @@ from flask import (
     Blueprint,
     Flask,
     Response,
-    copy_current_request_context,
     current_app,
+    g,
     jsonify,
     render_template,
     request,
+    send_file,
 )
 
 from doorsight.edge.bundle.format import sha256
-from doorsight.edge.errors import DoorsightError
-from doorsight.edge.system.parallel import Progress
 from doorsight.site.members import Member
+from doorsight.site.people import person_with_id
 from doorsight.site.store import Outdated
-from doorsight.web.jobs import PageReply, explanation
+from doorsight.web.replies import PageReply
 from doorsight.web.session import Session
 
 Item = TypeVar("Item")
@@ -70,17 +71,15 @@ def here(**changes: object) -> str:
     return f"{request.script_root}{request.path}?{urlencode(arguments)}"
 
 
-def render_tab(template: str, status: int = 200, **values: object) -> Response:
-    """A whole page. What is wrong with the people's folder must not take away the tabs that don't need it."""
-    job = session().jobs.shown
-    running = job is not None and not job.ended.is_set()  # read first, lest "done" come with the state from before
-    try:
-        untrained, trouble = not running and session().site.needs_training(), None
-    except (DoorsightError, OSError) as error:
-        untrained, trouble = False, explanation(error)
-    values |= {"job": job, "running": running, "untrained": untrained, "trouble": trouble}
-    text = render_template(template, standing=session().doors.standing(), **values)
-    return Response(text.encode(errors="replace"), status)
+def render_tab(template: str, code: int = 200, /, **values: object) -> Response:
+    """A whole page."""
+    text = render_template(template, status=g.status, **values)
+    return Response(text.encode(errors="replace"), code)
+
+
+def download(file: Path) -> Response:
+    """The file is opened here, so it may be deleted before it has been sent."""
+    return send_file(file.open("rb"), "application/octet-stream", as_attachment=True, download_name=file.name)
 
 
 def render_dialog(name: str, /, **values: object) -> str:
@@ -95,10 +94,6 @@ def confirmation(title: str, lines: Sequence[str], button: str) -> PageReply:
 def day(moment: date | str) -> str:
     moment = date.fromisoformat(moment) if isinstance(moment, str) else moment
     return f"{moment.day} {moment:%B %Y}"
-
-
-def start_job(title: str, work: Callable[[Progress], PageReply]) -> PageReply:
-    return session().jobs.start(title, copy_current_request_context(work))
 
 
 def ids(field: str) -> list[str]:
@@ -121,8 +116,22 @@ def name_handle(name: str) -> str:
 
 def member(field: str = "who") -> Member:
     """The person whom the request is about."""
-    wanted = request.values[field]
-    for each in session().site.people():
-        if wanted == each.id or (each.state != "removed" and wanted == name_handle(each.name)):
-            return each
-    raise Outdated("That person is no longer here; they may have been merged or erased.")
+    return members([request.values[field]])[0]
+
+
+def members(handles: Sequence[str]) -> list[Member]:
+    site = session().site
+    with site.store.reading():
+        are_ids = all(person_with_id(site.store, each) for each in handles)
+    found = {}
+    for each in site.people(handles if are_ids else None):
+        found[handle(each)] = each
+        if each.state != "removed":  # Someone who was only in the folder may have got an id since.
+            found[name_handle(each.name)] = each
+    if not found.keys() >= set(handles):
+        raise Outdated("That person is no longer here; they may have been merged or erased.")
+    return [found[each] for each in handles]
+
+
+def member_names() -> list[str]:
+    return session().site.store.column("SELECT name FROM people WHERE NOT removed ORDER BY folded")

@@ -6,12 +6,15 @@ from contextlib import contextmanager
 import pytest
 from werkzeug.test import Client
 
+from doorsight.site.admins import invite
+from doorsight.web.address import Listening, sign_in_link
 from doorsight.web.app import create_app
-from doorsight.web.server import Gate, serving
+from doorsight.web.gates import SecretGate
+from doorsight.web.server import serving
 from doorsight.web.session import Session
 
 PHONE = {"width": 320, "height": 640}
-PATIENCE = 30_000  # milliseconds
+PATIENCE = 15_000  # milliseconds
 
 
 def expect(subject):
@@ -37,8 +40,39 @@ def visiting(browser, address, **context):
 
 @contextmanager
 def reviewing(browser, bundle, tab="", **context):
-    with serving(bundle) as (address, _), visiting(browser, address + tab, **context) as page:
+    with serving(bundle) as served, visiting(browser, served.address + tab, **context) as page:
         yield page
+
+
+def listening(bundle):
+    return serving(bundle, listening=Listening.parse("127.0.0.1:0"))
+
+
+@contextmanager
+def signed_in(browser, served, admin, width):
+    """An admin's phone."""
+    store = served.session.site.store
+    phone = {"viewport": {"width": width, "height": 568}, "has_touch": True, "is_mobile": True}
+    with visiting(browser, sign_in_link(store, invite(store, admin)), ignore_https_errors=True, **phone) as page:
+        tap(page, "Sign in")
+        expect(page.locator("#status")).to_be_visible()
+        yield page
+
+
+def tap(within, name):
+    within.get_by_role("button", name=name, exact=True).first.tap()
+
+
+def undo(page, text):
+    page.locator("#undo").click()
+    expect(page.get_by_role("dialog")).to_contain_text(text)
+    press(page.get_by_role("dialog"), "Undo")
+    told(page, f"Undone: {text}")
+
+
+def learned(page):
+    """Wait until the training that follows a change has ended."""
+    expect(page.locator("#status")).not_to_contain_text("Learning")
 
 
 def press(within, name):
@@ -80,7 +114,7 @@ class Operator:
 
     def __init__(self, bundle):
         self.session = Session(bundle)
-        self.gate = Gate(create_app(self.session))
+        self.gate = SecretGate(create_app(self.session))
         self.client = Client(self.gate)
 
     def get(self, path="questions", **more):
@@ -90,10 +124,10 @@ class Operator:
         data = {name: " ".join(value) if isinstance(value, list) else value for name, value in fields.items()}
         data.setdefault("seen", self.session.site.answers_mark())
         headers = {"Origin": "http://localhost"} if headers is None else headers
-        response = self.client.post(f"/{self.gate.secret}/{path}", data=data, headers=headers)
-        while response.is_json and (job := response.json.get("job")):
-            response = self.get(f"job/{job}")
-        return response
+        return self.client.post(f"/{self.gate.secret}/{path}", data=data, headers=headers)
 
-    def upload(self, name, photo):
-        return self.post("add-photo", name=name, photo=(io.BytesIO(photo), "../../photo.PNG"))
+    def undo(self):
+        return self.post("undo", step=self.session.steps.last().id)
+
+    def upload(self, name, photo, **more):
+        return self.post("add-photo", name=name, photo=(io.BytesIO(photo), "../../photo.PNG"), **more)

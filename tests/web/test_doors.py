@@ -39,7 +39,8 @@ def test_a_suspension_stays_pending_on_every_tab_until_the_door_has_it(browser, 
         follow(page, "People")
         follow(page, "Bo")
         press(page, "Suspend")
-        expect(page.locator("#report.warn")).to_contain_text(f"did not reach {BACK}")
+        told(page, "Suspended Bo")
+        expect(page.locator("#status.bad")).to_contain_text(f"Not in force at {BACK}")
         assert api.SiteAccess(folder).suspended() == {"Bo"}
         for tab in ("Questions", "History", "People"):
             follow(page, tab)
@@ -52,7 +53,7 @@ def test_a_suspension_stays_pending_on_every_tab_until_the_door_has_it(browser, 
             expect(page.locator("#pending .banner")).to_have_count(0)
             follow(page, "Bo")
             press(page, "Resume")
-            expect(page.locator("#report.good")).to_contain_text(f"In force at {BACK} and front")
+            expect(page.locator("#status.good")).to_contain_text(f"In force at {BACK} and front")
         follow(page, "Doors")
         press(page, "Sync now")
         expect(page.locator("#toast .bad")).to_contain_text(f"Not done at {BACK}")
@@ -97,7 +98,8 @@ def test_hours_and_guest_dates(browser, folder):
         expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Nothing is changed")
         page.get_by_label("Hours").fill("Mon-Sun 07:00-23:00")
         press(page, "Save")
-        expect(page.locator("#report.warn")).to_contain_text("until you copy door.bundle")
+        told(page, "Changed the access of everyone")
+        expect(page.locator("#status.warn")).to_contain_text("A door needs a copy of door.bundle")
 
         follow(page, "All people")
         follow(page, "Cy")
@@ -170,7 +172,8 @@ def test_the_tables_mistakes_and_proposals_follow_from_the_file(browser, folder)
         press(page, "Review…")
         page.get_by_label("Cy would").uncheck()
         press(page, "Allow")
-        expect(page.locator("#report")).to_contain_text("Bo: resumed")
+        expect(page.get_by_role("dialog")).to_contain_text("Bo: resumed")
+        press(page, "Close")
         press(page, "Review…")
         press(page, "Decline")
         expect(page.locator("#pending")).not_to_contain_text("access.csv")
@@ -207,8 +210,7 @@ def test_an_unknown_is_seen_in_history_named_there_and_let_in(browser, folder, t
         page.get_by_label("Name", exact=True).fill("Bea")
         press(page, "Save")
         told(page, "Enrolled Bea")
-        press(page, "Retrain")
-        expect(page.locator("#report")).to_contain_text("Gained a key: Bea")
+        expect(page.locator(".entry", has_text="Named later").first).to_contain_text("Bea")
         front.expect(type="recognized", person="Bea")
         front.expect(len(front.out), type="recognized", person="Ada")
         assert fits(page)
@@ -217,7 +219,7 @@ def test_an_unknown_is_seen_in_history_named_there_and_let_in(browser, folder, t
 def test_a_restored_site_lifts_no_ban_until_the_gains_were_shown(folder, tmp_path):
     with Board(folder, "front").running():
         old = shutil.copytree(folder, tmp_path / "old")
-        Operator(folder / "door.bundle").post("suspend", who=name_handle("Bo"))
+        api.suspend("Bo", folder)
         operator = Operator(old / "door.bundle")
         assert operator.post("sync").json["bad"]
         assert "Bo would gain access at front" in operator.post("ask-overrule", door="front").json["dialog"]
@@ -241,24 +243,33 @@ def test_no_other_site_or_user_can_open_or_watch(folder):
 
 
 def test_a_guest_has_their_dates_before_they_have_a_key(folder, orl):
-    operator, who = Operator(folder / "door.bundle"), name_handle("Guest")
-    operator.upload("Guest", png(orl["s09"][0]))
-    mark = re.search(r'name="mark" value="(\w+)"', operator.get(f"person?who={who}").text)[1]
-    dates = {"hours": "", "first_day": "2047-03-01", "last_day": "2047-03-07"}
-    assert operator.post("save-rule", who=who, mark=mark, where="all", **dates).status_code == 200
-    assert "Gained a key: Guest" in operator.post("retrain").json["report"]
-    assert "Guest: from 2047-03-01, until 2047-03-07" in api.SiteAccess(folder).summary()
+    access = api.SiteAccess(folder)
+    access.set_rows("*", [Row(hours="Mon 07:00-22:00"), Row(hours="Sat 09:00-18:00")])
+    operator = Operator(folder / "door.bundle")
+    assert "has passed" in operator.upload("Guest", png(orl["s09"][0]), last_day="2021-03-07").text
+    operator.upload("Guest", png(orl["s09"][0]), last_day="2047-03-07")
+    assert access.rows()["Guest"] == [replace(row, last_day="2047-03-07") for row in access.rows()["*"]]
+    assert "Guest" not in api.inspect(folder / "door.bundle").people
 
 
-def test_an_erasure_stays_pending_for_a_door_that_is_off_and_every_tab_outlasts_the_last_person(folder):
+def test_a_bare_address_is_accepted(folder):
+    with Board(folder, "front").running() as front:
+        operator = Operator(folder / "door.bundle")
+        bare = front.endpoint.removeprefix("tcp://")
+        assert operator.post("set-address", door="front", address=bare).json["text"] == "front is up to date."
+    operator.session.doors.set_address("front", "127.0.0.1")
+    assert api.Doors(folder).known()[1].endpoint == "tcp://127.0.0.1:5556"
+
+
+def test_an_erasure_stays_pending_for_a_door_that_is_off_and_every_tab_outlasts_the_last_person(folder, monkeypatch):
+    monkeypatch.setitem(api.Doors.__init__.__kwdefaults__, "timeout", 0.1)
     Board(folder, "front")
     operator = Operator(folder / "door.bundle")
-    operator.session.doors.doors = api.Doors(folder, timeout=0.1)
     for name in MEMBERS:
         token = re.search(
             r'name="erasure" value="(\w+)"', operator.post("ask-erase", who=name_handle(name)).json["dialog"]
         )
-        assert operator.post("erase", erasure=token[1]).json["warnings"]
+        assert operator.post("erase", erasure=token[1]).status_code == 200
         if name == "Ada":
             assert "front still has the data of 1 erased person" in operator.get("doors").text
-    assert [operator.get(tab).status_code for tab in ("doors", "history", "people", "questions")] == [200] * 4
+    assert [operator.get(tab).status_code for tab in ("doors", "history", "people", "questions", "more")] == [200] * 5

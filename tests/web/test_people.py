@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from doorsight.web.people import PEOPLE_SHOWN
-from tests.support.page import PHONE, Operator, answers, expect, fits, follow, press, reviewing, told
+from tests.support.page import PHONE, Operator, answers, expect, fits, follow, learned, press, reviewing, told, undo
 from tests.support.photographs import face, pair, portrait, save
 from tests.support.sites import ADA, BOB, CY, DAN, EVE, contents, holders, named, png, sighting_ids
 
@@ -38,23 +38,21 @@ def asked(page, title, faces=2):
 
 
 def reported(page, text):
-    expect(page.locator("#report")).to_contain_text(text)
+    expect(page.locator("#toast, dialog[open] h2").filter(has_text=text)).to_have_count(1)
     assert fits(page)
 
 
-def test_a_face_is_picked_from_a_group_and_retrain_says_what_changed(page):
+def test_a_face_is_picked_from_a_group_and_learned_by_itself(page):
     press(page, "Add a person")
     choose(page, png(pair(face(EVE), face(DAN))), name="Dan")
     asked(page, "Which face is Dan?").get_by_label("Face 2").check()
     press(page, "Use this face")
     told(page, "Noted: that is Dan")
-    expect(page.get_by_role("link", name="Dan")).to_contain_text("waits for Retrain")
 
     follow(page, "Cy Young")
     press(page, "Delete")
     expect(page.locator("#person")).to_contain_text("no key until you add a photo")
-    press(page, "Retrain")
-    reported(page, "Gained a key: Dan")
+    learned(page)
     assert [named(portrait(person, 1)) for person in (DAN, EVE, CY)] == ["Dan", None, None]
 
 
@@ -71,14 +69,12 @@ def test_an_unlike_photo_is_shown_beside_the_first(page, club):
     told(page, "Cancelled. Nothing was changed")
     assert contents(Path("people")) == before
     add("Same person")
-    expect(page.locator("#photos .tag")).to_contain_text(["Waits for Retrain"])
     expect(page.locator("#photos .card")).to_have_count(2)
-    press(page.locator("#toast"), "Undo")
+    undo(page, "Noted: that is Cy Young")
     expect(page.locator("#photos .card")).to_have_count(1)
     add("Replace")
     told(page, "This is now the only photo of Cy Young")
-    press(page, "Retrain")
-    reported(page, "Face replaced")
+    learned(page)
     assert [named(portrait(person, 1)) for person in (EVE, CY)] == ["Cy Young", None]
 
 
@@ -93,7 +89,7 @@ def test_one_face_under_two_names_is_merged_and_a_left_out_photo_is_settled(page
 
     save(Path("people/Émile.png"), pair(face(20), face(21)))
     follow(page, "All people")
-    press(page, "Retrain")
+    follow(page, "Needs attention")
     expect(page.locator(".member").first).to_contain_text("Left out")
     page.get_by_label("Find a person").fill("EMI")
     expect(page.locator(".member h2")).to_have_text(["Émile"])
@@ -102,7 +98,7 @@ def test_one_face_under_two_names_is_merged_and_a_left_out_photo_is_settled(page
     press(page, "Decide…")
     asked(page, "Which face is Émile?").get_by_label("Face 1").check()
     press(page, "Use this face")
-    expect(page.locator("#person .tag")).to_have_text(["New, waits for Retrain"])
+    expect(page.locator("#photos .tag")).to_have_text(["In use"])
 
 
 def test_twins_are_declared_different_and_a_refusal_that_cannot_hold_is_warned_of(page, club):
@@ -111,9 +107,7 @@ def test_twins_are_declared_different_and_a_refusal_that_cannot_hold_is_warned_o
     press(asked(page, "One person under two names?"), "Different people")
     expect(page.get_by_role("dialog")).to_have_count(0)
     club.answer("Bob Berg", no=sighting_ids(club, f"{BOB}-1.png"))
-    press(page, "Retrain")
-    reported(page, "Gained a key: Bea Byrne")
-    reported(page, "can't be told apart from Bob Berg")
+    expect(page.locator("#people")).to_contain_text("can't be told apart from Bob Berg")
     assert holders() == ["Ada Byrne", "Bea Byrne", "Bob Berg", "Cy Young"]
 
 
@@ -160,22 +154,20 @@ def test_rename_merge_remove_reinstate_and_erase(page):
     assert not list(Path("sightings").glob(f"{BOB}-*"))
 
 
-def test_heic_has_a_preview_a_photo_is_replaced_and_cancel_stops_a_save(page, club):
-    before, heic = contents(Path("people")), io.BytesIO()
+def test_heic_has_a_preview_and_a_photo_is_replaced(page, club):
+    heic = io.BytesIO()
     pillow_heif.from_pillow(Image.fromarray(portrait(CY, 1))).save(heic)
-    press(page, "Add a person")
-    with club.locked(), page.expect_request("**/add-photo"):  # so the save is under way, and can't finish
-        choose(page, png(portrait(DAN)), name="Dan")
-        press(page, "Cancel")
-    told(page, "Cancelled. Nothing was changed")
-    assert contents(Path("people")) == before
-
     follow(page, "Cy Young")
     press(page, "Replace…")
     choose(page, heic.getvalue(), "IMG_1.HEIC")
     told(page, "Replaced a photo of Cy Young")
     assert [file.suffix for file in Path("people").glob("Cy*/*")] == [".heic"]
     assert not Path("people/Cy Young.png").exists()
+
+    press(page, "Replace…")
+    choose(page, png(portrait(EVE)))
+    press(asked(page, "Are both Cy Young?"), "Same person")
+    expect(page.locator("#photos .card")).to_have_count(2)
 
 
 def test_adding_people_by_drop_and_webcam(browser, site):
@@ -208,18 +200,13 @@ def test_adding_people_by_drop_and_webcam(browser, site):
         taken = cv2.resize(cv2.imread(str(photo)), (92, 112))
         assert cv2.matchTemplate(taken, site.faces["s10"][0], cv2.TM_CCOEFF_NORMED).item() > 0.9
 
-        site.sightings.rename(site.folder / "elsewhere")
-        press(page, "Retrain")
-        expect(page.locator("#report.bad")).to_contain_text("sightings does not exist")
-        expect(page.locator("#status")).to_contain_text("Your changes are saved")
-
 
 def test_a_poor_photo_comes_first_however_many_people_there_are(site):
     for number in range(PEOPLE_SHOWN):
         save(site.people / f"A {number}.png", face(10 + number // 2, number % 2))
     save(site.people / "Zz.png", face(8)[::4, ::4])
     site.train()
-    first_page = Operator(site.bundle).get("people").text
+    first_page = Operator(site.bundle).get("people?group=Needs+attention").text
     assert "<bdi>Zz</bdi>" in first_page
     assert "<bdi>Zoë</bdi></h2>" in Operator(site.bundle).get("people?search=zoe").text
 

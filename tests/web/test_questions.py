@@ -2,8 +2,15 @@
 
 import pytest
 
-from tests.support.page import PHONE, answers, expect, fits, follow, looked, press, reviewing, told
+from doorsight.web.learner import Learner
+from tests.support.page import PHONE, answers, expect, fits, follow, looked, press, reviewing, tap, told, undo
 from tests.support.sites import holders
+
+
+@pytest.fixture(autouse=True)
+def fixed_agenda(monkeypatch):
+    """A training would ask other questions."""
+    monkeypatch.setattr(Learner, "_is_due", lambda _: False)
 
 
 @pytest.fixture
@@ -27,6 +34,8 @@ def test_the_weekly_five_minutes_by_keyboard(page, site):
     told(page, "Noted: not Ada")
     expect(question).to_have_text("Is this Zoë?")
     key(page, "u")
+    expect(page.get_by_role("button", name="Undo", exact=True)).to_be_enabled()
+    page.keyboard.press("Enter")
     told(page, "Undone: Noted: not Ada")
     assert answers(site) == {}
 
@@ -58,8 +67,7 @@ def test_the_weekly_five_minutes_by_keyboard(page, site):
         ("Yuna Ruy", "yes"): set(regular),
     }
 
-    key(page, "r")
-    expect(page.locator("#report")).to_contain_text("Gained a key: Yuna Ruy")
+    site.train()
     assert "Yuna Ruy" in holders(site.bundle)
     assert set(regular) <= site.learned("Yuna Ruy")
     assert set(ada) & site.learned("Ada") == set(ada[1:])
@@ -80,7 +88,7 @@ def test_a_second_yes_does_not_confirm_the_next_face_unseen(page, site):
     assert answers(site).keys() == {("Ada", "yes"), ("Zoë", "no")}
 
 
-def test_each_tab_undoes_its_own_answer_and_a_stale_one_overrules_nothing(page, site):
+def test_a_stale_tab_overrules_no_answer_and_undoes_no_other_than_it_has_named(page, site):
     other = page.context.new_page()
     other.goto(page.url)
     press(page, "No")
@@ -88,14 +96,16 @@ def test_each_tab_undoes_its_own_answer_and_a_stale_one_overrules_nothing(page, 
     press(other, "Yes")
     expect(other.locator("#toast .bad")).to_contain_text("answered elsewhere")
     expect(other.locator(".question h2")).to_have_text("Is this Zoë?")
-    expect(other.locator("#undo")).to_be_disabled()
+    page.locator("#undo").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Noted: not Ada")
     press(other, "No")
     told(other, "Noted: not Zoë")
 
+    press(page.get_by_role("dialog"), "Undo")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("no longer your last change")
     page.reload()
-    press(page, "Undo")
-    told(page, "Undone: Noted: not Ada")
-    assert answers(site) == {("Zoë", "no"): set(site.ids("s05-*"))}
+    undo(page, "Noted: not Zoë")
+    assert answers(site) == {("Ada", "no"): set(site.ids("s01-*"))}
 
 
 def test_a_face_taken_out_of_an_unknown_card_is_not_enrolled_from_the_dismissed(page, site):
@@ -131,3 +141,35 @@ def test_on_a_phone_a_tap_enlarges_and_no_message_covers_the_answers(browser, si
         told(page, "Confirmed 3 sightings of Ada")
         toast, bar = page.locator("#toast > div").bounding_box(), page.locator("#bar").bounding_box()
         assert toast["y"] + toast["height"] <= bar["height"]
+        assert toast["x"] + toast["width"] <= page.locator("#undo").bounding_box()["x"]
+
+
+def test_a_second_tap_and_a_held_key_answer_nothing_and_the_next_question_starts_at_the_top(browser, site):
+    with reviewing(browser, site.bundle, "questions", viewport={"width": 320, "height": 400}, has_touch=True) as page:
+        yes = page.get_by_role("button", name="Yes", exact=True)
+        page.clock.install()
+        for cover, button in (
+            (page.locator(".question .zoom").first, "Close"),
+            (page.get_by_role("button", name="Someone else"), "Cancel"),
+        ):
+            looked(page)
+            cover.tap()
+            expect(page.locator("dialog[open]")).to_be_visible()
+            page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
+            tap(page, button)
+            yes.tap(force=True)
+            page.clock.resume()
+        looked(page)
+        assert answers(site) == {}
+
+        yes.focus()
+        assert page.evaluate("scrollY") > 0
+        page.keyboard.down("Enter")
+        expect(page.locator(".question h2")).to_have_text("Is this Zoë?")
+        expect(page.locator(".question h2")).to_be_in_viewport()
+        assert page.evaluate("scrollY") == 0
+        looked(page)
+        expect(yes).to_be_focused()
+        page.keyboard.down("Enter")  # The key was never let go, so this is a repeat.
+        looked(page)
+        assert list(answers(site)) == [("Ada", "yes")]

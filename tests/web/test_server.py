@@ -2,15 +2,15 @@
 
 import re
 
-import msgspec
 import pytest
+from msgspec.structs import replace
 
 from doorsight.site.findings import stored_findings, write_findings
 from doorsight.trainer.types import Question
 from doorsight.web.queue import ReviewQueue
 from doorsight.web.web import name_handle
 from tests.support.page import Operator, answers
-from tests.support.sites import holders
+from tests.support.sites import contents, holders
 
 
 @pytest.fixture
@@ -57,7 +57,6 @@ def test_answers_outlast_the_server(site, operator):
     page = Operator(site.bundle).get().text
     assert "Is this <bdi>Zoë" in page
     assert "Show 1 dismissed" in page
-    assert "Saved; now Retrain" in page
 
 
 def test_an_answer_covers_the_whole_approach_and_can_be_reversed(site):
@@ -86,7 +85,7 @@ def test_stale_or_empty_answers_are_refused(site, operator):
     ):
         assert operator.post("confirm", **fields).status_code in (400, 409)
     assert operator.post("confirm", person="Ada", group=some).status_code == 400  # no face was drawn
-    assert operator.post("undo", tokens="unknown").status_code == 409
+    assert operator.post("undo", step="unknown").status_code == 409
     assert answers(site) == {}
 
 
@@ -104,13 +103,61 @@ def test_a_new_person_is_private_and_reaches_the_bundle(site, operator):
     assert photo.suffix == ".png"
     assert (photo.stat().st_mode | photo.parent.stat().st_mode) & 0o077 == 0
     assert "李 &lt;i&gt;雷" in operator.get("people").text
-    assert operator.post("retrain").json["text"] == "Retrained."
+    operator.session.learner.catch_up()
     assert "李 <i>雷" in holders(site.bundle)
-    assert "Retrained." in operator.get().text
 
-    operator.post("undo", tokens=added["undo"])
-    assert not photo.parent.exists()
-    assert "Your changes are saved" in operator.get("people").text
+
+def test_undo_takes_back_the_last_change_and_destroys_no_photo(site, operator):
+    access = operator.session.site.access
+    operator.upload("Eve", site.png("s09", 0))
+    operator.session.learner.catch_up()
+    operator.post("suspend", who=name_handle("Ada"))
+    assert operator.undo().json["text"] == "Undone: Suspended Ada."
+    assert (access.suspended(), "Eve" in holders(site.bundle)) == (set(), True)
+    assert operator.undo().json["text"] == "Undone: Enrolled Eve."
+    assert "Eve" not in holders(site.bundle)
+    assert site.png("s09", 0) in contents(site.people / "former").values()
+
+    operator.upload("Ada", site.png("s01", 5))
+    operator.session.learner.catch_up()
+    operator.undo()
+    assert site.png("s01", 5) not in contents(site.people).values()
+    assert operator.undo().json["text"] == "Undone: Took back a photo of Ada."
+    assert site.png("s01", 5) in contents(site.people).values()
+
+
+def test_undo_lifts_no_ban_that_someone_else_has_made_since(site, operator):
+    access = operator.session.site.access
+    operator.post("suspend", who=name_handle("Ada"))
+    with access.store.acting_as("Another admin"):
+        access.resume("Ada")
+        access.suspend("Ada")
+    assert "Another admin has changed something about Ada" in operator.undo().text
+    assert access.suspended() == {"Ada"}
+
+
+def test_a_rename_and_a_removal_are_undone_and_an_erasure_drops_every_step(site, operator):
+    before = holders(site.bundle)
+    ada = site.record.people[0].id
+    operator.post("rename", who=ada, name="Ida")
+    operator.post("remove", who=ada)
+    operator.undo()
+    operator.undo()
+    assert holders(site.bundle) == before
+    operator.post("rename", who=ada, name="Ida")
+    operator.session.site.forget("Ida")
+    assert operator.session.steps.last() is None
+
+
+def test_long_shots_about_a_poor_photo_give_way_to_asking_for_a_better_one(site, operator):
+    findings = stored_findings(site.store, site.bundle.name)
+    ada, *others = findings.people
+    poor = replace(ada, photos=[replace(photo, flaw="blurred") for photo in ada.photos])
+    questions = [Question(ada.id, site.ids("s04-*"), 0.05), Question(ada.id, site.ids("s01-*"), 0.6)]
+    write_findings(site.store, site.bundle.name, replace(findings, people=[poor, *others], questions=questions))
+    page = operator.get().text
+    assert "1 left" in page
+    assert "Add a sharp photo" in page
 
 
 def test_bad_names_and_files_change_nothing(site, operator):
@@ -125,34 +172,35 @@ def test_bad_names_and_files_change_nothing(site, operator):
 def test_a_failed_retraining_says_why_and_keeps_the_bundle(site, operator):
     before = site.bundle.read_bytes()
     site.sightings.rename(site.folder / "elsewhere")
-    assert operator.post("retrain").status_code == 400
+    operator.upload("Eve", site.png("s09", 0))
+    operator.session.learner.catch_up()
     assert "sightings does not exist" in operator.get().text
     assert site.bundle.read_bytes() == before
+    (site.folder / "elsewhere").rename(site.sightings)
+    site.train()
+    operator.session.learner.catch_up()
+    assert "does not exist" not in operator.get().text
 
 
 def test_someone_else_settles_a_question_with_more_faces_than_are_shown(site, operator):
     group = [*site.ids("s04-*"), *site.ids("s05-*"), *site.ids("s06-*")]
     ada = site.record.people[0].id
     findings = stored_findings(site.store, site.bundle.name)
-    write_findings(
-        site.store, site.bundle.name, msgspec.structs.replace(findings, questions=[Question(ada, group, 0.7)])
-    )
+    write_findings(site.store, site.bundle.name, replace(findings, questions=[Question(ada, group, 0.7)]))
     before = {"person": ada, "group": group, "shown": group[:6]}
     assert operator.post("name", name="a/b", **before).status_code == 400
     assert answers(site) == {}
-    named = operator.post("name", name="zoë", **before).json
+    operator.post("name", name="zoë", **before)
     assert "All answered" in operator.get().text
     assert answers(site) == {("Ada", "no"): set(group), ("Zoë", "yes"): set(group[:6])}
-    operator.post("undo", tokens=named["undo"])
+    operator.undo()
     assert answers(site) == {}
 
 
 def test_a_dismissed_regular_stays_dismissed_however_often_they_come(site, operator):
     first_visits, later = site.ids("s04-*"), [*site.ids("s05-*"), *site.ids("s06-*")]
     operator.post("deny", person="", group=first_visits)
-    waiting, (dismissed,) = ReviewQueue.of(
-        site.store, msgspec.structs.replace(site.record, unknown=[first_visits + later])
-    ).unknown()
+    waiting, (dismissed,) = ReviewQueue.of(site.store, replace(site.record, unknown=[first_visits + later])).unknown()
     assert (waiting, dismissed.visits) == ([], 9)
 
 

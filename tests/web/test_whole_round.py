@@ -1,4 +1,4 @@
-"""From a door that collects, through the page and Retrain, to that door letting a new person in."""
+"""From a door that collects, through the page, to that door letting a new person in."""
 
 import re
 import signal
@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import doorsight as api
 from tests.support.cameras import MjpegCamera
 from tests.support.footage import clips_by_person, first_frame
-from tests.support.page import expect, press, told, visiting
+from tests.support.page import expect, learned, press, told, visiting
 from tests.support.photographs import film, save
 from tests.support.programs import Program, decisions, doorsight, wait_for
 
@@ -37,16 +37,15 @@ def test_a_regular_is_collected_named_and_let_in_by_the_running_door(browser, da
         for clip in clips["b"][:2]:
             earlier = set(collected.glob("2*"))
             visit(clip, lambda earlier=earlier: set(collected.glob("2*")) - earlier)
-        press(page, "Retrain")
-        expect(page.locator("#report")).to_contain_text("No one gained or lost a key")
+        page.reload()
+        press(page, "Look at new visits")
+        learned(page)
         press(page, "Enroll…")
         page.get_by_label("Name", exact=True).fill("Bea")
         press(page, "Save")
-        told(page, "Enrolled Bea")
         assert {event["person"] for event in decisions(door.messages())} == {None}
-
-        press(page, "Retrain")
-        expect(page.locator("#report")).to_contain_text("Gained a key: Bea")
+        told(page, "Enrolled Bea")
+        learned(page)
         door.expect(type="status", bundle=api.Site(bundle).record.bundle)
         assert visit(clips["b"][2], lambda: door.messages(type="recognized", liveness="live"))[0]["person"] == "Bea"
 

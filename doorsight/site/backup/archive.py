@@ -96,6 +96,7 @@ def _makes_a_site(entry: Path) -> bool:
 def _settle(store: Store) -> None:
     """The site is at home here. Models that were in a folder on the other computer are downloaded instead."""
     store.set_setting("origin", str(store.folder))
+    store.execute("DELETE FROM sessions")  # One of them may have been ended since.
     for bundle in store.column("SELECT name FROM bundles"):
         recipe = read_recipe(store, bundle)
         if recipe and recipe.models and not recipe.models.is_dir():

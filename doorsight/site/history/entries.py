@@ -23,6 +23,8 @@ class Entry(msgspec.Struct, frozen=True):
     opened: bool | None  # None if no relay has said
     text: str  # what happened, and why
     event: Event | None = None  # as the door sent it
+    person_id: str | None = None
+    who: str | None = None  # made the change
 
     def __str__(self) -> str:
         when = self.time.isoformat(" ")[:19]

@@ -99,7 +99,9 @@ class _Query:
         for change in read_changes(self.store, self.start, self.end):
             if ids is None or change.person_id in ids:
                 person = self.names.today.get(change.person_id or "")
-                entry = Entry(change.time.astimezone(self.zone), None, "change", person, None, change.text)
+                text = f"{change.text}, by {change.who}" if change.who else change.text
+                when = change.time.astimezone(self.zone)
+                entry = Entry(when, None, "change", person, None, text, None, change.person_id, change.who or None)
                 found.append((change.time.timestamp(), entry))
         return found
 
@@ -119,7 +121,7 @@ class _Query:
             elif certainty or abs(stated_time(event) - at) > CLOCK_TOLERANCE:
                 text += f" (the time is a guess, as the door's clock said {event.time})"
             person = self.names.today.get(person_id, event.person) if event.person else None
-            yield at, Entry(when, door, event.type, person, opened, text, event)
+            yield at, Entry(when, door, event.type, person, opened, text, event, person_id)
 
     def _rows(self, conditions: list[Condition]) -> Iterator[Row]:
         where = " AND ".join([*(sql for sql, _ in conditions), "at BETWEEN ? AND ?"])

@@ -1,47 +1,24 @@
-// Sending forms, the dialogs that the server answers with, and this tab's own Undo.
+// Sending forms, and the dialogs that the server answers with.
 
-import { $, $$, allowAnswers, complain, follow, formData, post, refresh, setAddress, toast } from "./page.js";
+import { $, $$, ask, complain, formData, guardAnswers, post, refresh, setAddress, toast } from "./page.js";
 
 export const dialog = $("#dialog");
 let busy = false; // one change at a time
 export const isBusy = () => busy;
-let unfinished = []; // the undo tokens of what an open dialog has done so far
-
-const done = JSON.parse(sessionStorage.undo ?? "[]");
-export function showUndo() {
-  sessionStorage.undo = JSON.stringify(done);
-  $("#undo").disabled = !done.length;
-}
-
-export async function undo() {
-  if (busy || !done.length) return;
-  busy = true;
-  try {
-    await post("undo", formData({ tokens: done.at(-1).tokens.join(" ") }));
-    const { text } = done.pop();
-    await refresh();
-    toast(`Undone: ${text}`);
-  } catch (error) {
-    if (error.status === 409) done.length = 0;
-    complain(error);
-  } finally {
-    busy = false;
-    showUndo();
-  }
-}
+let unsettled = null; // the token that takes back what was done before the open dialog's question
 
 async function cancel() {
-  const tokens = unfinished.splice(0);
-  if (!tokens.length) return;
+  const token = unsettled;
+  unsettled = null;
+  if (!token) return;
   busy = true;
   try {
-    await post("undo", formData({ tokens: tokens.join(" ") }));
+    const reply = await post("cancel", formData({ unsettled: token }));
     await refresh();
-    toast("Cancelled. Nothing was changed.");
+    toast(reply.text);
   } catch (error) {
-    done.push({ tokens, text: "the cancelled change." });
     await refresh().catch(() => {});
-    toast(`That could not be cancelled, and is saved. ${error.message}`, { bad: true, undo: true });
+    toast(`That could not be cancelled, and is saved. ${error.message}`, { bad: true });
   } finally {
     busy = false;
   }
@@ -58,22 +35,11 @@ function show(html) {
   dialog.innerHTML = html; // rendered and escaped by the server
   toast("");
   if (!dialog.open) dialog.showModal();
+  dialog.scrollTop = 0;
   ($("[autofocus]", dialog) ?? $("h2", dialog)).focus();
-  $("[name=name]", dialog)?.select();
-  allowAnswers(dialog);
+  $("input[name=name]", dialog)?.select();
+  guardAnswers(dialog);
   dialog.dispatchEvent(new Event("shown"));
-}
-
-async function finish(reply) {
-  const tokens = unfinished.splice(0);
-  if (tokens.length && !reply.report && !reply.warnings) done.push({ tokens, text: reply.text });
-  dialog.close();
-  if (reply.go) setAddress(reply.go);
-  const reports = Boolean(reply.report || reply.warnings);
-  await refresh();
-  toast(reports ? "" : reply.text ?? "", { undo: Boolean(reply.undo), bad: reply.bad });
-  if (reports) $("#report")?.focus();
-  if (reports) scrollTo({ top: 0 });
 }
 
 function setWorking(button, working) {
@@ -83,6 +49,14 @@ function setWorking(button, working) {
   $("[data-cancel]", dialog).disabled = working && button?.hasAttribute("data-lasting");
 }
 
+async function save(response) {
+  const download = response.headers.get("Content-Disposition").split("filename=")[1];
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return { text: `Downloaded ${download}.` };
+}
+
 export async function send(path, body, button) {
   if (busy) return;
   busy = true;
@@ -90,41 +64,26 @@ export async function send(path, body, button) {
   if (inDialog) fail("");
   setWorking(button, true);
   try {
-    let reply = await post(path, body);
-    const isJob = Boolean(reply.job);
-    if (isJob && !inDialog) { // the page stays in use meanwhile
-      following = reply.job;
-      toast("");
-      await refresh();
-      scrollTo({ top: 0 });
-      busy = false;
-    }
-    if (isJob) reply = await follow(reply.job);
-    if (isJob && button?.hasAttribute("data-lasting")) done.length = 0; // they may name someone who is now erased
-    if (reply.undo) unfinished.push(reply.undo);
-    if (inDialog && !dialog.open && !isJob && (reply.undo || reply.dialog)) await cancel(); // it was closed during the save
-    else if (isJob && !inDialog && dialog.open) await refresh();
-    else if (!reply.dialog) await finish(reply);
-    else if (isJob) await refresh().then(() => show(reply.dialog));
-    else show(reply.dialog);
+    const response = await ask(path, { method: "POST", body });
+    const reply = response.headers.has("Content-Disposition") ? await save(response) : await response.json();
+    const isLasting = button?.hasAttribute("data-lasting");
+    unsettled = reply.cancel ?? null;
+    if (reply.go) setAddress(reply.go);
+    if (reply.dialog && inDialog && !dialog.open && !isLasting) return await cancel(); // It was closed meanwhile.
+    if (reply.dialog && reply.go) await refresh();
+    if (reply.dialog) return show(reply.dialog);
+    dialog.close();
+    if (path.endsWith("-several")) $$("[name=ticked]").forEach((box) => (box.checked = false));
+    await refresh();
+    toast(reply.text ?? "", { bad: reply.bad });
   } catch (error) {
     await refresh().catch(() => {});
     if (inDialog && dialog.open) fail(error.message);
-    else if (inDialog) await cancel().then(() => complain(error));
-    else complain(error);
+    else await cancel().then(() => complain(error));
   } finally {
     busy = false;
     setWorking(button, false);
   }
-}
-
-// A job that another tab has started, or this one before it was reloaded.
-let following;
-export function followOthers() {
-  const { job } = $("#status").dataset;
-  if (!job || job === following || busy) return;
-  following = job;
-  follow(job).catch(() => {}).then(refresh).catch(complain); // the page itself tells how it ended
 }
 
 document.addEventListener("submit", (event) => {
@@ -139,11 +98,15 @@ document.addEventListener("submit", (event) => {
 
 dialog.addEventListener("click", ({ target }) => target.closest("[data-cancel]") && dialog.close());
 dialog.addEventListener("cancel", (event) => $("[data-cancel]:disabled", dialog) && event.preventDefault());
-dialog.addEventListener("close", () => busy || dialog.open || cancel());
+dialog.addEventListener("close", () => {
+  if (dialog.open) return;
+  dialog.replaceChildren(); // It may hold a passphrase, or a sign-in link.
+  if (!busy) (unsettled ? cancel() : refresh()).catch(complain);
+});
 dialog.addEventListener("input", ({ target }) => {
   if (target.name !== "name" || !$("[data-known]", dialog)) return;
   const plain = (name) => name.trim().replace(/\s+/g, " ").normalize().toLowerCase();
   const known = $$("#names option").some((option) => plain(option.value) === plain(target.value));
   $("[data-known]", dialog).hidden = !known;
-  $("[data-new]", dialog).hidden = known;
+  $$("[data-new]", dialog).forEach((part) => (part.hidden = known));
 });

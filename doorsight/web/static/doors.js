@@ -1,25 +1,9 @@
-// News of the doors, and the live view.
+// The live view.
 
-import { dialog, fail, isBusy } from "./changes.js";
-import { $, ask, formData, isRefreshing, post, refresh, update } from "./page.js";
+import { dialog, fail } from "./changes.js";
+import { $, ask, formData, pause, post } from "./page.js";
 
-const NEWS_EVERY = 1500, RETRY = 2000; // milliseconds
-const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-
-async function hearNews() {
-  const { pending } = await post("news", formData({ mark: $("#pending").dataset.mark }));
-  if (!pending || isBusy() || isRefreshing() || dialog.open) return;
-  if ($("[data-live]")) await refresh();
-  else update($("#pending"), $("#pending", new DOMParser().parseFromString(pending, "text/html")));
-}
-
-(async () => {
-  for (;;) {
-    await pause(NEWS_EVERY);
-    // Doors that can't be asked must not go on looking up to date.
-    if (!document.hidden) document.body.classList.toggle("cut-off", await hearNews().then(() => false, () => true));
-  }
-})();
+const RETRY = 2000; // milliseconds
 
 async function watch(view) {
   const picture = $("img", view), door = formData({ door: view.dataset.door });

@@ -7,7 +7,7 @@ const LOOK = 500; // milliseconds for which faces are on the screen before they 
 
 async function reach(path, options) {
   return fetch(path, options).catch(() => {
-    throw new Error("doorsight review can't be reached, so that may not have been done. Start it again.");
+    throw new Error("doorsight can't be reached, so that may not have been done. Check the network.");
   });
 }
 
@@ -25,21 +25,12 @@ export function formData(fields) {
 
 export const post = async (path, body) => (await ask(path, { method: "POST", body })).json();
 
-// Waits for a job, showing its progress, and returns its reply.
-export async function follow(job) {
-  for (;;) {
-    const reply = await (await ask(`job/${job}`)).json();
-    if (!reply.job) return reply;
-    for (const text of $$(".stage")) text.textContent = reply.stage;
-    for (const bar of $$("progress")) reply.share === null ? bar.removeAttribute("value") : (bar.value = reply.share);
-  }
-}
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 let toastTimer;
-export function toast(text, { bad = false, undo = false } = {}) {
+export function toast(text, { bad = false } = {}) {
   const box = $("#toast > div");
   $("span", box).textContent = text;
-  $("[data-undo]", box).hidden = !undo;
   box.className = bad ? "bad" : "";
   box.hidden = !text;
   clearTimeout(toastTimer);
@@ -55,15 +46,28 @@ export function select(card) {
   card?.classList.add("current");
 }
 
-// A second press meant for the last question must not answer the next one unseen.
+// A tap or key that was meant for something else must not answer unseen. So a careful button works only once its
+// question has stood still, with its pictures, for a moment. `anew` is for when something that covered it has gone.
 const looks = new WeakMap();
-export function allowAnswers(root) {
+const questionIn = (form) => [
+  Math.round(form.getBoundingClientRect().top + scrollY),
+  ...$$("input[type=hidden]:not([name=seen])", form).map((field) => field.value),
+  ...$$("img", form).map((picture) => picture.src),
+  ...$$("[data-careful]", form).map((button) => button.getAttribute("formaction")),
+].join();
+
+export function guardAnswers(root, { anew = false } = {}) {
   for (const form of $$("form:has([data-careful])", root)) {
-    const look = Promise.allSettled($$("img", form).map((picture) => picture.decode()));
-    looks.set(form, look);
-    look.then(() => setTimeout(() => {
-      if (looks.get(form) === look) $$("[data-careful]", form).forEach((button) => button.removeAttribute("aria-disabled"));
-    }, LOOK));
+    const setSeen = (isSeen) => $$("[data-careful]", form).forEach((button) => (button.ariaDisabled = isSeen ? null : "true"));
+    if (anew || looks.get(form)?.question !== questionIn(form)) {
+      const look = { question: questionIn(form), isSeen: false };
+      looks.set(form, look);
+      Promise.allSettled($$("img", form).map((picture) => picture.decode())).then(() => pause(LOOK)).then(() => {
+        look.isSeen = true;
+        if (looks.get(form) === look) setSeen(true);
+      });
+    }
+    setSeen(looks.get(form).isSeen);
   }
 }
 
@@ -129,13 +133,15 @@ function show(text) {
 
   const section = $(".current")?.closest("section"), place = section ? cards(section).indexOf($(".current")) : 0;
   const restoreFocus = rememberFocus(), sameTab = $("section").id === $("section", fresh).id;
+  const asked = $(".question [name=group]")?.value;
   document.title = fresh.title;
   update($("#content"), $("#content", fresh));
   for (const field of $$("[data-filters] [name]:not(:focus)")) field.value = address().searchParams.get(field.name) ?? "";
   // Never move on to another section: one key too many would answer for a card that is out of sight.
   const left = section && sameTab ? (section.isConnected ? cards(section) : []) : $$(".question");
   select(left[place] ?? left.at(-1));
-  allowAnswers($("#content"));
-  document.dispatchEvent(new Event("refreshed"));
+  const isNextQuestion = asked && $(".question.current") && asked !== $(".question [name=group]").value;
+  if (isNextQuestion) scrollTo({ top: 0 }); // It starts with the name that it asks about.
+  guardAnswers($("#content"));
   restoreFocus();
 }

@@ -67,10 +67,12 @@ function shoot() {
   canvas.toBlob((blob) => take(new File([blob], "webcam.jpg")), "image/jpeg", 0.95);
 }
 
-const buttons = { choose: () => $("#file").click(), webcam: startCamera, shoot };
+// A phone's own camera app can turn round, focus and use the flash.
+const hasCameraApp = "capture" in HTMLInputElement.prototype;
+const buttons = { choose: () => $("#file").click(), webcam: hasCameraApp ? () => $("#capture").click() : startCamera, shoot };
 dialog.addEventListener("click", ({ target }) => buttons[target.id]?.());
 dialog.addEventListener("change", ({ target }) => {
-  if (target.id !== "file" || !target.files.length) return;
+  if (!target.matches("#file, #capture") || !target.files.length) return;
   take(target.files[0]);
   target.value = "";
 });
@@ -95,7 +97,7 @@ document.addEventListener("drop", async (event) => {
   event.preventDefault();
   $("#drop-hint").hidden = true;
   const [file, ...more] = event.dataTransfer.files;
-  if (more.length) return complain(new Error("Drop one photo at a time. For many, put them in the people folder and retrain."));
+  if (more.length) return complain(new Error("Drop one photo at a time. For many, put them in the people folder."));
   if (!dialog.open) await send("ask-photo", formData({ who: $("#person")?.dataset.who ?? "" }));
   if (dialog.open && $("#stage")) take(file);
 });

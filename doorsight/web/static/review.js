@@ -1,8 +1,8 @@
 // Links, filters, keys and enlarging.
 
-import { followOthers, showUndo, undo } from "./changes.js";
-import { $, $$, address, allowAnswers, cards, complain, refresh, select, setAddress, toast } from "./page.js";
+import { $, $$, address, cards, complain, guardAnswers, refresh, select, setAddress, toast } from "./page.js";
 import "./doors.js";
+import "./news.js";
 import "./photo.js";
 
 async function go(target, { stay = false, section = null } = {}) {
@@ -17,8 +17,7 @@ async function go(target, { stay = false, section = null } = {}) {
 document.addEventListener("click", (event) => {
   const { target } = event, link = target.closest("a[href]:not([download])"), card = target.closest(".card[tabindex]");
   if (card) select(card);
-  if (target.closest("[data-undo]")) undo();
-  else if (target.closest("#toast .close")) toast("");
+  if (target.closest("#toast .close")) toast("");
   else if (target.closest("#zoom")) $("#zoom").close();
   else if (target.closest(".zoom")) {
     const { src, alt } = $("img", target.closest(".zoom"));
@@ -59,7 +58,8 @@ async function search() {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (event.target.matches("input, select") || $("dialog[open]") || event.altKey) return;
+  if (event.repeat && event.key === "Enter") return event.preventDefault(); // A held key presses once.
+  if (event.target.matches("input:not([type=checkbox]), select") || $("dialog[open]") || event.altKey) return;
   const command = event.ctrlKey || event.metaKey;
   const key = command ? { z: "u" }[event.key] : event.key.toLowerCase();
   const button = $$(".current [data-key], #bar [data-key]").find(({ dataset }) => dataset.key === key);
@@ -76,12 +76,11 @@ const markLost = (picture) => picture.matches?.(".face") && picture.classList.ad
 document.addEventListener("error", ({ target }) => markLost(target), true);
 $$("img").filter((picture) => picture.complete && !picture.naturalWidth).forEach(markLost);
 
-function settle() {
-  showUndo();
-  followOthers();
+// The second tap of a double one lands on whatever lay behind.
+for (const cover of $$("dialog")) {
+  new MutationObserver(() => guardAnswers($("dialog[open]:not(#zoom)") ?? $("#content"), { anew: true })).observe(cover, { attributeFilter: ["open"] });
 }
-document.addEventListener("refreshed", settle);
+
 setAddress(location.href);
 select($(".question"));
-allowAnswers($("#content"));
-settle();
+guardAnswers($("#content"));
