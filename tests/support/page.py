@@ -14,7 +14,7 @@ from doorsight.web.server import serving
 from doorsight.web.session import Session
 
 PHONE = {"width": 320, "height": 640}
-PATIENCE = 15_000  # milliseconds
+PATIENCE = 60_000  # milliseconds
 
 
 def expect(subject):

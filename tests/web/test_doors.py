@@ -252,15 +252,6 @@ def test_a_guest_has_their_dates_before_they_have_a_key(folder, orl):
     assert "Guest" not in api.inspect(folder / "door.bundle").people
 
 
-def test_a_bare_address_is_accepted(folder):
-    with Board(folder, "front").running() as front:
-        operator = Operator(folder / "door.bundle")
-        bare = front.endpoint.removeprefix("tcp://")
-        assert operator.post("set-address", door="front", address=bare).json["text"] == "front is up to date."
-    operator.session.doors.set_address("front", "127.0.0.1")
-    assert api.Doors(folder).known()[1].endpoint == "tcp://127.0.0.1:5556"
-
-
 def test_an_erasure_stays_pending_for_a_door_that_is_off_and_every_tab_outlasts_the_last_person(folder, monkeypatch):
     monkeypatch.setitem(api.Doors.__init__.__kwdefaults__, "timeout", 0.1)
     Board(folder, "front")

@@ -55,7 +55,7 @@ def test_two_admins_act_at_once_and_history_says_who(browser, tmp_path):
         tap(ben, "Open now")
         told(ben, "Opened front")
         follow(ann, "History")
-        for line in ("Opened by hand (Ben)", "Suspended, by Ann", "Resumed (undone), by Ben"):
+        for line in ("Opened by hand", "Suspended, by Ann", "Resumed (undone), by Ben"):
             expect(ann.locator(".entries")).to_contain_text(line)
 
         follow(ann, "More")

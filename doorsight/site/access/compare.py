@@ -24,7 +24,10 @@ def access_changes(before: Policy, after: Policy, door: str) -> AccessChanges:
     """Days that are past don't count."""
     since = _yesterday()
     changes = AccessChanges()
+    is_same_for_all = (before.default, before.timezone) == (after.default, after.timezone)
     for person_id in after.keyholders | before.keyholders:
+        if is_same_for_all and before.keyholders.get(person_id) == after.keyholders.get(person_id):
+            continue  # This is asked for each door that is behind, and nearly everyone is unchanged.
         old = _terms(before, person_id)
         new = _terms(after, person_id)
         has_moved = before.timezone != after.timezone and _has_times(old) and _has_times(new)

@@ -34,7 +34,7 @@ export function toast(text, { bad = false } = {}) {
   box.className = bad ? "bad" : "";
   box.hidden = !text;
   clearTimeout(toastTimer);
-  if (!bad) toastTimer = setTimeout(() => (box.hidden = true), Math.max(5000, 90 * text.length));
+  if (!bad) toastTimer = setTimeout(() => (box.hidden = true), Math.max(3000, 90 * text.length));
 }
 
 export const complain = (error) => toast(error.message, { bad: true });
