@@ -104,7 +104,7 @@ def test_the_page_has_each_button_and_tab_that_is_named():
     page = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "doorsight/web/templates").rglob("*.html"))
     text = read("set-up-a-door.md") + read("every-week.md") + read("when-it-doesnt-open.md")
     named = {name for name in re.findall(r"\*\*(.+?)\*\*", text) if re.fullmatch(r"[A-Z]\w*( \w+){0,3}", name)}
-    assert "Retrain" in named and not [name for name in named if name not in page]
+    assert "Suspend" in named and not [name for name in named if name not in page]
 
 
 def test_from_an_empty_folder_through_every_weekly_job(volunteer, data, tmp_path):

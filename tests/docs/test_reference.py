@@ -21,7 +21,7 @@ from tests.support.photographs import doorsight, face, film, portrait, save, sce
 WITH_REAL_DOORS = {"set-up-a-door.md", "every-week.md"}  # test_recipes.py runs these
 # These serve until they are stopped, or reach for hardware, a broker, a door or an installed service. They are parsed
 # here, and run by their own tests. The demo takes no argument that could go wrong.
-ONLY_PARSED = {"demo", "doctor", "listen", "mqtt", "relay", "review", "sync"}
+ONLY_PARSED = {"admin", "demo", "doctor", "listen", "mqtt", "relay", "review", "sync"}
 
 
 def shown_commands(pages):

@@ -28,18 +28,22 @@ class Entry(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         when = self.time.isoformat(" ")[:19]
-        return printable(f"{when}  {self.door or '':<8}  {self.person or '':<20}  {self.text}")
+        return printable(f"{when}  {self.door or '':<8}  {self.person or '':<20}  {self.story}")
+
+    @property
+    def story(self) -> str:
+        return f"{self.text}, by {self.who}" if self.who else self.text
 
     def to_json(self) -> str:
         """The event's own fields, and more. A line that is no event has the chief ones too."""
         own = msgspec.structs.asdict(self.event) if self.event else {"door": self.door, "seq": None, "time": self._utc}
-        more = {"type": self.type, "person": self.person, "opened": self.opened, "text": self.text}
+        more = {"type": self.type, "person": self.person, "opened": self.opened, "text": self.text, "who": self.who}
         return msgspec.json.encode(own | more | {"local_time": self.time}).decode()
 
     def cells(self) -> list[object]:
         day, clock = self.time.isoformat()[:19].split("T")
         opened, seq = {True: "yes", False: "no", None: ""}[self.opened], self.event and self.event.seq
-        return [day, clock, *map(as_cell, (self.door, self.person, self.type, opened, self.text)), seq, self._utc]
+        return [day, clock, *map(as_cell, (self.door, self.person, self.type, opened, self.story)), seq, self._utc]
 
     @property
     def _utc(self) -> str:

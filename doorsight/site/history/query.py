@@ -99,9 +99,8 @@ class _Query:
         for change in read_changes(self.store, self.start, self.end):
             if ids is None or change.person_id in ids:
                 person = self.names.today.get(change.person_id or "")
-                text = f"{change.text}, by {change.who}" if change.who else change.text
                 when = change.time.astimezone(self.zone)
-                entry = Entry(when, None, "change", person, None, text, None, change.person_id, change.who or None)
+                entry = Entry(when, None, "change", person, None, change.text, None, change.person_id, change.who)
                 found.append((change.time.timestamp(), entry))
         return found
 
