@@ -40,7 +40,7 @@ class Traces:
     unsure: set[Path] = field(default_factory=set)  # files that may show them
     faces: set[str] = field(default_factory=set)  # sightings whose features and answers are to go
     contents: set[str] = field(default_factory=set)  # of the files that go, with all the faces in them
-    ignore: set[str] = field(default_factory=set)  # those of `faces` whose files stay
+    ignore: set[str] = field(default_factory=set)  # faces that are or may be theirs, in files that stay
     mistaken: set[tuple[str, str]] = field(default_factory=set)  # whose, and which, photos were accepted for their face
     features: dict[str, Floats] = field(default_factory=dict)  # of their photos, by bundle
     apart: set[str] = field(default_factory=set)  # the look-alikes who are known to be other people
@@ -91,9 +91,12 @@ class Search:
                 if shows_them and len(faces) == 1 and not is_behind_link(file.file, self._store.people_folder):
                     self._traces.misplaced.add(file.file)
                     self._traces.contents.add(content_of(file.digest))
-                elif shows_them:
+                    continue
+                alike = {face.id for face, score in zip(faces, likeness, strict=True) if score >= SAME}
+                self._traces.ignore.update(alike, own_ids.intersection(face.id for face in faces))
+                if shows_them:
                     self._traces.spared.add(file.file)
-                elif (likeness >= SAME).any():
+                elif alike:
                     self._traces.unsure.add(file.file)
 
     def among_sightings(self, sources: Sequence[Path], names: set[str]) -> None:

@@ -40,6 +40,8 @@ class Doubt:
     def question(self) -> str:
         if self.kind == "several":
             return f"This photo shows several people, and it is not clear which is {self.person}."
+        if self.kind == "erased":
+            return "This face may be that of someone who was erased."
         if self.rival:
             return f"This face is enrolled already, as {_standing(self.rival)}."
         return f"This face doesn't match the photos of {self.person}."
@@ -53,6 +55,8 @@ class Doubt:
                 f"{self.file} shows {len(self.faces)} people, and it is not clear which is {self.person}; "
                 f"crop it, or run `{pick} N`, counting the faces {order}."
             )
+        if self.kind == "erased":
+            return f"{self.file} may show someone who was erased; delete it, or run `{pick}` if it is {self.person}."
         if self.rival:
             merge = f"doorsight rename {flags}{shlex.join([self.person, self.rival.name])}"
             if self.rival.removed:

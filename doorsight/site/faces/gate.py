@@ -124,11 +124,14 @@ def run_gate(reading: FaceReading, only: str | None = None) -> list[str]:
             elif choice.chosen:
                 groups.append((person, choice.chosen))
         rivals = known.rivals([Probe.of(person, faces) for person, faces in groups])
+        withheld = _withheld_faces(reading)
 
         for (person, faces), rival in zip(groups, rivals, strict=True):
             for face in faces:
                 if rival:
                     _hold(reading, person, "taken", [face], rival)
+                elif face.id in withheld:
+                    _hold(reading, person, "erased", [face])
                 else:
                     _accept(reading, known, person, face)
         for person, choice in choices.items():
@@ -137,6 +140,12 @@ def run_gate(reading: FaceReading, only: str | None = None) -> list[str]:
             for face in choice.unlike:
                 _hold(reading, person, "unlike", [face])
     return [note for choice in choices.values() for note in choice.notes]
+
+
+def _withheld_faces(reading: FaceReading) -> set[str]:
+    """An erasure leaves no features to compare with, so it marks the faces in the photos that it keeps."""
+    ignored = "SELECT face FROM answers WHERE verdict = 'ignored'"
+    return set(reading.store.column(f"{ignored} EXCEPT SELECT face FROM photos WHERE vouched"))
 
 
 def _waiting(photos: list[StoredPhoto]) -> list[StoredPhoto]:

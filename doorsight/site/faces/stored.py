@@ -12,7 +12,7 @@ from doorsight.site.store import Store
 from doorsight.trainer.data.features import FaceFeatures, FileFeatures
 from doorsight.trainer.data.subject import Candidate, candidates_in
 
-DoubtKind = Literal["several", "unlike", "taken", "refuses"]
+DoubtKind = Literal["several", "unlike", "taken", "refuses", "erased"]
 
 _decode_shots = msgspec.msgpack.Decoder(list[FaceFeatures]).decode
 

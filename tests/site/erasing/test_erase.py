@@ -113,14 +113,18 @@ def test_a_door_alone_finds_earlier_names_by_the_id_and_crops_by_its_bundle(club
     assert_no_trace(state)
 
 
-def test_a_second_name_that_is_too_unlike_to_be_deleted_unasked_is_listed(club):
+def test_a_second_name_that_is_too_unlike_to_be_deleted_unasked_is_listed_and_gets_no_key(club):
     own = save(Path("people/Dan.png"), portrait(DAN, 2))
     club.train()
     second = save(Path("people/Daniel.png"), portrait(DAN, 0))
     said = club.forget("Dan").text
     assert not own.exists() and named(portrait(DAN, 1)) is None
-    assert second.exists() == (f"may show or name them: {second.absolute()}" in said) != said.startswith("Erased")
+    assert second.exists() and f"may show or name them: {second.absolute()}" in said and "Erased" not in said
+    assert "may show someone who was erased" in doorsight("train").stdout
     assert "Daniel" not in holders()
+    assert doorsight("pick", second).exit_code == 0
+    club.train()
+    assert "Daniel" in holders()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
