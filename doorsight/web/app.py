@@ -13,11 +13,25 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.schedule import CLOCK_TOLERANCE
+from doorsight.site.clock import site_zone
 from doorsight.site.doors.reports import listed
 from doorsight.site.report.wording import FILTERS, count, flaw
 from doorsight.site.store import Outdated
 from doorsight.trainer.data.spot import Spot
-from doorsight.web import access, changing, doors, history, more, people, photos, questions, several, uploads, web
+from doorsight.web import (
+    access,
+    aiming,
+    changing,
+    doors,
+    history,
+    more,
+    people,
+    photos,
+    questions,
+    several,
+    uploads,
+    web,
+)
 from doorsight.web.replies import explanation, page_words
 from doorsight.web.session import Session
 from doorsight.web.status import status_of
@@ -39,6 +53,7 @@ def create_app(session: Session) -> Flask:
         day=web.day,
         last_day=people.last_day,
         ago=_ago,
+        clock=lambda moment: f"{moment.astimezone(site_zone(session.site.store)):%H:%M}",
         best_photo=lambda person: max(person.photos, key=lambda photo: (not flaw(photo), photo.face_pixels)).spot,
         handle=web.handle,
         in_site=lambda text: _with_code(page_words(text).replace(f"{session.site.folder}/", "")),
@@ -46,7 +61,7 @@ def create_app(session: Session) -> Flask:
     app.jinja_env.globals.update(
         here=web.here, member_names=web.member_names, site=session.site, clock_tolerance=CLOCK_TOLERANCE
     )
-    for part in (access, changing, doors, history, more, people, photos, questions, several, uploads):
+    for part in (access, aiming, changing, doors, history, more, people, photos, questions, several, uploads):
         app.register_blueprint(part.routes)
 
     @app.before_request

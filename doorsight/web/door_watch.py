@@ -30,6 +30,7 @@ class Standing:
     mark: str = ""  # differs whenever there may be something new to show
     table: TableState = field(default_factory=TableState)
     warnings: list[str] = field(default_factory=list)  # about the bundle
+    locked_down: list[str] = field(default_factory=list)  # as the site wants it; each report says what holds
 
     @property
     def unfinished(self) -> list[DoorReport]:
@@ -112,7 +113,9 @@ class DoorWatch:
             return Standing([], explanation(error), mark)
         reports = [replace(door, notes=self._notes.get(door.name, door.notes)) for door in known]
         weakness = missing_liveness(gallery.files) if gallery else None
-        return Standing(reports, self._problem, mark, table_state(store), [weakness] if weakness else [])
+        warnings = [weakness] if weakness else []
+        locked_down = self.doors.locked_down() if known else []
+        return Standing(reports, self._problem, mark, table_state(store), warnings, locked_down)
 
     def _watch(self, stop: threading.Event) -> None:
         """Doors may be added, and a fault mended, while the page is open."""

@@ -1,14 +1,14 @@
-"""The Doors tab: how each door stands, syncing, opening by hand and the live view."""
-
-import json
+"""The Doors tab: how each door stands, syncing, opening by hand and lockdown."""
 
 from flask import Blueprint, Response, request
 
+from doorsight.edge.errors import DoorsightError
 from doorsight.site.changes import log_change
 from doorsight.site.doors.reports import DoorReport, SyncResult, listed
 from doorsight.site.store import Outdated
 from doorsight.web import web
 from doorsight.web.replies import PageReply, page_words
+from doorsight.web.undo import Step
 
 routes = Blueprint("doors", __name__)
 
@@ -25,7 +25,7 @@ def sync() -> PageReply:
 
 @web.action(routes)
 def ask_overrule() -> PageReply:
-    bundle = _door().bundle
+    bundle = door_meant().bundle
     return PageReply(dialog=web.render_dialog("overrule", doors=_unconfirmed(bundle), bundle=bundle))
 
 
@@ -43,7 +43,7 @@ def overrule() -> PageReply:
 
 @web.action(routes)
 def ask_address() -> PageReply:
-    return PageReply(dialog=web.render_dialog("address", door=_door()))
+    return PageReply(dialog=web.render_dialog("address", door=door_meant()))
 
 
 @web.action(routes)
@@ -57,30 +57,38 @@ def set_address() -> PageReply:
 
 @web.action(routes)
 def ask_open() -> PageReply:
-    return PageReply(dialog=web.render_dialog("open", door=_door()))
+    return PageReply(dialog=web.render_dialog("open", door=door_meant()))
 
 
 @web.action(routes)
 def open_door() -> PageReply:
-    opening = web.session().doors.doors.open(request.form["door"])
+    minutes = request.form.get("minutes", type=int)
+    opening = web.session().doors.doors.open(request.form["door"], hold_for=60 * minutes if minutes else None)
     return PageReply(opening.text, bad=not opening.opened)
 
 
 @web.action(routes)
-def ask_view() -> PageReply:
-    return PageReply(dialog=web.render_dialog("view", door=_door()))
-
-
-@routes.post("/look")
-def look() -> Response:
-    picture = web.session().doors.look(request.form["door"])
-    faces = json.dumps([face.label for face in picture.faces])  # too small to read in the picture, on a phone
-    return Response(picture.jpeg, mimetype="image/jpeg", headers={"Faces": faces})
+def end_hold() -> PageReply:
+    return PageReply(web.session().doors.doors.open(request.form["door"], end=True).text)
 
 
 @web.action(routes)
-def stop_looking() -> PageReply:
-    web.session().doors.stop_looking(request.form["door"])
+def ask_lockdown() -> PageReply:
+    doors = web.session().doors.doors
+    names = doors.locked_down() if request.form.get("end") else doors.names()
+    return PageReply(dialog=web.render_dialog("lockdown", names=names))
+
+
+@web.action(routes)
+def lockdown() -> PageReply:
+    """The reply claims nothing: the banner says which doors have it."""
+    session = web.session()
+    is_end = bool(request.form.get("end"))
+    names = [] if request.form["where"] == "all" else request.form.getlist("door")
+    if request.form["where"] != "all" and not names:
+        raise DoorsightError("Tick at least one door.")
+    text = session.doors.doors.lockdown(names, end=is_end)
+    session.steps.add(Step(text, None, "A lockdown is begun and ended only with its own buttons."))
     return PageReply()
 
 
@@ -96,7 +104,7 @@ def _all(result: SyncResult) -> str:
     return listed(names) if len(names) <= 2 else f"all {len(result.doors)} doors"
 
 
-def _door() -> DoorReport:
+def door_meant() -> DoorReport:
     reports = web.session().doors.standing().reports
     if door := next((door for door in reports if door.name == request.form["door"]), None):
         return door

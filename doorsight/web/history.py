@@ -7,6 +7,7 @@ from flask import Blueprint, Response, request
 
 from doorsight.edge.bus.register import file_stem
 from doorsight.edge.errors import DoorsightError
+from doorsight.site.bundle import door_policies
 from doorsight.site.history.entries import Entry
 from doorsight.site.history.pictures import picture_of
 from doorsight.site.history.query import history
@@ -82,7 +83,9 @@ def _visit(store: Store, entry: Entry) -> Visit:
     if picture:
         person_id = store.value(NAMED_LATER, content_of(file_digest(picture)))
         return Visit(entry, picture, person_with_id(store, person_id) if person_id else None)
-    if not (store.folder / SIGHTINGS / file_stem(event.door)).is_dir():
+    policy = door_policies(store).get(event.door)
+    has_sent_pictures = (store.folder / SIGHTINGS / file_stem(event.door)).is_dir()
+    if not (has_sent_pictures if policy is None or policy.collect is None else policy.collect):
         return Visit(entry)
     if event.liveness != "live":
         return Visit(entry, no_picture="No picture: the door keeps none until it has seen that a face is live.")

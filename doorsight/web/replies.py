@@ -22,6 +22,9 @@ PAGE_WORDS = {
     r" with --number and --name": "",
     r"give --encoding": "save it as CSV UTF-8",
     r"Give it once, as in `doorsight sync.*": "Give it under Doors, with Address.",
+    r"set rotation = \d+ under \[camera\], or turn": "turn",
+    r"lower min_face under \[watch\]": "set the distance again in the live view",
+    r"its `bind`": "its address",
     r"allow it with --yes": "press Review",
     r"[:;] sync again": "",
 }

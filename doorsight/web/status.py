@@ -50,6 +50,8 @@ def _summary(session: Session, standing: Standing, stage: str | None) -> tuple[s
     if standing.unfinished:
         return "busy", f"Sending to {_named([door.name for door in standing.unfinished], len(doors))}…"
     everywhere = _named([door.name for door in doors], len(doors))
+    if standing.locked_down:
+        return "bad", f"Lockdown at {_named(standing.locked_down, len(doors))}"
     if troubled := [door.name for door in doors if door.caveat]:
         return "warn", f"In force, but look at {_named(troubled, len(doors))}"
     return "warn" if standing.table.proposals else "good", f"In force at {everywhere}"

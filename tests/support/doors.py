@@ -150,3 +150,30 @@ class Board:
 def running_door(site: Path, name: str, camera: object = NO_CAMERA) -> Iterator[Board]:
     with Board(site, name).running(camera) as board:
         yield board
+
+
+class WiredLock:
+    """A relay with a command for each way, which note what they did."""
+
+    def __init__(self, board):
+        self.board, self.log = board, board.folder / "lock"
+        self.log.touch()
+        commands = {"command": "open", "lock_command": "shut"}
+        lines = [
+            f"{key} = {json.dumps(['sh', '-c', f'echo {word} >> $0', str(self.log)])}" for key, word in commands.items()
+        ]
+        board.config.write_text(board.config.read_text() + "\n".join(lines))
+
+    @property
+    def moves(self):
+        return self.log.read_text().split()
+
+    @property
+    def is_open(self):
+        return self.moves[-1] == "open"
+
+    @contextmanager
+    def running(self, doors):
+        with Program(doorsight("relay", "--config", self.board.config)):
+            wait_for(lambda: doors.sync().doors[0].relays, "the relay reported")
+            yield self

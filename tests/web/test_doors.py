@@ -232,7 +232,7 @@ def test_a_restored_site_lifts_no_ban_until_the_gains_were_shown(folder, tmp_pat
 def test_no_other_site_or_user_can_open_or_watch(folder):
     with Board(folder, "front").running() as front:
         operator = Operator(folder / "door.bundle")
-        for path in ("open-door", "look", "sync", "resume"):
+        for path in ("open-door", "look", "sync", "resume", "aim", "lockdown"):
             for headers in ({}, {"Origin": "http://elsewhere.test"}, {"Origin": "null"}):
                 assert operator.post(path, headers, door="front").status_code == 403
             assert operator.client.post(f"/{path}", headers={"Origin": "http://localhost"}).status_code == 403
@@ -250,6 +250,19 @@ def test_a_guest_has_their_dates_before_they_have_a_key(folder, orl):
     operator.upload("Guest", png(orl["s09"][0]), last_day="2047-03-07")
     assert access.rows()["Guest"] == [replace(row, last_day="2047-03-07") for row in access.rows()["*"]]
     assert "Guest" not in api.inspect(folder / "door.bundle").people
+
+
+def test_a_visit_with_no_picture_has_a_reason_at_a_door_that_collects(folder):
+    front = Board(folder, "front")
+    front.journal(None)
+    operator = Operator(folder / "door.bundle")
+    with front.running():
+        operator.post("sync")
+    assert "No picture" not in operator.get("history").text
+    operator.post("aim", door="front", changes='{"collect": true}')
+    assert "No picture: " in operator.get("history").text
+    for changes in ("[1]", "{", '{"camera": "x"}', '{"rotation": 45}', '{"name": "x"}'):
+        assert operator.post("aim", door="front", changes=changes).status_code == 400
 
 
 def test_an_erasure_stays_pending_for_a_door_that_is_off_and_every_tab_outlasts_the_last_person(folder, monkeypatch):

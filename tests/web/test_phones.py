@@ -1,8 +1,12 @@
 """A club's week from two admins' phones, by touch and over TLS, with running doors and no terminal."""
 
+import signal
+
+import pytest
+
 import doorsight as api
 from doorsight.site.access.rules import Row
-from tests.support.doors import Board, pixel_site
+from tests.support.doors import Board, WiredLock, pixel_site, visitors_camera
 from tests.support.page import expect, fits, follow, learned, listening, signed_in, tap, told, undo, visiting
 from tests.support.photographs import portrait
 from tests.support.programs import wait_for
@@ -55,7 +59,12 @@ def test_two_admins_act_at_once_and_history_says_who(browser, tmp_path):
         tap(ben, "Open now")
         told(ben, "Opened front")
         follow(ann, "History")
-        for line in ("Opened by hand", "Suspended, by Ann", "Resumed (undone), by Ben"):
+        for line in (
+            "Opened by hand",
+            "Asked to open (front), by Ben",
+            "Suspended, by Ann",
+            "Resumed (undone), by Ben",
+        ):
             expect(ann.locator(".entries")).to_contain_text(line)
 
         follow(ann, "More")
@@ -134,3 +143,86 @@ def test_a_site_is_started_in_an_empty_folder_with_a_phones_camera(browser, tmp_
         learned(page)
         assert named(portrait(ADA, 1), tmp_path / "door.bundle") == "Ada"
         expect(page.locator(".member .tag")).to_have_count(0)
+
+
+def test_a_door_is_held_open_and_a_lockdown_shuts_it_and_names_the_door_that_it_misses(browser, tmp_path):
+    folder = pixel_site(tmp_path / "site", ("front", "yard"))
+    front = Board(folder, "front")
+    yard = Board(folder, "yard")
+    with (
+        front.running(),
+        WiredLock(front).running(api.Doors(folder, timeout=1)) as lock,
+        listening(folder) as served,
+        signed_in(browser, served, "Ann", 320) as page,
+    ):
+
+        def hold():
+            tap(page.get_by_role("form", name="front"), "Open…")
+            page.get_by_label("For how long").select_option("2 hours")
+            tap(page, "Open now")
+            expect(page.locator("#pending")).to_contain_text("front is held open")
+            assert lock.is_open
+
+        hold()
+        tap(page, "Lock now")
+        expect(page.locator("#pending")).not_to_contain_text("held open")
+        assert not lock.is_open
+        hold()
+        tap(page, "Lockdown…")
+        tap(page, "Lock down")
+        expect(page.locator("#lockdown span")).to_have_text("Lockdown at front. The lockdown has not reached yard.")
+        wait_for(lambda: not lock.is_open, "the lockdown shut the door")
+        assert fits(page)
+        with yard.running():
+            expect(page.locator("#status")).to_contain_text("Lockdown at front and yard")
+            tap(page, "End…")
+            tap(page, "End it")
+            expect(page.locator("#status.good")).to_contain_text("In force at front and yard")
+        assert not any(door.lockdown for door in api.Doors(folder).known())
+
+
+def test_a_door_is_aimed_by_touch_and_a_hung_one_does_not_look_live(browser, tmp_path):
+    folder = pixel_site(tmp_path / "site", ["front"])
+    with (
+        visitors_camera(tmp_path) as camera,
+        Board(folder, "front").daemon(camera) as door,
+        listening(folder) as served,
+        signed_in(browser, served, "Ann", 390) as page,
+        api.Doors(folder, timeout=30).live_view("front") as view,
+    ):
+
+        def in_force(condition):
+            return wait_for(lambda: next(filter(condition, [view.picture()]), None), "the door took the setting")
+
+        def set_distance():
+            tap(page, "Start at this distance")  # The visitors come and go.
+            return view.picture().min_face == round(112 * 2 / 3)
+
+        tap(page, "Live view")
+        tap(page, "Draw the frame")
+        box = page.locator("#frame img").bounding_box()
+        finger = page.context.new_cdp_session(page)
+        for kind, across, down in (("touchStart", 0.2, 0.1), ("touchMove", 0.5, 0.5), ("touchMove", 0.8, 0.9)):
+            point = {"x": box["x"] + across * box["width"], "y": box["y"] + down * box["height"]}
+            finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+        finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        region = in_force(lambda picture: picture.region[0]).region
+        assert region == pytest.approx((0.2, 0.1, 0.6, 0.8), abs=0.02)
+        wait_for(set_distance, "the face in view set the distance")
+        page.get_by_label("Keep small pictures").tap()
+        in_force(lambda picture: picture.collects)
+        tap(page, "Turn the picture")
+        assert in_force(lambda picture: picture.rotation == 90).region == pytest.approx((0.1, 0.2, 0.8, 0.6), abs=0.02)
+        assert fits(page)
+        tap(page, "Close")
+        undo(page, "Aimed front")
+        assert in_force(lambda picture: picture.rotation == 0).region == region
+
+        tap(page, "Live view")
+        expect(page.locator("#frame")).to_be_visible()
+        door.process.send_signal(signal.SIGSTOP)
+        try:
+            expect(page.locator("#frame")).to_be_hidden()
+            expect(page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
+        finally:
+            door.process.send_signal(signal.SIGCONT)

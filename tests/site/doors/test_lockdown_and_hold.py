@@ -1,43 +1,13 @@
-import json
 import signal
 import time
-from contextlib import contextmanager
 
 import pytest
 
 import doorsight as api
 from doorsight.edge.remote import opening
 from tests.support.bus import wait_for
+from tests.support.doors import WiredLock
 from tests.support.photographs import doorsight
-from tests.support.programs import Program
-from tests.support.programs import doorsight as command_line
-
-
-class WiredLock:
-    """A relay with a command for each way, which note what they did."""
-
-    def __init__(self, board):
-        self.board, self.log = board, board.folder / "lock"
-        self.log.touch()
-        commands = {"command": "open", "lock_command": "shut"}
-        lines = [
-            f"{key} = {json.dumps(['sh', '-c', f'echo {word} >> $0', str(self.log)])}" for key, word in commands.items()
-        ]
-        board.config.write_text(board.config.read_text() + "\n".join(lines))
-
-    @property
-    def moves(self):
-        return self.log.read_text().split()
-
-    @property
-    def is_open(self):
-        return self.moves[-1] == "open"
-
-    @contextmanager
-    def running(self, doors):
-        with Program(command_line("relay", "--config", self.board.config)):
-            wait_for(lambda: doors.sync().doors[0].relays)
-            yield self
 
 
 @pytest.fixture(autouse=True)
