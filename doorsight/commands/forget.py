@@ -35,3 +35,5 @@ def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_
     with batch_job() as progress:
         for erasure in erasures:
             options.say(erasure.carry_out(progress))
+    if any(erasure.unreached for erasure in erasures):
+        raise click.ClickException("Not every door has the erasure: run `doorsight sync` once they can be reached.")

@@ -64,6 +64,7 @@ def site_erasure(store: Store, name: str, states: Sequence[Path], progress: Prog
         return None
     states = [state.absolute() for state in states]
     shown = Plan.of(store, person, states, progress)
+    unreached: list[str] = []
 
     def carry_out(progress: Progress | None) -> str:
         doors = Doors(store)
@@ -77,15 +78,15 @@ def site_erasure(store: Store, name: str, states: Sequence[Path], progress: Prog
             mentions = plan.mentions
             kept = plan.carry_out(progress)
         reports = doors.sync(publish=False).doors if can_sync else []
-        behind = [report.name for report in reports if report.state != "current"] if can_sync else doors.names()
+        unreached.extend(report.name for report in reports if report.state != "current")
         copies = [state / COPY_FILE for state in states]  # Only a new bundle takes them out of these.
         kept += filter(mentions.in_file, copies)
-        left = _what_is_left(kept, behind)
+        left = _what_is_left(kept, unreached if can_sync else doors.names())
         if members := opens_as(store, plan.traces):
             raise DoorsightError(" ".join([STILL_OPENS.format(person.name, " or ".join(members)), *left]))
         return _verdict(person.name, store, left, has_doors=bool(doors.names()))
 
-    return Erasure(store.bundle, shown.steps(), carry_out)
+    return Erasure(store.bundle, shown.steps(), carry_out, unreached)
 
 
 def _what_is_left(kept: list[Path], behind: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -28,6 +28,7 @@ class Erasure:
     place: Path
     steps: dict[str, list[Path]]  # a phrase, and the files that it is about
     carry_out: Callable[[Progress | None], str]  # returns what the operator has to know afterwards
+    unreached: list[str] = field(default_factory=list)  # the doors that `carry_out` tried, and that lack the erasure
 
     def preview(self) -> str:
         lines = [f"{self.place}:"]

@@ -68,7 +68,8 @@ class DoorReport:
             if self.lockdown:
                 head += "; in LOCKDOWN"
             if self.held_until:
-                head += f"; held open until {self.held_until.astimezone():%H:%M}"
+                until = f"{self.held_until.astimezone():%H:%M}"
+                head += "; its hold is ending" if self.lockdown else f"; held open until {until}"
             if self.caveat:
                 head += f"; BUT {self.caveat}"
         else:

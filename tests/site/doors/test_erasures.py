@@ -41,9 +41,9 @@ def assert_erased(site, board):
     assert board.admitted() == {"Ada", "Bo", "Cy"}
 
 
-def forget():
+def forget(exit_code=0):
     result = doorsight("forget", NAME, "--yes")
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == exit_code, result.output
     return result.stdout
 
 
@@ -102,7 +102,7 @@ def test_after_the_record_was_lost_and_the_site_trained_anew(site, visited, lost
 
 
 def test_an_erasure_that_the_door_has_missed_outlasts_the_loss_of_the_record(site, visited):
-    assert "Not reached: front" in forget()
+    assert "Not reached: front" in forget(exit_code=1)
     (site / "site.sqlite").unlink()
     api.train(features="pixels", cropped=True, liveness=False)
     with visited.running():
@@ -136,6 +136,6 @@ def test_a_door_that_syncs_starts_after_an_erasure_on_the_board(site, only_front
 
 
 def test_a_door_that_is_off_is_named_and_no_one_is_called_erased(visited):
-    said = forget()
+    said = forget(exit_code=1)
     assert "Not reached: front" in said and "Erased" not in said
     assert not any(b"Dagny" in data for data in contents(Path()).values())
