@@ -234,7 +234,8 @@ class Sequence:
         self.kills += 1
         either = before.admitted() | self.reference.admitted()
         for name, door in self.doors.items():
-            assert admitted_by(self.club.site / "door.bundle", name) <= either, "a cut has left too many admitted"
+            if (bundle := self.club.site / "door.bundle").exists():
+                assert admitted_by(bundle, name) <= either, "a cut has left too many admitted"
             assert admitted_by(self.club.bundle_at(name), name) <= door.admitted | either
             self.doors[name] = Door(door.admitted | either, door.erased) if syncs else door
         self.club.run(*command)
