@@ -13,7 +13,7 @@ DOUBT_KEPT = 2 * BOUND  # of any doubt, once the scene has changed
 FAINT = 1.5  # against a face, a frame shows a fake only by what it has beyond this
 
 # Seconds
-QUICK, SLOW = 0.1, 1.7  # that make one piece of evidence: for most faces, and for one that may be a filling screen
+QUICK, SLOW = 0.1, 1.9  # that make one piece of evidence: for most faces, and for one that may be a filling screen
 STALE = 2.0  # without a reading that counts, after which what spoke for a face no longer does
 
 FILLING = 0.5  # of the picture's shorter side: the height of a face that leaves no room for a screen's edges
@@ -155,6 +155,6 @@ class LivenessTest:
     def _share(self, evidence: Evidence) -> float:
         """How many pieces of evidence a frame is. It stands for the time since the last that counted, up to two."""
         seconds = evidence.time - self._counted_at
-        if seconds > STALE:
+        if not 0 <= seconds <= STALE:
             seconds = QUICK
         return min(seconds / (SLOW if self.may_be_filling_screen else QUICK), 2.0)
