@@ -1,7 +1,10 @@
 """The review page, in a real browser and as a bare client."""
 
+import http.client
 import io
+import ssl
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 from werkzeug.test import Client
@@ -107,6 +110,30 @@ def answers(site):
     for name, verdict, sighting in site.store.rows(query):
         found.setdefault((name, verdict), set()).add(sighting)
     return found
+
+
+class Phone:
+    """It trusts only the given certificate, and keeps its cookie."""
+
+    def __init__(self, address, certificate):
+        self.origin = address.removesuffix("/")
+        self.trust = ssl.create_default_context(cafile=certificate)
+        self.cookie = ""
+
+    def connect(self):
+        return http.client.HTTPSConnection(urlsplit(self.origin).netloc, context=self.trust, timeout=30)
+
+    def ask(self, method, path, body=None, **headers):
+        usual = {"Cookie": self.cookie, "Content-Type": "application/x-www-form-urlencoded"}
+        if method == "POST":
+            usual["Origin"] = self.origin
+        connection = self.connect()
+        connection.request(method, path, body, {name: value for name, value in (usual | headers).items() if value})
+        response = connection.getresponse()
+        response.text = response.read().decode(errors="replace")
+        connection.close()
+        self.cookie = response.headers.get("Set-Cookie", self.cookie).partition(";")[0]
+        return response
 
 
 class Operator:

@@ -8,6 +8,9 @@ import pillow_heif
 import pytest
 from PIL import Image
 
+from doorsight.site.faces.reading import reading_faces
+from doorsight.site.faces.verdicts import give_verdict
+from doorsight.trainer.data.subject import candidates_in
 from doorsight.web.people import PEOPLE_SHOWN
 from tests.support.page import PHONE, Operator, answers, expect, fits, follow, learned, press, reviewing, told, undo
 from tests.support.photographs import face, pair, portrait, save
@@ -242,3 +245,19 @@ def test_a_no_that_would_lock_a_member_out_is_questioned(browser, club):
         press(page, "It is someone else")
         told(page, "Noted: that is someone else")
         assert list(answers(club)) == [("Bob Berg", "no")]
+
+
+def test_a_photo_that_an_erasure_has_kept_gets_a_key_only_on_a_yes(page, club):
+    with club.locked():
+        save(Path("people/Daniel.png"), portrait(DAN, 3))
+        with reading_faces(club.store) as reading:
+            (face_kept,) = candidates_in(reading.reader.portraits([club.folder / "people/Daniel.png"], "People")[0])
+        give_verdict(club.store, {face_kept.id: 0}, "ignored")  # as `forget` marks a face that may be theirs
+        club.train()
+    follow(page, "Daniel")
+    press(page, "Decide…")
+    assert "Daniel" not in holders()
+    press(asked(page, "Is this Daniel?", faces=1), "Yes, give this face a key")
+    told(page, "Noted: that is Daniel")
+    learned(page)
+    assert "Daniel" in holders()

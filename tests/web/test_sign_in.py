@@ -4,7 +4,6 @@ import http.client
 import re
 import signal
 import socket
-import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -20,32 +19,8 @@ from doorsight.web.app import create_app
 from doorsight.web.certificate import fingerprint, own_certificate
 from doorsight.web.server import serving
 from tests.support.doors import Board, pixel_site
-from tests.support.page import listening
+from tests.support.page import Phone, listening
 from tests.support.programs import Program, doorsight, free_port, wait_for
-
-
-class Phone:
-    """It trusts only the given certificate, and keeps its cookie."""
-
-    def __init__(self, address, certificate):
-        self.origin = address.removesuffix("/")
-        self.trust = ssl.create_default_context(cafile=certificate)
-        self.cookie = ""
-
-    def connect(self):
-        return http.client.HTTPSConnection(urlsplit(self.origin).netloc, context=self.trust, timeout=30)
-
-    def ask(self, method, path, body=None, **headers):
-        usual = {"Cookie": self.cookie, "Content-Type": "application/x-www-form-urlencoded"}
-        if method == "POST":
-            usual["Origin"] = self.origin
-        connection = self.connect()
-        connection.request(method, path, body, {name: value for name, value in (usual | headers).items() if value})
-        response = connection.getresponse()
-        response.text = response.read().decode(errors="replace")
-        connection.close()
-        self.cookie = response.headers.get("Set-Cookie", self.cookie).partition(";")[0]
-        return response
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ let seen = null; // what came with the latest picture
 function show(now) {
   seen = now;
   $("#frame").hidden = $("#aim").disabled = !now;
-  $("#view > p").hidden = Boolean(now);
+  $("#no-picture").hidden = Boolean(now);
   $("#in-view").textContent = now ? `In view: ${now.faces.join("; ") || "no face"}` : "";
   $("#picture-problem").textContent = now?.problem ?? "";
   $("#picture-problem").hidden = !now?.problem;
