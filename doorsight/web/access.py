@@ -78,13 +78,13 @@ def everyone() -> Response:
 @web.action(routes)
 def suspend() -> PageReply:
     access = web.session().site.access
-    return decide([web.reference(web.member())], lambda people: access.suspend(people[0].id))
+    return decide([web.who()], lambda people: access.suspend(people[0].id))
 
 
 @web.action(routes)
 def resume() -> PageReply:
     access = web.session().site.access
-    return decide([web.reference(web.member())], lambda people: access.resume(people[0].id))
+    return decide([web.who()], lambda people: access.resume(people[0].id))
 
 
 @web.action(routes)

@@ -103,7 +103,7 @@ def ask_merge() -> PageReply:
 @web.action(routes)
 def merge() -> PageReply:
     site = web.session().site
-    old = web.reference(web.member())
+    old = web.who()
     new = web.member("other")
     go = url_for("people.person", who=web.handle(new))
     text = site.rename(old, new.name, same_person=True).text
@@ -124,13 +124,13 @@ def remove() -> PageReply:
         site.remove(people[0].id)
         return f"Removed {people[0].name}."
 
-    return decide([web.reference(web.member())], remove)
+    return decide([web.who()], remove)
 
 
 @web.action(routes)
 def reinstate() -> PageReply:
     site = web.session().site
-    return decide([web.reference(web.member())], lambda people: site.reinstate(people[0].id))
+    return decide([web.who()], lambda people: site.reinstate(people[0].id))
 
 
 @web.action(routes)

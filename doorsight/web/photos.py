@@ -33,7 +33,7 @@ def add_photo() -> PageReply:
     if not (upload := request.files.get("photo")):
         raise DoorsightError("Choose a photo first, or take one with the camera.")
     content = upload.read(), PurePath(upload.filename or "").suffix
-    who = web.reference(web.member()) if request.form.get("who") else request.form["name"]
+    who = web.who() if request.form.get("who") else request.form["name"]
     if request.form.get("instead"):
         return settled("photo replaced", who, site.replace_photo(_file("instead"), *content))
     known = find(site.store, who)
@@ -49,7 +49,7 @@ def add_photo() -> PageReply:
 
 @web.action(routes)
 def delete_photo() -> PageReply:
-    who = web.reference(web.member())
+    who = web.who()
     return settled("photo deleted", who, web.session().site.delete_photo(_file("file")))
 
 

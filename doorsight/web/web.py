@@ -119,6 +119,12 @@ def member(field: str = "who") -> Member:
     return members([request.values[field]])[0]
 
 
+def who() -> str:
+    """The reference of the person whom the request is about. With an id, no photo or folder has to be looked at."""
+    person = person_with_id(session().site.store, request.values["who"])
+    return person.id if person else reference(member())
+
+
 def members(handles: Sequence[str]) -> list[Member]:
     site = session().site
     with site.store.reading():
