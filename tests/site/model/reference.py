@@ -27,6 +27,7 @@ class Reference:
     members: list = field(default_factory=list)
     everyone: Member = field(default_factory=lambda: Member(["*"], -1, face=-1))
     rows: dict = field(default_factory=dict)  # whom each row of the table meant
+    resuming: set = field(default_factory=set)  # rows that came in place of a suspension; bare, they give no rule
 
     def allows(self, rule):
         return ALLOWS[next(each for each in (rule, self.everyone.rule, "") if each is not None)]
@@ -72,13 +73,15 @@ class Reference:
 
     def take_up_table(self, meanings, *, yes=False, newcomers=(), only=None):
         """`meanings` says whom each row is about. What narrows applies, and what widens needs a yes."""
-        self.rows = meanings
+        banned = {member.serial for member in self.members if member.said[0]}
+        new = {row for row in meanings if row not in self.rows and meanings[row] in banned}
+        self.rows, self.resuming = meanings, (self.resuming & meanings.keys()) | new
         before = {member.serial: self.allows(member.rule) for member in (self.everyone, *self.members)}
         old_default = self.allows(None)
         for member in (self.everyone, *([only] if only else self.members)):
             rows = [row for row, serial in meanings.items() if serial == member.serial]
             suspended = any(row[1] for row in rows)
-            rule = next((row[2] for row in rows if row[2] or not row[1]), None)
+            rule = next((row[2] for row in rows if row[2] or not (row[1] or row in self.resuming)), None)
             if suspended != member.said[0] and (suspended or yes or not member.suspended):
                 member.suspended = member.said[0] = suspended
             if member is self.everyone:
