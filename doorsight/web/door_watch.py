@@ -108,7 +108,7 @@ class DoorWatch:
         store = self.doors.store
         try:
             gallery = read_gallery(store, store.bundle.name)
-            known = self.doors.known() if gallery and self.doors.names() else []
+            known = self.doors.known() if gallery else []
         except (DoorsightError, OSError) as error:
             return Standing([], explanation(error), mark)
         reports = [replace(door, notes=self._notes.get(door.name, door.notes)) for door in known]

@@ -24,10 +24,13 @@ def access_changes(before: Policy, after: Policy, door: str) -> AccessChanges:
     """Days that are past don't count."""
     since = _yesterday()
     changes = AccessChanges()
-    is_same_for_all = (before.default, before.timezone) == (after.default, after.timezone)
-    for person_id in after.keyholders | before.keyholders:
-        if is_same_for_all and before.keyholders.get(person_id) == after.keyholders.get(person_id):
-            continue  # This is asked for each door that is behind, and nearly everyone is unchanged.
+    concerned = list(after.keyholders | before.keyholders)
+    if (before.default, before.timezone) == (after.default, after.timezone):
+        # This is asked for each door that is behind, and nearly everyone is unchanged.
+        old_facts = _own_facts(before)
+        new_facts = _own_facts(after)
+        concerned = [person_id for person_id in concerned if old_facts.get(person_id) != new_facts.get(person_id)]
+    for person_id in concerned:
         old = _terms(before, person_id)
         new = _terms(after, person_id)
         has_moved = before.timezone != after.timezone and _has_times(old) and _has_times(new)
@@ -53,6 +56,10 @@ def widens(old: Rules, new: Rules) -> bool:
 def _yesterday() -> date:
     """The site's zone may be a day behind this computer's."""
     return date.today() - timedelta(days=1)
+
+
+def _own_facts(policy: Policy) -> dict[str, tuple[Rules, bool, bool]]:
+    return {person_id: (each.rules, each.suspended, each.lapsed) for person_id, each in policy.keyholders.items()}
 
 
 def _terms(policy: Policy, person_id: str) -> Keyholder | None:
