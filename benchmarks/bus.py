@@ -74,7 +74,7 @@ def main(events: int) -> None:
             jobs = {"catch up": seconds(lambda: next(event for event in stream if event.seq == events))}
         jobs["start the door"] = seconds(lambda: open_door().close())
         jobs["export as CSV"] = seconds(lambda: save_csv(read_journal(state), folder / "journal.csv"))
-        jobs["erase a person"] = seconds(lambda: erase_person(state, "P7"))
+        jobs["erase a person"] = seconds(lambda: erase_person(state, ["P7"]))
         for job, cost in jobs.items():
             click.echo(f"{job + f', {events:,} events':<32}{cost:.2f} CPU-s")
 

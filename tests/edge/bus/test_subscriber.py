@@ -82,7 +82,7 @@ def test_erased_events_are_stepped_over(tmp_path, caplog):
     with Door(state=tmp_path) as door:
         for person in ("Bo", "Ada", "Bo"):
             door.see(person)
-    erase_person(tmp_path, "Bo")
+    erase_person(tmp_path, ["Bo"])
     with Door(state=tmp_path) as door, Subscriber(door.endpoint, since=0) as subscriber:
         assert take(subscriber, 1)[0].seq == 2
         door.see()

@@ -42,7 +42,7 @@ def shift(monkeypatch, clock, seconds):
 
 def test_numbers_go_on_after_a_restart_even_if_every_event_is_gone(tmp_path):
     before = fill(tmp_path, ["Ada", "Ada"])
-    erase_person(tmp_path, "Ada")
+    erase_person(tmp_path, ["Ada"])
     (after,) = fill(tmp_path, ["Bo"])
     assert (after.seq, after.journal) == (3, before[0].journal)
 
@@ -124,7 +124,7 @@ def test_a_damaged_journal_is_kept_aside_and_replaced(tmp_path, damage, caplog):
     assert new.journal != old[0].journal
     assert damaged_copies(tmp_path)[0].read_bytes() == damaged
     assert "is damaged" in caplog.text
-    erase_person(tmp_path, "Ada")
+    erase_person(tmp_path, ["Ada"])
     assert b"Ada" not in all_bytes(tmp_path)
 
 
@@ -166,8 +166,8 @@ def test_erasing_leaves_no_trace_while_the_daemon_runs(tmp_path):
     with opened(tmp_path) as journal:
         for person in [name, "Ada"] * 40:
             journal.append(event(person=person))
-        assert count_person(tmp_path, name) == 40
-        assert erase_person(tmp_path, unicodedata.normalize("NFD", name)) == 40
+        assert count_person(tmp_path, [name]) == 40
+        assert erase_person(tmp_path, [unicodedata.normalize("NFD", name)]) == 40
         assert name.encode() not in all_bytes(tmp_path)
         assert journal.append(event()).seq == 81
     assert [found.person for found in read_journal(tmp_path)] == ["Ada"] * 41
@@ -282,6 +282,6 @@ def test_an_outcome_is_kept_once_and_goes_with_its_event(tmp_path):
         ]:
             journal.add_outcome(Outcome(seq=seq, time=when, opened=True, reason=reason, relay="relay"))
         assert [(outcome.seq, outcome.reason) for outcome in journal.outcomes(0, 10)] == [(1, "kept")]
-        erase_person(tmp_path, "Ada")
+        erase_person(tmp_path, ["Ada"])
         assert journal.outcomes(0, 10) == [] and b"kept" not in all_bytes(tmp_path)
         assert journal.id == seen.journal

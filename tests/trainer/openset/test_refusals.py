@@ -31,7 +31,8 @@ def test_a_refused_face_loses_the_name_and_the_person_keeps_it(family, answered,
     stored = Classifier.from_arrays(result.classifier.to_arrays(), result.classifier.gallery)
     assert set(names(stored, sister)) == {None}
     assert set(names(stored, people[0, 7:])) == {"p0"}
-    assert not result.diagnosis.warnings
+    # A single "no" may be a slip, so the operator is told what it has taken with it.
+    assert ["5 other visits" in warning for warning in result.diagnosis.warnings] == [True] * (answered == 1)
 
 
 def test_one_no_unlearns_one_sighting_and_the_operator_hears_that_it_looks_the_same(family):
