@@ -172,7 +172,12 @@ def _findings(
     people = []
     for label, own, misses in zip(labels[:members], faces, diagnosis.expected_misses, strict=False):
         photos = [
-            Photo(Spot.of(face.file, shot.face), round(shot.face.box[2]), next(flaws), content_of(face.digest))
+            Photo(
+                Spot.of(face.file, shot.face),
+                round(shot.face.box[2]),
+                _main_flaw(shot.flaw, next(flaws)),
+                content_of(face.digest),
+            )
             for face in own
             for shot in face.shots
         ]
@@ -207,3 +212,8 @@ def _shadowed(findings: Findings, people: dict[str, Person], keyless: set[str]) 
                 f"add more photos of {member}, or erase {other} if it is not another person."
             )
     return warnings
+
+
+def _main_flaw(in_pixels: str | None, in_features: str | None) -> str | None:
+    """A dark face may look blurred too, and holding still would not help it."""
+    return in_features if in_features == "dark" and in_pixels == "blurred" else in_pixels or in_features

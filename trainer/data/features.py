@@ -12,15 +12,18 @@ from msgspec.structs import replace
 from doorsight.edge.arrays import Floats, unit_rows
 from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import Hint
 from doorsight.edge.system.parallel import Progress, work_through
+from doorsight.edge.vision import quality
 from doorsight.edge.vision.crops import FaceCrop
-from doorsight.edge.vision.faces import FileFace
+from doorsight.edge.vision.faces import FileFace, whole_pixels
 from doorsight.edge.vision.models import Models, Networks
 from doorsight.edge.watch.video import file_crops, split_at_cuts
 from doorsight.trainer.data import enhance
 from doorsight.trainer.data.cache import Cache
 
 VERSION = 7  # raise it when faces are found or cut out differently
+FLAW_BY_HINT: dict[Hint | None, str] = {"hold_still": "blurred", "less_light": "overexposed"}
 MAX_DESCRIBED = 24  # faces in one enrollment photo or video, the most prominent
 
 
@@ -30,6 +33,7 @@ class FaceFeatures(msgspec.Struct, frozen=True, array_like=True):
     face: FileFace
     dimensions: int
     values: bytes
+    flaw: str | None = None  # of an enrollment photo, as far as its pixels tell
 
     @property
     def rows(self) -> Floats:
@@ -70,7 +74,7 @@ class FeatureReader:
     def _portrait_shots(self, file: Path) -> list[FaceFeatures]:
         crops = file_crops(self.networks, file, thorough=True)
         kept = heapq.nlargest(MAX_DESCRIBED, crops, key=lambda crop: crop.face.prominence * (crop.face.seconds or 1))
-        return [_shot(cut, enhance.describe(cut)) for cut in crops if cut in kept]
+        return [_shot(cut, enhance.describe(cut), _flaw_in_pixels(cut)) for cut in crops if cut in kept]
 
     def _survey_shots(self, file: Path) -> list[FaceFeatures]:
         crops = sorted(file_crops(self.networks, file), key=lambda cut: (not cut.face.is_central, -cut.face.prominence))
@@ -99,5 +103,13 @@ class FeatureReader:
         return list(work_through(read, files, self._threads, stage, self._progress))
 
 
-def _shot(crop: FaceCrop, rows: Floats) -> FaceFeatures:
-    return FaceFeatures(crop.face, rows.shape[1], rows.astype(np.float32).tobytes())
+def _shot(crop: FaceCrop, rows: Floats, flaw: str | None = None) -> FaceFeatures:
+    return FaceFeatures(crop.face, rows.shape[1], rows.astype(np.float32).tobytes(), flaw)
+
+
+def _flaw_in_pixels(crop: FaceCrop) -> str | None:
+    """Features hardly show motion blur, and they take a burnt-out face for a covered one."""
+    if crop.detection is None:
+        return None
+    hint = quality.flaw(crop.image, whole_pixels(crop.detection.boxes[0]))
+    return FLAW_BY_HINT.get(hint)

@@ -18,6 +18,7 @@ FLAWS = {
     "sunglasses": ("Eyes covered", "Add a photo without sunglasses."),
     "dark": ("Dark", "Add a photo with light on the face, such as one taken facing a window."),
     "tiny": ("Little detail", "Add a photo taken from closer, or scan this one at a higher resolution."),
+    "overexposed": ("Too bright", "Add a photo taken without flash, and out of direct sun."),
     "blurred": ("Blurred", "Add a sharp photo: hold the camera still, in good light."),
 }
 HARD_TO_RECOGNIZE = ("Hard to recognize", "Add another photo: sharp, from the front, and taken on another day.")

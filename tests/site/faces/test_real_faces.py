@@ -144,3 +144,14 @@ def test_two_blurred_photos_are_not_called_good(data, trained, tmp_path):
     assert people[0].expected_misses > 0.15 > 0.05 > people[1].expected_misses
     assert advice(people[0])
     assert not advice(people[1])
+
+
+def test_motion_blur_and_overexposure_are_called_by_their_names(data, trained, tmp_path):
+    people = others(data, 6)
+    spoils = {"Blurred": partial(cv2.blur, ksize=(21, 1)), "Too bright": partial(cv2.convertScaleAbs, alpha=3)}
+    expected = dict(zip(people, spoils, strict=False))
+    for name, flaw in expected.items():
+        cv2.imwrite(str(spoiled := tmp_path / f"{name}.png"), spoils[flaw](cv2.imread(str(people[name][0]))))
+        people[name] = [spoiled]
+    record = trained(people).record
+    assert {person.name: advice(person)[0] for person in record.people if person.photos[0].flaw} == expected
