@@ -74,8 +74,9 @@ def test_the_boards_install_watches_and_the_extra_adds_training(source, tmp_path
     installed = {package["name"].lower() for package in json.loads(call(pip, "list", "--format=json").stdout)}
     (packages,) = Path("venv/lib").glob("*/site-packages")
     assert not any((packages / name).exists() for name in ("benchmarks", "edge", "export", "tests", "trainer"))
-    page = [file.relative_to(ROOT) for kind in ("html", "css", "js") for file in ROOT.glob(f"trainer/**/*.{kind}")]
-    assert page and not [file for file in page if not (packages / "doorsight" / file).exists()]
+    page = [file for kind in ("html", "css", "js") for file in ROOT.glob(f"doorsight/web/**/*.{kind}")]
+    data_files = [file.relative_to(ROOT) for file in (*page, ROOT / "doorsight/site/schema.sql")]
+    assert page and not [file for file in data_files if not (packages / file).exists()]
     assert installed.isdisjoint({"scipy", "scikit-learn", "onnx", "huggingface_hub", "huggingface-hub", "flask"})
     assert "people/Ada.png: Ada" in call(program, "identify", "door.bundle", "people").stdout
     assert "Bob" in call(program, "inspect", "door.bundle").stdout

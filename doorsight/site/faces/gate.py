@@ -165,8 +165,9 @@ def _choose(reading: FaceReading, known: KnownFaces, person: str) -> Choice:
         single = [faces[0] for faces in shown if len(faces) == 1]
         return Choice(groups=[faces for faces in shown if len(faces) > 1], unlike=single)
     anchors = vouched if vouched and not has_a_face else earlier + vouched
-    # Even by its pixels, a face that comes later must resemble the person's earlier ones.
-    choice = choose(shown, anchors, likeness, trust_likeness=reading.trusts_likeness or had_a_face)
+    # Even by its pixels, a face must resemble the one whose place it takes.
+    takes_over = had_a_face and not has_a_face and not vouched
+    choice = choose(shown, anchors, likeness, trust_likeness=reading.trusts_likeness or takes_over)
     choice.chosen = vouched + choice.chosen
     return choice
 

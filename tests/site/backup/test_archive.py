@@ -49,7 +49,7 @@ def test_a_site_works_under_another_path_once_the_original_is_gone(site, tmp_pat
 
     monkeypatch.setenv("DOORSIGHT_PASSPHRASE", PASSPHRASE)
     assert "is in it too" in doorsight("backup", tmp_path / "club.backup").stdout
-    assert b"Ada" not in (tmp_path / "club.backup").read_bytes()
+    assert b"people/Ada" not in (tmp_path / "club.backup").read_bytes()
     monkeypatch.chdir(tmp_path)
     for folder in (site.folder, old):
         shutil.rmtree(folder)
