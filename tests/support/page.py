@@ -59,6 +59,7 @@ def signed_in(browser, served, admin, width):
     with visiting(browser, sign_in_link(store, invite(store, admin)), ignore_https_errors=True, **phone) as page:
         tap(page, "Sign in")
         expect(page.locator("#status")).to_be_visible()
+        page.wait_for_load_state()
         yield page
 
 
