@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 from datetime import datetime, timezone
 
@@ -11,10 +12,11 @@ import doorsight as api
 from doorsight.site.access.rules import Row
 from doorsight.web.history import ENTRIES_SHOWN
 from doorsight.web.web import name_handle
+from tests.support.cameras import MjpegCamera
 from tests.support.doors import MEMBERS, Board, pixel_site, visitors_camera
 from tests.support.page import PHONE, Operator, expect, fits, follow, press, reviewing, told
-from tests.support.programs import wait_for
-from tests.support.sites import png
+from tests.support.programs import ffmpeg, free_port, wait_for
+from tests.support.sites import holders, png
 
 BACK = "back <i>& yard"
 
@@ -277,3 +279,49 @@ def test_an_erasure_stays_pending_for_a_door_that_is_off_and_every_tab_outlasts_
         if name == "Ada":
             assert "front still has the data of 1 erased person" in operator.get("doors").text
     assert [operator.get(tab).status_code for tab in ("doors", "history", "people", "questions", "more")] == [200] * 5
+
+
+def test_a_bare_address_is_taken_and_a_door_whose_relay_has_died_is_not_green(browser, tmp_path):
+    folder = pixel_site(tmp_path / "site", ["front"])
+    front = Board(folder, "front")
+    api.Doors(folder).set_address("front", f"127.0.0.1:{free_port()}")
+    with front.running(), reviewing(browser, folder / "door.bundle", viewport=PHONE) as page:
+        press(page, "Address…")
+        page.get_by_role("dialog").get_by_role("textbox").fill(front.endpoint.removeprefix("tcp://"))
+        page.keyboard.press("Enter")
+        with front.relay():
+            expect(page.locator(".door dt:text('Lock') + dd").last).to_have_text("Working")
+            expect(page.locator("#status.good")).to_be_visible()
+        expect(page.locator(".door .tag.bad")).to_be_visible()
+        expect(page.locator("#status.good")).to_have_count(0)
+
+
+def test_the_live_view_says_that_a_picture_is_frozen(browser, tmp_path):
+    folder = pixel_site(tmp_path / "site", ["front"])
+    still = tmp_path / "still.mkv"
+    subprocess.run(ffmpeg("-loop", 1, "-i", folder / "people/Ada.png", "-t", 2, "-c:v", "ffv1", still), check=True)
+    camera = MjpegCamera()
+    camera.plug(still)
+    try:
+        with Board(folder, "front").running(camera.source), reviewing(browser, folder / "door.bundle") as page:
+            press(page, "Live view")
+            expect(page.locator("#picture-problem")).to_contain_text("frozen: restart the camera")
+    finally:
+        camera.unplug()
+
+
+def test_several_people_are_resumed_and_removed_at_once_after_a_question(folder):
+    operator, access = Operator(folder / "door.bundle"), api.SiteAccess(folder)
+
+    def post(action, **more):
+        ticked = [name_handle("Ada"), name_handle("Bo")]
+        address = f"/{operator.gate.secret}/{action}-several"
+        operator.client.post(address, data={"ticked": ticked, **more}, headers={"Origin": "http://localhost"})
+
+    post("suspend", sure="yes")
+    post("resume")
+    assert access.suspended() == {"Ada", "Bo"}
+    post("resume", sure="yes")
+    assert access.suspended() == set()
+    post("remove", sure="yes")
+    assert holders(folder / "door.bundle") == ["Cy"]
