@@ -3,13 +3,13 @@
 import logging
 import signal
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from doorsight.edge.bus.holding import LEASE_SECONDS, MAX_HOLD_SECONDS
+from doorsight.edge.bus.judge import REPEAT, EventJudge
 from doorsight.edge.bus.protocol import STATUS_INTERVAL
 from doorsight.edge.bus.reports import Reporter
 from doorsight.edge.bus.subscriber import Subscriber, serving
@@ -26,9 +26,7 @@ from doorsight.edge.text import printable
 log = logging.getLogger(__name__)
 
 MAX_TURN_SECONDS = 40.0  # of the loop, which may wait for a door and for a lock's commands
-REPEAT = "the event is a repeat"
 NO_RULE = "No rule lets anyone in: add a [[relay.allow]] table, or pass --allow NAME or --everyone."
-REFUSALS = {"spoof": "the face is a print or a screen", "unverified": "the door could not verify them"}
 
 
 class Relay:
@@ -45,7 +43,7 @@ class Relay:
         self._subscriber = subscriber
         self._lock = lock
         self._read_rules = rules
-        self._seen: deque[Event] = deque(maxlen=1024)  # one door may be reached by two addresses
+        self._judge = EventJudge(subscriber, settings.max_age_seconds, recordings=settings.recordings or not lock)
         self._reporters = [Reporter(connection) for connection in subscriber.connections] if lock else []
         self._failure: str | None = None  # of the latest attempt to unlock
         self._flaw: str | None = None
@@ -86,7 +84,7 @@ class Relay:
     def handle(self, event: Event) -> str:
         """Open if all is in order. Returns the line for the log."""
         try:
-            reason = self._objection(event) or self._open_if_fresh(event)
+            reason = self._open_if_allowed(event)
         except DoorsightError as error:
             verdict, reason = "Failed", str(error).rstrip(".")
         else:
@@ -117,46 +115,33 @@ class Relay:
         return checked_rules(self._read_rules())
 
     def _objection(self, event: Event) -> str | None:
-        is_by_hand = event.type == "opened"
-        if not is_by_hand and (event.type != "recognized" or not event.person):
-            return event.reason or REFUSALS.get(event.type, "the face is unknown")
-        if event.recording and self._lock and not self._settings.recordings:
-            return "the event is from a recording, or the camera is being aimed"
-        if event.caught_up:
-            return "the event is old, as it was caught up from the journal"
-        if event in self._seen:
-            return REPEAT
-        self._seen.append(event)
-        if event.liveness != "live" and not is_by_hand:
-            return "the door could not check that the face is live"
+        """Why this relay, by its own settings, does not open."""
         try:
             rules = self._rules()
         except DoorsightError as error:  # the edit that broke the file may have been meant to shut this person out
             return f"the rules can't be read. {str(error).rstrip('.')}"
         if event.hold_seconds and self._settings.command and not self._settings.lock_command:
             return "it has no lock_command, so it could not end a hold"
-        if is_by_hand:  # this relay may follow doors whose lock it is not
+        if event.type == "opened":  # this relay may follow doors whose lock it is not
             return None if any(rule.holds_at(event.door) for rule in rules) else "no rule names this door"
         return refusal(rules, event.person or "", event.door)
 
-    def _open_if_fresh(self, event: Event) -> str | None:
-        limit, asked_at = self._settings.max_age_seconds, time.monotonic()
-        age = self._subscriber.age(event, limit)
-        if age is None:
-            return "the event may be old, as the door's catch-up socket did not vouch for it"
-        if age > limit:
-            return f"the event is {age:.1f} s old"
-        if self._lock:
-            self._check_programs()
-            self._failure = None
-            hold_seconds = min(event.hold_seconds or 0, MAX_HOLD_SECONDS) if event.type == "opened" else 0
-            try:
-                self._lock.pulse(event, asked_at + limit - age, at_least=min(hold_seconds, LEASE_SECONDS))
-            except DoorsightError as error:
-                self._failure = None if self._lock.problem else f"The latest unlocking failed. {error}"
-                raise
-            if hold_seconds:
-                self._hold = event, asked_at - age + hold_seconds
+    def _open_if_allowed(self, event: Event) -> str | None:
+        """Returns why it did not open, or None if it did."""
+        verdict = self._judge.open_now(event, self._objection)
+        if verdict.refusal or not self._lock:
+            return verdict.refusal
+        self._check_programs()
+        self._failure = None
+        hold_seconds = min(event.hold_seconds or 0, MAX_HOLD_SECONDS) if event.type == "opened" else 0
+        try:
+            self._lock.pulse(event, verdict.expires_at, at_least=min(hold_seconds, LEASE_SECONDS))
+        except DoorsightError as error:
+            self._failure = None if self._lock.problem else f"The latest unlocking failed. {error}"
+            raise
+        if hold_seconds:
+            happened_at = verdict.expires_at - self._settings.max_age_seconds
+            self._hold = (event, happened_at + hold_seconds)
         return None
 
     def _check_programs(self) -> None:
