@@ -7,7 +7,6 @@ import msgspec
 from msgspec import Meta, Struct
 
 from doorsight.edge.system.versioned import Versioned
-from doorsight.edge.text import printable
 
 VERSION = 1
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
@@ -196,19 +195,3 @@ def from_frames(frames: list[bytes]) -> Message | Unfamiliar:
     if topic(message) != subject:
         raise ValueError("its topic and its body disagree")
     return message
-
-
-def describe(message: Message) -> str:
-    """One line for a person to read."""
-    if isinstance(message, Status):
-        health = f"camera {message.camera}, {message.fps:.0f} fps, bundle {message.bundle}"
-        unchecked = [f"liveness unchecked: {message.liveness_note}"] if message.liveness_note else []
-        hint = [f"hint: {message.hint}"] if message.hint else []
-        detail = "; ".join([health, *unchecked, *hint, *message.problems])
-    else:
-        score = "" if message.score is None else f"score {message.score:.2f}, "
-        marks = f"{', caught up' if message.caught_up else ''}{', recording' if message.recording else ''}"
-        facts = f"({score}{message.liveness}, seq {message.seq}{marks})"
-        detail = f"{message.person} {facts}" if message.person else facts
-        detail += f": {message.reason}" if message.reason else ""
-    return printable(f"{message.time}  {message.door}  {message.type:<10}  {detail}")

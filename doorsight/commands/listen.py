@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from doorsight.edge.events import DEFAULT_ENDPOINT, Status, describe, to_json
+from doorsight.edge.events import DEFAULT_ENDPOINT, Status, to_json
+from doorsight.edge.wording import describe
 
 
 @click.command()

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Message, describe, to_json
+from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Message, to_json
+from doorsight.edge.wording import describe
 from doorsight.options import PATH
 
 

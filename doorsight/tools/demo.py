@@ -16,8 +16,9 @@ import numpy as np
 from doorsight.edge.arrays import Image
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError, ModelError
-from doorsight.edge.events import Box, Event, Status, describe
+from doorsight.edge.events import Box, Event, Status
 from doorsight.edge.system.parallel import Progress
+from doorsight.edge.wording import describe
 from doorsight.site.findings import Training
 from doorsight.site.report.summary import headlines
 from doorsight.site.training import train

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.events import Event
+from doorsight.edge.wording import why_shut
 
 REPEAT = "the event is a repeat"
 REMEMBERED_EVENTS = 1024
-REFUSALS = {"spoof": "the face is a print or a screen", "unverified": "the door could not verify them"}
 
 
 class Verdict(NamedTuple):
@@ -51,9 +51,9 @@ class EventJudge:
         return Verdict(None, expires_at=asked_at + self._max_age_seconds - age)
 
     def _refusal(self, event: Event) -> str | None:
-        is_member = event.type == "recognized" and bool(event.person)
-        if not is_member and event.type != "opened":
-            return event.reason or REFUSALS.get(event.type, "the face is unknown")
+        reason = why_shut(event)
+        if reason:
+            return reason
         if event.recording and not self._accepts_recordings:
             return "the event is from a recording, or the camera is being aimed"
         if event.caught_up:
@@ -61,6 +61,4 @@ class EventJudge:
         if event in self._seen:
             return REPEAT
         self._seen.append(event)
-        if is_member and event.liveness != "live":
-            return "the door could not check that the face is live"
         return None

@@ -11,10 +11,10 @@ from doorsight.edge.access import Doorkeeper, Keyholder, Policy, Rule
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.daemon import run
-from doorsight.edge.events import describe
 from doorsight.edge.journal.reader import read_journal
 from doorsight.edge.media.overlay import RED
 from doorsight.edge.schedule import Schedule, WallClock
+from doorsight.edge.wording import describe
 from doorsight.export.bundle import write_bundle
 from tests.support.clients import scrape
 from tests.support.programs import free_port

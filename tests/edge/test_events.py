@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import Decision, Event, Status, describe, from_frames, to_frames, to_json, topic
+from doorsight.edge.events import Decision, Event, Status, from_frames, to_frames, to_json, topic
 from doorsight.edge.journal.reader import read_journal
 from doorsight.edge.text import checked_name
+from doorsight.edge.wording import describe
 from tests.support.bus import Door, Program, event, joined, take, wait_for
 from tests.support.manual import blocks, read
 

@@ -15,6 +15,7 @@ from doorsight.edge.events import Event
 from doorsight.edge.schedule import CLOCK_TOLERANCE
 from doorsight.edge.system.files import AnyPath
 from doorsight.edge.text import folded
+from doorsight.edge.wording import what_happened, why_shut
 from doorsight.site.changes import read_changes
 from doorsight.site.clock import site_zone
 from doorsight.site.history.entries import Entry
@@ -29,11 +30,6 @@ MAX_DAYS = 36500
 PAGE = 20_000  # rows read at a time, so that a slow reader holds up no sync and no erasure
 SELECT = """SELECT at, id, door, person_id, json, note, certainty,
     (SELECT opened || reason FROM outcomes WHERE event = events.id ORDER BY opened DESC LIMIT 1) FROM events"""
-NEVER_OPENS = {
-    "unknown": "stayed shut: the face is unknown",
-    "spoof": "stayed shut: the face seemed to be a print or a screen",
-    "unverified": "stayed shut: the door did not see them well enough, or long enough, to verify them",
-}
 
 Condition = tuple[str, tuple[object, ...]]  # SQL, and its parameters
 
@@ -137,24 +133,18 @@ class _Query:
 
 
 def _what_happened(event: Event, outcome: str | None, *, has_relay: bool) -> tuple[bool | None, str]:
-    """`outcome` is the relay's: 1 or 0, and then its reason."""
-    if event.type in NEVER_OPENS:
-        return False, NEVER_OPENS[event.type]
-    if event.type == "denied":
-        return False, f"denied: {event.reason}"
-    if event.type == "watched":
-        return None, "the live view was watched"
-    by_hand = event.type == "opened"
-    if outcome and outcome[0] == "1":
-        return True, ("held open by hand" if event.hold_seconds else "opened by hand") if by_hand else "opened"
-    what = "opening by hand" if by_hand else event.type
+    """Whether the lock opened, if that is known, and the words. `outcome` is the relay's: 1 or 0, then its reason."""
     if outcome:
-        return False, f"{what}, but the relay kept it shut: {outcome[1:]}"
-    if event.recording:
-        return None, f"{what} in a recording"
-    if not by_hand and event.liveness != "live":
-        return False, "stayed shut: recognized, but the door could not check that the face is live"
-    return None, f"{what}; no relay has said whether it opened" if has_relay else what
+        opened = outcome[0] == "1"
+        return opened, what_happened(event, opened=opened, relay_reason=outcome[1:])
+    text = what_happened(event)
+    if event.type == "watched":
+        return None, text
+    if why_shut(event):
+        return False, text
+    if has_relay and not event.recording:
+        text += "; no relay has said whether it opened"
+    return None, text
 
 
 def _door_called(store: Store, typed: str) -> str:
