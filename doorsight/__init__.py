@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from doorsight.edge.bus.keyring import set_up_keys as set_up_keys
     from doorsight.edge.bus.subscriber import Subscriber as Subscriber
     from doorsight.edge.daemon import run as run
+    from doorsight.edge.door import Door as Door
     from doorsight.edge.events import Event as Event
     from doorsight.edge.events import Status as Status
     from doorsight.edge.journal.reader import back_up_journal as back_up_journal
@@ -46,6 +47,7 @@ _NAMES = {
     "doorsight.edge.bus.keyring": ["set_up_keys"],
     "doorsight.edge.bus.subscriber": ["Subscriber"],
     "doorsight.edge.daemon": ["run"],
+    "doorsight.edge.door": ["Door"],
     "doorsight.edge.events": ["Event", "Status"],
     "doorsight.edge.journal.reader": ["back_up_journal", "read_journal"],
     "doorsight.edge.recognition.kernels": ["Kernel"],

@@ -5,10 +5,23 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from doorsight.edge.errors import DoorsightError
+
 Image: TypeAlias = NDArray[Any]  # (height, width, 3) uint8; OpenCV's own annotations promise no dtype
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
+
+
+def check_image(image: object) -> None:
+    """Refuse what a program hands in as a picture, unless it is laid out as OpenCV's are."""
+    if not isinstance(image, np.ndarray):
+        given = "None" if image is None else f"a {type(image).__name__}"
+    elif image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        given = f"{image.shape} {image.dtype}"
+    else:
+        return
+    raise DoorsightError(f"An image is a NumPy array of (height, width, 3) uint8 in BGR order, not {given}.")
 
 
 def unit_rows(rows: Floats) -> Floats:
@@ -35,8 +48,10 @@ def largest(table: Floats, count: int) -> Ints:
 
     For a few columns of a wide table this is several times as fast as `argpartition`.
     """
-    rows, columns = np.arange(len(table)), np.empty((len(table), count), np.intp)
+    rows = np.arange(len(table))
+    columns = np.empty((len(table), count), np.intp)
     for place in range(count):
-        columns[:, place] = best = table.argmax(axis=1)
+        best = table.argmax(axis=1)
+        columns[:, place] = best
         table[rows, best] = -np.inf
     return columns

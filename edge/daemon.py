@@ -1,29 +1,25 @@
-"""Putting a door together from its settings, and running it."""
+"""The daemon: a camera, and a door that is handed each of its frames."""
 
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
-from functools import partial
+from contextlib import closing, suppress
+from os import PathLike
 from pathlib import Path
 
 import cv2
 
-from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bus.keys import load_keys
-from doorsight.edge.bus.publisher import Publisher
-from doorsight.edge.cameras.sources import open_camera
+from doorsight.edge.cameras.frame import CameraError
+from doorsight.edge.cameras.sources import Camera, open_camera
+from doorsight.edge.door import Door
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, Event, Status
 from doorsight.edge.journal.mark import LOCK_FILE
 from doorsight.edge.journal.reader import has_journal, read_journal
-from doorsight.edge.loop import FrameLoop
-from doorsight.edge.schedule import WallClock
-from doorsight.edge.settings import MAX_THREADS, Settings, SettingsError, load_settings, overridden
-from doorsight.edge.system.files import holding, optional_path
-from doorsight.edge.watch.aim import Aim
-from doorsight.edge.watch.collector import SIGHTINGS, Collector
-from doorsight.edge.watch.pipeline import Pipeline
+from doorsight.edge.settings import Settings, door_settings
+from doorsight.edge.system.files import holding
+from doorsight.edge.system.systemd import Notifier
 
 log = logging.getLogger(__name__)
 
@@ -50,92 +46,82 @@ def run(
     """Watch a camera and publish what is decided, until a recording ends or `stop` is set.
 
     The arguments are the flags of `doorsight run`, and win over the settings file `config`. The callbacks run in the
-    frame loop, just after each message is published, so they should return quickly.
+    frame loop, after the frame that led to the message, so they should return quickly.
     """
-    if threads is not None and not 1 <= threads <= MAX_THREADS:
-        raise SettingsError(f"{threads} threads can't be used: ask for 1 to {MAX_THREADS}.")
-    file = load_settings(optional_path(config))
-    settings = overridden(
-        file,
+    if camera is not None and not isinstance(camera, str | int | PathLike):
+        raise DoorsightError(
+            f"A camera is a number, a name or a path, not a {type(camera).__name__}: "
+            "hand your own frames to doorsight.Door."
+        )
+    settings = door_settings(
+        config,
+        camera=None if camera is None else str(camera),
         bind=bind,
         door=door,
-        state=optional_path(state),
+        keys=keys,
+        state=state,
+        trusted_key=trusted_key,
         threads=threads,
-        trusted_key=optional_path(trusted_key),
         metrics=metrics,
-        camera=overridden(file.camera, source=None if camera is None else str(camera)),
-        bus=overridden(file.bus, keys=optional_path(keys)),
-        collect=overridden(file.collect, enabled=collect),
+        collect=collect,
     )
+    _move_misplaced_state(settings)
+    cv2.setNumThreads(1)  # OpenCV's pool spins between jobs. The threads go to the decoder and the models.
+    with closing(open_camera(settings.camera, threads=settings.threads, realtime=realtime)) as source:
+        is_file = not settings.camera.is_live
+        entrance = Door(bundle, config=settings, bind=settings.bind, record=record, recording=is_file, camera=source)
+        with entrance:
+            _watch(entrance, source, stop or threading.Event(), on_event, on_status)
+
+
+def _watch(
+    door: Door,
+    camera: Camera,
+    stop: threading.Event,
+    on_event: Callable[[Event], object] | None,
+    on_status: Callable[[Status], object] | None,
+) -> None:
+    systemd = Notifier()
+    told_status = None
+
+    def tell(events: list[Event]) -> None:
+        nonlocal told_status
+        if on_event:
+            for event in events:
+                on_event(event)
+        status = door.status
+        if status is told_status:
+            return
+        told_status = status
+        if on_status:
+            on_status(status)
+        # deploy.sh reads this line.
+        systemd.status(" ".join([f"Bundle {status.bundle}, camera {status.camera}.", *status.problems]))
+
+    systemd.ready()
+    tell([])
+    try:
+        for frame in camera:
+            if stop.is_set():
+                break
+            tell(door.take(frame))
+            systemd.alive()
+    except CameraError:  # What a damaged video did show still counts.
+        tell(door.finish())
+        raise
+    tell(door.finish())
+
+
+def _move_misplaced_state(settings: Settings) -> None:
+    """Release 0.1.0 kept the state of a door that only its keys named under `front`. It moves to the door's name."""
     folder = settings.state_folder
-    if folder and folder.is_file():
-        raise SettingsError(f"{folder} is a file: name a folder as the door's state.")
-    if folder and not (settings.state or settings.door):
-        _move_misplaced_state(folder, settings)
-    cv2.setNumThreads(1)  # its pool spins between jobs; the threads go to the decoder and the models
-
-    with ExitStack() as stack:
-        source = open_camera(settings.camera, threads=settings.threads, realtime=realtime)
-        stack.callback(source.close)
-        # Bind before loading the models, so that subscribers connect meanwhile.
-        recording = not settings.camera.is_live or record is not None
-        clock = WallClock(trusted=settings.is_clock_trusted)
-        publisher = stack.enter_context(
-            Publisher(
-                settings.bind,
-                door=settings.door,
-                state=folder,
-                settings=settings.bus,
-                recording=recording,
-                expects_relay=settings.relay.has_lock,
-                clock=clock,
-            )
-        )
-        bundles = stack.enter_context(closing(Reloader(Path(bundle), settings.threads, settings.trusted_key, folder)))
-        pipeline = Pipeline(bundles.current.networks, bundles.current.classifier, settings.watch)
-        recorder = None
-        if record is not None:
-            from doorsight.edge.watch.recorder import Recorder
-
-            recorder = stack.enter_context(closing(Recorder(Path(record), settings.camera.fps)))
-        aim = Aim(settings.watch, settings.camera.rotation, settings.collect.enabled)
-        open_collector = partial(_open_collector, settings)
-        loop = FrameLoop(
-            source, bundles, pipeline, publisher, aim, open_collector, recorder, on_event, on_status, clock
-        )
-        if publisher.has_workstation:
-            from doorsight.edge.remote.service import serving_workstation
-
-            stack.enter_context(serving_workstation(loop, settings))
-        if settings.metrics:
-            from doorsight.edge.metrics import serving_metrics
-
-            stack.enter_context(serving_metrics(loop, settings.metrics))
-        log.info(
-            "Door %s publishes on %s: bundle %s, %d enrolled, on %s, %s.",
-            publisher.door,
-            publisher.endpoint,
-            bundles.current.id,
-            len(bundles.current.manifest.people),
-            bundles.current.networks.provider,
-            f"state in {folder}" if folder else "keeping nothing",
-        )
-        loop.run(stop or threading.Event())
-
-
-def _open_collector(settings: Settings, collects: bool) -> Collector | None:
-    """What was kept expires also at a door that no longer collects."""
-    folder = settings.state_folder
-    if folder and (collects or (folder / SIGHTINGS).is_dir()):
-        return Collector(folder / SIGHTINGS, settings.collect)
-    return None
-
-
-def _move_misplaced_state(folder: Path, settings: Settings) -> None:
-    """Release 0.1.0 used the folder of `front` for a door that only its keys named. One that doors shared stays."""
+    if not folder or folder.exists() or settings.state or settings.door or not settings.bus.keys:
+        return
     former = folder.with_name(DEFAULT_DOOR)
-    if settings.bus.keys and not folder.exists() and has_journal(former):
-        with suppress(DoorsightError), holding(former / LOCK_FILE, "It is in use."):
-            if {event.door for event in read_journal(former)} == {load_keys(settings.bus.keys, "door").name}:
-                former.rename(folder)
-                log.info("Moved this door's state from %s to %s.", former, folder)
+    if not has_journal(former):
+        return
+    with suppress(DoorsightError), holding(former / LOCK_FILE, "It is in use."):
+        doors_in_journal = {event.door for event in read_journal(former)}
+        if doors_in_journal == {load_keys(settings.bus.keys, "door").name}:  # A folder that doors shared stays.
+            former.rename(folder)
+            log.info("Moved this door's state from %s to %s.", former, folder)

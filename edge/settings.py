@@ -14,6 +14,7 @@ from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT
 from doorsight.edge.relay.settings import RelaySettings
+from doorsight.edge.system.files import optional_path
 from doorsight.edge.text import printable
 from doorsight.edge.watch.settings import CollectSettings, WatchSettings
 
@@ -105,6 +106,37 @@ def load_settings(path: Path | None) -> Settings:
     if isinstance(source, str) and source and not settings.camera.is_live:
         return overridden(settings, camera=overridden(settings.camera, source=str(to_path(Path, source))))
     return settings
+
+
+def door_settings(
+    config: Path | str | Settings | None,
+    *,
+    camera: str | None = None,
+    bind: str | None = None,
+    door: str | None = None,
+    keys: Path | str | None = None,
+    state: Path | str | None = None,
+    trusted_key: Path | str | None = None,
+    threads: int | None = None,
+    metrics: str | None = None,
+    collect: bool | None = None,
+) -> Settings:
+    """The settings in `config`, with the flags of `doorsight run` in the place of those that they name."""
+    if threads is not None and not 1 <= threads <= MAX_THREADS:
+        raise SettingsError(f"{threads} threads can't be used: ask for 1 to {MAX_THREADS}.")
+    file = config if isinstance(config, Settings) else load_settings(optional_path(config))
+    return overridden(
+        file,
+        bind=bind,
+        door=door,
+        state=optional_path(state),
+        threads=threads,
+        trusted_key=optional_path(trusted_key),
+        metrics=metrics,
+        camera=overridden(file.camera, source=camera),
+        bus=overridden(file.bus, keys=optional_path(keys)),
+        collect=overridden(file.collect, enabled=collect),
+    )
 
 
 def overridden(section: Section, **values: object) -> Section:

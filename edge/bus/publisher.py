@@ -1,6 +1,5 @@
 """What the frame loop publishes through. A decision goes to the journal first, and then to the subscribers."""
 
-import logging
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping
@@ -23,31 +22,32 @@ from doorsight.edge.events import (
     Event,
     EventType,
     Hint,
+    Message,
     Status,
     timestamp,
     to_frames,
 )
+from doorsight.edge.journal.backlog import Backlog
 from doorsight.edge.journal.writer import Journal, JournalError
 from doorsight.edge.schedule import WallClock
 from doorsight.edge.system.timing import steady_time
 from doorsight.edge.text import checked_name
 
-log = logging.getLogger(__name__)
-
-RECENT_EVENTS = 256  # whose age a subscriber can ask
-UNWRITTEN_EVENTS = 1000  # held in memory while the journal can't be written
+RECENT_EVENTS = 256  # A subscriber can ask the age of so many.
 STATUS_RUNS = 8
-MIN_STATUS_GAP = 0.1  # between the greetings to new subscribers
-DAMAGE_NOTE = "The journal was damaged and has been replaced: check the disk."
-LOST_NOTE = "{} decisions were lost while the journal could not be written; no lock opened for them."
+MIN_STATUS_GAP = 0.1  # Seconds between the statuses that greet new subscribers.
+ENDING_HOLD_SECONDS = 0.1  # What the status gives for a hold that has ended, until its relay has locked.
 
 
 class Publisher:
-    """One door's feed. Its methods are for one thread, and none of them waits for a subscriber."""
+    """One door's feed. Its methods are for one thread, and none of them waits for a subscriber.
+
+    With no `bind`, events are numbered and journaled, and sent nowhere.
+    """
 
     def __init__(
         self,
-        bind: str = DEFAULT_ENDPOINT,
+        bind: str | None = DEFAULT_ENDPOINT,
         *,
         door: str | None = None,
         state: Path | None = None,
@@ -58,47 +58,50 @@ class Publisher:
     ) -> None:
         settings = settings or BusSettings()
         keys = load_keys(settings.keys, "door") if settings.keys else None
-        self.door = checked_name(door if door is not None else keys.name if keys else DEFAULT_DOOR)
+        if door is None:
+            door = keys.name if keys else DEFAULT_DOOR
+        self.door = checked_name(door)
         if keys and keys.name != self.door:
             raise DoorsightError(
                 f"{settings.keys} is for the door {keys.name!r}, not {self.door!r}: "
                 "make this door's own with `doorsight keys --door NAME`."
             )
-        endpoint = Endpoint.parse(bind)
-        self.has_workstation = bool(keys and keys.workstation)
+        endpoint = None if bind is None else Endpoint.parse(bind)
+        self.endpoint = ""
+        self.has_workstation = bool(endpoint and keys and keys.workstation)
         self.admits = sorted(keys.callers()) if keys else []  # public keys
-        self._recording = recording
-        self._fault: str | None = None
-        self._unwritten: deque[Event] = deque(maxlen=UNWRITTEN_EVENTS)
-        self._recent: deque[tuple[Event, float]] = deque(maxlen=RECENT_EVENTS)
-        self._takers: deque[tuple[int, str]] = deque(maxlen=RECENT_EVENTS)
         self.relays = Relays(state, is_configured=expects_relay)
         self.hold: Hold | None = None
+        self._recording = recording
+        self._recent: deque[tuple[Event, float]] = deque(maxlen=RECENT_EVENTS)
+        self._takers: deque[tuple[int, str]] = deque(maxlen=RECENT_EVENTS)
+        self._server: Server | None = None
         self._reported: tuple[object, ...] = ()
-        self._reported_at = self._joins = 0.0
+        self._reported_at = 0.0
+        self._reported_joins = 0
         with ExitStack() as stack:
             self._journal = stack.enter_context(closing(Journal(state, settings.keep_days, clock)))
-            handlers: dict[type[Request], Handler] = {
-                Replay: self._replay,
-                Age: self._age,
-                RelayReport: self._take_report,
-                Outcomes: self._outcomes,
-            }
-            self._server = stack.enter_context(closing(Server(endpoint, settings.catchup_port, keys, handlers)))
-            stack.callback(self._finish_backlog)
+            if endpoint:
+                handlers: dict[type[Request], Handler] = {
+                    Replay: self._replay,
+                    Age: self._age,
+                    RelayReport: self._take_report,
+                    Outcomes: self._outcomes,
+                }
+                self._server = stack.enter_context(closing(Server(endpoint, settings.catchup_port, keys, handlers)))
+                self.endpoint = str(self._server.endpoint)
+            self._backlog = stack.enter_context(closing(Backlog(self._journal)))
             self._resources = stack.pop_all()
-        self.endpoint = str(self._server.endpoint)
 
     @property
     def problems(self) -> tuple[str, ...]:
         """What is wrong with the journal or a relay. Every status carries these."""
-        damage = DAMAGE_NOTE if self._journal.was_damaged else None
-        loss = LOST_NOTE.format(self._journal.lost) if self._journal.lost else None
-        return tuple(filter(None, [self._fault, damage, loss, *self.relays.problems()]))
+        return (*self._backlog.problems, *self.relays.problems())
 
     def serve(self, handlers: Mapping[type[Request], Handler]) -> None:
         """Answer further requests. A handler gets the request and its `Caller`, on the server's thread."""
-        self._server.serve(handlers)
+        if self._server:
+            self._server.serve(handlers)
 
     def publish(
         self, decision: Decision, bundle_id: str, *, seen_at: float | None = None, person_id: str | None = None
@@ -108,7 +111,6 @@ class Publisher:
         If the journal can't be written, nothing is sent and the result is None: nobody gets in unrecorded. The event is
         written once there is room again, and subscribers then get it by catching up.
         """
-        seen = steady_time() - (0 if seen_at is None else time.monotonic() - seen_at)
         left, top, width, height = map(int, decision.box)
         event = Event(
             door=self.door,
@@ -125,18 +127,15 @@ class Publisher:
             person_id=person_id,
             reason=decision.reason,
         )
-        self._write_backlog()
-        written = None if self._unwritten else self._write(event) or self._write(event)  # a new journal may take it
-        if not written:
-            dropped = int(len(self._unwritten) == UNWRITTEN_EVENTS)
-            self._unwritten.append(event)
-            self._journal.note_unwritten(len(self._unwritten), dropped)
-            return None
-        return self._send(written, seen)
+        written = self._backlog.write_now(event)
+        if written:
+            self._send_event(written, time.monotonic() if seen_at is None else seen_at)
+        else:
+            self._backlog.write_later(event)
+        return written
 
     def announce(self, kind: EventType, bundle_id: str, asked_at: float, hold_seconds: float | None = None) -> Event:
         """Journal and send what the workstation has asked for. If the journal can't take it, it does not happen."""
-        seen = steady_time() - (time.monotonic() - asked_at)
         faceless = Event(
             door=self.door,
             seq=0,
@@ -150,12 +149,13 @@ class Publisher:
             bundle=bundle_id,
             hold_seconds=hold_seconds,
         )
-        self._write_backlog()
-        if self._unwritten or not (written := self._write(faceless) or self._write(faceless)):
-            raise JournalError(f"The door does nothing that it can't record. {self._fault}")
+        written = self._backlog.write_now(faceless)
+        if not written:
+            raise JournalError(f"The door does nothing that it can't record. {self._backlog.fault}")
         if hold_seconds:
             self.hold = Hold.starting(written.seq, hold_seconds)
-        return self._send(written, seen)
+        self._send_event(written, asked_at)
+        return written
 
     def status(
         self,
@@ -173,15 +173,19 @@ class Publisher:
 
         One is due every two seconds, when anything but the frame rate changed, and when a subscriber has joined.
         """
-        now, joins, problems = time.monotonic(), self._server.joins, tuple(problems)
+        problems = tuple(problems)
         held_seconds = self._keep_holding()
-        health = (camera, bundle, provider, liveness_note, hint, problems, self.relays.lock(), not held_seconds)
-        interval = STATUS_INTERVAL if joins == self._joins else MIN_STATUS_GAP
-        if (*health, self.problems, self._journal.runs[-1]) == self._reported and now < self._reported_at + interval:
+        health = (camera, bundle, provider, liveness_note, hint, problems, not held_seconds, lockdown)
+        joins = self._server.joins if self._server else 0
+        interval = STATUS_INTERVAL if joins == self._reported_joins else MIN_STATUS_GAP
+        now = time.monotonic()
+        if (health, self._own_health()) == self._reported and now < self._reported_at + interval:
             return None
-        self._write_backlog()
-        self._prune()
-        self._reported, self._reported_at, self._joins = (*health, self.problems, self._journal.runs[-1]), now, joins
+        self._backlog.tidy()
+        self._reported = (health, self._own_health())
+        self._reported_at = now
+        self._reported_joins = joins
+        catchup_port = self._server.catchup.port if self._server else None
         status = Status(
             door=self.door,
             seq=self._journal.seq,
@@ -194,7 +198,7 @@ class Publisher:
             hint=hint,
             problems=problems + self.problems,
             journal=self._journal.id,
-            catchup_port=self._server.catchup.port or None,
+            catchup_port=catchup_port or None,
             recording=self._recording,
             runs=self._journal.runs[-STATUS_RUNS:],
             relays=self.relays.ages(),
@@ -202,7 +206,7 @@ class Publisher:
             lockdown=lockdown,
             held_seconds=held_seconds,
         )
-        self._server.send(to_frames(status))
+        self._send(status)
         return status
 
     def close(self) -> None:
@@ -214,57 +218,30 @@ class Publisher:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _own_health(self) -> tuple[object, ...]:
+        return self.problems, self.relays.lock(), self._journal.runs[-1]
+
     def _keep_holding(self) -> float | None:
         """Returns for how much longer a relay says that it holds the door."""
+        held_events = self.relays.holds()
         hold = self.hold
-        if hold and hold.seconds_left:
-            hold.turned_at = time.monotonic()
-        else:
+        if not hold or not hold.seconds_left:
             self.hold = None
-        held = self.relays.holds()
-        if hold and hold.seconds_left and hold.seq in held:
-            return round(hold.seconds_left, 1) or 0.1
-        return 0.1 if held else None  # It has ended, and a relay has yet to lock.
-
-    def _send(self, event: Event, seen: float) -> Event:
-        self._recent.append((event, seen))
-        self._server.send(to_frames(event))
-        return event
-
-    def _write(self, event: Event) -> Event | None:
-        try:
-            written = self._journal.append(event)
-        except JournalError as error:
-            self._note_fault(str(error))
-            return None
-        self._note_fault(None)
-        return written
-
-    def _write_backlog(self) -> None:
-        while self._unwritten and self._write(self._unwritten[0]):
-            self._unwritten.popleft()
-            self._journal.note_unwritten(len(self._unwritten))
-
-    def _finish_backlog(self) -> None:
-        self._write_backlog()
-        if self._unwritten:
-            log.error("%s", LOST_NOTE.format(len(self._unwritten)))
-
-    def _prune(self) -> None:
-        try:
-            self._journal.prune()
-        except JournalError as error:
-            self._note_fault(str(error))
         else:
-            if not self._unwritten:
-                self._note_fault(None)
+            hold.turned_at = time.monotonic()
+            if hold.seq in held_events:
+                return max(round(hold.seconds_left, 1), ENDING_HOLD_SECONDS)
+        return ENDING_HOLD_SECONDS if held_events else None
 
-    def _note_fault(self, fault: str | None) -> None:
-        if fault and fault != self._fault:
-            log.error("%s No decision is published until it is in the journal.", fault)
-        elif self._fault and not fault:
-            log.info("The journal can be written again.")
-        self._fault = fault
+    def _send_event(self, event: Event, caused_at: float) -> None:
+        """An event's age counts from `caused_at`, by `time.monotonic()`."""
+        age = time.monotonic() - caused_at
+        self._recent.append((event, steady_time() - age))
+        self._send(event)
+
+    def _send(self, message: Message) -> None:
+        if self._server:
+            self._server.send(to_frames(message))
 
     def _age(self, request: Age, caller: Caller) -> Reply:
         for event, seen in self._recent.copy():

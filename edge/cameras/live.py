@@ -10,6 +10,7 @@ import cv2
 
 from doorsight.edge.cameras.frame import CameraError, CameraRefused, Frame, Frames
 from doorsight.edge.cameras.idle import Demand
+from doorsight.edge.cameras.source import Source
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +24,14 @@ SOON_SECONDS = 0.05  # between frames, under which a busy loop may as well wait 
 STUCK_SECONDS = 30.0  # past its own timeout: only a new process frees a thread from a hung driver
 
 
-class LiveCamera:
+class LiveCamera(Source):
     """Iterating gives the newest frame, or `None` after a quarter second without one, so that the loop never hangs.
 
     `connect()` gives the frames of one connection. With `reconnect=False`, for a recording, they begin only when
     iterated, and their end or error is final.
     """
+
+    is_live = True
 
     def __init__(
         self,
@@ -39,12 +42,8 @@ class LiveCamera:
         rotation: int = 0,
         demand: Demand | None = None,
     ) -> None:
-        self.rotation = rotation  # by which the frames have been turned
-        self.demand = demand or Demand()
+        super().__init__(rotation, demand)
         self.state = "connecting"
-        self.problem: str | None = None
-        self.losses = 0
-        self.dropped = 0
         self._connect = connect
         self._timeout = timeout
         self._reconnect = reconnect

@@ -17,20 +17,16 @@ from doorsight.edge.cameras.idle import Demand
 from doorsight.edge.cameras.live import LiveCamera, paced
 from doorsight.edge.cameras.recorded import folder_frames, video_frames
 from doorsight.edge.cameras.settings import DEVICE, PROGRAMS, STREAM, CameraSettings
+from doorsight.edge.cameras.source import Source
 
 SOURCES = "a USB camera's number, picamera, jetson, an rtsp:// or http:// URL, a video file or a folder of frames"
 
 
-class RecordedCamera:
+class RecordedCamera(Source):
     """A source that waits for its reader, and so drops no frame."""
 
-    problem = None
-    losses = dropped = 0
-
     def __init__(self, frames: Frames, rotation: int = 0) -> None:
-        self.state = "ok"
-        self.rotation = rotation
-        self.demand = Demand()
+        super().__init__(rotation)
         self._frames = frames
 
     def __iter__(self) -> Iterator[Frame]:

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Iterable, Iterator
 from itertools import chain, count, islice
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from doorsight.edge.arrays import Floats, Image
+from doorsight.edge.arrays import Floats, Image, check_image
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.cameras.recorded import numbered_pictures
 from doorsight.edge.errors import DoorsightError
@@ -65,10 +66,11 @@ class Recognizer:
 
     def identify(self, photo: Path | str | Image) -> list[Face]:
         """The faces in a photo, a video or a BGR array, the largest first."""
-        if isinstance(photo, np.ndarray):
-            crops = photo_crops(self.networks, _checked(photo))
-        else:
+        if isinstance(photo, str | PathLike):
             crops = self._clearest(Path(photo))
+        else:
+            check_image(photo)
+            crops = photo_crops(self.networks, photo)
         return _largest_first(self._name(crops))
 
     def identify_subject(self, path: Path | str) -> Face | None:
@@ -126,12 +128,6 @@ class Recognizer:
 
 def _largest_first(faces: Iterable[Face]) -> list[Face]:
     return sorted(faces, key=lambda face: -face.box[2] * face.box[3])
-
-
-def _checked(image: Image) -> Image:
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
-        raise DoorsightError(f"An image is (height, width, 3) uint8 in BGR order, not {image.shape} {image.dtype}.")
-    return image
 
 
 def as_json_line(result: Identified) -> str:

@@ -15,6 +15,8 @@ from doorsight.cli import main
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.events import EventType, Hint
 from doorsight.edge.settings import Settings, load_settings
+from doorsight.export.bundle import write_bundle
+from tests.support.footage import clips_by_person, enroll, first_frame
 from tests.support.manual import DOCS, PAGES, ROOT, blocks, read
 from tests.support.photographs import doorsight, face, film, portrait, save, scene
 
@@ -95,6 +97,17 @@ def test_a_command_runs_as_shown(words, site, endpoint):
 def test_a_script_runs_as_shown(script, site, endpoint, capsys):
     exec(script.replace("tcp://127.0.0.1:5556", endpoint), {})
     assert capsys.readouterr().out
+
+
+def test_the_example_for_own_frames_opens_for_a_live_member(data, models, networks, tmp_path, monkeypatch, capsys):
+    clips = clips_by_person(data)
+    photos = {"Ada": first_frame(clips["b"][0]), "Bo": first_frame(clips["a"][0])}
+    write_bundle(tmp_path / "door.bundle", models, enroll(networks, photos))
+    shutil.copy(clips["b"][1], tmp_path / "clip.mkv")
+    monkeypatch.chdir(tmp_path)
+    (script,) = blocks(read("reference/own-frames.md"), "python")
+    exec(script, {})
+    assert capsys.readouterr().out == "Open for Ada\n"
 
 
 @pytest.mark.parametrize("page", sorted((DOCS / "reference").glob("*.md")), ids=lambda page: page.name)

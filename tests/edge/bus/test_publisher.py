@@ -155,7 +155,7 @@ def test_on_a_full_disk_nothing_is_published_and_nothing_is_lost(endpoint, tmp_p
 
 
 def test_decisions_that_never_reach_the_disk_are_counted(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("doorsight.edge.bus.publisher.UNWRITTEN_EVENTS", 2)
+    monkeypatch.setattr("doorsight.edge.journal.backlog.MAX_WAITING", 2)
     feed = Publisher(ANY_PORT, state=tmp_path)
     with full_disk(), feed:
         assert [feed.publish(decision(), "b") for _ in range(3)] == [None] * 3
