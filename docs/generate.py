@@ -8,7 +8,6 @@ import ast
 import inspect
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -19,38 +18,20 @@ import msgspec
 import msgspec.inspect as types
 
 import doorsight
-from doorsight.cli import main
+from doorsight.cli import COMMANDS_BY_JOB, MAX_SUMMARY, load_command
 from doorsight.edge.settings import Settings
 
 REFERENCE = Path(__file__).parent / "reference"
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-SHARED_BY = 3  # a flag that so many commands have is described once
 
 
 def commands() -> Iterator[str]:
-    root = click.Context(main, **main.context_settings)
-    found = {name: main.get_command(root, name) for name in main.list_commands(root)}
-    contexts = {name: click.Context(command, root) for name, command in found.items() if command}
-    flags = {name: list(flags_of(context)) for name, context in contexts.items()}
-    counts = Counter(flag for each in flags.values() for flag in each)
-    shared = [flag for flag, count in counts.items() if count >= SHARED_BY]
-    yield from (f"- `{flag}`: {text}" for flag, text in shared)
-    for name, context in contexts.items():
-        arguments = context.command.collect_usage_pieces(context)[1:]
-        optional = [f"[{flag}]" for flag, text in flags[name] if (flag, text) in shared]
-        yield f"\n## {name}\n\n`{' '.join([name, *arguments, *optional])}`\n"
-        yield " ".join((context.command.help or "").split())
-        if own := [f"- `{flag}`: {text}" for flag, text in flags[name] if (flag, text) not in shared]:
-            yield "\n" + "\n".join(own)
-
-
-def flags_of(context: click.Context) -> Iterator[tuple[str, str]]:
-    for option in context.command.params:
-        if isinstance(option, click.Option) and (record := option.get_help_record(context)):
-            text = re.sub(r" *\[default: (.*)\]", r" Default: \1.", option.help or "")
-            if default := option.get_help_extra(context).get("default"):
-                text += f" Default: {default}."
-            yield record[0].removesuffix(" RANGE"), (text + " Repeatable." * option.multiple).strip()
+    for job, names in COMMANDS_BY_JOB.items():
+        yield f"\n## {job}\n"
+        for name in names:
+            command = load_command(name)
+            arguments = command.collect_usage_pieces(click.Context(command))[1:]
+            yield f"- `{' '.join([name, *arguments])}`: {command.get_short_help_str(MAX_SUMMARY)}"
 
 
 def settings(section: Any = None, title: str = "At the top", path: str = "") -> Iterator[str]:

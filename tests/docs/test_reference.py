@@ -83,6 +83,13 @@ def test_a_command_has_the_flags_that_are_shown(words):
     assert not left_over
 
 
+def test_the_help_lists_every_command_once_under_its_job():
+    modules = sorted(file.stem for file in (ROOT / "doorsight/commands").glob("[!_]*.py"))
+    shown = doorsight("--help").stdout.partition("Try it:")[2]
+    assert sorted(re.findall(r"^  (\w+)  ", shown, re.MULTILINE)) == modules
+    assert "Run at a door:\n  run " in shown and "..." not in shown
+
+
 @pytest.mark.parametrize("words", [shown for shown in RUN_HERE if shown.values[0][0] not in ONLY_PARSED])
 def test_a_command_runs_as_shown(words, site, endpoint):
     if any(word.endswith(".onnx") for word in words):
