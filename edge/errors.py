@@ -29,6 +29,10 @@ class BundleError(DoorsightError):
     """A bundle is missing, damaged, too new or not trusted."""
 
 
+class TransferError(BundleError):
+    """A bundle was not taken because something came between. Sending it again may succeed."""
+
+
 class ModelError(DoorsightError):
     """A model file can't be had, or is not what it should be."""
 

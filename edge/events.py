@@ -130,13 +130,6 @@ class Status(Struct, frozen=True, kw_only=True):
     """For how much longer a relay holds the door open."""
 
     @property
-    def lock_state(self) -> LockState:
-        """`lock`, also for a door of 0.2.0, which tells of its relays only among its problems."""
-        if self.lock != "none" or not self.relays:
-            return self.lock
-        return "failed" if any(problem.startswith("The relay ") for problem in self.problems) else "ok"
-
-    @property
     def health(self) -> tuple[object, ...]:
         """The part whose change is news."""
         return self.camera, self.bundle, self.provider, self.liveness_note, self.hint, self.problems, self.lock

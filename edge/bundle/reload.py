@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from doorsight.edge.bundle.format import Manifest, Sealed, load_bundle
 from doorsight.edge.bundle.store import COPY_FILE, Accepted, BundleStore, WriteContent
-from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.errors import BundleError, DoorsightError, TransferError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.files import stamp_of
 from doorsight.edge.vision.models import Networks
@@ -187,7 +187,7 @@ class Reloader:
 
     def _take_offer(self, offer: Offer, previous: Loaded) -> Loaded:
         if offer.replaces not in (None, previous.id):
-            raise BundleError(OVERTAKEN)
+            raise TransferError(OVERTAKEN)
         with self._store.drafting(offer.write, is_policy=offer.is_policy) as draft:
             copy = draft.with_name(COPY_FILE)
             try:

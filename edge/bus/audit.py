@@ -14,20 +14,18 @@ class KeyAudit(NamedTuple):
     admits_revoked_key: bool = False
 
 
-def audit_keys(folder: Path | None, admits: Collection[str] | None) -> KeyAudit:
-    """`admits` holds the public keys that the door lists, or is None if it is too old to say."""
+def audit_keys(folder: Path | None, admits: Collection[str]) -> KeyAudit:
+    """`admits` holds the public keys that the door lists."""
     if not folder or not (folder / REGISTER_FILE).exists():
         return KeyAudit([])
     try:
         register = read_register(folder, ())
     except DoorsightError as error:  # a ban must still get through
         return KeyAudit([f"Its keys could not be checked. {error}"])
-    revoked = register.revoked_among(admits or ())
+    revoked = register.revoked_among(admits)
     if revoked:
         note = f"It still admits the revoked {', '.join(revoked)}: run set_up_door.sh for this door."
         return KeyAudit([note], admits_revoked_key=True)
     if shared := register.shared_clients():
         return KeyAudit([shared_keys_warning([client.name for client in shared])])
-    if admits is None:
-        return KeyAudit(["It is too old to say which keys it admits: update it with set_up_door.sh."])
     return KeyAudit([])

@@ -1,15 +1,16 @@
-"""A subscriber's connection to one door. It never blocks, except in `age`, so a dead door holds up no other."""
+"""A subscriber's connection to one door. Only `ask` and `age` block, so a dead door holds up no other."""
 
 import logging
 import time
+from contextlib import closing, suppress
+from weakref import WeakSet
 
-import msgspec
 import zmq
 
+from doorsight.edge.bus.client import Answer, Client, Unreachable, client_socket, connect
 from doorsight.edge.bus.keys import Keys
 from doorsight.edge.bus.protocol import (
     MAX_MESSAGE_BYTES,
-    MAX_REPLY_BYTES,
     SILENCE,
     STATUS_INTERVAL,
     WILL_ASK,
@@ -23,65 +24,88 @@ from doorsight.edge.bus.protocol import (
 )
 from doorsight.edge.bus.sequencer import Sequencer
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import Event, Message, Runs, Status, from_frames, read_caught_up
+from doorsight.edge.events import Event, Message, Runs, Status, from_frames
 from doorsight.edge.system.timing import steady_time
 from doorsight.edge.text import checked_name, printable
 
 log = logging.getLogger(__name__)
 
 REPLY_TIME = STATUS_INTERVAL + 0.5  # long enough to hear from a door that is alive
-TRIES = 3
+TRIES = 3  # to fetch events that were missed
 
 
 class Connection:
     def __init__(self, context: Context, address: str, keys: Keys | None, since: int | None) -> None:
         """`address` is an endpoint, or `DOOR=ENDPOINT` to say which door must be there."""
-        self._context = context
-        self._keys = keys
         self.door, self.endpoint = parse_address(address, keys)
         self.journal = ""  # of the latest message
+        self._context = context
+        self._keys = keys
         self._order = Sequencer(since)
         self._catchup: Endpoint | None = None
         self._runs: Runs = ()
-        self._request: Socket | None = None
-        self._asked_at = self._status_at = self._unanswered_at = 0.0
-        self._complain = Complaints(log)
-        self._failures = 0
+        self._clients: WeakSet[Client] = WeakSet()
+        self._replay: Client | None = None  # It awaits the events that were missed.
+        self._replay_failures = 0
+        self._replay_asked_at = 0.0
+        self._status_at = 0.0
+        self._unanswered_at = 0.0
         self._is_silent = False
+        self._complain = Complaints(log)
         self._subscribe()
 
     @property
     def sockets(self) -> list[Socket]:
-        return [self._live, self._request] if self._request else [self._live]
+        return [self._live, self._replay.socket] if self._replay else [self._live]
 
     @property
     def is_heard(self) -> bool:
         """Whether the door has said lately that it is there, and where to put questions."""
         return self._catchup is not None and time.monotonic() < self._status_at + SILENCE
 
-    def ask(self, request: Request) -> Socket | None:
-        """Send a request, if the door has said where. The caller polls the socket for `read_reply`, and closes it."""
-        return self._ask(self._catchup, request) if self._catchup else None
+    def send(self, request: Request) -> Client:
+        """Each question has a client of its own, which awaits the answer. The caller closes it."""
+        if not self._catchup:
+            raise Unreachable(f"{self.endpoint} has not said where to put questions.")
+        client = Client(self._context, self._catchup, self._keys, self.door)
+        self._clients.add(client)
+        client.send(request)
+        return client
+
+    def ask(self, request: Request, kind: type[Answer], patience: float) -> Answer:
+        if self._unanswered_at > self._status_at:  # Otherwise a backlog would wait once for each event.
+            raise Unreachable(f"{self.endpoint} has been silent since it left a question unanswered.")
+        try:
+            with closing(self.send(request)) as client:
+                return client.answer(kind, patience)
+        except Unreachable:
+            self._unanswered_at = time.monotonic()
+            raise
 
     def advance(self) -> list[Message]:
         """Read what has arrived, ask for what is missing, and return what can be handed on."""
-        ready = self._read_live() + self._read_reply()
-        if not self._request and self._catchup and (hole := self._order.missing):
-            self._request, self._asked_at = self._ask(self._catchup, hole), time.monotonic()
+        ready = self._read_live() + self._read_replay()
+        hole = self._order.missing
+        if hole and self._catchup and not self._replay:
+            self._replay = self.send(hole)
+            self._replay_asked_at = time.monotonic()
         return ready
 
     def age(self, event: Event, timeout: float) -> float | None:
         """The door's answer plus the whole round trip. Each part is measured on one machine's steady clock."""
-        if not self._catchup or self._unanswered_at > self._status_at:  # or a backlog would wait once per event
-            return None
         start = steady_time()
-        with self._ask(self._catchup, Age(event.seq)) as socket:
-            reply = read_reply(socket) if socket.poll(int(timeout * 1000)) else None
-        if not reply:
-            self._unanswered_at = time.monotonic()
-        elif reply.journal == event.journal and reply.age is not None:
-            return reply.age + steady_time() - start
-        return None
+        try:
+            reply = self.ask(Age(event.seq), Reply, timeout)
+        except DoorsightError:
+            return None
+        if reply.journal != event.journal or reply.age is None:
+            return None
+        return reply.age + steady_time() - start
+
+    def close(self) -> None:
+        for client in self._clients:
+            client.close()
+        self._live.close()
 
     def _read_live(self) -> list[Message]:
         try:
@@ -98,33 +122,49 @@ class Connection:
             return []
         if self._is_silent:
             log.info("%s is answering.", self.endpoint)
-        self._heard_at, self._is_silent = time.monotonic(), False
+        self._is_silent = False
+        self._heard_at = time.monotonic()
         if isinstance(message, Status) and (message.catchup_port or self.endpoint.path):
-            self._status_at = self._heard_at
-            catchup = self.endpoint.catchup(message.catchup_port)
-            if (catchup, message.journal, message.runs) != (self._catchup, self.journal, self._runs):  # a new start
-                self._catchup, self._runs, self._failures = catchup, message.runs, 0
-                self._drop_request()
+            self._note_status(message)
         self.journal = message.journal
         return self._order.take(message)
 
-    def _read_reply(self) -> list[Message]:
-        if not self._request:
+    def _note_status(self, status: Status) -> None:
+        self._status_at = self._heard_at
+        catchup = self.endpoint.catchup(status.catchup_port)
+        has_restarted = (catchup, status.journal, status.runs) != (self._catchup, self.journal, self._runs)
+        if has_restarted:
+            self._catchup = catchup
+            self._runs = status.runs
+            self._replay_failures = 0
+            self._drop_replay()
+
+    def _read_replay(self) -> list[Message]:
+        if not self._replay:
             return []
-        reply = read_reply(self._request) if self._request.poll(0) else None
-        if reply and (ready := self._order.fill(reply)) is not None:
-            self._failures = 0
-            self._drop_request()
+        ready = None
+        if self._replay.has_answer:
+            with suppress(DoorsightError):  # It counts as no answer.
+                ready = self._order.fill(self._replay.answer(Reply))
+        if ready is not None:
+            self._replay_failures = 0
+            self._drop_replay()
             return [message for message in ready if self.door in (None, message.door)]
-        if time.monotonic() < self._asked_at + REPLY_TIME:
+        if time.monotonic() < self._replay_asked_at + REPLY_TIME:
             return []
-        self._drop_request()
-        self._failures += self._status_at > self._asked_at  # a door that is down is waited for
-        if self._failures < TRIES:
+        self._drop_replay()
+        if self._status_at > self._replay_asked_at:  # A door that is down is waited for.
+            self._replay_failures += 1
+        if self._replay_failures < TRIES:
             return []
         log.warning("The catch-up socket %s does not answer: let its port through the firewall.", self._catchup)
-        self._failures = 0
+        self._replay_failures = 0
         return self._order.give_up()
+
+    def _drop_replay(self) -> None:
+        if self._replay:
+            self._replay.close()
+            self._replay = None
 
     def _renew_if_silent(self) -> None:
         """After an oversized frame or a refused key, libzmq gives a connection up for good, and says nothing."""
@@ -138,66 +178,10 @@ class Connection:
         self._subscribe()
 
     def _subscribe(self) -> None:
-        self._live = self._connect(zmq.SUB, self.endpoint, MAX_MESSAGE_BYTES)
+        self._live = client_socket(self._context, zmq.SUB, MAX_MESSAGE_BYTES, self._keys, self.door)
         self._live.subscribe(WILL_ASK)
-        self._live.subscribe(b"")
+        connect(self._live, self.endpoint)
         self._heard_at = time.monotonic()
-
-    def _ask(self, catchup: Endpoint, request: Request) -> Socket:
-        """Each question has a socket of its own, so an answer that comes late can't pass for another's."""
-        socket = self._connect(zmq.REQ, catchup, MAX_REPLY_BYTES)
-        socket.send(msgspec.json.encode(request))
-        return socket
-
-    def _drop_request(self) -> None:
-        if self._request:
-            self._request.close()
-            self._request = None
-
-    def _connect(self, kind: int, endpoint: Endpoint, max_bytes: int) -> Socket:
-        socket = client_socket(self._context, kind, max_bytes, self._keys, self.door)
-        connect(socket, endpoint)
-        return socket
-
-
-def client_socket(context: Context, kind: int, max_bytes: int, keys: Keys | None, door: str | None) -> Socket:
-    socket = context.socket(kind)
-    socket.linger = 0
-    socket.maxmsgsize = max_bytes
-    if keys and door:
-        socket.curve_secretkey = keys.secret.encode()
-        socket.curve_publickey = keys.public.encode()
-        socket.curve_serverkey = keys.peers[door].encode()
-    return socket
-
-
-def connect(socket: Socket, endpoint: Endpoint) -> None:
-    socket.ipv6 = endpoint.is_ipv6
-    try:
-        socket.connect(str(endpoint))
-    except zmq.ZMQError as error:
-        socket.close()
-        raise DoorsightError(f"Can't connect to {endpoint} ({error.strerror}): check its spelling.") from error
-
-
-class _RawReply(Reply, kw_only=True):
-    """Its events are read one by one, so that one of an unfamiliar type does not spoil the page."""
-
-    events: list[msgspec.Raw] = []  # type: ignore[assignment]  # noqa: RUF012
-
-
-def read_reply(socket: Socket) -> Reply | None:
-    try:
-        return decode_reply(socket.recv_multipart(zmq.DONTWAIT)[-1])
-    except (zmq.Again, msgspec.DecodeError, UnicodeError, RecursionError):
-        return None
-
-
-def decode_reply(body: bytes) -> Reply:
-    reply = msgspec.json.decode(body, type=_RawReply)
-    fields = msgspec.structs.asdict(reply)
-    fields["events"] = list(filter(None, map(read_caught_up, reply.events)))
-    return Reply(**fields)
 
 
 def parse_address(address: str, keys: Keys | None) -> tuple[str | None, Endpoint]:

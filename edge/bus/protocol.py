@@ -19,12 +19,10 @@ STATUS_INTERVAL = 2.0
 SILENCE = 3 * STATUS_INTERVAL  # after which a door counts as gone
 COMPLAINT_INTERVAL = 10.0
 WILL_ASK = b"\0will-ask"  # a subscription that tells a door which is stopping to wait a moment for questions
-INVALID = "This is not a valid request"
 PAGE = 500  # events in one catch-up reply
 MAX_REQUEST_BYTES = 4096
 MAX_WORKSTATION_BYTES = 512 * 1024  # of a request to a door that has a workstation, which sends it bundles
 MAX_MESSAGE_BYTES = 64 * 1024
-MAX_REPLY_BYTES = 4 * 1024 * 1024
 MAX_IPC_PATH = 95  # the system's 103 to 107 bytes, less ".catchup"
 
 Socket = zmq.Socket[bytes]
@@ -73,6 +71,7 @@ class Reply(Struct, kw_only=True):
     takers: list[str] = []  # with the outcomes of one event: the clients that have asked its age, in order to act on it
     hold: Seq | None = None  # for a relay: the event by which the door is still to be held open
     error: str | None = None
+    send_again: bool = False  # with an error: it is a `TransferError`
 
 
 class Position(Struct, frozen=True):
@@ -84,18 +83,24 @@ class Position(Struct, frozen=True):
 
     def within(self, journal: str, runs: Runs) -> "Position":
         """Where to go on in the history that the door has now. After a restore, that is where the histories part."""
-        ours, theirs = _ends(self.runs, self.seq), _ends(runs, self.seq)
-        if shared := [min(ours[run], theirs[run]) for run in ours if run in theirs]:
-            seq = shared[-1]
+        ends_as_read = _ends(self.runs, self.seq)
+        ends_at_door = _ends(runs, self.seq)
+        shared_runs = [run for run in ends_as_read if run in ends_at_door]
+        if shared_runs:
+            seq = min(ends_as_read[shared_runs[-1]], ends_at_door[shared_runs[-1]])
         elif journal != self.journal:
             seq = 0
+        elif self.runs:  # The door has started so often that it no longer names any run that was read.
+            seq = min((start for _, start in runs), default=0)
         else:
-            seq = runs[0][1] if runs and self.runs else self.seq  # release 0.1.0 names no runs
+            seq = self.seq
         return Position(journal, min(seq, self.seq), runs)
 
 
 def _ends(runs: Runs, last: int) -> dict[str, int]:
-    return dict(zip((run for run, _ in runs), [*(after for _, after in runs[1:]), last], strict=False))
+    """The last number of each run. A run ends where the next one starts."""
+    ends = [start for _, start in runs[1:]] + [last]
+    return {run: end for (run, _), end in zip(runs, ends, strict=False)}
 
 
 @dataclass(frozen=True)

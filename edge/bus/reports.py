@@ -3,25 +3,26 @@
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated, ClassVar, NamedTuple
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from doorsight.edge.bus.connection import REPLY_TIME, Connection, read_reply
+from doorsight.edge.bus.client import Client, Unreachable
+from doorsight.edge.bus.connection import REPLY_TIME, Connection
 from doorsight.edge.bus.holding import LEASE_SECONDS, RENEW_EVERY
-from doorsight.edge.bus.protocol import INVALID, STATUS_INTERVAL, Request, Socket
-from doorsight.edge.events import MAX_REASON, LockState, Outcome, Seq
+from doorsight.edge.bus.protocol import STATUS_INTERVAL, Reply, Request
+from doorsight.edge.errors import DoorsightError
+from doorsight.edge.events import MAX_REASON, Event, LockState, Outcome, Seq
 from doorsight.edge.system.files import private_file
 from doorsight.edge.text import printable
 
 UNSENT_OUTCOMES = 256
 MAX_RULES = 20  # in a report
 RELAY_SILENCE = 15.0  # longer than a lock's command may take
-OLD_DOOR_INTERVAL = 60.0  # a door of 0.1.0 logs each report as junk
-PARTING_MS = 300
+PARTING_SECONDS = 0.3
 HAD_RELAY_FILE = "had-relay"  # empty, in the door's state
 
 Sentence = Annotated[str, Meta(max_length=MAX_REASON)]
@@ -49,43 +50,59 @@ class Reporter:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.is_answered = False
-        self.outcomes: deque[Outcome] = deque(maxlen=UNSENT_OUTCOMES)
         self.renewal: Renewal | None = None
-        self._socket: Socket | None = None
+        self._outcomes: deque[Outcome] = deque(maxlen=UNSENT_OUTCOMES)
+        self._client: Client | None = None  # It awaits the answer to `_sent`.
         self._sent = RelayReport()
-        self._sent_at = self._due = 0.0
+        self._sent_at = 0.0
+
+    def note_outcome(self, event: Event, *, opened: bool, reason: str) -> None:
+        self._outcomes.append(Outcome(seq=event.seq, time=event.time, opened=opened, reason=reason[:MAX_REASON]))
 
     def advance(self, problem: str | None, rules: Sequence[str] = (), holding: int | None = None) -> None:
-        if self._socket:
-            reply = read_reply(self._socket) if self._socket.poll(0) else None
-            if not reply and time.monotonic() < self._sent_at + REPLY_TIME:
+        """Take the door's answer, and send the next report if there is news or one is due."""
+        if self._client:
+            if not self._client.has_answer and time.monotonic() < self._sent_at + REPLY_TIME:
                 return
-            self._socket.close()
-            self._socket, self.is_answered = None, reply is not None
-            if reply and self._sent.holding is not None:
-                # The lease counts from the question, so an answer that was held up stretches nothing.
-                until = self._sent_at + LEASE_SECONDS if reply.hold == self._sent.holding else 0
-                self.renewal = Renewal(self._sent.holding, until)
-            if reply and not reply.error and self.outcomes and self.outcomes[0] is self._sent.outcome:
-                self.outcomes.popleft()
-            elif reply and (reply.error or "").startswith(INVALID):
-                self.outcomes.clear()
-                self._due = time.monotonic() + OLD_DOOR_INTERVAL
-        self.is_answered &= self.connection.is_heard
-        shown = tuple(rule[:MAX_REASON] for rule in rules[:MAX_RULES])
-        report = RelayReport(problem and problem[:MAX_REASON], next(iter(self.outcomes), None), shown, holding)
-        is_news = report != self._sent and report != replace(self._sent, outcome=None)
-        if self.connection.is_heard and (is_news or time.monotonic() >= self._due):
-            self._socket = self.connection.ask(report)
-            self._sent, self._sent_at = report, time.monotonic()
-            self._due = self._sent_at + (STATUS_INTERVAL if holding is None else RENEW_EVERY)
+            with closing(self._client):
+                self._take_answer(self._client)
+            self._client = None
+        if not self.connection.is_heard:
+            self.is_answered = False
+            return
+        report = RelayReport(
+            problem=problem and problem[:MAX_REASON],
+            outcome=self._outcomes[0] if self._outcomes else None,
+            rules=tuple(rule[:MAX_REASON] for rule in rules[:MAX_RULES]),
+            holding=holding,
+        )
+        is_news = report not in (self._sent, replace(self._sent, outcome=None))
+        interval = STATUS_INTERVAL if holding is None else RENEW_EVERY
+        if is_news or time.monotonic() >= self._sent_at + interval:
+            self._client = self.connection.send(report)
+            self._sent = report
+            self._sent_at = time.monotonic()
 
     def sign_off(self) -> None:
         """Say that the relay is stopping, which the door would otherwise learn only from its silence."""
-        socket = self.connection.ask(RelayReport("It has stopped, so its lock won't open: start it."))
-        if socket:
-            with socket:
-                socket.poll(PARTING_MS)
+        with suppress(DoorsightError):
+            self.connection.ask(
+                RelayReport("It has stopped, so its lock won't open: start it."), Reply, PARTING_SECONDS
+            )
+
+    def _take_answer(self, client: Client) -> None:
+        try:
+            reply = client.answer(Reply)
+        except DoorsightError as error:  # A hold that is not renewed runs out by itself.
+            self.is_answered = not isinstance(error, Unreachable)
+            return
+        self.is_answered = True
+        if self._sent.holding is not None:
+            # The lease counts from the question, so an answer that was held up stretches nothing.
+            until = self._sent_at + LEASE_SECONDS if reply.hold == self._sent.holding else 0
+            self.renewal = Renewal(self._sent.holding, until)
+        if self._outcomes and self._outcomes[0] is self._sent.outcome:
+            self._outcomes.popleft()
 
 
 class Relays:

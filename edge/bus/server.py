@@ -20,7 +20,6 @@ from zmq.utils import z85
 from doorsight.edge.bus.keys import Caller, Keys
 from doorsight.edge.bus.local_users import other_users_on
 from doorsight.edge.bus.protocol import (
-    INVALID,
     MAX_REQUEST_BYTES,
     MAX_WORKSTATION_BYTES,
     WILL_ASK,
@@ -31,7 +30,7 @@ from doorsight.edge.bus.protocol import (
     Request,
     Socket,
 )
-from doorsight.edge.errors import DoorsightError
+from doorsight.edge.errors import DoorsightError, TransferError
 from doorsight.edge.system.files import holding, private_folder
 
 log = logging.getLogger(__name__)
@@ -206,9 +205,10 @@ class Server:
 
     def _reply_late(self, envelope: list[zmq.Frame], answer: Future[msgspec.Struct]) -> None:
         """On whichever thread has finished the work."""
-        if (error := answer.exception()) and not isinstance(error, DoorsightError | OSError):
+        error = answer.exception()
+        if error and not isinstance(error, DoorsightError | OSError):
             log.error("A request failed.", exc_info=error)
-        reply = Reply(journal="", error=str(error) or repr(error)) if error else answer.result()
+        reply = _failure(error) if error else answer.result()
         self._late_replies.append([*envelope, msgspec.json.encode(reply)])
         self._wake()
 
@@ -222,14 +222,18 @@ class Server:
             request: Request = self._requests.decode(body)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             self._complain("Ignored a request on %s that is not valid.", self.catchup)
-            return Reply(journal="", error=f"{INVALID}: {error}")
+            return Reply(journal="", error=f"This is not a valid request: {error}")
         if not request.open_to_clients and caller.role != "workstation":
             self._complain("Refused a request of the client %r that only the workstation may make.", caller.name)
             return Reply(journal="", error="Only the workstation may ask this: use its workstation.key.")
         try:
             return self._handlers[type(request)](request, caller)
         except (DoorsightError, OSError) as error:
-            return Reply(journal="", error=str(error))
+            return _failure(error)
+
+
+def _failure(error: BaseException) -> Reply:
+    return Reply(journal="", error=str(error) or repr(error), send_again=isinstance(error, TransferError))
 
 
 def _claim_path(stack: ExitStack, live: Endpoint) -> None:

@@ -43,8 +43,10 @@ class Subscriber:
         client = None if keys is None else load_keys(Path(keys), "client")
         self._ready: deque[Event | Status] = deque()
         self._contexts: list[Context] = [zmq.Context()]
+        self.connections: list[Connection] = []
         try:
-            self.connections = [Connection(self._context_for(address), address, client, since) for address in addresses]
+            for address in addresses:
+                self.connections.append(Connection(self._context_for(address), address, client, since))
         except BaseException:
             self.close()
             raise
@@ -56,8 +58,8 @@ class Subscriber:
             self._wait(min(TICK, deadline - time.monotonic()))
             # Reading ahead finds each door's newest status, which says where to put questions.
             for _ in range(READ_AHEAD):
-                for link in self.connections:
-                    self._ready += link.advance()
+                for connection in self.connections:
+                    self._ready += connection.advance()
                 if len(self._ready) >= READ_AHEAD or not self._wait(0):
                     break
             if time.monotonic() >= deadline:
@@ -78,12 +80,14 @@ class Subscriber:
         The result is never too small, whatever the clocks say and wherever the event was held up. It is None for an
         event that was caught up, or that the door does not vouch for within `timeout` seconds.
         """
-        for link in self.connections:
-            if not event.caught_up and link.journal == event.journal and link.door in (None, event.door):
-                return link.age(event, timeout)
+        for connection in self.connections:
+            if not event.caught_up and connection.journal == event.journal and connection.door in (None, event.door):
+                return connection.age(event, timeout)
         return None
 
     def close(self) -> None:
+        for connection in self.connections:
+            connection.close()
         for context in self._contexts:
             context.destroy(linger=0)
 
@@ -103,8 +107,8 @@ class Subscriber:
 
     def _wait(self, seconds: float) -> bool:
         poller = zmq.Poller()
-        for link in self.connections:
-            for socket in link.sockets:
+        for connection in self.connections:
+            for socket in connection.sockets:
                 poller.register(socket, zmq.POLLIN)
         return bool(poller.poll(math.ceil(max(seconds, 0) * 1000)))
 

@@ -14,7 +14,7 @@ from doorsight.edge.bus.protocol import STATUS_INTERVAL
 from doorsight.edge.bus.reports import Reporter
 from doorsight.edge.bus.subscriber import Subscriber, serving
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import DEFAULT_ENDPOINT, MAX_REASON, Event, Outcome, timestamp
+from doorsight.edge.events import DEFAULT_ENDPOINT, Event, timestamp
 from doorsight.edge.relay.lock import Lock
 from doorsight.edge.relay.rules import AllowRule, checked_rules, leftover, refusal
 from doorsight.edge.relay.settings import RelaySettings
@@ -92,10 +92,9 @@ class Relay:
         grounds = "fresh, and from the workstation" if event.type == "opened" else "fresh, live and allowed"
         reason = reason or f"{grounds}{'' if self._lock else ' (dry run)'}"
         if event.type in ("recognized", "opened"):
-            outcome = Outcome(seq=event.seq, time=event.time, opened=verdict == "Granted", reason=reason[:MAX_REASON])
             for reporter in self._reporters:
                 if reporter.connection.door == event.door and reason != REPEAT:
-                    reporter.outcomes.append(outcome)
+                    reporter.note_outcome(event, opened=verdict == "Granted", reason=reason)
         who = (self._shows_names and event.person) or ("an opening by hand" if event.type == "opened" else "someone")
         return printable(f"{timestamp()} {verdict} {who} at {event.door}, seq {event.seq}: {reason}.")
 

@@ -38,9 +38,9 @@ class DoorState(Struct, frozen=True):
     clock_trusted: bool
     relay_rules: dict[str, tuple[str, ...]]  # by relay: those that admit fewer people than the door does
     sightings: str  # changes whenever the list of them does
-    admits: list[str] | None = None  # the public keys that may connect; 0.2.0 does not say
-    format: int = 2  # the newest of bundles that it reads
-    lockdown: bool = False  # by that `bundle`
+    admits: list[str]  # the public keys that may connect
+    format: int  # the newest of bundles that it reads
+    lockdown: bool  # by that `bundle`
 
 
 class ReadManifest(Request, tag="manifest"):

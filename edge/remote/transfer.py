@@ -21,7 +21,7 @@ from doorsight.edge.bundle.format import (
 )
 from doorsight.edge.bundle.reload import Reloader
 from doorsight.edge.bundle.store import COPY_FILE, NO_SIGNATURE
-from doorsight.edge.errors import BundleError, DoorsightError
+from doorsight.edge.errors import BundleError, DoorsightError, TransferError
 from doorsight.edge.remote.requests import Done, Held, Install, Prepare, Put
 from doorsight.edge.system.files import private_file
 
@@ -66,7 +66,7 @@ class Receiver:
     def put(self, request: Put) -> Done:
         is_expected = request.offset + len(request.data) <= self._expected.get(request.digest, -1)
         if not is_expected or request.offset > self._received(request.digest):
-            raise BundleError(INCOMPLETE)
+            raise TransferError(INCOMPLETE)
         if request.digest == self._policy_digest:
             self._policy[request.offset : request.offset + len(request.data)] = request.data
             return Done()
@@ -80,7 +80,7 @@ class Receiver:
         reusable = self._reusable()
         if sha256(bytes(self._policy)) != request.policy:
             self._policy.clear()
-            raise BundleError(INCOMPLETE)
+            raise TransferError(INCOMPLETE)
         sealed = unpack_sealed(bytes(self._policy))
         files = sealed.manifest().files
         try:
@@ -94,7 +94,7 @@ class Receiver:
                 self._damaged.update(damaged)
                 for digest in damaged:
                     self._part(digest).unlink(missing_ok=True)
-                raise BundleError(INCOMPLETE) from error
+                raise TransferError(INCOMPLETE) from error
             raise
         self._damaged.clear()
         self._policy.clear()

@@ -55,7 +55,7 @@ class StandIn:
     def _describe(self) -> requests.DoorState:
         now = datetime.now(timezone.utc)
         return requests.DoorState(
-            self._status, self.id, self.manifest.revision, None, now, True, {}, "", format=VERSION
+            self._status, self.id, self.manifest.revision, None, now, True, {}, "", [], VERSION, False
         )
 
     def _prepare(self, request: requests.Prepare) -> requests.Held:

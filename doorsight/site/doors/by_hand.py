@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from doorsight.edge.bus.client import Unreachable
 from doorsight.edge.bus.protocol import Outcomes, Reply
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.images import JPEG_START
@@ -20,7 +21,7 @@ from doorsight.edge.remote.requests import (
     Ticket,
 )
 from doorsight.edge.text import printable
-from doorsight.site.doors.link import Link, Unreachable
+from doorsight.site.doors.link import Link
 
 RELAY_PATIENCE = 15.0  # seconds; a lock's command may be slow
 TAKER_PATIENCE = 3.0  # where no relay reports; by then the event is too old to act on
@@ -71,7 +72,7 @@ def end_hold(link: Link) -> Opening:
     try:
         link.ask(EndHold(), Done)
         has_ended = _await_hold(link, is_held=False)
-        is_lock_sound = link.ask(Describe(), DoorState).status.lock_state != "failed"
+        is_lock_sound = link.ask(Describe(), DoorState).status.lock != "failed"
     except DoorsightError as error:
         raise DoorsightError(printable(f"{link.door} may still be held open. {error}")) from error
     if not (has_ended and is_lock_sound):

@@ -14,17 +14,17 @@ from doorsight.edge.access import Policy
 from doorsight.edge.bundle.format import VERSION, Sealed
 from doorsight.edge.bundle.reload import OVERTAKEN
 from doorsight.edge.bus.audit import audit_keys
+from doorsight.edge.bus.client import Refused, Unreachable
 from doorsight.edge.bus.protocol import STATUS_INTERVAL
-from doorsight.edge.errors import DoorsightError
+from doorsight.edge.errors import BundleError, DoorsightError, TransferError
 from doorsight.edge.events import MAX_REASON
 from doorsight.edge.remote.requests import Describe, Done, DoorState, Erase, ListPeople, PeopleHeld, ReadManifest
-from doorsight.edge.remote.transfer import INCOMPLETE
 from doorsight.edge.schedule import CLOCK_TOLERANCE
 from doorsight.export.bundle import signature_of
 from doorsight.site.bundle import issue
 from doorsight.site.door_list import workstation_key
 from doorsight.site.doors.fetching import Fetcher
-from doorsight.site.doors.link import LONG_PATIENCE, UPDATE_STEP, Link, NeedsUpdate, Refused, Unreachable
+from doorsight.site.doors.link import LONG_PATIENCE, Link, NeedsUpdate
 from doorsight.site.doors.memory import (
     LastSeen,
     State,
@@ -223,14 +223,15 @@ class DoorSync:
             if state.bundle == wanted.id and not state.unkept:
                 return
             if state.format < VERSION:
-                raise NeedsUpdate(f"It runs doorsight 0.2.0, which can't read this bundle: run `{UPDATE_STEP}`.")
+                raise NeedsUpdate("The door can't read this site's bundle.")
             try:
                 self._send(link, state)
-            except DoorsightError as error:
-                is_passing = str(error) in (INCOMPLETE, OVERTAKEN) or (wanted.is_replaced and type(error) not in STATES)
-                if not (tries_left and is_passing):
-                    if isinstance(error, Refused):
-                        self._describe(link)  # On a full disk, it runs the bundle all the same.
+            except TransferError:
+                if not tries_left:
+                    raise
+            except (Refused, BundleError):
+                if not (tries_left and wanted.is_replaced):
+                    self._describe(link)  # On a full disk, it runs the bundle all the same.
                     raise
         if self._describe(link).bundle != self._shared.outgoing().id:
             raise Refused("The door took the bundle, but does not say that it runs it: sync again.")
@@ -256,11 +257,11 @@ class DoorSync:
     def _learn_what_it_runs(self, link: Link, state: DoorState) -> None:
         sealed = link.ask(ReadManifest(), Sealed)
         if sealed.id != state.bundle:
-            raise Refused(OVERTAKEN)
+            raise TransferError(OVERTAKEN)
         try:
             policy = sealed.manifest().policy
         except msgspec.DecodeError as error:
-            raise DoorsightError(f"The door's bundle makes no sense ({error}): update doorsight on both.") from error
+            raise NeedsUpdate(f"The door's bundle makes no sense ({error}).") from error
         with self._store.writing():
             keep_policy(self._store, sealed.id, policy)
             write_last_seen(self._store, self._name, self._seen)
@@ -323,7 +324,7 @@ class DoorSync:
             clock_offset=round(offset, 1),
             relays=tuple(relay[:MAX_REASON] for relay in status.relays)[:MAX_NOTES],
             notes=tuple(note[:MAX_REASON] for note in notes[:MAX_NOTES]),
-            lock=status.lock_state,
+            lock=status.lock,
             admits_revoked_key=keys.admits_revoked_key,
             lockdown=state.lockdown,
             held_until=self._held_until(now, status.held_seconds),

@@ -153,7 +153,6 @@ def test_an_event_of_a_new_history_that_comes_before_its_status_stays_live():
         ("k", [("a", 0), ("c", 2)], 2),
         ("k", [("c", 0)], 0),
         ("j", [("y", 50), ("z", 60)], 9),
-        ("j", [], 9),
     ],
 )
 def test_a_position_falls_back_to_where_two_histories_part(journal, runs, seq):

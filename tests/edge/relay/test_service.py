@@ -13,9 +13,8 @@ from click.testing import CliRunner
 
 from doorsight.cli import main
 from doorsight.edge.bus import publisher, reports
-from doorsight.edge.bus.connection import read_reply
 from doorsight.edge.bus.keyring import set_up_keys
-from doorsight.edge.bus.protocol import Outcomes
+from doorsight.edge.bus.protocol import Outcomes, Reply
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.events import CaughtUp, Status, to_json
 from doorsight.edge.relay.rules import AllowRule
@@ -203,9 +202,8 @@ def test_a_relay_is_ready_only_with_a_door_and_a_lock_that_shuts_and_it_tells_th
         door.see()
 
         def outcomes():
-            with workstation.connections[0].ask(Outcomes()) as asking:
-                asking.poll(PATIENCE * 1000)
-                return (found := read_reply(asking).outcomes)[2:] and found
+            found = workstation.connections[0].ask(Outcomes(), Reply, PATIENCE).outcomes
+            return found[2:] and found
 
         told = wait_for(outcomes)
         assert [(one.seq, one.opened, one.relay) for one in told] == [

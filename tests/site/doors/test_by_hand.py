@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import doorsight as api
+from doorsight.edge.bus.client import Refused
 from doorsight.edge.bus.protocol import Endpoint, Outcomes, Request
 from doorsight.edge.journal.writer import Journal, JournalError
 from doorsight.edge.remote import opening, requests
 from doorsight.site.doors import by_hand
-from doorsight.site.doors.link import Link, Refused
+from doorsight.site.doors.link import Link
 from tests.support.bus import wait_for
 from tests.support.photographs import doorsight
 from tests.support.sites import contents

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import msgspec
@@ -12,9 +13,10 @@ import pytest
 
 import doorsight as api
 from doorsight.edge.bundle.format import read_manifest, read_sealed
-from doorsight.edge.remote import requests, sightings
+from doorsight.edge.bus.client import Unreachable
+from doorsight.edge.remote import requests, service, sightings
 from doorsight.site.doors import fetching, outgoing
-from doorsight.site.doors.link import Link, Unreachable
+from doorsight.site.doors.link import Link
 from doorsight.tools.demo import orl_faces
 from tests.support.bus import Door, wait_for
 from tests.support.doors import JPEG
@@ -208,14 +210,16 @@ def test_a_restored_site_lists_someone_whose_name_has_passed_to_another(site, on
     assert last_good(only_front)[0] == second
 
 
-def test_a_door_of_the_last_release_needs_an_update_and_its_events_are_fetched(site, only_front, doors, monkeypatch):
-    only_front.journal("Ada")
-    monkeypatch.setattr("doorsight.edge.remote.service.VERSION", 2)
+def test_a_door_of_an_earlier_release_is_told_to_update_and_never_looks_current(site, only_front, doors, monkeypatch):
+    # Release 0.2.0 describes itself with the first eight fields.
+    earlier = msgspec.defstruct("DoorState", requests.DoorState.__struct_fields__[:8])
+    monkeypatch.setattr(service, "requests", SimpleNamespace(**vars(requests)))
+    service.requests.DoorState = lambda *fields, **more: earlier(*[*fields, *more.values()][:8])
     suspend(site, "Bo")
     with only_front.running():
         (report,) = doors.sync().doors
-    assert (report.state, report.events, report.sent) == ("needs update", 1, 0) and "0.2.0" in report.problem
-    assert report.admitted == ["Bo may still enter at front"]
+    assert (report.state, report.sent) == ("needs update", 0) and "update this door" in report.problem
+    assert report.admitted == ["Bo may still enter at front"] and doors.known()[0].state == "needs update"
 
 
 @pytest.mark.parametrize("mishap", ["missing", "older", "cut short"])
@@ -317,24 +321,17 @@ def test_watching_delivers_what_is_pending_and_what_comes_later(site, front, bac
             wait_for(lambda: front.admitted() == back.admitted() == {"Ada"})
 
 
-def test_a_door_with_other_keys_or_none_or_of_the_first_release_is_named(site, only_front, doors, monkeypatch):
-    def problem(**settings):
-        with Door(only_front.endpoint, door="front" if not settings else None, **settings):
-            (report,) = doors.sync().doors
-        assert report.state != "current"
-        return f"{report.state}: {report.problem}"
-
+def test_a_door_with_other_keys_or_none_or_without_the_workstations_is_named(site, only_front, doors):
     with only_front.running():
         assert doors.sync().ok
-    unlisted = only_front.folder / "keys/front.door"
+    unlisted = only_front.folder / "keys/front.door"  # Release 0.1.0 admits no workstation either.
     unlisted.write_bytes(msgspec.json.encode(msgspec.json.decode(unlisted.read_bytes()) | {"workstation": None}))
-    assert "does not list this workstation's key" in problem(keys=unlisted)
-    assert "has no keys" in problem()
     api.set_up_keys(site.parent / "other")
-    assert "another door" in problem(keys=site.parent / "other/front.door")
-    monkeypatch.setattr("doorsight.edge.bus.publisher.Status", lambda runs, **fields: api.Status(**fields))
-    for settings in ({"keys": unlisted}, {}):
-        assert problem(**settings).startswith("needs update: It runs doorsight 0.1.0")
+    for keys in (unlisted, None, site.parent / "other/front.door"):
+        with Door(only_front.endpoint, keys=keys):
+            (report,) = doors.sync().doors
+        assert report.state == "unreachable" and "other keys or none" in report.problem
+        assert "update this door" in report.problem
 
 
 def test_a_door_without_ids_loses_each_spelling_and_the_visits_after_an_erasure(site, only_front, doors):
