@@ -5,7 +5,7 @@ export ORT_DISABLE_TELEMETRY := 1
 
 LINKS := $(addprefix doorsight/,edge export trainer)
 
-.PHONY: demo test test-installed test-board lint
+.PHONY: demo test test-installed test-home-assistant test-container test-board lint
 
 demo: .venv/.trainer
 	$(BIN)/doorsight demo
@@ -16,6 +16,14 @@ test: .venv/.dev
 # A door on a real Debian 13, in a container. It needs root.
 test-installed: .venv/.dev
 	PYTHON=$(BIN)/python tests/installed/run
+
+# The bridge and the blueprints against Home Assistant's own core. HOME_ASSISTANT_PYTHON names a Python 3.13.
+test-home-assistant: .venv/.dev
+	PYTHON=$(BIN)/python tests/home_assistant/run
+
+# The image and the compose file, under podman. It needs root.
+test-container: .venv/.dev
+	PYTHON=$(BIN)/python tests/container/run
 
 # The board's tests on another Python, with what pip picks for it today: make test-board PYTHON=python3.10
 test-board:

@@ -12,6 +12,7 @@ from doorsight.edge.cameras.frame import BrokenFrame, Frame
 from doorsight.edge.cameras.source import Source
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Decision, Event, EventType, Status
+from doorsight.edge.mqtt.pictures import AskPicture, PictureStore
 from doorsight.edge.schedule import WallClock
 from doorsight.edge.settings import Settings
 from doorsight.edge.vision.health import PictureHealth
@@ -55,6 +56,9 @@ class FrameLoop:
         self._arrived_at = time.monotonic()
         self._counted_at = time.monotonic()
         self._counted_frames = 0
+        self._pictures = PictureStore()
+        if settings.mqtt.pictures and publisher.endpoint:
+            publisher.serve({AskPicture: self._pictures.answer})
 
         self._own_aim = Aim(settings.watch, settings.camera.rotation, settings.collect.enabled)
         self.aim = self._own_aim
@@ -80,6 +84,7 @@ class FrameLoop:
             with suppress(BrokenFrame):
                 self._look_at(frame)
         self.on_turn(frame)
+        self._pictures.expire()
         if self._collector:
             self._collector.tidy()
         self.report()
@@ -126,12 +131,22 @@ class FrameLoop:
 
     def _look_at(self, frame: Frame) -> None:
         self._arrived_at = frame.time if self.camera.is_live else time.monotonic()
-        self._publish(self.pipeline.step(frame))
+        decisions = self.pipeline.step(frame)
+        if self._settings.mqtt.pictures:
+            self._keep_pictures(frame, decisions)
+        self._publish(decisions)
         self.frames += 1
         if frame.is_converted:  # Otherwise the pipeline has passed over it.
             self._check_picture(frame)
         if self._recorder:
             self._recorder.add(frame, self.pipeline.in_view, self.aim.watch)
+
+    def _keep_pictures(self, frame: Frame, decisions: list[Decision]) -> None:
+        """Someone who has left gets no picture, since another face may be where theirs was."""
+        decided_tracks = {decision.track for decision in decisions}
+        for face in self.pipeline.in_view:
+            if face.track is not None and face.track in decided_tracks:
+                self._pictures.keep(face.track, frame.image, face.box)
 
     def _check_picture(self, frame: Frame) -> None:
         # A face in a frozen picture is as still as a poster, so posters count until the picture moves again.

@@ -9,10 +9,11 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Meta, Struct, field
 
-from doorsight.edge.bus.settings import BusSettings, MqttSettings
+from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT
+from doorsight.edge.mqtt.settings import MqttSettings
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.system.files import optional_path
 from doorsight.edge.text import printable

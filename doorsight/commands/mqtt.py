@@ -22,7 +22,7 @@ def command(config: Path | None, **options: Any) -> None:
 
     ENDPOINT is tcp://127.0.0.1:5556 unless given. With keys for several doors, write DOOR=ENDPOINT.
     """
-    from doorsight.edge.mqtt import run_bridge
+    from doorsight.edge.mqtt.bridge import run_bridge
     from doorsight.edge.settings import load_settings, overridden
 
     run_bridge(overridden(load_settings(config).mqtt, **options))

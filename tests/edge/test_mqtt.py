@@ -1,31 +1,35 @@
-"""Against a real mosquitto."""
+"""Against a real mosquitto. tests/home_assistant has what Home Assistant makes of it."""
 
-import getpass
 import json
-import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from contextlib import closing, contextmanager
 
+import cv2
+import numpy as np
 import pytest
 from click.testing import CliRunner
-from jinja2 import Template
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
+import doorsight as api
 from doorsight.cli import main
-from doorsight.edge import mqtt
-from doorsight.edge.bus.settings import MqttSettings
-from doorsight.edge.events import Decision
-from doorsight.edge.mqtt import slug, uses_tls
-from tests.support.bus import Cable, Door, doorsight, event, wait_for
+from doorsight.edge.bus.keys import Caller
+from doorsight.edge.mqtt import bridge, pictures
+from doorsight.edge.mqtt.broker import BrokerConnection, uses_tls
+from doorsight.edge.mqtt.discovery import slug
+from doorsight.edge.mqtt.settings import MqttSettings
+from doorsight.edge.vision.models import Networks
+from doorsight.export.models import prepare_models
+from doorsight.tools.demo import orl_faces
+from tests.support.broker import MOSQUITTO, broker, on, watching
+from tests.support.bundles import write_next_bundle
+from tests.support.bus import Cable, Door, doorsight, joined, take, wait_for
+from tests.support.footage import enroll
 
-MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 needs_broker = pytest.mark.skipif(not (MOSQUITTO and shutil.which("openssl")), reason="needs mosquitto and openssl")
+AVAILABILITY = "doorsight/front/availability"
 
 
 @pytest.fixture
@@ -33,186 +37,153 @@ def port(endpoint):
     return int(endpoint.rpartition(":")[2])
 
 
-@contextmanager
-def broker(folder, port, lines=("allow_anonymous true",)):
-    (folder / "broker.conf").write_text(
-        "\n".join([f"user {getpass.getuser()}", f"listener {port} 127.0.0.1", *lines, ""])
-    )
-    with subprocess.Popen([MOSQUITTO, "-c", folder / "broker.conf"], stderr=subprocess.DEVNULL) as process:
-
-        def is_up():
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        try:
-            wait_for(is_up)
-            yield
-        finally:
-            process.kill()
+def people(heard, topic):
+    return [json.loads(payload)["person"] for payload in on(heard, topic)]
 
 
 @contextmanager
-def watching(port):
-    """What Home Assistant would see, as a list of (topic, text, retained)."""
-    seen, subscribed = [], []
-    client = Client(CallbackAPIVersion.VERSION2)
-    client.on_message = lambda _c, _d, message: seen.append((message.topic, message.payload.decode(), message.retain))
-    client.on_subscribe = lambda *_: subscribed.append(True)
-    client.connect("127.0.0.1", port)
-    client.subscribe("#")
-    client.loop_start()
-    try:
-        wait_for(lambda: subscribed)
-        yield seen
-    finally:
-        client.disconnect()
-        client.loop_stop()
-
-
-def on(seen, topic):
-    return [text for name, text, _ in seen if name == topic]
+def bridged(door, port, **settings):
+    """A bridge in this process. Gives it, and a function that hands it the door's next event."""
+    with joined(api.Subscriber(door.endpoint)) as subscriber:
+        bridged_door = bridge.BridgedDoor("front", MqttSettings(port=port, max_age_seconds=10, **settings), subscriber)
+        with closing(bridged_door):
+            yield bridged_door, lambda: bridged_door.pass_on_event(*take(subscriber, 1))
 
 
 @needs_broker
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
-def test_home_assistant_finds_a_door_its_events_and_its_end(tmp_path, port, ending):
+def test_a_door_is_announced_and_only_that_and_its_end_are_retained(tmp_path, port, ending):
     name = "Tür #1/+"
-    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}\nmax_age_seconds = 10")
+    topic = f"doorsight/{slug(name)}"
+    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}\nmax_age_seconds = 10\npictures = true")
     with (
         broker(tmp_path, port),
-        watching(port) as seen,
+        watching(port) as heard,
         Door(door=name) as door,
-        doorsight("mqtt", door.endpoint, "--config", tmp_path / "door.toml") as bridge,
+        doorsight("mqtt", door.endpoint, "--config", tmp_path / "door.toml") as program,
     ):
-        bridge.expect("Following")
-        door.see("Late", seen_at=time.monotonic() - 60)
+        program.expect("Following")
+        door.show_face()
         door.see('Zoë "{{ 1 }}"')
-        base = f"doorsight/{slug(name)}"
-        (fresh,) = map(json.loads, wait_for(lambda: on(seen, f"{base}/event")))
-        (late,) = map(json.loads, on(seen, f"{base}/late"))
-        assert (fresh["event_type"], fresh["person"], fresh["door"]) == ("recognized", 'Zoë "{{ 1 }}"', name)
-        assert (late["person"], "event_type" in late) == ("Late", False)
+        assert wait_for(lambda: on(heard, f"{topic}/picture"))[0].startswith(b"\xff\xd8")
+        (grant,) = map(json.loads, on(heard, f"{topic}/allowed"))
+        assert (grant["person"], grant["door"]) == ('Zoë "{{ 1 }}"', name)
+        assert on(heard, f"{topic}/availability") == [b"online"]
+        configs = {message.topic for message in heard if message.topic.endswith("/config") and message.payload}
+        assert all(re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", config, re.ASCII) for config in configs)
+        assert on(heard, f"homeassistant/event/doorsight_{slug(name)}/face/config") == [b""]
 
-        with door.turn:
-            door.publisher.announce("opened", "3f2a9c1e", time.monotonic())
-        by_hand = json.loads(wait_for(lambda: on(seen, f"{base}/event")[1:])[0])
-        assert (by_hand["event_type"], by_hand["person"]) == ("opened", None)
-
-        configs = {topic: json.loads(text) for topic, text, _ in seen if topic.endswith("/config")}
-        assert all(re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII) for topic in configs)
-        assert len({config["unique_id"] for config in configs.values()}) == 5
-        states = {}
-        for config in configs.values():
-            payload = json.loads(wait_for(lambda config=config: on(seen, config["state_topic"]))[-1])
-            assert on(seen, config["availability_topic"]) == ["online"]
-            if "event_types" in config:
-                assert payload["event_type"] in config["event_types"]
-            else:
-                states[config["name"]] = Template(config["value_template"]).render(value_json=payload)
-        assert states == {"Camera": "ok", "Hint": "none", "Frame rate": "30.0", "Problem": "OFF"}
-
-        bridge.stop(ending)
-        wait_for(lambda: on(seen, f"{base}/availability")[-1] == "offline")
-        with watching(port) as later:
-            wait_for(lambda: len(later) >= 6)
-        assert {topic for topic, _, _ in later} == {*configs, f"{base}/availability"}  # no grant is retained
-
-
-@contextmanager
-def bridged_door(folder, port, settings=""):
-    """A door that a bridge follows, and what the broker has passed on."""
-    (folder / "door.toml").write_text(f"[mqtt]\nport = {port}\n{settings}")
-    with (
-        broker(folder, port),
-        watching(port) as seen,
-        Door() as door,
-        doorsight("mqtt", door.endpoint, "--config", folder / "door.toml") as bridge,
-    ):
-        bridge.expect("Following")
-        yield door, seen
+        program.stop(ending)
+        wait_for(lambda: on(heard, f"{topic}/availability")[-1] == b"offline")
+        with watching(port) as retained:
+            with closing(BrokerConnection(MqttSettings(port=port), None, {})) as connection:
+                connection.send("end", "")
+            wait_for(lambda: on(retained, "end"))
+        assert {message.topic for message in retained} == {*configs, f"{topic}/availability", "end"}
 
 
 @needs_broker
-def test_a_hint_reaches_the_sensor_that_can_drive_a_lamp(tmp_path, port):
-    with bridged_door(tmp_path, port) as (door, seen):
-        sensor = json.loads(wait_for(lambda: [text for topic, text, _ in seen if topic.endswith("/hint/config")])[0])
-
-        def shown():
-            door.publisher.status(camera="ok", fps=30, bundle="3f2a9c1e", hint="more_light")
-            states = map(json.loads, on(seen, sensor["state_topic"]))
-            return [Template(sensor["value_template"]).render(value_json=state) for state in states]
-
-        with door.turn:
-            wait_for(lambda: "more_light" in shown())
+def test_only_a_fresh_live_member_is_allowed(tmp_path, port):
+    with broker(tmp_path, port), watching(port) as heard, Door() as door, bridged(door, port) as (_, pass_on):
+        door.see("Late", seen_at=time.monotonic() - 60)
+        door.see("Gray", liveness="unchecked")
+        for kind in ("spoof", "denied", "unverified"):
+            door.see(kind, kind)
+        for kind in ("opened", "watched"):
+            with door.turn:
+                door.publisher.announce(kind, "3f2a9c1e", time.monotonic())
+        door.see("Ada")
+        for _ in range(8):
+            pass_on()
+        wait_for(lambda: "Ada" in people(heard, "doorsight/front/visitor"))
+    assert people(heard, "doorsight/front/allowed") == ["Ada"]
+    assert people(heard, "doorsight/front/refused") == ["Gray", "spoof", "denied", "unverified"]
+    assert people(heard, "doorsight/front/opened") == [None]
+    (late,) = map(json.loads, on(heard, "doorsight/front/late"))
+    assert (late["person"], late["late"], "event_type" in late) == ("Late", True, False)
+    kinds = [json.loads(payload)["event_type"] for payload in on(heard, "doorsight/front/event")]
+    assert kinds == ["recognized", "spoof", "denied", "unverified", "opened", "watched", "recognized"]
+    assert not on(heard, "doorsight/front/picture")
 
 
 @needs_broker
-def test_a_denial_reaches_home_assistant_and_a_listener_with_its_reason(tmp_path, port):
-    with (
-        bridged_door(tmp_path, port, "max_age_seconds = 10") as (door, seen),
-        doorsight("listen", door.endpoint) as listener,
-    ):
-        listener.expect("camera ok")
-        with door.turn:
-            door.publisher.publish(Decision("denied", "Bo", 0.7, "live", 1, (0, 0, 9, 9), "suspended"), "b")
-        (denial,) = map(json.loads, wait_for(lambda: on(seen, "doorsight/front/event")))
-        assert (denial["event_type"], denial["person"], denial["reason"]) == ("denied", "Bo", "suspended")
-        assert "denied" in json.loads(on(seen, "homeassistant/event/doorsight_front/face/config")[0])["event_types"]
-        listener.expect("suspended")
+@pytest.mark.parametrize("recordings", [False, True])
+def test_a_recording_is_passed_on_only_when_asked_for_and_is_never_allowed(tmp_path, port, recordings, caplog):
+    with broker(tmp_path, port), watching(port) as heard, Door(recording=True) as door:
+        with bridged(door, port, recordings=recordings) as (_, pass_on):
+            door.see("Ada")
+            pass_on()
+        wait_for(lambda: on(heard, AVAILABILITY))
+    topics = [message.topic.rpartition("/")[2] for message in heard if b"Ada" in message.payload]
+    assert topics == (["event", "refused", "visitor"] if recordings else [])
+    assert ("from a recording" in caplog.text) != recordings
 
 
 @needs_broker
 def test_nothing_is_queued_while_the_broker_is_away_and_a_silent_door_goes_offline(tmp_path, port, monkeypatch, caplog):
-    monkeypatch.setattr(mqtt, "SILENCE", 600)
-    with closing(mqtt.BridgedDoor("front", MqttSettings(port=port))) as door:
-        door.update_availability()
-        door.send_event(event(person="Early"), is_fresh=True)
-        with broker(tmp_path, port), watching(port) as seen:
-            wait_for(lambda: on(seen, "doorsight/front/availability") == ["online"])
-            wait_for(lambda: door.connection.send("probe", ""))
-            door.send_event(event(person="Prompt"), is_fresh=True)
-            monkeypatch.setattr(mqtt, "SILENCE", 0)
-            door.update_availability()
-            wait_for(lambda: on(seen, "doorsight/front/availability")[-1] == "offline")
-    assert [json.loads(text)["person"] for text in on(seen, "doorsight/front/event")] == ["Prompt"]
-    assert sum(topic.endswith("/config") for topic, _, _ in seen) == 5
+    with Door() as door, bridged(door, port) as (bridged_door, pass_on):
+        bridged_door.pass_on_status(door.status)
+        door.see("Early")
+        pass_on()
+        with broker(tmp_path, port), watching(port) as heard:
+            wait_for(lambda: on(heard, AVAILABILITY) == [b"online"])
+            door.see("Prompt")
+            pass_on()
+            monkeypatch.setattr(bridge, "SILENCE", 0)
+            bridged_door.update_availability()
+            wait_for(lambda: on(heard, AVAILABILITY)[-1] == b"offline")
+    assert people(heard, "doorsight/front/event") == people(heard, "doorsight/front/allowed") == ["Prompt"]
     assert "Can't reach the broker" in caplog.text
     assert "was not passed on" in caplog.text
 
 
 @needs_broker
-@pytest.mark.parametrize("flags", [[], ["--recordings"]])
-def test_events_from_a_recording_are_passed_on_only_when_asked_for(tmp_path, port, flags):
-    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}\nmax_age_seconds = 10")
+@pytest.mark.parametrize("door_gives_pictures", [True, False])
+def test_a_real_door_gives_the_picture_only_if_it_is_set_to(tmp_path, port, door_gives_pictures, caplog):
+    face = orl_faces()["s01"][0]
+    models = prepare_models("pixels", cropped=True, liveness=False, folder=None)
+    write_next_bundle(tmp_path / "door.bundle", models, enroll(Networks(models), {"Ada": face}))
+    (tmp_path / "door.toml").write_text(f"[mqtt]\npictures = {json.dumps(door_gives_pictures)}")
+    picture = cv2.cvtColor(face, cv2.COLOR_GRAY2BGR) if face.ndim == 2 else face
     with (
         broker(tmp_path, port),
-        watching(port) as seen,
-        Door(door="trial", recording=True) as trial,
-        Door() as real,
-        doorsight("mqtt", trial.endpoint, real.endpoint, "--config", tmp_path / "door.toml", *flags) as bridge,
+        watching(port) as heard,
+        api.Door(tmp_path / "door.bundle", config=tmp_path / "door.toml", bind="tcp://127.0.0.1:*") as door,
+        bridged(door, port, pictures=True) as (_, pass_on),
     ):
-        bridge.expect("Following"), bridge.expect("Following")
-        trial.see("Ada")
-        if not flags:
-            bridge.expect("from a recording")
-        real.see("Bo")
-        wait_for(lambda: on(seen, "doorsight/front/event") and (not flags or on(seen, "doorsight/trial/event")))
-    assert sum('"Ada"' in text for _, text, _ in seen) == len(flags)
+        wait_for(lambda: door.step(picture, time.monotonic()))
+        pass_on()
+        (jpeg,) = wait_for(lambda: on(heard, "doorsight/front/picture"))
+    if door_gives_pictures:
+        sent = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+        assert cv2.absdiff(sent, picture).mean() < 5
+    else:
+        assert jpeg == b""
+        assert "set pictures = true" in caplog.text
+
+
+def test_a_picture_is_for_the_bridge_alone_and_is_soon_forgotten(monkeypatch):
+    monkeypatch.setattr(pictures, "KEPT_SECONDS", 0)
+    store = pictures.PictureStore()
+    store.keep(7, np.zeros((480, 640, 3), np.uint8), (600, -10, 80, 80))
+    request = pictures.AskPicture(7)
+    assert store.answer(request, Caller(name="mqtt@front")).jpeg
+    with pytest.raises(api.DoorsightError, match="Only the MQTT bridge"):
+        store.answer(request, Caller(name="listen"))
+    store.expire()
+    assert not store.answer(request, Caller(name="mqtt")).jpeg
 
 
 @needs_broker
 def test_the_will_of_a_dead_connection_never_follows_the_new_one(tmp_path, port):
-    topic = "doorsight/front/availability"
-    with broker(tmp_path, port), watching(port) as seen, Door() as door, Cable(f"tcp://127.0.0.1:{port}") as cable:
+    with broker(tmp_path, port), watching(port) as heard, Door() as door, Cable(f"tcp://127.0.0.1:{port}") as cable:
         with doorsight("mqtt", door.endpoint, "--port", cable.endpoint.rpartition(":")[2]):
-            wait_for(lambda: on(seen, topic) == ["online"])
-            cable.flowing.clear()  # as after a power cut, the broker does not notice that it is gone
-        with closing(mqtt.BridgedDoor("front", MqttSettings(port=port))) as again:
-            again.send_status(door.status)
-            assert wait_for(lambda: on(seen, topic).count("online") == 2 and on(seen, topic))[1:] == [
-                "offline",
-                "online",
-            ]
+            wait_for(lambda: on(heard, AVAILABILITY) == [b"online"])
+            cable.flowing.clear()  # As after a power cut, the broker does not notice that the bridge is gone.
+        with bridged(door, port) as (bridged_door, _):
+            bridged_door.pass_on_status(door.status)
+            wait_for(lambda: on(heard, AVAILABILITY).count(b"online") == 2)
+            assert on(heard, AVAILABILITY) == [b"online", b"offline", b"online"]
 
 
 @needs_broker
@@ -234,7 +205,7 @@ def test_tls_and_password(tmp_path, port):
 
         secret.write_bytes("pä ss\r\n".encode("utf-8-sig"))
         settings = MqttSettings(port=port, ca_file=certificate, username="door", password_file=secret)
-        with closing(mqtt.BrokerConnection(settings, None, {})) as connection:
+        with closing(BrokerConnection(settings, None, {})) as connection:
             assert wait_for(lambda: connection.send("probe", ""))
 
 
@@ -250,6 +221,6 @@ def test_different_names_get_different_topics():
 
 
 def test_a_broker_without_tls_is_named_where_tls_was_only_assumed(port, monkeypatch, caplog):
-    monkeypatch.setattr(mqtt, "is_loopback", lambda host: False)
-    mqtt.BrokerConnection(MqttSettings(port=port), None, {}).close()
+    monkeypatch.setattr("doorsight.edge.mqtt.broker.is_loopback", lambda host: False)
+    BrokerConnection(MqttSettings(port=port), None, {}).close()
     assert "does not answer with TLS" in caplog.text and "tls = false" in caplog.text

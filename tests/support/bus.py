@@ -12,11 +12,13 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import zmq
 
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.events import Decision, Event, Status
+from doorsight.edge.mqtt.pictures import AskPicture, PictureStore
 from tests.support import programs
 
 ANY_PORT = "tcp://127.0.0.1:*"
@@ -86,6 +88,12 @@ class Door(contextlib.AbstractContextManager):
     def see(self, *details, seen_at=None, **more):
         with self.turn:
             return self.publisher.publish(decision(*details, **more), "3f2a9c1e", seen_at=seen_at)
+
+    def show_face(self):
+        """Hand out pictures, and have one of the face that `see` decides on."""
+        pictures = PictureStore()
+        pictures.keep(decision().track, np.full((480, 640, 3), 128, np.uint8), decision().box)
+        self.publisher.serve({AskPicture: pictures.answer})
 
     def _loop(self):
         while not self._stop.wait(0.01):
