@@ -1,15 +1,25 @@
 """What learning takes and what it gives, as plain arrays. People and sightings are referred to by index."""
 
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar, get_args
 
 import msgspec
 
 from doorsight.edge.arrays import Floats, Ints
+from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.kernels import Kernel
 
 Key = TypeVar("Key", int, str)  # an index while learning, and a name or an id in the record
+KernelName = Literal["linear", "hellinger", "polynomial", "rbf"]
+
+
+def as_kernel(kernel: Kernel | KernelName) -> Kernel:
+    if isinstance(kernel, Kernel):
+        return kernel
+    if kernel not in get_args(KernelName):
+        raise DoorsightError(f"There is no kernel {kernel!r}; use linear, hellinger, polynomial or rbf.")
+    return Kernel(kernel)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import click
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import data_option, models_option
-from benchmarks.papers import faces, idgl, kcsdl, picture, speed
+from benchmarks.papers import estimators, faces, idgl, kcsdl, speed
 
 TABLES: dict[str, Callable[[Path, Path], None]] = {
     "yale-kcsdl": lambda data, _: kcsdl.kcsdl_table(faces.yale(data), kcsdl.YALE),
@@ -22,6 +22,7 @@ TABLES: dict[str, Callable[[Path, Path], None]] = {
     "orl-idgl": lambda *_: idgl.contaminated_tables(faces.orl()),
     "query-speed": lambda data, _: speed.query_table(faces.ar(data), [faces.yale(data), faces.orl()]),
     "training-speed": lambda data, _: speed.training_table(faces.yale(data)),
+    "estimators": lambda *_: estimators.speed_table(),
 }
 
 
@@ -29,11 +30,7 @@ TABLES: dict[str, Callable[[Path, Path], None]] = {
 @click.argument("tables", nargs=-1, type=click.Choice(list(TABLES)), metavar="[TABLE]...")
 @data_option
 @models_option
-@click.option("--picture", "png", type=click.Path(path_type=Path), help="Only draw the prototypes, to this PNG file.")
-def main(tables: tuple[str, ...], data: Path, model_folder: Path, png: Path | None) -> None:
-    if png is not None:
-        picture.draw_prototypes(faces.orl(), png)
-        return
+def main(tables: tuple[str, ...], data: Path, model_folder: Path) -> None:
     with threadpool_limits(1):
         for name in tables or TABLES:
             start = time.process_time()

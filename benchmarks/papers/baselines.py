@@ -1,4 +1,4 @@
-"""The methods that the papers compare with. SRC, SSRC and CSDL need no code: they are settings."""
+"""The methods that the papers compare with. ESRC, SSRC and CSDL are settings of the estimators."""
 
 import numpy as np
 from sklearn.multiclass import OneVsRestClassifier
@@ -34,6 +34,12 @@ def crc(train: Floats, labels: Ints, queries: Floats, kernel: Kernel, ridge: flo
     return found
 
 
+def src(photos: Floats, queries: Floats, kernel: Kernel, lam: float) -> Ints:
+    """A sparse code over the photos themselves, (people, each, d), and the class with the smallest residual."""
+    coding = CodingSettings(kernel, lam, shortlist=len(photos))
+    return Dictionary.build(photos, queries[:0], coding).code(queries).closest
+
+
 def esrc_variation(features: Floats, labels: Ints, standard: Flags) -> Floats:
     """Each generic face less its person's standard photo."""
     references = features[standard][np.searchsorted(labels[standard], labels[~standard])]
@@ -46,8 +52,9 @@ def centered_variation(features: Floats, labels: Ints) -> Floats:
     return directions(np.concatenate([np.concatenate(faces - faces.mean(axis=1, keepdims=True)) for faces in groups]))
 
 
-def averaging_feedback(gallery: Floats, queries: Floats, variation: Floats, coding: CodingSettings) -> Dictionary:
-    """Label feedback without SSLRR: average each person's surest queries, a fifth more in each of five rounds."""
+def averaging_feedback(gallery: Floats, queries: Floats, variation: Floats, lam: float) -> Floats:
+    """Prototypes without SSLRR: the mean of each person's surest queries, a fifth more in each of five rounds."""
+    coding = CodingSettings(lam=lam, shortlist=len(gallery))
     dictionary = Dictionary.build(gallery, variation, coding)
     features, people = np.concatenate([gallery, queries]), np.arange(len(gallery))
     for share in np.linspace(0.2, 1, 5):
@@ -60,7 +67,7 @@ def averaging_feedback(gallery: Floats, queries: Floats, variation: Floats, codi
         weights = np.concatenate([np.ones(len(gallery)), margins >= bars[labels]])
         prototypes = weighted_means(features, np.concatenate([people, labels]), weights)
         dictionary = Dictionary.build(prototypes, variation, coding)
-    return dictionary
+    return dictionary.prototypes
 
 
 def _kernel_values(train: Floats, queries: Floats, kernel: Kernel) -> tuple[Floats, Floats]:

@@ -21,7 +21,6 @@ YALE_SUBSET_ANGLES = (12.5, 25.5, 51.5, 77.5)
 class Faces:
     """The first `evaluated` people are enrolled in IDGL's protocols, and the others are generic."""
 
-    models: Models
     features: Floats
     labels: Ints
     evaluated: int
@@ -41,7 +40,7 @@ class Crops:
 
     def pixels(self, *, normalize: bool, side: int = SIDE) -> Faces:
         models = Models(pixel_extractor(side), {"embedder": pixel_graph(side, normalize=normalize)})
-        return Faces(models, Networks(models).embedder.embed(self.images), self.labels, self.evaluated)
+        return Faces(Networks(models).embedder.embed(self.images), self.labels, self.evaluated)
 
 
 def yale(data: Path) -> Crops:
@@ -78,7 +77,7 @@ def lfw(data: Path, folder: Path) -> Faces:
             offsets = found.boxes[:, :2] + found.boxes[:, 2:] / 2 - np.array(image.shape[1::-1]) / 2
             landmarks = found.landmarks[np.linalg.norm(offsets, axis=1).argmin()]
             features[row] = networks.embedder.embed([networks.embedder.crop(image, landmarks)])[0]
-    return Faces(models, features, labels, 50)
+    return Faces(features, labels, 50)
 
 
 def _listing(folder: Path) -> tuple[list[Path], Ints]:

@@ -12,12 +12,12 @@ from benchmarks.common import print_table
 from benchmarks.papers import baselines
 from benchmarks.papers.baselines import centered_variation
 from benchmarks.papers.faces import Crops, Faces
-from benchmarks.papers.scoring import on_the_board, percent, spread
+from benchmarks.papers.scoring import percent, spread
+from doorsight import IDGL, KCSDLLDA
 from doorsight.edge.arrays import Flags, Floats, Ints
-from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
-from doorsight.trainer.idgl.algorithm import idgl
-from doorsight.trainer.idgl.variation import compress, learn_variation
-from doorsight.trainer.kcsdl.atoms import learn_dictionary
+from doorsight.edge.recognition.dictionary import CodingSettings
+from doorsight.trainer.idgl.variation import compress
+from doorsight.trainer.kcsdl.atoms import KcsdlSettings
 
 RATIOS, REPEATS = (10, 30, 50, 70, 90), 5
 PAPERS_LAMBDA2, PAPERS_LAMBDA3 = 0.05, 0.001
@@ -44,16 +44,14 @@ class Study:
         return cls(f"{crops.name}, raw pixels", faces, lam2, PAPERS_LAMBDA3, RAW_ATOMS)
 
     @property
-    def coding(self) -> CodingSettings:
-        return CodingSettings(lam=self.lam3, shortlist=self.faces.evaluated)
-
-    @property
     def generic(self) -> tuple[Floats, Ints]:
         return self.faces.features[self.faces.generic], self.faces.labels[self.faces.generic]
 
     @cached_property
     def whole(self) -> Floats:
-        return learn_variation(*self.generic, self.lam2)
+        features, labels = self.generic
+        model = IDGL(lam2=self.lam2, n_variations=None, max_iter=0)
+        return model.fit(features, labels, X_generic=features, y_generic=labels).variation_
 
     @cached_property
     def learned(self) -> Floats:
@@ -63,14 +61,21 @@ class Study:
     def centered(self) -> Floats:
         return compress(centered_variation(*self.generic), self.atoms)
 
-    def right(self, dictionary: Dictionary, queries: Ints) -> Flags:
-        found = on_the_board(self.faces.models, dictionary, self.faces.features[queries])
-        right: Flags = found == self.faces.labels[queries]
+    def right(self, model: IDGL | KCSDLLDA, queries: Ints) -> Flags:
+        right: Flags = model.predict(self.faces.features[queries]) == self.faces.labels[queries]
         return right
+
+    def without_feedback(self, prototypes: Floats, variation: Floats) -> IDGL:
+        return IDGL(lam=self.lam3, variation=variation, max_iter=0).fit(prototypes, np.arange(len(prototypes)))
+
+    def with_feedback(self, gallery: Ints, variation: Floats, unlabeled: Ints) -> IDGL:
+        features = self.faces.features[np.concatenate([gallery, unlabeled])]
+        labels = np.concatenate([self.faces.labels[gallery], np.full(len(unlabeled), -1)])
+        return IDGL(lam=self.lam3, variation=variation).fit(features, labels)
 
     def right_by_photos(self, gallery: Ints, variation: Floats, queries: Ints) -> Flags:
         """With the enrollment photos as the prototypes."""
-        return self.right(Dictionary.build(self.faces.features[gallery], variation, self.coding), queries)
+        return self.right(self.without_feedback(self.faces.features[gallery], variation), queries)
 
     def queries(self, gallery: Ints) -> Ints:
         return np.setdiff1d(np.flatnonzero(~self.faces.generic), gallery)
@@ -110,8 +115,8 @@ def contaminated_tables(crops: Crops) -> None:
                 results["transductive"][method].append(percent(right))
                 results["inductive"][method].append(percent(right[len(seen) :]))
             for setting, unlabeled, tested in (("transductive", queries, queries), ("inductive", seen, new)):
-                for method, dictionary in _with_feedback(study, gallery, unlabeled):
-                    results[setting][method].append(percent(study.right(dictionary, tested)))
+                for method, model in _feedback_methods(study, gallery, unlabeled):
+                    results[setting][method].append(percent(study.right(model, tested)))
         for setting, methods in results.items():
             print_table(
                 f"{study.name}: contaminated enrollment, {setting}",
@@ -132,10 +137,9 @@ def compact_table(crops: Crops) -> None:
             rates = []
             for gallery, queries in list(_splits(crops, study))[::REPEATS]:
                 seen, new = np.array_split(queries, 2)
-                features, labels = study.faces.features, study.faces.labels
-                learned = idgl(features[gallery], labels[gallery], features[seen], variation, study.coding)
+                learned = study.with_feedback(gallery, variation, seen)
                 by_photos = study.right_by_photos(gallery, variation, new)
-                rates.append([percent(by_photos), percent(study.right(learned.dictionary, new))])
+                rates.append([percent(by_photos), percent(study.right(learned, new))])
             rows.append([study.name, str(len(variation)), *np.mean(rates, axis=0)])
     print_table("Whole and compact V, inductive", ["Features", "Atoms of V", "Dict-IDGL", "IDGL"], rows)
 
@@ -152,8 +156,8 @@ def lfw_table(faces: Faces) -> None:
         results["NN"].append(percent(nearest == faces.labels[queries]))
         results["Dict-IDGL, whole V"].append(percent(study.right_by_photos(gallery, study.whole, queries)))
         results["Dict-IDGL"].append(percent(study.right_by_photos(gallery, study.learned, queries)))
-        for method, dictionary in _with_feedback(study, gallery, queries):
-            results[method].append(percent(study.right(dictionary, queries)))
+        for method, model in _feedback_methods(study, gallery, queries):
+            results[method].append(percent(study.right(model, queries)))
     rows = ([method, f"{np.mean(rates):.2f} ± {np.std(rates):.2f}"] for method, rates in results.items())
     print_table("LFW, with SFace", ["Method", "Accuracy"], rows)
 
@@ -171,12 +175,20 @@ def _splits(crops: Crops, study: Study) -> Iterator[tuple[Ints, Ints]]:
             yield gallery, random.permutation(study.queries(gallery))
 
 
-def _with_feedback(study: Study, gallery: Ints, unlabeled: Ints) -> Iterator[tuple[str, Dictionary]]:
-    photos, queries = study.faces.features[gallery], study.faces.features[unlabeled]
-    labels, coding = study.faces.labels[gallery], study.coding
-    yield "Averaging feedback", baselines.averaging_feedback(photos, queries, study.learned, coding)
-    yield "Proto-IDGL", idgl(photos, labels, queries, study.centered, coding).dictionary
-    learned = idgl(photos, labels, queries, study.learned, coding)
-    yield "IDGL", learned.dictionary
-    features, found = np.concatenate([photos, queries]), learned.recovery
-    yield "IDGL and KCSDL-LDA", learn_dictionary(features, found.labels, found.prototypes, study.learned, coding)
+def _feedback_methods(study: Study, gallery: Ints, unlabeled: Ints) -> Iterator[tuple[str, IDGL | KCSDLLDA]]:
+    photos = study.faces.features[gallery]
+    queries = study.faces.features[unlabeled]
+    averages = baselines.averaging_feedback(photos, queries, study.learned, study.lam3)
+    yield "Averaging feedback", study.without_feedback(averages, study.learned)
+    yield "Proto-IDGL", study.with_feedback(gallery, study.centered, unlabeled)
+    idgl = study.with_feedback(gallery, study.learned, unlabeled)
+    yield "IDGL", idgl
+    as_in_train = KcsdlSettings()
+    kcsdl = KCSDLLDA(
+        kernel="linear",
+        lam=study.lam3,
+        n_atoms=as_in_train.atoms,
+        max_iter=as_in_train.iterations,
+        variation=study.learned,
+    )
+    yield "IDGL and KCSDL-LDA", kcsdl.fit(np.concatenate([photos, queries]), idgl.transduction_, idgl.prototypes_)

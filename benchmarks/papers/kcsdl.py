@@ -8,11 +8,10 @@ import numpy as np
 from benchmarks.common import print_table
 from benchmarks.papers import baselines
 from benchmarks.papers.faces import Crops, Faces
-from benchmarks.papers.scoring import on_the_board, percent, spread
+from benchmarks.papers.scoring import percent, spread
+from doorsight import KCSDLLDA
 from doorsight.edge.arrays import Ints
-from doorsight.edge.recognition.dictionary import CodingSettings, Dictionary
 from doorsight.edge.recognition.kernels import Kernel
-from doorsight.trainer.kcsdl.atoms import KcsdlSettings, learn_atoms
 
 TRAIN, TEST, SPLITS = 5, 10, 10
 LINEAR, HELLINGER, POLYNOMIAL, RBF = Kernel("linear"), Kernel("hellinger"), Kernel("polynomial"), Kernel("rbf")
@@ -43,28 +42,25 @@ def kcsdl_table(crops: Crops, parameters: Parameters) -> None:
 def _methods(
     raw: Faces, normalized: Faces, train: Ints, test: Ints, kernel: Kernel, alpha: float, beta: float
 ) -> Iterator[tuple[str, Ints]]:
-    features, labels, queries = raw.features[train], raw.labels[train], raw.features[test]
-    coding = _coding(raw, kernel, alpha)
+    features = raw.features[train]
+    labels = raw.labels[train]
+    queries = raw.features[test]
+    lam = _lam(raw, kernel, alpha)
     if kernel == LINEAR:
         yield "NN", baselines.nearest_neighbor(features, labels, queries)
     yield "SVM", baselines.svm(features, labels, queries, kernel)
-    yield "CRC", baselines.crc(features, labels, queries, kernel, coding.lam)
-    photos = Dictionary.build(features.reshape(-1, TRAIN, features.shape[1]), features[:0], coding)
-    yield "SRC", on_the_board(raw.models, photos, queries)
+    yield "CRC", baselines.crc(features, labels, queries, kernel, lam)
+    yield "SRC", baselines.src(features.reshape(-1, TRAIN, features.shape[1]), queries, kernel, lam)
     for method, faces, weight in (
         ("CSDL", raw, 0),
         ("KCSDL-LDA", raw, beta),
         ("KCSDL-LDA, normalized", normalized, beta),
     ):
-        settings = KcsdlSettings(beta=weight, atoms=2 * TRAIN, iterations=100)
-        features, coding = faces.features[train], _coding(faces, kernel, alpha)
-        atoms = learn_atoms(features, labels, kernel, coding.lam / 2, settings)
-        dictionary = Dictionary.build(atoms, features[:0], coding)
-        yield method, on_the_board(faces.models, dictionary, faces.features[test])
+        model = KCSDLLDA(kernel=kernel, lam=_lam(faces, kernel, alpha), beta=weight, n_atoms=2 * TRAIN)
+        yield method, model.fit(faces.features[train], labels).predict(faces.features[test])
 
 
-def _coding(faces: Faces, kernel: Kernel, alpha: float) -> CodingSettings:
+def _lam(faces: Faces, kernel: Kernel, alpha: float) -> float:
     """Our kernels give faces length 1, so the paper's alpha is divided by their length under its kernels."""
     squared = {HELLINGER: float(faces.features.sum(axis=1).mean()), POLYNOMIAL: (kernel.offset + 1) ** kernel.degree}
-    lam = 2 * alpha / squared.get(kernel, 1) ** 0.5
-    return CodingSettings(kernel, lam, shortlist=int(faces.labels.max()) + 1)
+    return float(2 * alpha / squared.get(kernel, 1) ** 0.5)

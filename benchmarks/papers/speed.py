@@ -74,7 +74,9 @@ def training_table(yale: Crops) -> None:
     U = DEFAULTS.lam1 * Y.sum(axis=1)
 
     def exact(size: int) -> tuple[int, float]:
-        (block,) = find_blocks(features, np.zeros_like(truth), variation, rho=study.coding.rho, size=size)
+        (block,) = find_blocks(
+            features, np.zeros_like(truth), variation, rho=CodingSettings(lam=study.lam3).rho, size=size
+        )
         found = sslrr(block.gram, block.members, Y, U, alpha=DEFAULTS.alpha, beta=DEFAULTS.beta, tol=RESIDUAL)
         return found.iterations, found.residual
 

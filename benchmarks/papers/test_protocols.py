@@ -5,7 +5,7 @@ from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.kernels import Kernel
 
 
-def test_the_protocol_runs_through_a_bundle_and_normalizing_does_orl_no_harm(monkeypatch, capsys):
+def test_the_protocol_runs_through_the_estimators_and_normalizing_does_orl_no_harm(monkeypatch, capsys):
     monkeypatch.setattr(kcsdl, "SPLITS", 2)
     kcsdl.kcsdl_table(faces.orl(), {kcsdl.LINEAR: kcsdl.AR[kcsdl.LINEAR]})
     rows = [line.split("|") for line in capsys.readouterr().out.splitlines() if "±" in line]

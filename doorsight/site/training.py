@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-import msgspec
 from msgspec.structs import replace
 
 from doorsight.edge.access import Policy
@@ -49,6 +47,7 @@ from doorsight.site.recipe import (
 )
 from doorsight.site.store import BUNDLE, LOCK_FILE, Store
 from doorsight.trainer.calibration.threshold import check_fpir
+from doorsight.trainer.types import KernelName, as_kernel
 
 WITH_PHOTOS = "SELECT person FROM photos WHERE state = 'accepted' AND file IS NOT NULL"
 
@@ -77,7 +76,7 @@ def train(
     features: AnyPath | None = None,
     cropped: bool | None = None,
     liveness: bool | None = None,
-    kernel: Kernel | Literal["linear", "hellinger", "polynomial", "rbf"] | None = None,
+    kernel: Kernel | KernelName | None = None,
     models: AnyPath | None = None,
     report: AnyPath | None = None,
     sign: AnyPath | None = None,
@@ -105,7 +104,7 @@ def train(
         "features": features if features is None or features in BUILT_IN_FEATURES else str(Path(features).absolute()),
         "cropped": cropped,
         "liveness": liveness,
-        "kernel": _kernel_named(kernel) if isinstance(kernel, str) else kernel,
+        "kernel": None if kernel is None else as_kernel(kernel),
         "models": optional_path(models or ("models" not in dropped and os.environ.get("DOORSIGHT_MODELS")) or None),
         "report": optional_path(report),
         "sign": optional_path(sign),
@@ -283,10 +282,3 @@ def _cautions(reading: FaceReading, findings: Findings) -> list[str]:
     for name in store.column("SELECT name FROM people JOIN erased USING (id)"):
         cautions.append(f"The erasure of {name} is unfinished; run `forget` again.")
     return cautions
-
-
-def _kernel_named(name: str) -> Kernel:
-    try:
-        return msgspec.convert({"name": name}, Kernel)
-    except msgspec.ValidationError:
-        raise DoorsightError(f"There is no kernel {name!r}; use linear, hellinger, polynomial or rbf.") from None

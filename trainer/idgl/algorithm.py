@@ -16,6 +16,7 @@ from doorsight.trainer.idgl.sslrr import sslrr
 
 LEAST_WEIGHT = 0.02  # of a face that helps to rebuild no other, so that a lone photo is its own prototype
 FIRST_TRUST = 0.25  # shared by all of a person's first estimates, which rest on the enrollment photos alone
+BATCH = 2000  # queries that are classified at once
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,15 @@ class Feedback:
     converged: bool  # SSLRR did, and the labels stopped changing
 
 
+@dataclass(frozen=True)
+class _Spread:
+    """What SSLRR makes of the faces of one block."""
+
+    labels: Ints
+    weights: Floats
+    converged: bool
+
+
 def idgl(
     gallery: Floats,
     labels: Ints,
@@ -59,51 +69,82 @@ def idgl(
     """Algorithm 3, for the closed set: every query is of someone in the gallery."""
     features = unit_rows(np.concatenate([gallery, queries]))
     enrolled = np.arange(len(features)) < len(gallery)
-    start = weighted_means(features[enrolled], labels, np.ones(len(labels)))
-    dictionary = Dictionary.build(start, variation, coding)
-    estimated = np.concatenate([labels, dictionary.code(queries).closest])
-    recovery = Recovery(start, estimated, enrolled.astype(np.float32), True)
-    blocks: list[Block] = []
-    rounds, settled = 0, settings.rounds == 0
-    while rounds < settings.rounds and not settled:
-        blocks = blocks or find_blocks(features, estimated, variation, rho=coding.rho, size=settings.neighborhood)
-        now = settings if rounds else replace(settings, trust=FIRST_TRUST * len(start) / len(features))
-        recovery = recover_prototypes(features, estimated, enrolled, now, blocks=blocks, balance=not rounds)
+    prototypes = weighted_means(features[enrolled], labels, np.ones(len(labels)))
+    dictionary = Dictionary.build(prototypes, variation, coding)
+    estimated = np.concatenate([labels, classify(dictionary, queries)])
+    if not settings.rounds:
+        recovery = Recovery(prototypes, estimated, enrolled.astype(np.float32), converged=True)
+        return Feedback(dictionary, estimated[~enrolled], recovery, rounds=0, converged=True)
+
+    blocks = find_blocks(features, estimated, variation, rho=coding.rho, size=settings.neighborhood)
+    doubting = replace(settings, trust=FIRST_TRUST * len(prototypes) / len(features))
+    spreads = [_spread(block, estimated, enrolled, doubting, balance=True) for block in blocks]
+    rounds = 1
+    while True:
+        recovery = _recovery(features, blocks, spreads)
         dictionary = Dictionary.build(recovery.prototypes, variation, coding)
-        previous, estimated = estimated, np.concatenate([labels, dictionary.code(queries).closest])
-        rounds, settled = rounds + 1, np.array_equal(previous, estimated)
-    return Feedback(dictionary, estimated[~enrolled], recovery, rounds, settled and recovery.converged)
+        previous = estimated
+        estimated = np.concatenate([labels, classify(dictionary, queries)])
+        changed = estimated != previous
+        if not changed.any() or rounds == settings.rounds:
+            converged = recovery.converged and not changed.any()
+            return Feedback(dictionary, estimated[~enrolled], recovery, rounds, converged)
+        for index, block in enumerate(blocks):
+            # The later rounds move a few labels. A block in which none has moved would give the same result again.
+            if rounds == 1 or changed[block.faces].any():
+                spreads[index] = _spread(block, estimated, enrolled, settings)
+        rounds += 1
 
 
-def recover_prototypes(
-    features: Floats,
-    labels: Ints,
-    enrolled: Flags,
-    settings: IdglSettings = DEFAULTS,
-    *,
-    blocks: list[Block] | None = None,
-    balance: bool = False,
-) -> Recovery:
+def classify(dictionary: Dictionary, queries: Floats) -> Ints:
+    """Eq. 21, among the people whose prototype does not point away from the query.
+
+    An atom explains a row's negative as well as the row, and of two centered classes, each is the other's negative.
+    """
+    people = np.empty(len(queries), np.intp)
+    for start in range(0, len(queries), BATCH):
+        batch = queries[start : start + BATCH]
+        coding = dictionary.code(batch)
+        products = np.take_along_axis(batch @ dictionary.prototypes.T, coding.people, axis=1)
+        drop = np.where(products < 0, 0, np.maximum(coding.drop, 0))
+        people[start : start + BATCH] = coding._replace(drop=drop).closest
+    return people
+
+
+def recover_prototypes(features: Floats, labels: Ints, enrolled: Flags) -> Recovery:
     """Algorithms 1 and 2: spread labels by SSLRR, and sum each person's faces by how much they rebuild the others.
 
     labels: (n,) from 0, with everyone present. Those of `enrolled` faces are certain, and the rest are estimates.
-    `blocks` default to those of the features as they are. `balance` gives everyone the same total of F,
-    which keeps one well-placed photo from taking all the faces while the estimates are hardly trusted.
     """
-    if blocks is None:
-        blocks = find_blocks(features, labels, features[:0], rho=1, size=settings.neighborhood)
-    found, weights, converged = labels.copy(), np.empty(len(labels), np.float32), True
-    for block in blocks:
-        faces, members = block.faces, block.members
-        people, local = np.unique(labels[faces], return_inverse=True)
-        Y = local[:, None] == np.arange(len(people))
-        U = np.where(enrolled[faces], settings.lam1, settings.trust)
-        solution = sslrr(block.gram, members, Y.astype(np.float32), U, alpha=settings.alpha, beta=settings.beta)
-        F = solution.F / solution.F.sum(axis=0) if balance else solution.F
-        local = np.where(enrolled[faces], local, F.argmax(axis=1))
-        found[faces], weights[faces] = people[local], _usefulness(solution.Z, members, local)
-        converged &= solution.converged
-    return Recovery(weighted_means(features, found, weights), found, weights, converged)
+    blocks = find_blocks(features, labels, features[:0], rho=1, size=DEFAULTS.neighborhood)
+    return _recovery(features, blocks, [_spread(block, labels, enrolled, DEFAULTS) for block in blocks])
+
+
+def _spread(block: Block, labels: Ints, enrolled: Flags, settings: IdglSettings, *, balance: bool = False) -> _Spread:
+    """Algorithm 1, within one block.
+
+    `balance` gives everyone the same total of F. That keeps one well-placed photo from taking all the faces while the
+    estimates are hardly trusted.
+    """
+    people, given = np.unique(labels[block.faces], return_inverse=True)
+    is_certain = enrolled[block.faces]
+    Y = (given[:, None] == np.arange(len(people))).astype(np.float32)
+    U = np.where(is_certain, settings.lam1, settings.trust)
+    solution = sslrr(block.gram, block.members, Y, U, alpha=settings.alpha, beta=settings.beta)
+    F = solution.F / solution.F.sum(axis=0) if balance else solution.F
+    found = np.where(is_certain, given, F.argmax(axis=1))
+    return _Spread(people[found], _usefulness(solution.Z, block.members, found), solution.converged)
+
+
+def _recovery(features: Floats, blocks: list[Block], spreads: list[_Spread]) -> Recovery:
+    """Algorithm 2, from the results of all the blocks."""
+    labels = np.empty(len(features), np.intp)
+    weights = np.empty(len(features), np.float32)
+    for block, spread in zip(blocks, spreads, strict=True):
+        labels[block.faces] = spread.labels
+        weights[block.faces] = spread.weights
+    converged = all(spread.converged for spread in spreads)
+    return Recovery(weighted_means(features, labels, weights), labels, weights, converged)
 
 
 def weighted_means(features: Floats, labels: Ints, weights: Floats) -> Floats:

@@ -22,7 +22,7 @@ def kcsdl(
     *,
     alpha: float,
     beta: float,
-    seed: int = 0,
+    seed: int | None = 0,
     tol: float = 1e-4,
     max_iter: int = 100,
 ) -> Dictionaries:

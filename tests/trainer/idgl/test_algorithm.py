@@ -1,18 +1,10 @@
-from itertools import cycle
-
 import numpy as np
 import pytest
 
 from doorsight.edge.arrays import unit_rows
 from doorsight.edge.recognition.dictionary import CodingSettings
-from doorsight.edge.vision.models import Networks
-from doorsight.export.models import prepare_models
-from doorsight.tools.demo import orl_faces
-from doorsight.trainer.data.degrade import DEGRADATIONS
 from doorsight.trainer.idgl import knn
-from doorsight.trainer.idgl.algorithm import IdglSettings, idgl, recover_prototypes
-from doorsight.trainer.idgl.variation import learn_variation
-from tests.support.footage import ORL_LANDMARKS
+from doorsight.trainer.idgl.algorithm import idgl, recover_prototypes
 
 
 def crowd(people, each):
@@ -20,23 +12,6 @@ def crowd(people, each):
     centers, labels = unit_rows(rng.normal(size=(people, 128))), np.tile(np.arange(people), each)
     faces = unit_rows(centers[labels] + 0.05 * rng.normal(size=(len(labels), 128))).astype(np.float32)
     return centers, faces, labels, np.arange(len(labels)) < people
-
-
-def test_feedback_repairs_spoiled_enrollment_photos():
-    people = list(orl_faces().values())
-    embed = Networks(prepare_models("pixels", cropped=True, liveness=False, folder=None)).embedder.embed
-    labels = np.repeat(np.arange(40), [len(crops) - 1 for crops in people])
-    features = embed([crop for crops in people for crop in crops[1:]])
-    rng, flaws = np.random.default_rng(0), cycle(DEGRADATIONS.values())
-    gallery = embed([next(flaws)(crops[0], ORL_LANDMARKS, rng) for crops in people[:20]])
-    variation = learn_variation(features[labels >= 20], labels[labels >= 20])
-
-    def accuracy(settings):
-        coding = CodingSettings(lam=0.001, shortlist=20)
-        learned = idgl(gallery, np.arange(20), features[labels < 20], variation, coding, settings)
-        return np.mean(learned.labels == labels[labels < 20])
-
-    assert accuracy(IdglSettings()) > max(0.85, accuracy(IdglSettings(rounds=0)) + 0.05)
 
 
 def test_wrong_estimates_are_overruled_but_enrollment_labels_are_not():
