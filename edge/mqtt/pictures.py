@@ -1,12 +1,12 @@
 """The picture of a visitor. The door holds it in memory for a moment, and the bridge fetches it from there."""
 
 import time
-from contextlib import suppress
 from typing import ClassVar, NamedTuple
 
 import msgspec
 
 from doorsight.edge.arrays import Image
+from doorsight.edge.bus.client import Refused
 from doorsight.edge.bus.keys import Caller
 from doorsight.edge.bus.protocol import Request
 from doorsight.edge.bus.subscriber import Subscriber
@@ -14,10 +14,10 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Box, Event
 
 KEPT_SECONDS = 10.0
-PATIENCE_MS = 500
+PATIENCE = 2.0  # seconds
 MAX_SIDE = 320
 QUALITY = 80
-NO_ANSWER = "The door {} gives no picture: set pictures = true under [mqtt] there too, and use the key named mqtt."
+NOT_OFFERED = "The door {} gives no picture: set pictures = true under [mqtt] there too, and use a key named mqtt."
 
 
 class AskPicture(Request, tag="picture"):
@@ -66,10 +66,10 @@ class PictureStore:
 def fetch_picture(subscriber: Subscriber, event: Event) -> bytes:
     """The bridge's side. The JPEG is empty if the door has none for this event."""
     for connection in subscriber.connections:
-        socket = connection.ask(AskPicture(event.track)) if connection.journal == event.journal else None
-        if not socket:
+        if connection.journal != event.journal:
             continue
-        with socket, suppress(msgspec.DecodeError):
-            if socket.poll(PATIENCE_MS):
-                return msgspec.json.decode(socket.recv(), type=VisitorPicture).jpeg
-    raise DoorsightError(NO_ANSWER.format(event.door))
+        try:
+            return connection.ask(AskPicture(event.track), VisitorPicture, PATIENCE).jpeg
+        except Refused as error:
+            raise DoorsightError(NOT_OFFERED.format(event.door)) from error
+    return b""
