@@ -68,9 +68,11 @@ def _load(path: Path) -> onnx.ModelProto:
     if not 7 <= opset <= MAX_OPSET:
         raise ModelError(f"{path} has opset {opset}, and boards run 7 to {MAX_OPSET}; export it with one of those.")
     model.ir_version = IR_VERSION
-    # Old exporters list weights as inputs, which stops onnxruntime from optimizing them.
+    # Old exporters list weights as inputs, which stops onnxruntime from optimizing them. Quantizing such a file, as
+    # OpenCV did with SFace, leaves inputs that nothing reads.
     weights = {tensor.name for tensor in model.graph.initializer}
-    inputs = [value for value in model.graph.input if value.name not in weights]
+    read = {name for node in model.graph.node for name in node.input}
+    inputs = [value for value in model.graph.input if value.name in read and value.name not in weights]
     if len(inputs) != 1:
         raise ModelError(f"{path} has {len(inputs)} inputs; export it with the picture as its only one.")
     del model.graph.input[:], model.graph.value_info[:]

@@ -1,10 +1,13 @@
 """What the operator should know about a finished gallery: poor photos, likely misses and look-alikes."""
 
+import math
+
 import numpy as np
 
 from doorsight.edge.arrays import Floats, unit_rows
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.znorm import PLAIN, SIGMA
+from doorsight.trainer.data import enhance
 from doorsight.trainer.data.degrade import CONDITIONS
 from doorsight.trainer.fit import Fit
 from doorsight.trainer.groupby import sums_by
@@ -13,22 +16,25 @@ from doorsight.trainer.types import Diagnosis, Enrolled, LearningSettings, LookA
 SURE_FLAW = 0.99
 DUPLICATE_MARGIN = 1.0 * SIGMA  # above the threshold
 MOST_MISSED = 0.5  # of visits, beyond which a bundle is of little use
+NEARLY_ALL = 0.8
+MOST_TRIED = 200  # enrollment photos
 LAX_FPIR = 0.02
+ENOUGH_GENERIC = 150  # people. A prior of fewer sees flaws in most clear photos, and has a very strict threshold
 
 
 def diagnose(fit: Fit, enrolled: Enrolled, settings: LearningSettings) -> Diagnosis:
-    classifier, plain = fit.classifier, enrolled.descriptions[:, 0]
+    classifier = fit.classifier
+    photos = enrolled.descriptions[:, enhance.PLAIN]
     scores = fit.visit_scores(classifier.znorm)
     misses = (scores < classifier.threshold).mean(axis=1)
-    is_backed = not fit.calibration.is_foreign and bool(np.isfinite(scores).all())
+    can_forecast = not fit.calibration.is_foreign and bool(np.isfinite(scores).all())
+    missed_share = float(misses.mean()) if can_forecast else _share_of_photos_missed(classifier, photos)
+    judges_photos = fit.calibration.prior.people >= ENOUGH_GENERIC
     return Diagnosis(
-        flaws=[_flaw(row) for row in fit.photos.conditions],
-        expected_misses=misses.tolist() if is_backed else [None] * len(misses),
-        look_alikes=_look_alikes(classifier, unit_rows(sums_by(enrolled.labels, plain))),
-        warnings=_misses_nearly_everyone(fit, plain, misses if is_backed else None)
-        + _laxity(settings)
-        + _confusions(fit)
-        + _wide_refusals(fit),
+        flaws=[_flaw(row) if judges_photos else None for row in fit.photos.conditions],
+        expected_misses=misses.tolist() if can_forecast and judges_photos else [None] * len(misses),
+        look_alikes=_look_alikes(classifier, unit_rows(sums_by(enrolled.labels, photos))),
+        warnings=_strictness(fit, missed_share) + _laxity(settings) + _confusions(fit) + _wide_refusals(fit),
     )
 
 
@@ -48,18 +54,31 @@ def _look_alikes(classifier: Classifier, features: Floats) -> list[LookAlike[int
     return [LookAlike(*pair, score >= classifier.threshold + DUPLICATE_MARGIN) for pair, score in ranked]
 
 
-def _misses_nearly_everyone(fit: Fit, photos: Floats, misses: Floats | None) -> list[str]:
-    """Where no misses can be expected, it still shows if the very photos that were enrolled fail."""
-    classifier, some = fit.classifier, photos[:: -(-len(photos) // 200)]
-    missed = classifier.rank(some)[1][:, 0] < classifier.threshold + SIGMA if misses is None else misses
-    if (share := float(missed.mean())) < MOST_MISSED:
-        return []
-    remedy = (
-        "check that --strangers shows no one who is enrolled"
-        if fit.strangers_raised_threshold
-        else "add clearer photos, or choose a larger --fpir"
-    )
-    return [f"This bundle will miss {'nearly everyone' if share >= 0.8 else 'most visits'}; {remedy}."]
+def _share_of_photos_missed(classifier: Classifier, photos: Floats) -> float:
+    """Where no misses can be forecast, it still shows if the very photos that were enrolled fail."""
+    sample = photos[:: math.ceil(len(photos) / MOST_TRIED)]
+    _, scores = classifier.rank(sample)
+    return float(np.mean(scores[:, 0] < classifier.threshold + SIGMA))
+
+
+def _strictness(fit: Fit, missed_share: float) -> list[str]:
+    """A warning that names the likeliest cause, if the bundle will turn its own people away."""
+    prior = fit.calibration.prior
+    is_useless = missed_share >= MOST_MISSED
+    outcome = "may miss many visits"
+    if is_useless:
+        outcome = "will miss nearly everyone" if missed_share >= NEARLY_ALL else "will miss most visits"
+    if is_useless and fit.strangers_raised_threshold:
+        return [f"This bundle {outcome}; check that --strangers shows no one who is enrolled."]
+    if prior.people < ENOUGH_GENERIC:
+        return [
+            f"--generic has only {prior.people} people, too few to show what strangers are like, so this bundle "
+            f"{outcome}; give it at least {ENOUGH_GENERIC}, and better some hundreds."
+        ]
+    if is_useless:
+        remedy = "add clearer photos" if prior.shipped else "add people to --generic, add clearer photos"
+        return [f"This bundle {outcome}; {remedy}, or choose a larger --fpir."]
+    return []
 
 
 def _laxity(settings: LearningSettings) -> list[str]:

@@ -93,7 +93,7 @@ def test_the_help_lists_every_command_once_under_its_job():
 @pytest.mark.parametrize("words", [shown for shown in RUN_HERE if shown.values[0][0] not in ONLY_PARSED])
 def test_a_command_runs_as_shown(words, site, endpoint):
     if any(word.endswith(".onnx") for word in words):
-        pytest.skip("it needs the reader's own model")
+        pytest.skip("tests/export/test_custom.py runs it")
     result = doorsight(*at_the_site(words, endpoint))
     assert result.exit_code == 0, result.stderr
 

@@ -1,4 +1,7 @@
-import json
+import re
+import shlex
+import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -7,11 +10,13 @@ import pytest
 from onnx import TensorProto, helper
 
 from doorsight.edge.arrays import unit_rows
+from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.errors import ModelError
 from doorsight.edge.vision.models import Networks
+from doorsight.export.downloads import SFACE
 from doorsight.export.models import prepare_models
-from doorsight.tools.demo import orl_faces
-from tests.support.photographs import doorsight
+from tests.support import photographs
+from tests.support.manual import blocks, read
 
 ARCFACE = 'channels = "rgb"\nmean = 127.5\nstd = 127.5\n'
 CROP = np.random.default_rng(0).integers(0, 256, (16, 12, 3), np.uint8)
@@ -108,16 +113,32 @@ def test_a_file_that_is_no_model_is_refused(tmp_path, content):
         prepare(tmp_path / "mine.onnx")
 
 
-def test_a_door_is_trained_and_used_with_it(save, tmp_path):
-    for number, (name, photos) in enumerate(orl_faces().items()):
-        folder = tmp_path / ("people" if number < 4 else "generic") / name
-        folder.mkdir(parents=True)
-        for index, photo in enumerate(photos[: 1 if number < 4 else None]):
-            cv2.imwrite(str(folder / f"{index}.png"), photo)
-    model, bundle = save(), tmp_path / "door.bundle"
+def test_the_manuals_example_runs_on_opencvs_sface_and_blames_no_photo_for_too_few_generic_people(
+    model_folder, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DOORSIGHT_MODELS", str(model_folder))
+    page = read("reference/own-model.md")
+    shutil.copyfile(model_folder / SFACE.name, "model.onnx")
+    Path("model.toml").write_text(blocks(page, "text")[0])
+    for person in range(2):
+        photographs.save(tmp_path / f"people/member{person}.jpg", photographs.portrait(person))
+        photographs.save(tmp_path / f"visitors/member{person}.jpg", photographs.portrait(person, 1))
+        photographs.save(tmp_path / f"strangers/{person}.jpg", photographs.portrait(person + 2))
+    for person in range(10, 16):
+        photographs.save(tmp_path / f"generic/{person}.jpg", photographs.portrait(person))
+    train, evaluate = (shlex.split(line)[1:] for line in blocks(page, "sh")[0].splitlines())
 
-    options = ["--features", model, "--cropped", "--generic", tmp_path / "generic", "--fpir", 0.05]
-    assert doorsight("train", tmp_path / "people", "-o", bundle, *options).exit_code == 0
-    model.unlink()
-    (face,) = json.loads(doorsight("identify", bundle, tmp_path / "people/s02/0.png", "--json").stdout)["faces"]
-    assert face["person"] == "s02"
+    trained = photographs.doorsight(*train)
+    assert trained.exit_code == 0
+    assert "--generic has only 6 people" in trained.stdout
+    assert "Poor photos" not in trained.stdout and "clearer photos" not in trained.stdout
+    Path("model.onnx").unlink()
+    assert re.search(r"Rank-1 +100\.00%", photographs.doorsight(*evaluate).stdout)
+
+    crop = cv2.resize(photographs.face(0), (112, 112))
+    own, built_in = (
+        Networks(models, liveness=False).embedder.embed([crop])[0]
+        for models in (load_bundle(Path("door.bundle")).models, prepare("sface"))
+    )
+    assert own @ built_in > 0.99

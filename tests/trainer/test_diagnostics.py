@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 
-from tests.support.galleries import faces, learned
+from doorsight.trainer.learn import learn
+from doorsight.trainer.types import LearningSettings
+from tests.support.galleries import enrolled, faces, learned, prior
 
 
 def test_an_ordinary_bundle_gets_no_warning():
@@ -31,3 +35,11 @@ def test_a_copy_of_a_photo_promises_no_fewer_misses_and_another_photo_does():
 
 def test_no_misses_are_expected_of_pictures_that_the_prior_does_not_know():
     assert learned(faces(3, 1), cropped=True).diagnosis.expected_misses == [None] * 3
+
+
+def test_too_few_generic_people_are_named_as_the_cause_and_no_photo_is_blamed():
+    few = replace(prior(), people=30, shipped=False)
+    diagnosis = learn(enrolled(faces(5, 1)), None, few, LearningSettings(fpir=1e-6)).diagnosis
+    (warning,) = diagnosis.warnings
+    assert warning.startswith("--generic has only 30 people") and "photos" not in warning
+    assert diagnosis.expected_misses == [None] * 5
