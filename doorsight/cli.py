@@ -11,11 +11,11 @@ from doorsight.edge.errors import DoorsightError, needing_trainer
 # Each command is a module of doorsight.commands.
 COMMANDS_BY_JOB = {
     "Try it": ("demo", "identify", "evaluate"),
-    "Enroll people": ("train", "review", "pick", "rename", "roster"),
+    "Enroll people": ("train", "review", "pick", "rename", "roster", "card"),
     "Say who may enter": ("access", "suspend", "resume", "remove", "forget"),
     "Work the doors": ("sync", "open", "lockdown", "history"),
     "Look after the site": ("keys", "admin", "backup", "restore"),
-    "Run at a door": ("run", "relay", "mqtt"),
+    "Run at a door": ("run", "relay", "mqtt", "osdp"),
     "Check a door": ("doctor", "listen", "journal", "inspect", "bench"),
 }
 MAX_SUMMARY = 200  # characters, so that click does not cut a first sentence short

@@ -59,6 +59,7 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     erased: tuple[str, ...] = ()  # ids, by which a site that was restored from a backup learns of later erasures
     lockdown: bool = False  # at every door
     doors: dict[str, DoorPolicy] = {}
+    cards: dict[str, dict[str, bytes]] = {}  # by door and id, encrypted for that door's card reader
 
     def at(self, door: str) -> DoorPolicy:
         return self.doors.get(door) or DoorPolicy()

@@ -14,6 +14,7 @@ from doorsight.edge.cameras.settings import CameraSettings
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT
 from doorsight.edge.mqtt.settings import MqttSettings
+from doorsight.edge.panel.settings import OsdpSettings
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.system.files import optional_path
 from doorsight.edge.text import printable
@@ -56,6 +57,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     bus: BusSettings = field(default_factory=BusSettings)
     relay: RelaySettings = field(default_factory=RelaySettings)
     mqtt: MqttSettings = field(default_factory=MqttSettings)
+    osdp: OsdpSettings = field(default_factory=OsdpSettings)
 
     @property
     def is_clock_trusted(self) -> bool:

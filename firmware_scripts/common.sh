@@ -9,7 +9,7 @@ root=${DOORSIGHT_ROOT:+$(realpath -m "$DOORSIGHT_ROOT")}
 opt=$root/opt/doorsight
 etc=$root/etc/doorsight
 unit_folder=$root/etc/systemd/system
-units=(doorsight.service doorsight-relay.service doorsight-mqtt.service)
+units=(doorsight.service doorsight-relay.service doorsight-mqtt.service doorsight-osdp.service)
 board_scripts=(common.sh aim.sh deploy.sh uninstall.sh update.sh) # kept in $opt
 wheels=
 gpu_wheel=
@@ -116,6 +116,7 @@ build_release() {
         mkdir "$package"
         cp -r "$here"/../{README.md,pyproject.toml,doorsight,edge,export,trainer} "$package"
     fi
+    [[ ! -e $etc/keys/osdp.client && ! -e ${given_keys:-$etc/keys}/osdp.client ]] || package+="[osdp]"
     "$release/bin/pip" install "${pip_options[@]}" "$package" || die "pip failed, as it says above; nothing has changed."
     rm -rf "$release/source"
     install_gpu_runtime "${pip_options[@]}"
@@ -162,6 +163,7 @@ activate() {
     relink "releases/$(basename "$1")" "$opt/current"
     lend_bundle
     for unit in "${units[@]}"; do
+        [[ -e $1/units/$unit ]] || continue # An earlier release may lack a unit.
         install -D -m 644 "$1/units/$unit" "$unit_folder/$unit"
         install -D -m 644 "$1/units/common.conf" "$unit_folder/$unit.d/10-common.conf"
     done

@@ -36,7 +36,7 @@ erase_state() {
 remove_users() {
     local user
     [[ -z $root ]] || return 0
-    for user in doorsight-relay doorsight-mqtt doorsight; do
+    for user in doorsight-relay doorsight-mqtt doorsight-osdp doorsight; do
         ! getent passwd "$user" >/dev/null || userdel "$user" # and the group of that name
     done
 }
@@ -61,7 +61,7 @@ rm -rf "$root/root/.cache/doorsight" # from sudo doorsight doctor
 
 if [[ $* == --purge ]]; then
     [[ $state == "$usual_state" ]] || erase_state "$state" # first, as only the settings say where it is
-    rm -rf "$etc" "$usual_state" "$opt" "$root/run/doorsight-install.lock"
+    rm -rf "$etc" "$usual_state"{,-osdp} "$opt" "$root/run/doorsight-install.lock"
     remove_users
     echo "Removed doorsight and all of its data."
 else

@@ -12,6 +12,7 @@ from doorsight.edge.bundle.format import Manifest, Sealed, read_manifest, sha256
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import save_bundle, seal, signature_of
+from doorsight.site.card_readers import encrypted_cards
 from doorsight.site.clock import site_zone
 from doorsight.site.people import Person, add_person, decode_rules, encode_rules, everyone
 from doorsight.site.recipe import read_recipe
@@ -141,6 +142,7 @@ def _sign_if_stale(store: Store, name: str, least_revision: int) -> None:
     if policy.needs_clock and not store.setting("timezone"):
         store.set_setting("timezone", site_zone(store).key)
         policy = current_policy(store, name)
+    policy = replace(policy, cards=encrypted_cards(store, policy.keyholders))
 
     last = issued(store, name)
     manifest = last.manifest() if last else None

@@ -160,9 +160,10 @@ def _join_facts(store: Store, old: Person, new: Person) -> list[str]:
         )
     if old.number and (not new.number or (new.lapsed and not old.lapsed)):
         store.execute("UPDATE people SET number = NULL WHERE id = ?", old.id)
-        statement = "UPDATE people SET number = ?, card = ?, paid_until = ?, lapsed = ? WHERE id = ?"
+        statement = "UPDATE people SET number = ?, card = coalesce(?, card), paid_until = ?, lapsed = ? WHERE id = ?"
         store.execute(statement, old.number, old.card, old.paid_until and str(old.paid_until), old.lapsed, new.id)
     store.execute("UPDATE people SET had_key = had_key OR ? WHERE id = ?", old.had_key, new.id)
+    store.execute("UPDATE people SET card = coalesce(card, ?) WHERE id = ?", old.card, new.id)
     return lines
 
 

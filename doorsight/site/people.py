@@ -129,5 +129,6 @@ def drop_empty_people(store: Store) -> None:
     """Names that came with a photo which has gone again, and of which nothing else is known."""
     store.execute(
         """DELETE FROM people WHERE NOT (had_key OR suspended OR lapsed) AND rules = '[]' AND number IS NULL
+        AND card IS NULL
         AND id NOT IN (SELECT person FROM photos UNION SELECT person FROM table_entries UNION SELECT id FROM erased)"""
     )

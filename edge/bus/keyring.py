@@ -9,7 +9,7 @@ import msgspec
 import zmq
 
 from doorsight.edge.bundle import signing
-from doorsight.edge.bus.keys import DEFAULT_CLIENTS, Keys, Role, board_client_name, load_keys
+from doorsight.edge.bus.keys import DEFAULT_CLIENTS, READER, Keys, Role, board_client_name, door_of_reader, load_keys
 from doorsight.edge.bus.register import REGISTER_FILE, RegisteredKey, Revocation, file_stem, key_files, read_register
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR, timestamp
@@ -79,6 +79,10 @@ def copy_board_files(folder: Path, door: str, target: Path) -> None:
         if keys.peers[client.name] != client.public:  # it was made with --client, to follow other doors too
             client = load_keys(folder / f"{file_stem(client.name)}.client", "client")
         write_private(target / f"{service}.client", key_file_content(client))
+    reader = board_client_name(READER, keys.name)
+    if reader in keys.peers:
+        client = load_keys(folder / f"{file_stem(reader)}.client", "client")
+        write_private(target / f"{READER}.client", key_file_content(client))
 
 
 def _is_named(entry: RegisteredKey, names: Iterable[str]) -> bool:
@@ -125,7 +129,7 @@ class _Keyring:
         """A door's key that was revoked or replaced takes with it every other key that its card may hold."""
         ended = [entry for entry in self._former_keys if entry.role == "door" and entry not in self.register.keys]
         for door in ended:
-            names = [board_client_name(service, door.name) for service in DEFAULT_CLIENTS]
+            names = [board_client_name(service, door.name) for service in (*DEFAULT_CLIENTS, READER)]
             for client in self._former_keys:
                 if client.role == "client" and client.name in names and client in self.register.keys:
                     self.revoke(client)
@@ -148,6 +152,9 @@ class _Keyring:
                     f"copy it back, or replace the key with --rotate {name}."
                 )
             return
+        door = door_of_reader(name) if role == "client" else None
+        if door and door not in self.register.publics("door"):
+            raise DoorsightError(f"{self._folder} has no door named {door!r}: write the reader's name as osdp@DOOR.")
         self._create(role, name)
 
     def check_signing_key(self, *, is_needed: bool) -> None:
@@ -198,12 +205,14 @@ class _Keyring:
         if entry.role != "door":
             return msgspec.structs.replace(keys, peers=self.register.publics("door"))
         on_board = {client.name: client.public for client in map(keys.board_client, DEFAULT_CLIENTS)}
+        clients = self.register.publics("client")
+        admitted = {name: public for name, public in clients.items() if door_of_reader(name) in (None, entry.name)}
         revoked = [
             old.public for old in self.register.revoked if old.file == entry.file or not old.file.endswith(".door")
         ]
         return msgspec.structs.replace(
             keys,
-            peers=on_board | self.register.publics("client"),
+            peers=on_board | admitted,
             workstation=self.register.publics("workstation")["workstation"],
             revoked=tuple(revoked),
             shared=tuple(client.name for client in self.register.shared_clients()),

@@ -17,6 +17,7 @@ from doorsight.edge.system.versioned import read_versioned
 VERSION = 1
 WORKSTATION_FILE = "workstation.key"  # not a .client file, as those are copied to boards
 DEFAULT_CLIENTS = ("relay", "mqtt", "listen")
+READER = "osdp"  # Its key is not derived from its door's, so only a board that was given it can read card numbers.
 
 Role = Literal["door", "client", "workstation"]
 Z85Key = Annotated[str, Meta(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}\Z")]
@@ -73,6 +74,12 @@ class Keys(Struct, kw_only=True):
 
 def board_client_name(service: str, door: str) -> str:
     return f"{service}@{door}"
+
+
+def door_of_reader(client: str) -> str | None:
+    """The door whose card reader this client is, if it is one."""
+    service, _, door = client.partition("@")
+    return door if service == READER and door else None
 
 
 def shared_keys_warning(clients: Sequence[str]) -> str:

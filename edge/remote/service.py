@@ -14,6 +14,7 @@ from doorsight.edge.bus.server import Handler
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.loop import FrameLoop
+from doorsight.edge.panel.cards import EncryptedCard, ReadCard
 from doorsight.edge.remote import requests, sightings
 from doorsight.edge.remote.erasing import erase, people_held
 from doorsight.edge.remote.opening import Opener
@@ -53,6 +54,7 @@ def serving_workstation(loop: FrameLoop, settings: Settings) -> Iterator[None]:
             requests.Open: lambda request, _: opener.open(request),
             requests.EndHold: lambda *_: opener.end_hold(),
             requests.Look: lambda *_: viewer.look(),
+            ReadCard: lambda request, _: _card(loop, request.person_id),
         }
     )
     try:
@@ -61,6 +63,12 @@ def serving_workstation(loop: FrameLoop, settings: Settings) -> Iterator[None]:
         bundles.close()  # an offer would otherwise wait for a frame loop that has ended
         worker.shutdown()
         painter.shutdown()
+
+
+def _card(loop: FrameLoop, person_id: str) -> EncryptedCard:
+    """Any client may ask, as only the card reader's key decrypts it."""
+    cards = loop.bundles.current.manifest.policy.cards.get(loop.publisher.door, {})
+    return EncryptedCard(cards.get(person_id))
 
 
 def _describe(loop: FrameLoop, collected: Path | None) -> requests.DoorState:

@@ -14,7 +14,7 @@ import msgspec
 from doorsight.edge.bundle.signing import public_text
 from doorsight.edge.bus.connection import parse_address
 from doorsight.edge.bus.keyring import key_file_content, set_up_keys
-from doorsight.edge.bus.keys import DEFAULT_CLIENTS, WORKSTATION_FILE, Keys, board_client_name, load_keys
+from doorsight.edge.bus.keys import DEFAULT_CLIENTS, READER, WORKSTATION_FILE, Keys, board_client_name, load_keys
 from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.bus.register import REGISTER_FILE
 from doorsight.edge.errors import DoorsightError
@@ -24,7 +24,7 @@ from doorsight.edge.system.files import write_private
 from doorsight.edge.text import printable
 
 DOOR_LINK = "door"  # points at the NAME.door that this board is
-CLIENT_FILES = tuple(f"{name}.client" for name in DEFAULT_CLIENTS)
+CLIENT_FILES = tuple(f"{name}.client" for name in (*DEFAULT_CLIENTS, READER))
 TOML_STRING = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
 PATH = click.Path(path_type=Path)
 
@@ -51,6 +51,8 @@ def update_keys(folder: Path, given: Path | None, door: str | None, *, replace: 
     link.symlink_to(file.name)
     keys = load_keys(file, "door")
     _write_own_clients(folder, keys)
+    if board_client_name(READER, keys.name) not in keys.peers:
+        (folder / f"{READER}.client").unlink(missing_ok=True)
     _check_clients(folder, file, keys)
     return keys
 

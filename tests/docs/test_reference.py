@@ -20,7 +20,7 @@ from tests.support.footage import clips_by_person, enroll, first_frame
 from tests.support.manual import DOCS, PAGES, ROOT, blocks, read
 from tests.support.photographs import doorsight, face, film, portrait, save, scene
 
-WITH_REAL_DOORS = {"set-up-a-door.md", "every-week.md"}  # test_recipes.py runs these
+WITH_REAL_DOORS = {"set-up-a-door.md", "every-week.md", "access-panel.md"}  # Tests with real doors run these.
 # These serve until they are stopped, or reach for hardware, a broker, a door or an installed service. They are parsed
 # here, and run by their own tests. The demo takes no argument that could go wrong.
 ONLY_PARSED = {"admin", "demo", "doctor", "listen", "mqtt", "relay", "review", "sync"}

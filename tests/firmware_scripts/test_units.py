@@ -62,7 +62,10 @@ def test_every_service_is_restarted_for_ever_and_leaves_onnxruntime_what_it_need
     assert not {"MemoryDenyWriteExecute", "InaccessiblePaths", "ProcSubset"} & set(found)
 
 
-@pytest.mark.parametrize(("unit", "group"), [("doorsight.service", "video"), ("doorsight-relay.service", "gpio")])
+@pytest.mark.parametrize(
+    ("unit", "group"),
+    [("doorsight.service", "video"), ("doorsight-relay.service", "gpio"), ("doorsight-osdp.service", "dialout")],
+)
 def test_hardening_hides_no_device(unit, group):
     found = directives(unit)
     assert not {"PrivateDevices", "DeviceAllow", "DevicePolicy", "ProtectClock"} & set(found)

@@ -138,6 +138,8 @@ def preview_roster(store: Store, file: RosterFile, *, renumber: bool = False) ->
     unlisted = []
     for person in people:
         if row := matching.rows.get(person):
+            if not file.layout.card:  # Their number may have been set by hand.
+                row = replace(row, card=person.card)
             members.append(_updated(person, row, matching.new_names.get(person)))
         elif person in matching.contested:
             members.append(Update(person, replace(person, lapsed=True), "their number has another name"))

@@ -62,7 +62,7 @@ def keep_policy(store: Store, bundle: str, policy: Policy) -> None:
         if label == keyholder.name:  # A bundle of release 0.1.0 has no ids.
             label = names.id_of(label) or sha256(label.encode())[:16]
         keyholders[label] = replace(keyholder, name="")
-    text = msgspec.json.encode(replace(policy, keyholders=keyholders)).decode()
+    text = msgspec.json.encode(replace(policy, keyholders=keyholders, cards={})).decode()
     store.execute("INSERT OR IGNORE INTO policies VALUES (?, ?)", bundle, text)
 
 

@@ -85,6 +85,17 @@ def test_all_keys_can_be_rotated_and_no_old_file_brings_one_back(board, site, ca
         update_keys(board, stale, None)
 
 
+def test_a_card_readers_key_reaches_its_board_and_goes_when_it_is_revoked(site, tmp_path):
+    board = tmp_path / "board"
+    board.mkdir()
+    set_up_keys(site, doors=["front"])
+    for change, has_key in [("clients", True), ("rotate", True), ("revoke", False)]:
+        set_up_keys(site, **{change: ["osdp@front"]})
+        copy_board_files(site, "front", tmp_path / change)
+        update_keys(board, tmp_path / change, None)
+        assert (board / "osdp.client").exists() == has_key
+
+
 def test_a_relay_that_follows_another_door_too_needs_a_key_for_that(site, tmp_path):
     set_up_keys(site, doors=["shed"])
     (board := tmp_path / "etc/keys").mkdir(parents=True)
