@@ -67,7 +67,8 @@ def run(
     )
     _move_misplaced_state(settings)
     cv2.setNumThreads(1)  # OpenCV's pool spins between jobs. The threads go to the decoder and the models.
-    with closing(open_camera(settings.camera, threads=settings.threads, realtime=realtime)) as source:
+    source = open_camera(settings.camera, threads=settings.threads, realtime=realtime, skips_stillness=record is None)
+    with closing(source):
         is_file = not settings.camera.is_live
         entrance = Door(bundle, config=settings, bind=settings.bind, record=record, recording=is_file, camera=source)
         with entrance:

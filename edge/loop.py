@@ -42,7 +42,6 @@ class FrameLoop:
         self.publisher = publisher
         self.clock = clock
         self.on_turn: Callable[[Frame | None], None] = lambda _: None  # It does what the workstation has asked.
-        self.frames = 0
         self.fps = 0.0
         self.events = dict.fromkeys(get_args(EventType), 0)
         self.status: Status | None = None
@@ -59,6 +58,7 @@ class FrameLoop:
         self._pictures = PictureStore()
         if settings.mqtt.pictures and publisher.endpoint:
             publisher.serve({AskPicture: self._pictures.answer})
+        self._taken_frames = 0
 
         self._own_aim = Aim(settings.watch, settings.camera.rotation, settings.collect.enabled)
         self.aim = self._own_aim
@@ -68,6 +68,11 @@ class FrameLoop:
         self.pipeline.access = self._objection
         self._apply_aim()
         self._follow_policy()
+
+    @property
+    def frames(self) -> int:
+        """How many have been dealt with, here or by the camera's glance at a still scene."""
+        return self._taken_frames + self.camera.demand.unwanted_frames
 
     @property
     def is_locked_down(self) -> bool:
@@ -135,7 +140,7 @@ class FrameLoop:
         if self._settings.mqtt.pictures:
             self._keep_pictures(frame, decisions)
         self._publish(decisions)
-        self.frames += 1
+        self._taken_frames += 1
         if frame.is_converted:  # Otherwise the pipeline has passed over it.
             self._check_picture(frame)
         if self._recorder:

@@ -25,7 +25,7 @@ class DoorMetrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         door = self._door
-        yield CounterMetricFamily("doorsight_frames", "Frames that the loop took.", door.frames)
+        yield CounterMetricFamily("doorsight_frames", "Frames that the door dealt with.", door.frames)
         yield CounterMetricFamily("doorsight_frames_dropped", "Frames that a newer one overtook.", door.camera.dropped)
         yield CounterMetricFamily("doorsight_camera_losses", "Times that the camera went away.", door.camera.losses)
         yield GaugeMetricFamily("doorsight_fps", "Frames per second, lately.", door.fps)

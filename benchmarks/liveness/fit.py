@@ -30,9 +30,10 @@ from doorsight.edge.liveness.face_motion import FaceMotion
 from doorsight.edge.liveness.fusion import Cues, Reading
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
+from doorsight.edge.vision.motion import GLANCE
 from doorsight.edge.watch.sampler import is_clear
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import GLANCE, Track, Tracker
+from doorsight.edge.watch.tracker import Track, Tracker
 from tests.support.screens import screen_readings, verdicts
 
 # Of the fit, half for the live and half for the fakes. Within a group, takes count alike.

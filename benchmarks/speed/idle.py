@@ -1,8 +1,9 @@
-"""An empty scene from an H.264 camera, with and without `idle_key_frames`: the CPU that it saves, and the delay."""
+"""An empty scene from a network camera: the CPU that it costs, and how soon a face is noticed."""
 
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import count, cycle, islice
 from pathlib import Path
 from statistics import median
@@ -16,10 +17,11 @@ from benchmarks.speed.pictures import SIZES, Size, named
 from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.idle import Demand
 from doorsight.edge.cameras.settings import CameraSettings
+from doorsight.edge.cameras.stillness import StillnessGate
 from doorsight.edge.cameras.stream import decode_stream
 from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.settings import WatchSettings
-from tests.support.cameras import RtspCamera
+from tests.support.cameras import MjpegCamera, Pluggable, RtspCamera
 from tests.support.footage import FPS, clips_by_person, first_frame, read_clip
 from tests.support.programs import Program, doorsight
 from tests.support.spoof_scenes import photograph
@@ -31,7 +33,7 @@ SCENES = (("quiet", "variable"), ("quiet", "fixed"), ("noisy", "variable"))  # t
 ABSENT, ENTERING, PRESENT = 6 * FPS + 9, FPS // 2, 5 * FPS // 2 - 3
 DECODE = """
 import sys, av
-video = av.open(sys.argv[1], options={"rtsp_transport": "tcp"})
+video = av.open(sys.argv[1], options={"rtsp_transport": "tcp"} if sys.argv[1].startswith("rtsp") else {})
 video.streams.video[0].thread_count = 1
 for frame in video.decode(video=0):
     pass
@@ -39,37 +41,52 @@ for frame in video.decode(video=0):
 
 
 def idle(arena: Arena) -> None:
-    header = ["Size", "Decoding alone", "doorsight", "With `idle_key_frames`"]
-    print_table("CPU ms per second of an empty scene over RTSP", header, (_costs(arena, size) for size in SIZES))
-    header = ["Picture", "Bit rate", "doorsight", "With `idle_key_frames`"]
+    header = ["Camera", "Decoding every frame", "doorsight", "With `idle_key_frames`"]
+    print_table("CPU ms per second of an empty scene", header, (row for size in SIZES for row in _costs(arena, size)))
+    header = ["Picture", "Bit rate", "Looking at every frame", "doorsight", "With `idle_key_frames`"]
     title = "Seconds from a face being wholly in the picture to its first look: the median, and the longest"
     print_table(title, header, (_delays(arena, *scene) for scene in SCENES))
 
 
-def _costs(arena: Arena, size: Size) -> list[str]:
+def _costs(arena: Arena, size: Size) -> Iterator[list[str]]:
     there = list(arena.pictures.empty(2 * FPS, size))  # and back, so that the light does not jump when it repeats
     room = write_video(arena.folder / "room.mkv", there + there[::-1], size)
-    (config := arena.folder / "idle.toml").write_text("camera.idle_key_frames = true")
-    with RtspCamera(arena.folder).showing(room) as url:
-        door = doorsight("run", arena.door.bundle, "--camera", url, "--bind", "tcp://127.0.0.1:*")
-        door += ["--state", str(arena.folder / "state")]
-        decoding, *ours = map(_cost, ([sys.executable, "-c", DECODE, url], door, [*door, "--config", str(config)]))
-    return [named(size), f"{decoding:.0f}", *(f"{cost:.0f} ({cost / decoding:.2f}x)" for cost in ours)]
+    key_frames = arena.folder / "idle.toml"
+    key_frames.write_text("camera.idle_key_frames = true")
+    cameras: dict[str, Pluggable] = {"H.264": RtspCamera(arena.folder), "MJPEG": MjpegCamera()}
+    for kind, camera in cameras.items():
+        door = doorsight("run", arena.door.bundle, "--camera", camera.source, "--bind", "tcp://127.0.0.1:*")
+        commands = [[sys.executable, "-c", DECODE, camera.source], [*door, "--state", str(arena.folder / "state")]]
+        if kind == "H.264":
+            commands.append([*door, "--state", str(arena.folder / "other state"), "--config", str(key_frames)])
+        camera.plug(room)
+        try:
+            decoding, *ours = _side_by_side(commands)
+        finally:
+            camera.unplug()
+        row = [f"{kind}, {named(size)}", f"{decoding:.0f}", *(f"{cost:.0f} ({cost / decoding:.2f}x)" for cost in ours)]
+        yield row if kind == "H.264" else [*row, ""]
 
 
-def _cost(command: list[str]) -> float:
-    with Program(command, ONE_THREAD) as program:
+def _side_by_side(commands: list[list[str]]) -> list[float]:
+    with ExitStack() as stack:
+        programs = [stack.enter_context(Program(command, ONE_THREAD)) for command in commands]
         time.sleep(SETTLE_SECONDS)
-        before = program.usage().cpu_seconds
+        before = np.array([program.usage().cpu_seconds for program in programs])
         time.sleep(WATCH_SECONDS)
-        return 1000 * (program.usage().cpu_seconds - before) / WATCH_SECONDS
+        after = np.array([program.usage().cpu_seconds for program in programs])
+    return list(1000 * (after - before) / WATCH_SECONDS)
 
 
 def _delays(arena: Arena, picture: str, rate: str) -> list[str]:
     video = write_video(
         arena.folder / "arrivals.mkv", _arrivals(arena, picture), SIZES[0], by_quality=rate == "variable"
     )
-    delays = (_notice(arena, video, idle_key_frames) for idle_key_frames in (False, True))
+    delays = [
+        _notice(arena, video, skips_stillness=False, idle_key_frames=False),
+        _notice(arena, video, skips_stillness=True, idle_key_frames=False),
+        _notice(arena, video, skips_stillness=True, idle_key_frames=True),
+    ]
     return [picture, rate, *(f"{median(each):.2f}, {max(each):.2f}" for each in delays)]
 
 
@@ -94,7 +111,7 @@ def _arrivals(arena: Arena, picture: str) -> Iterator[Image]:
             yield room
 
 
-def _notice(arena: Arena, video: Path, idle_key_frames: bool) -> list[float]:
+def _notice(arena: Arena, video: Path, *, skips_stillness: bool, idle_key_frames: bool) -> list[float]:
     """Played on the video's own clock, to which the work on each frame is added, as it would hold up a live one."""
     pipeline, demand = Pipeline(arena.door.networks, arena.door.classifier, WatchSettings()), Demand()
     settings, ticks = CameraSettings(idle_key_frames=idle_key_frames), count(-1)
@@ -102,9 +119,11 @@ def _notice(arena: Arena, video: Path, idle_key_frames: bool) -> list[float]:
     noticed: dict[int, float] = {}
     busy_until, worked = 0.0, time.process_time()
     with av.open(video) as stream:
-        for frame in decode_stream(stream, settings, 1, demand, lambda: next(ticks) / FPS):
+        frames = decode_stream(stream, settings, 1, demand, lambda: next(ticks) / FPS)
+        for frame in StillnessGate(demand).wanted(frames) if skips_stillness else frames:
             pipeline.step(frame)
-            busy_until, worked = max(busy_until, frame.time) + time.process_time() - worked, time.process_time()
+            busy_until = max(busy_until, frame.time) + time.process_time() - worked
+            worked = time.process_time()
             number, index = divmod(round(frame.time * FPS), visit)
             if pipeline.in_view:
                 demand.renew(frame.time)

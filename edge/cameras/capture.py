@@ -4,6 +4,7 @@ import math
 import os
 import sys
 import time
+from functools import partial
 
 import cv2
 import numpy as np
@@ -65,13 +66,18 @@ def encoded(picture: bytes, aspect: float | None, pixel_aspect: float = 0) -> Fr
     """A JPEG or PNG that has just arrived. Decoding is left to whoever looks at it."""
 
     def decode() -> Image | None:
-        try:
-            image = cv2.imdecode(np.frombuffer(picture, np.uint8), cv2.IMREAD_COLOR)
-        except cv2.error:  # it is empty
-            return None
+        image = _decoded(picture, cv2.IMREAD_COLOR)
         return None if image is None else unsqueezed(image, pixel_aspect, aspect)
 
-    return Frame(time.monotonic(), decode, lasting=True)
+    gray = partial(_decoded, picture, cv2.IMREAD_REDUCED_GRAYSCALE_4)
+    return Frame(time.monotonic(), decode, lasting=True, gray=gray)
+
+
+def _decoded(picture: bytes, mode: int) -> Image | None:
+    try:
+        return cv2.imdecode(np.frombuffer(picture, np.uint8), mode)
+    except cv2.error:  # The picture is empty.
+        return None
 
 
 def _retrieve(capture: cv2.VideoCapture) -> Image | None:

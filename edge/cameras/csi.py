@@ -35,7 +35,8 @@ def picamera_frames(settings: CameraSettings) -> Frames:
 
     with closing(_read_program(command, (height * 3 // 2, width), settings.timeout, on_stdout=True)) as buffers:
         for planes in buffers:
-            yield Frame(time.monotonic(), partial(full_range_i420_to_bgr, planes), lasting=True)
+            color = partial(full_range_i420_to_bgr, planes)
+            yield Frame(time.monotonic(), color, lasting=True, gray=partial(_brightness, planes))
 
 
 def full_view_mode(listing: str, width: int, height: int) -> str | None:
@@ -77,9 +78,14 @@ def jetson_frames(settings: CameraSettings) -> Frames:
 
 def full_range_i420_to_bgr(planes: Image) -> Image:
     """OpenCV's own I420 conversion assumes 16-235, and would clip this stream's shadows and highlights."""
-    height, width = len(planes) * 2 // 3, planes.shape[1]
+    brightness = _brightness(planes)
+    height, width = brightness.shape
     blue, red = (cv2.resize(plane, (width, height)) for plane in planes[height:].reshape(2, height // 2, width // 2))
-    return cv2.cvtColor(cv2.merge([planes[:height], red, blue]), cv2.COLOR_YCrCb2BGR)
+    return cv2.cvtColor(cv2.merge([brightness, red, blue]), cv2.COLOR_YCrCb2BGR)
+
+
+def _brightness(i420_planes: Image) -> Image:
+    return i420_planes[: len(i420_planes) * 2 // 3]
 
 
 def _read_program(

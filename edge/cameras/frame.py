@@ -11,6 +11,8 @@ from doorsight.edge.errors import DoorsightError
 
 TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
+MakeImage: TypeAlias = Callable[[], Image | None]
+
 
 class CameraError(DoorsightError):
     """A source of frames could not be opened, or stopped giving them."""
@@ -49,12 +51,16 @@ class Frame:
 
     `time` is in seconds: a file's own timestamp, or the monotonic time of arrival. Read `image` before asking for the
     next frame, as the decoder then moves on, unless the frame is `lasting`. The array is never reused, so may be kept.
+    `gray` makes a gray picture of any size, for much less than `image` costs. Not every source has one.
     """
 
-    def __init__(self, time: float, image: Image | Callable[[], Image | None], *, lasting: bool = False) -> None:
+    def __init__(
+        self, time: float, image: Image | MakeImage, *, lasting: bool = False, gray: MakeImage | None = None
+    ) -> None:
         self.time = time
-        self.lasting = lasting  # it holds its own data, so it can be converted at any time
-        self._image: Image | Callable[[], Image | None] | None = image
+        self.lasting = lasting  # It holds its own data, so it can be converted at any time.
+        self.gray = gray
+        self._image: Image | MakeImage | None = image
         self._lock = threading.Lock()  # a live camera's thread may convert it too
 
     @property

@@ -26,6 +26,7 @@ class Demand:
 
     def __init__(self) -> None:
         self.until = -math.inf
+        self.unwanted_frames = 0  # They came, and showed nothing new.
 
     def renew(self, now: float, seconds: float = AFTER_FACE) -> None:
         self.until = max(self.until, now + seconds)

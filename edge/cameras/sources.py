@@ -18,6 +18,7 @@ from doorsight.edge.cameras.live import LiveCamera, paced
 from doorsight.edge.cameras.recorded import folder_frames, video_frames
 from doorsight.edge.cameras.settings import DEVICE, PROGRAMS, STREAM, CameraSettings
 from doorsight.edge.cameras.source import Source
+from doorsight.edge.cameras.stillness import StillnessGate
 
 SOURCES = "a USB camera's number, picamera, jetson, an rtsp:// or http:// URL, a video file or a folder of frames"
 
@@ -40,13 +41,23 @@ class RecordedCamera(Source):
 Camera: TypeAlias = LiveCamera | RecordedCamera
 
 
-def open_camera(settings: CameraSettings, *, threads: int = 1, realtime: bool = False) -> Camera:
-    """Iterate over the camera once, and close it."""
+def open_camera(
+    settings: CameraSettings, *, threads: int = 1, realtime: bool = False, skips_stillness: bool = False
+) -> Camera:
+    """Iterate over it once, and close it. With `skips_stillness`, a live camera gives few frames of a still scene."""
     if settings.source is None:
         raise CameraError(f"No camera is named: give --camera, or set source under [camera], as {SOURCES}.")
-    source, rotation, demand = str(settings.source), settings.rotation, Demand()
-    if connect := _live_source(source, settings, threads, demand):
-        return LiveCamera(lambda: _turned(connect(), rotation), settings.timeout, rotation=rotation, demand=demand)
+    source = str(settings.source)
+    rotation = settings.rotation
+    demand = Demand()
+    connect = _live_source(source, settings, threads, demand)
+    if connect:
+
+        def live_frames() -> Frames:
+            frames = StillnessGate(demand).wanted(connect()) if skips_stillness else connect()
+            return _turned(frames, rotation)
+
+        return LiveCamera(live_frames, settings.timeout, rotation=rotation, demand=demand)
     frames = _turned(_begun(_recorded_source(source, settings, threads)), rotation)
     if realtime:
         return LiveCamera(lambda: paced(frames), settings.timeout, reconnect=False, rotation=rotation)

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
@@ -32,6 +33,7 @@ IS_PYAV_19 = int(av.__version__.partition(".")[0]) >= 19
 KNOWS_SHA_DIGESTS = IS_PYAV_19  # by the FFmpeg in its wheels
 # Cameras put any bytes in their streams' titles. From version 19, PyAV bears that unasked and has no such argument.
 LENIENT: dict[str, Any] = {} if IS_PYAV_19 else {"metadata_errors": "ignore"}
+BRIGHTNESS_FIRST = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "nv12")  # Their first plane is an 8-bit gray picture.
 STATUSES: dict[type, int] = {av.HTTPUnauthorizedError: 401, av.HTTPForbiddenError: 403, av.HTTPNotFoundError: 404}
 
 
@@ -103,4 +105,12 @@ def decode_stream(
         if picture is None:
             continue
         picture_at = now
-        yield Frame(now, partial(convert, picture, float(decoder.sample_aspect_ratio or 0)), lasting=True)
+        color = partial(convert, picture, float(decoder.sample_aspect_ratio or 0))
+        gray = partial(_brightness, picture) if picture.format.name in BRIGHTNESS_FIRST else None
+        yield Frame(now, color, lasting=True, gray=gray)
+
+
+def _brightness(picture: av.VideoFrame) -> Image:
+    plane = picture.planes[0]
+    padded_rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, plane.line_size)
+    return padded_rows[:, : plane.width]

@@ -10,6 +10,7 @@ from doorsight.edge.arrays import Flags, Image
 from doorsight.edge.events import Box
 from doorsight.edge.media.pixels import shrink
 from doorsight.edge.vision.detector import Detector
+from doorsight.edge.vision.motion import has_changed, scene_thumbnail
 from doorsight.edge.vision.refine import CANDIDATE, Refiner
 from doorsight.edge.vision.search import SURE, upright
 
@@ -18,7 +19,6 @@ CAPTION_SHARE = 0.2  # of the rows: a clock or a name that the camera draws over
 DARK_LEVEL = 24  # gray levels; many cameras' black is 16
 FLAT_SPREAD = 2  # gray levels within a row that shows nothing
 STILL_CHANGE = 2.0  # gray levels by which an encoder goes on refining a frozen face
-MOVED_LEVEL, MOVED_SHARE = 20, 0.01
 SCAN_SIDE = 256  # pixels
 TURN_MARGIN = 0.03  # by which a turned face's score must beat the upright one's
 VOTES = 2
@@ -55,7 +55,7 @@ class PictureHealth:
         if faces or np.mean(brightest > DARK_LEVEL) > CAPTION_SHARE:
             self._lit = now
             if detector:
-                self._orientation.update(image, sample, now, detector, is_upright=is_named)
+                self._orientation.update(image, now, detector, is_upright=is_named)
         repeats, is_still = self._repeats(sample, now), self._is_still(image, faces, now)
 
         if now - self._lit >= DARK_AFTER:
@@ -115,16 +115,17 @@ class Orientation:
         self._scanned: Image | None = None
         self._scanned_at, self._pause = -math.inf, 0.0
 
-    def update(self, image: Image, sample: Image, now: float, detector: Detector, *, is_upright: bool) -> None:
+    def update(self, image: Image, now: float, detector: Detector, *, is_upright: bool) -> None:
         if is_upright:
             self.turns, self._votes, self._scanned_at, self._pause = 0, [], now, MAX_SCAN_PAUSE
         if 0 <= now - self._scanned_at < self._pause:
             return
         is_undecided = 0 < len(self._votes) < VOTES
-        has_moved = self._scanned is None or np.mean(cv2.absdiff(sample, self._scanned) > MOVED_LEVEL) > MOVED_SHARE
-        if not (has_moved or is_undecided):
+        scene = scene_thumbnail(image)
+        if not is_undecided and not has_changed(self._scanned, scene):
             return
-        self._scanned, self._scanned_at = sample, now
+        self._scanned = scene
+        self._scanned_at = now
         turns = _turns_of_best_face(image, detector)
         self._votes = [*(vote for vote in self._votes if vote == turns), turns] if turns else []
         if turns == 0 or len(self._votes) >= VOTES:

@@ -14,6 +14,7 @@ from doorsight.edge.liveness.fusion import STALE, WEIGHTS, WITHOUT_CLOSEUP, Cues
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
+from doorsight.edge.vision.motion import GLANCE
 from doorsight.edge.vision.quality import flaw, is_dim
 from doorsight.edge.watch.approach import NOT_ENROLLED, RETRY, AccessCheck, Approach, Observation, State
 from doorsight.edge.watch.collector import Collector
@@ -21,7 +22,7 @@ from doorsight.edge.watch.posters import Posters
 from doorsight.edge.watch.reid import Association, Reidentifier, Visitor
 from doorsight.edge.watch.sampler import Sample, Sampler
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import CALM_GLANCE, GLANCE, NEARLY, WAITING, CropTracker, Track, Tracker, tracker_for
+from doorsight.edge.watch.tracker import CALM_GLANCE, NEARLY, WAITING, CropTracker, Track, Tracker, tracker_for
 from doorsight.edge.watch.view import Ignored, Seen, hint_for, too_far
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view

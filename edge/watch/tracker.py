@@ -14,7 +14,7 @@ from doorsight.edge.system.host import release_memory
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import Faces, whole_pixels
-from doorsight.edge.vision.motion import has_moved, is_blank, thumbnail
+from doorsight.edge.vision.motion import GLANCE, has_moved, is_blank, thumbnail
 from doorsight.edge.watch.settings import WatchSettings
 
 NEARLY = 0.85  # of a height: a face that has it is a step away, and within it a face has not come nearer
@@ -28,7 +28,6 @@ WALKING = 0.5  # face heights a second
 MAX_TRACKS = 16
 
 # Seconds
-GLANCE = 0.09  # between the frames that are used at all
 CALM_GLANCE = 2 * GLANCE  # between looks for a face that waits for no decision
 BUSY_SCAN = 0.25  # between scans for newcomers while somebody is in view
 QUIET_SCAN = 3.0  # between scans of a picture that does not change

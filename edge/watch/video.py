@@ -16,11 +16,12 @@ from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops, photo_fi
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import FileFace
 from doorsight.edge.vision.models import Networks
+from doorsight.edge.vision.motion import GLANCE
 from doorsight.edge.vision.refine import CLEAR, FACE, Refiner
 from doorsight.edge.vision.search import SURE, find_faces, upright
 from doorsight.edge.watch.sampler import is_clear
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import GLANCE, CropTracker, Track, Tracker, tracker_for
+from doorsight.edge.watch.tracker import CropTracker, Track, Tracker, tracker_for
 
 FILE_FACE = 1 / 18  # of the picture's shorter side: the least height of a face that is followed at once
 MAX_SAMPLES = 6  # per track
