@@ -8,7 +8,8 @@ from doorsight.edge.bundle.store import COPY_FILE
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import checked_name, normalized
-from doorsight.edge.tools.forget import Erasure, default_states, door_erasure
+from doorsight.edge.tools.forget import check_state_folder, default_states, find_by_name
+from doorsight.site.erasing.preview import Erasure, steps_at_door
 from doorsight.site.opening import open_site, records_in
 from doorsight.site.people import unknown_name
 from doorsight.site.store import Outdated, Store
@@ -32,7 +33,8 @@ def plan_forgetting(
         raise DoorsightError("No bundle was trained in this folder; name one with --bundle, or a door with --state.")
 
     erasures = list(filter(None, (site_erasure(store, spellings[0], states, progress) for store in stores)))
-    erasures = erasures or list(filter(None, (door_erasure(state, spellings) for state in states)))
+    if not erasures:  # A site's erasure covers the state folders too.
+        erasures = list(filter(None, (_erasure_at_door(state, spellings) for state in states)))
     if not erasures:
         places = ", ".join(map(str, [*states, *(store.folder for store in stores)]))
         remedy = unknown_name(stores[0], name) if stores else "Check the spelling."
@@ -62,6 +64,8 @@ def site_erasure(store: Store, name: str, states: Sequence[Path], progress: Prog
     person = person_to_erase(store, name)
     if person is None:
         return None
+    for state in states:
+        check_state_folder(state)
     states = [state.absolute() for state in states]
     shown = Plan.of(store, person, states, progress)
     unreached: list[str] = []
@@ -82,11 +86,32 @@ def site_erasure(store: Store, name: str, states: Sequence[Path], progress: Prog
         copies = [state / COPY_FILE for state in states]  # Only a new bundle takes them out of these.
         kept += filter(mentions.in_file, copies)
         left = _what_is_left(kept, unreached if can_sync else doors.names())
-        if members := opens_as(store, plan.traces):
+        members = opens_as(store, plan.traces)
+        if members:
             raise DoorsightError(" ".join([STILL_OPENS.format(person.name, " or ".join(members)), *left]))
         return _verdict(person.name, store, left, has_doors=bool(doors.names()))
 
     return Erasure(store.bundle, shown.steps(), carry_out, unreached)
+
+
+def _erasure_at_door(state: Path, spellings: Sequence[str]) -> Erasure | None:
+    """None if the door has nothing on the person."""
+    check_state_folder(state)
+    erasure = find_by_name(state, spellings)
+    copy = state / COPY_FILE
+
+    def carry_out(_: Progress | None) -> str:
+        erasure.carry_out()
+        if not erasure.is_in_bundle(copy):
+            return f"Erased {spellings[0]} from {state}."
+        return (
+            f"The visits of {spellings[0]} are erased from {state}, but {copy} still holds their face, "
+            "and may let them in. Run `doorsight forget` on the workstation too, and then sync, "
+            "or copy the new bundle over."
+        )
+
+    steps = steps_at_door(erasure)
+    return Erasure(state, steps, carry_out) if steps else None
 
 
 def _what_is_left(kept: list[Path], behind: list[str]) -> list[str]:

@@ -8,11 +8,11 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import AnyPath
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import normalized
-from doorsight.edge.tools.forget import Erasure
 from doorsight.site import members, merging, names
 from doorsight.site.access.site_access import SiteAccess
 from doorsight.site.bundle import issue
 from doorsight.site.changes import Change, read_changes
+from doorsight.site.erasing.preview import Erasure
 from doorsight.site.faces import answering, photos
 from doorsight.site.faces.reading import FaceReading, reading_faces
 from doorsight.site.findings import Findings, Training, read_findings

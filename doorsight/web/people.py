@@ -8,7 +8,7 @@ from flask import Blueprint, Response, request, url_for
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.text import folded, normalized, searchable
-from doorsight.edge.tools.forget import Erasure
+from doorsight.site.erasing.preview import Erasure
 from doorsight.site.members import Member
 from doorsight.site.people import Person
 from doorsight.web import web

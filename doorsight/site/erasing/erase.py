@@ -11,16 +11,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from doorsight.edge.bus.register import file_stem
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.scan import media_under
-from doorsight.edge.system.files import remove
+from doorsight.edge.remote.erasing import DoorErasure
+from doorsight.edge.system.files import remove, write_private
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import folded
-from doorsight.edge.tools.forget import Erasure, door_erasure, without_name
+from doorsight.edge.watch.collector import NOTE_NAME, read_note
 from doorsight.site.bundle import bundle_names, issue
+from doorsight.site.erasing.preview import Steps, steps_at_door
 from doorsight.site.erasing.remains import Mentions, leftovers, remains
 from doorsight.site.erasing.tombstones import bury
 from doorsight.site.erasing.traces import Search, Traces
@@ -110,7 +113,7 @@ class Plan:
     def mentions(self) -> Mentions:
         return Mentions(self.names, self.ids, [person.name for person in everyone(self.store).values()])
 
-    def steps(self) -> dict[str, list[Path]]:
+    def steps(self) -> Steps:
         store = self.store
         traces = self.traces
         other_names = ", ".join([*(person.name for person in traces.people[1:]), *traces.renamed])
@@ -132,10 +135,11 @@ class Plan:
                 file for file in self._remains() if file.resolve() not in outdated and file not in outdated
             ],
         }
-        at_doors = {
-            f"{phrase}, at {door.place}": paths for door in self._doors() for phrase, paths in door.steps.items()
-        }
-        return {phrase: paths for phrase, paths in steps.items() if paths} | at_doors
+        steps = {phrase: paths for phrase, paths in steps.items() if paths}
+        for door in self._doors():
+            for phrase, paths in steps_at_door(door).items():
+                steps[f"{phrase}, at {door.state}"] = paths
+        return steps
 
     def carry_out(self, progress: Progress | None = None) -> list[Path]:
         """Returns the files that are kept, though they may show or name the person."""
@@ -147,7 +151,7 @@ class Plan:
                 add_person(store, self.person.name, person_id=self.person.id, removed=True)
         bury(store, self.ids)
         for door in self._doors():
-            door.carry_out(progress)
+            door.carry_out()
         self._mark_at_doors()
         self._delete_files([*leftovers(store, mentions), *self.traces.sightings, *photos])
         self._delete_faces(mentions)
@@ -178,9 +182,9 @@ class Plan:
         reports = {recipe.report for name in bundle_names(self.store) if (recipe := read_recipe(self.store, name))}
         return [file for file in remains(self.store, self.mentions) if file not in reports]
 
-    def _doors(self) -> list[Erasure]:
-        names = self.own_names or [self.person.id]
-        return list(filter(None, (door_erasure(state, names, self.ids) for state in self.states)))
+    def _doors(self) -> list[DoorErasure]:
+        """Their approaches there are among the `traces`, as only the site knows the operator's answers."""
+        return [DoorErasure(state, self.ids, self.own_names) for state in self.states]
 
     def _mark_at_doors(self) -> None:
         """A door may have given no name to an approach in which they were recognized here."""
@@ -200,7 +204,8 @@ class Plan:
         ]
         cache.forget([*files, *self.traces.spared], [*earlier, *map(content_of, self.traces.faces)])
         for folder in self.traces.misnamed:
-            without_name(folder)
+            nameless = replace(read_note(folder), person=None)
+            write_private(folder / NOTE_NAME, msgspec.json.encode(nameless))
         for path in paths:
             remove(path)
             remove(path.with_name(f"._{path.name}"))  # macOS keeps a preview there.
