@@ -29,7 +29,8 @@ models = click.option(
 
 def passphrase(*, twice: bool) -> str:
     """No flag takes it, as other users can see a command line."""
-    if given := os.environ.get("DOORSIGHT_PASSPHRASE"):
+    given = os.environ.get("DOORSIGHT_PASSPHRASE")
+    if given:
         return given
     if not sys.stdin.isatty():
         return sys.stdin.readline().rstrip("\r\n")

@@ -177,7 +177,8 @@ def from_frames(frames: list[bytes]) -> Message | Unfamiliar:
         raise ValueError(f"it has {len(frames)} frames in place of 2")
     subject, body = frames
     try:
-        if (version := msgspec.json.decode(body, type=Versioned).v) > VERSION:
+        version = msgspec.json.decode(body, type=Versioned).v
+        if version > VERSION:
             raise ValueError(f"it is of version {version}, so upgrade doorsight here")
         message: Message | Unfamiliar | None = unfamiliar(body)
         if message is None:

@@ -40,7 +40,8 @@ class DoorMetrics(Collector):
             stages.add_metric([stage], door.pipeline.stage_calls.get(stage, 0), seconds)
         yield stages
 
-        if status := door.status:
+        status = door.status
+        if status:
             yield GaugeMetricFamily("doorsight_problems", "Problems in the latest status.", len(status.problems))
             camera = GaugeMetricFamily("doorsight_camera_state", "1 for the camera's state.", labels=["state"])
             for state in CAMERA_STATES:

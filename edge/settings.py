@@ -153,6 +153,7 @@ def _located(error: msgspec.ValidationError) -> str:
     """msgspec's complaint, such as "Expected `int` - at `$.camera.fps`", in TOML's words."""
     complaint, _, place = str(error).partition(" - at `$.")
     place = place.rstrip("`")
-    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", complaint, re.DOTALL):
+    unknown = re.fullmatch(r"Object contains unknown field `(.*)`", complaint, re.DOTALL)
+    if unknown:
         return printable(f"there is no setting {place + '.' if place else ''}{unknown[1]}")
     return printable(f"{place} is wrong ({complaint.replace(' | null', '')})")

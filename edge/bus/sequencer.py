@@ -17,13 +17,15 @@ class Sequencer:
 
     def __init__(self, since: int | None) -> None:
         self._since = since
-        self._door = self._journal = ""
-        self._done = 0  # all up to here has been handed on, or is known to be gone
-        self._latest = 0
-        self._stated = 0  # by the latest status
-        self._held: deque[Event | Unfamiliar] = deque()  # live events behind a hole
+        self._door = ""
+        self._journal = ""
+        self._done = 0  # Every event up to this number has been handed on, or is known to be gone.
+        self._latest = 0  # The highest number that the door is known to have given.
+        self._stated = 0  # The number in the latest status.
+        self._held: deque[Event | Unfamiliar] = deque()  # Live events that wait behind a hole.
         self._runs: Runs = ()
-        self._misfits: deque[Event | Unfamiliar] = deque(maxlen=MISFITS)  # repeats, or of a history not yet announced
+        # These are repeats, or belong to a journal that no status has announced yet.
+        self._misfits: deque[Event | Unfamiliar] = deque(maxlen=MISFITS)
 
     @property
     def missing(self) -> Replay | None:
@@ -35,9 +37,7 @@ class Sequencer:
         if not message.journal:  # its number means nothing without one
             return [] if isinstance(message, Unfamiliar) else [message]
         if not self._journal:
-            start = message.seq - (not isinstance(message, Status)) if self._since is None else self._since
-            self._door, self._journal = printable(message.door), message.journal
-            self._done = self._latest = max(start, 0)
+            self._start_at(message)
         if isinstance(message, Status):
             return self._take_status(message) + self._release()
         if not self._hold(message):
@@ -51,22 +51,38 @@ class Sequencer:
             return None
         until = min(reply.until, hole.until)
         found: list[Message] = [event for event in reply.events if hole.since < event.seq <= until]
-        if gone := until - hole.since - len(found):
+        gone = until - hole.since - len(found)
+        if gone:
             log.info("%d events of %s have expired or were erased, or need a later doorsight.", gone, self._door)
         self._done = until
         return found + self._release()
 
     def give_up(self) -> list[Message]:
         """Go on without the events that are missing."""
-        if lost := self._latest - self._done - len(self._held):
+        lost = self._latest - self._done - len(self._held)
+        if lost:
             log.warning("Missed %d events of %s after number %d, and can't fetch them.", lost, self._door, self._done)
         ready: list[Message] = [event for event in self._held if isinstance(event, Event)]
         self._held.clear()
         self._done = self._latest
         return ready
 
+    def _start_at(self, first: Message | Unfamiliar) -> None:
+        if self._since is not None:
+            start = self._since
+        elif isinstance(first, Status):
+            start = first.seq
+        else:
+            start = first.seq - 1
+        self._door = printable(first.door)
+        self._journal = first.journal
+        self._done = max(start, 0)
+        self._latest = self._done
+
     def _hold(self, event: Event | Unfamiliar) -> bool:
-        if is_new := event.journal == self._journal and event.seq > self._latest:
+        """Returns whether the event is new."""
+        is_new = event.journal == self._journal and event.seq > self._latest
+        if is_new:
             self._held.append(event)
             self._latest = event.seq
         return is_new
@@ -82,7 +98,9 @@ class Sequencer:
         if shared < self._latest:
             log.warning("The journal of %s was restored or replaced: this goes on from event %d.", self._door, shared)
             ready = self._fall_back(shared)
-        self._journal, self._runs, self._stated = status.journal, status.runs, status.seq
+        self._journal = status.journal
+        self._runs = status.runs
+        self._stated = status.seq
         while self._misfits:
             self._hold(self._misfits.popleft())
         self._latest = max(self._latest, status.seq)
@@ -90,17 +108,22 @@ class Sequencer:
 
     def _fall_back(self, shared: int) -> list[Message]:
         """What came after number `shared` is no longer in the door's journal."""
-        kept, done = deque(event for event in self._held if event.seq <= shared), min(self._done, shared)
+        still_valid = deque(event for event in self._held if event.seq <= shared)
+        done = min(self._done, shared)
+        # The live events after that number did happen, so they are handed on, without those that are missing.
         self._held = deque(event for event in self._held if event.seq > shared)
         self._done = max(self._done, shared)
         ready = self.give_up()
-        self._held, self._done, self._latest = kept, done, shared
+        self._held = still_valid
+        self._done = done
+        self._latest = shared
         return ready
 
     def _release(self) -> list[Message]:
         ready: list[Message] = []
         while self._held and self._held[0].seq == self._done + 1:
-            if isinstance(event := self._held.popleft(), Event):
+            event = self._held.popleft()
+            if isinstance(event, Event):
                 ready.append(event)
             self._done += 1
         return ready

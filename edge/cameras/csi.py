@@ -24,7 +24,8 @@ DRAIN_SECONDS = 3.0  # for it to hand the camera back
 
 
 def picamera_frames(settings: CameraSettings) -> Frames:
-    width, height = settings.width, settings.height
+    width = settings.width
+    height = settings.height
     mode = full_view_mode(_list_cameras(settings.timeout + START_SECONDS), width, height)
 
     def command(descriptor: int) -> str:
@@ -44,10 +45,18 @@ def full_view_mode(listing: str, width: int, height: int) -> str | None:
 
     Left to choose, the program takes the mode that is nearest in size, which may show only the middle of the view.
     """
-    first = re.split(r"^1 : ", listing, flags=re.MULTILINE)[0]
-    found = re.findall(r"(\d+)x(\d+) \[[\d.]+ fps - \(\d+, \d+\)/(\d+)x\d+ crop\]", first)
-    modes = [(-int(view), int(w) < width or int(h) < height, int(w), int(h)) for w, h, view in found]
-    return "{2}:{3}".format(*min(modes)) if modes else None
+    first_camera = re.split(r"^1 : ", listing, flags=re.MULTILINE)[0]
+    found = re.findall(r"(\d+)x(\d+) \[[\d.]+ fps - \(\d+, \d+\)/(\d+)x\d+ crop\]", first_camera)
+    if not found:
+        return None
+
+    def cost(mode: tuple[str, ...]) -> tuple[int, bool, int, int]:
+        mode_width, mode_height, view_width = map(int, mode)
+        is_too_small = mode_width < width or mode_height < height
+        return -view_width, is_too_small, mode_width, mode_height
+
+    best_width, best_height, _ = min(found, key=cost)
+    return f"{best_width}:{best_height}"
 
 
 def _list_cameras(timeout: float) -> str:
@@ -126,7 +135,8 @@ class _Reader:
 
     def __init__(self, program: str, frames: IO[bytes], complaints: IO[bytes]) -> None:
         self._program = program
-        self._frames, self._complaints = frames.fileno(), complaints.fileno()
+        self._frames = frames.fileno()
+        self._complaints = complaints.fileno()
         self._open = [self._complaints, self._frames]
         self._said = b""
 
@@ -143,7 +153,8 @@ class _Reader:
                 count = os.readv(self._frames, [missing])
                 missing = missing[count:]
             else:
-                count = len(said := os.read(self._complaints, 4096))
+                said = os.read(self._complaints, 4096)
+                count = len(said)
                 self._said = (self._said + said)[-4096:]
             if not count:
                 self._open.remove(ready[0])

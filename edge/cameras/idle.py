@@ -38,20 +38,27 @@ class KeyFrameGate(Generic[Packet]):
         self._held: list[Packet] = []
         self._sizes: deque[int] = deque(maxlen=USUAL_OF)
         self._key_at = -math.inf
-        self._large = 0
+        self._large_in_a_row = 0
 
     def due(self, packet: Packet, size: int, now: float, *, is_key: bool) -> list[Packet]:
         """The packets to decode now that this one has come."""
         if is_key:
-            self._held, self._key_at = [], now
+            self._held = []
+            self._key_at = now
             return [packet]
-        is_large = len(self._sizes) >= MIN_PACKETS and size > SURGE * sorted(self._sizes)[len(self._sizes) * 9 // 10]
-        self._large = self._large + 1 if is_large else 0
-        if self._large >= SURGE_PACKETS:
+        self._large_in_a_row = self._large_in_a_row + 1 if self._is_large(size) else 0
+        if self._large_in_a_row >= SURGE_PACKETS:
             self._demand.renew(now, AFTER_SURGE)
         self._sizes.append(size)
         self._held.append(packet)
         if now >= self._demand.until and now - self._key_at < MAX_HOLD:
             return []
-        due, self._held = self._held, []
+        due = self._held
+        self._held = []
         return due
+
+    def _is_large(self, size: int) -> bool:
+        if len(self._sizes) < MIN_PACKETS:
+            return False
+        usual_size = sorted(self._sizes)[len(self._sizes) * 9 // 10]
+        return size > SURGE * usual_size

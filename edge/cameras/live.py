@@ -62,7 +62,10 @@ class LiveCamera(Source):
         self._progress = time.monotonic()
         if not self._reconnect:
             self._thread.start()
-        while (frame := self._take()) or self.state != "ended":
+        while True:
+            frame = self._take()
+            if frame is None and self.state == "ended":
+                break
             silence = time.monotonic() - max(self._progress, self._paused_until)
             if frame is None and silence > 2 * self._timeout + STUCK_SECONDS:
                 raise CameraError("The camera's driver hangs: start doorsight again, or replug the camera.")
@@ -80,7 +83,9 @@ class LiveCamera(Source):
             self._wanted = True
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._newest or self.state == "ended", TICK_SECONDS)
-            frame, self._newest, self._wanted = self._newest, None, False
+            frame = self._newest
+            self._newest = None
+            self._wanted = False
             return frame
 
     def _read(self) -> None:
@@ -120,19 +125,24 @@ class LiveCamera(Source):
 
     def _offer(self, frame: Frame) -> None:
         """A frame that is not lasting has to be converted, or given up, before the decoder moves on."""
-        interval, self._progress = time.monotonic() - self._progress, time.monotonic()
+        now = time.monotonic()
+        interval = now - self._progress
+        self._progress = now
         if self.state == "lost":
             log.info("The camera is back.")
         with self._changed:
-            self.state, self.problem = "ok", None
-            self.dropped += self._newest is not None
+            self.state = "ok"
+            self.problem = None
+            if self._newest:
+                self.dropped += 1
             self._newest = frame
             self._changed.notify_all()
             if frame.lasting:
                 return
             is_replaceable = interval < SOON_SECONDS and not self._wanted
             if is_replaceable and not self._changed.wait_for(lambda: self._wanted or not self._newest, interval / 2):
-                self._newest, self.dropped = None, self.dropped + 1
+                self._newest = None
+                self.dropped += 1
                 return
             # An idle loop hands most frames straight back, unseen and so never converted.
             if self._wanted and self._changed.wait_for(lambda: self._wanted and not self._newest, LEND_SECONDS):
@@ -144,8 +154,11 @@ class LiveCamera(Source):
         if problem != self.problem:  # retries would flood the log
             log.warning("%s Trying again until it works.", problem)
         with self._changed:
-            self.losses += self.state == "ok"
-            self.state, self.problem, self._newest = "lost", problem, None
+            if self.state == "ok":
+                self.losses += 1
+            self.state = "lost"
+            self.problem = problem
+            self._newest = None
 
 
 def paced(frames: Frames) -> Frames:

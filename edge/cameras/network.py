@@ -35,10 +35,13 @@ RTSP = {"rtsp_transport": "tcp", "allowed_media_types": "video"}  # lost UDP pac
 
 class NetworkCamera:
     def __init__(self, settings: CameraSettings, threads: int, demand: Demand) -> None:
-        self._settings, self._threads, self._demand = settings, threads, demand
+        self._settings = settings
+        self._threads = threads
+        self._demand = demand
         try:
             url = urlsplit(str(settings.source).strip())
-            self._host, self._port = url.hostname or "", url.port
+            self._host = url.hostname or ""
+            self._port = url.port
             if not self._host.encode("idna"):
                 raise ValueError("no host")
         except ValueError:

@@ -22,7 +22,8 @@ from doorsight.edge.media.scan import PHOTO_SUFFIXES, is_clutter
 log = logging.getLogger(__name__)
 
 MAX_LOST_FRAMES = 1000  # in a row
-_MATROSKA, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+_MATROSKA = b"\x1a\x45\xdf\xa3"
+_SEGMENT = b"\x18\x53\x80\x67"
 _MOST_BOXES = 100_000
 
 
@@ -63,18 +64,24 @@ def numbered_pictures(
 
 def _decode_all(capture: cv2.VideoCapture, aspect: float | None) -> Generator[Frame, None, tuple[float | None, bool]]:
     """Returns the time of the last frame, and whether there was damage before it."""
-    fps, unread = capture.get(cv2.CAP_PROP_FPS), capture.get(cv2.CAP_PROP_FRAME_COUNT)
+    fps = capture.get(cv2.CAP_PROP_FPS)
+    unread = capture.get(cv2.CAP_PROP_FRAME_COUNT)
     interval = 1 / (fps if fps > 0 else DEFAULT_FPS)
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # not the default in every OpenCV
     pixel_aspect = capture.get(cv2.CAP_PROP_SAR_NUM) / (capture.get(cv2.CAP_PROP_SAR_DEN) or 1)
     if pixel_aspect and capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180:
         pixel_aspect = 1 / pixel_aspect
-    latest, failures, damaged = None, 0, False
+    latest = None
+    failures = 0
+    damaged = False
     while failures <= min(max(unread, 0), MAX_LOST_FRAMES):  # OpenCV reports a bad frame just as it does the end
         if not capture.grab():
             failures += 1
             continue
-        damaged, failures, unread = damaged or failures > 0, 0, unread - 1
+        if failures:
+            damaged = True
+        failures = 0
+        unread -= 1
         stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
         # Raw streams have no timestamps, and those of joined files start again.
         latest = stamp if latest is None or stamp > latest else latest + interval

@@ -49,7 +49,8 @@ def stream_frames(
         with av.open(file, "r", container_options=options, timeout=settings.timeout, **LENIENT) as video:
             yield from decode_stream(video, settings, threads, demand)
     except av.FFmpegError as error:
-        if status := STATUSES.get(type(error)):
+        status = STATUSES.get(type(error))
+        if status:
             raise CameraRefused(status) from None
         if isinstance(error, av.ExitError):  # the timeout
             raise TimeoutError from None
@@ -68,7 +69,8 @@ def decode_stream(
     """`clock` is read once at the start, and once as each packet arrives."""
     if not video.streams.video or not video.streams.video[0].codec_context:
         raise CameraError(NO_VIDEO)
-    stream, aspect = video.streams.video[0], settings.aspect_ratio
+    stream = video.streams.video[0]
+    aspect = settings.aspect_ratio
     decoder = stream.codec_context
     decoder.thread_type = "FRAME"
     decoder.thread_count = 1 if settings.idle_key_frames else min(threads, MAX_DECODERS)

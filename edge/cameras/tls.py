@@ -13,6 +13,11 @@ from doorsight.edge.system.host import cache_folder
 IP_ADDRESS = re.compile(r"\d+(\.\d+){3}|.*:.*")  # GnuTLS takes any name with a colon for one
 NEW_CERTIFICATE = "make a new one in the camera, with a host name and a key of RSA-2048 or stronger, and pin that"
 
+# OpenSSL's codes for why a certificate fails
+OUT_OF_DATE = (9, 10)
+WRONG_NAME = (62, 64)
+TOO_WEAK = (66, 67, 68)
+
 
 class Trust:
     """Checks the camera's certificate now, so as to name what is wrong. Each later connection checks it again."""
@@ -23,7 +28,8 @@ class Trust:
         self._pinned: bytes | None = None
         if settings.fingerprint:
             self._pinned = self._certificate(None)
-            if (shown := _sha256(self._pinned)) != settings.sha256:
+            shown = _sha256(self._pinned)
+            if shown != settings.sha256:
                 raise CameraError(
                     f"The camera shows another certificate than the pinned one: if you renewed it, {_pin(shown)}."
                 )
@@ -36,12 +42,14 @@ class Trust:
         try:
             self._certificate(self.context)
         except ssl.SSLCertVerificationError as error:
-            if error.verify_code in (9, 10):  # OpenSSL's "not yet valid" and "expired"
-                cause, remedy = error.verify_message, "check this machine's clock, or renew it in the camera"
-            elif error.verify_code in (66, 67, 68):  # a key or a digest that is too weak, which pinning can't mend
-                cause, remedy = error.verify_message, NEW_CERTIFICATE
-            else:  # OpenSSL's words for a wrong name quote the host
-                cause = "it is for another name" if error.verify_code in (62, 64) else error.verify_message
+            if error.verify_code in OUT_OF_DATE:
+                cause = error.verify_message
+                remedy = "check this machine's clock, or renew it in the camera"
+            elif error.verify_code in TOO_WEAK:  # Pinning can't mend that.
+                cause = error.verify_message
+                remedy = NEW_CERTIFICATE
+            else:  # OpenSSL's words for a wrong name would quote the host.
+                cause = "it is for another name" if error.verify_code in WRONG_NAME else error.verify_message
                 remedy = f"give its CA as ca_file or, if this is your camera, {_pin(_sha256(self._certificate(None)))}"
             raise CameraError(f"The camera's certificate is not trusted ({cause}): {remedy}.") from None
 
@@ -50,7 +58,8 @@ class Trust:
         if not self._pinned:
             ca_file = self._settings.ca_file or ssl.get_default_verify_paths().cafile
             return {"tls_verify": "1"} | ({"ca_file": str(ca_file)} if ca_file else {})
-        path, pem = cache_folder() / f"{self._settings.sha256}.pem", ssl.DER_cert_to_PEM_cert(self._pinned).encode()
+        path = cache_folder() / f"{self._settings.sha256}.pem"
+        pem = ssl.DER_cert_to_PEM_cert(self._pinned).encode()
         try:
             if not path.is_file() or path.read_bytes() != pem:  # so that a disk that has filled up does no harm
                 private_folder(path.parent)
@@ -65,7 +74,8 @@ class Trust:
         """What the camera shows. Without a context nothing is verified, and nothing is sent."""
         if context is None:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
         with (
             socket.create_connection(self._address, self._settings.timeout) as plain,
             context.wrap_socket(plain, server_hostname=self._address[0]) as secured,

@@ -57,7 +57,8 @@ def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tupl
         width, height = picture.size
         if width * height > MAX_PIXELS:
             raise Pillow.DecompressionBombError
-        if side and (factor := max(width, height) // side) > 1:
+        factor = max(width, height) // side if side else 1
+        if factor > 1:
             picture.draft(None, (max(1, width // factor), max(1, height // factor)))
         reduction = round(width / picture.width)
         ImageOps.exif_transpose(picture, in_place=True)
@@ -67,7 +68,8 @@ def decode_image(file: IO[bytes], name: object, side: int | None = None) -> tupl
     except UnidentifiedImageError:
         raise ImageError(f"{name} is not a photo, or is damaged; save it again as JPEG or PNG.") from None
     except Exception as error:  # decoders raise all kinds
-        if head.startswith(_SIGNATURES[0]) and (whole := _with_end_marker(file)):
+        whole = _with_end_marker(file) if head.startswith(JPEG_START) else None
+        if whole:
             return decode_image(whole, name, side)
         raise ImageError(f"{name} is damaged or cut short ({str(error).strip()}); copy or save it again.") from error
 
@@ -82,7 +84,8 @@ def _with_end_marker(file: IO[bytes]) -> IO[bytes] | None:
     from PIL import Image as Pillow
 
     file.seek(0)
-    if (data := file.read()).endswith(_JPEG_END):
+    data = file.read()
+    if data.endswith(_JPEG_END):
         return None
     try:
         # If every pixel is there, it makes no difference what follows.

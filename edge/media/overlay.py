@@ -12,7 +12,10 @@ from doorsight.edge.events import Box
 from doorsight.edge.text import printable
 
 Color = tuple[int, int, int]
-GREEN, AMBER, RED, GRAY = (70, 150, 30), (0, 120, 210), (40, 40, 200), (110, 110, 110)
+GREEN = (70, 150, 30)
+AMBER = (0, 120, 210)
+RED = (40, 40, 200)
+GRAY = (110, 110, 110)
 
 
 class Mark(NamedTuple):

@@ -29,7 +29,8 @@ def shrink(image: Image, scale: float) -> Image:
 
 
 def jpeg(image: Image, *, max_side: int | None = None, quality: int = 95) -> bytes:
-    if max_side and (scale := max_side / max(image.shape[:2])) < 1:
+    scale = max_side / max(image.shape[:2]) if max_side else 1
+    if scale < 1:
         image = cv2.resize(image, _scaled_size(image, scale), interpolation=cv2.INTER_AREA)
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 

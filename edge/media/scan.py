@@ -29,7 +29,8 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:
+    real = folder.resolve()
+    if real in above:
         return
     try:
         with os.scandir(folder) as listing:
@@ -74,7 +75,8 @@ def media_under(folder: Path) -> list[Path]:
 
 def media_in(folder: Path) -> list[Path]:
     """`media_under`, for a folder that must hold some."""
-    if not (files := media_under(folder)):
+    files = media_under(folder)
+    if not files:
         raise DoorsightError(f"{folder} holds no photo or video; check the path.")
     return files
 

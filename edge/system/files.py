@@ -4,6 +4,7 @@ import codecs
 import logging
 import os
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -38,21 +39,26 @@ def private_file(path: Path) -> Path:
 
 def _give_to_folders_owner(path: Path) -> None:
     """What root left in a service's folder would otherwise be closed to that service."""
-    if sys.platform != "win32" and os.geteuid() == 0 and (folder := path.parent.stat()).st_uid != 0:
-        with suppress(OSError):  # not every file system has owners
+    if sys.platform == "win32" or os.geteuid() != 0:
+        return
+    folder = path.parent.stat()
+    if folder.st_uid != 0:
+        with suppress(OSError):  # Not every file system has owners.
             os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
 
 
 def guard_secret(path: Path) -> None:
     """Close a file to other users, or refuse it. Only root may share one with a group, as systemd does."""
     status = path.stat()
-    if sys.platform == "win32" or not status.st_mode & (0o077 if status.st_uid else 0o007):
+    forbidden = stat.S_IRWXO if status.st_uid == 0 else stat.S_IRWXO | stat.S_IRWXG
+    if sys.platform == "win32" or not status.st_mode & forbidden:
         return
     with suppress(OSError):
         path.chmod(0o600)
-    if not (mode := path.stat().st_mode) & 0o077:
+    mode = path.stat().st_mode
+    if not mode & (stat.S_IRWXO | stat.S_IRWXG):
         log.warning("Other users could read the secret in %s, so it is now private.", path)
-    elif mode & 0o007 and all(folder.stat().st_mode & 0o001 for folder in path.resolve().parents):
+    elif mode & stat.S_IRWXO and all(folder.stat().st_mode & stat.S_IXOTH for folder in path.resolve().parents):
         raise DoorsightError(f"Any user can get at the secret in {path}: run chmod 600 on it, or use a private copy.")
 
 

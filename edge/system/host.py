@@ -14,7 +14,8 @@ TEGRA = Path("/etc/nv_tegra_release")
 
 def cache_folder() -> Path:
     """Where to keep what can be made again. systemd's CacheDirectory= comes first."""
-    if service := os.environ.get("CACHE_DIRECTORY"):
+    service = os.environ.get("CACHE_DIRECTORY")
+    if service:
         return Path(service)
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "doorsight"  # noqa: PTH111
 
@@ -54,5 +55,8 @@ def processor() -> str:
 
 def release_memory() -> None:
     """Have glibc return what was freed. It would keep the scratch copies of a model's weights for good."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    if sys.platform != "linux":
+        return
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "malloc_trim"):
+        libc.malloc_trim(0)

@@ -37,7 +37,8 @@ def decode_versioned(
     try:
         # Unlike msgspec's, the standard decoder takes a byte order mark, and file names that are not valid Unicode.
         plain = json.loads(data)
-        if (version := msgspec.convert(plain, Versioned).v) > newest:
+        version = msgspec.convert(plain, Versioned).v
+        if version > newest:
             raise DoorsightError(
                 f"{source} was written by a newer doorsight (format {version}); update doorsight here."
             )

@@ -104,7 +104,8 @@ class Recognizer:
 
     def _clearest(self, path: Path) -> list[FaceCrop]:
         """One view of each face. The best match of several would give a stranger several tries."""
-        crops, comparable = file_crops(self.networks, path), self.bundle.classifier.comparable
+        crops = file_crops(self.networks, path)
+        comparable = self.bundle.classifier.comparable
         faces = split_at_cuts([crop.face for crop in crops], lambda row: comparable(crops[row].feature))
         ranked = sorted(zip(faces, crops, strict=True), key=lambda pair: pair[0].score)
         return list({face.track: crop for face, crop in ranked}.values())
@@ -113,7 +114,8 @@ class Recognizer:
         """The batches are the same for any number of threads, and so is the rounding of scores."""
         while batch := list(islice(files, BATCH)):
             crops = [crop for read, _ in batch for crop in read.crops]
-            faces = iter(self._name(crops, [feature for _, own in batch for feature in own]))
+            features = [feature for _, file_features in batch for feature in file_features]
+            faces = iter(self._name(crops, features))
             for (path, crops, error), _ in batch:
                 yield Identified(path, _largest_first(islice(faces, len(crops))), error)
 

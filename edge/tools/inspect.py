@@ -12,6 +12,8 @@ from doorsight.edge.system.files import optional_path
 from doorsight.edge.text import printable
 from doorsight.edge.vision.models import Extractor
 
+Signature = Literal["none", "unchecked", "trusted"]
+
 
 class Inspection(msgspec.Struct, frozen=True):
     id: str
@@ -29,7 +31,7 @@ class Inspection(msgspec.Struct, frozen=True):
     liveness: bool
     models: dict[str, str]  # the SHA-256 of each graph, by role
     sizes: dict[str, int]  # bytes of each part
-    signature: Literal["none", "unchecked", "trusted"]
+    signature: Signature
 
     def __str__(self) -> str:
         features = self.features
@@ -61,10 +63,14 @@ class Inspection(msgspec.Struct, frozen=True):
 def inspect(bundle: Path | str, *, trusted_key: Path | str | None = None) -> Inspection:
     """Check a bundle and describe it. With `trusted_key`, one that this key did not sign is refused."""
     loaded = load_bundle(bundle, trusted_key=optional_path(trusted_key))
-    manifest, classifier = loaded.manifest, loaded.classifier
+    manifest = loaded.manifest
+    classifier = loaded.classifier
     sizes: Counter[str] = Counter()
     for file, size in loaded.sizes.items():
         sizes[file.removesuffix(".onnx").partition("+")[0]] += size  # a model with all its variants
+    signature: Signature = "unchecked" if loaded.signed else "none"
+    if trusted_key is not None:
+        signature = "trusted"
     return Inspection(
         id=loaded.id,
         format=manifest.v,
@@ -81,5 +87,5 @@ def inspect(bundle: Path | str, *, trusted_key: Path | str | None = None) -> Ins
         liveness=bool(loaded.models.liveness),
         models={role: manifest.files[f"{role}.onnx"] for role in loaded.models.graphs if "+" not in role},
         sizes=dict(sizes),
-        signature="trusted" if trusted_key is not None else "unchecked" if loaded.signed else "none",
+        signature=signature,
     )
