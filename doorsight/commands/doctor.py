@@ -15,7 +15,7 @@ COLORS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 @click.option("--config", type=PATH, metavar="FILE.toml", help="The settings file.")
 @click.option("--camera", metavar="SOURCE", help="Try this camera in place of the one in the settings.")
 @click.option("--state", type=PATH, metavar="DIR", help="The state folder to check.")
-@click.option("--only", metavar="CHECK", multiple=True, help="Run just this check, as the output names it.")
+@click.option("--only", metavar="CHECK", multiple=True, help="Run just this check, as the output names it, or mqtt.")
 def command(
     bundle: Path | None, config: Path | None, camera: str | None, state: Path | None, only: tuple[str, ...]
 ) -> None:

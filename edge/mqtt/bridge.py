@@ -106,5 +106,14 @@ def run_bridge(settings: MqttSettings) -> None:
                 door.update_availability()
 
 
+def check_bridge(settings: MqttSettings) -> None:
+    """Fail unless a bridge that is running gets a door's status all the way to the broker."""
+    with closing(BrokerConnection(settings, None, {})) as connection:
+        if not connection.is_up:
+            raise DoorsightError(f"The broker at {settings.host} does not answer: start it, or check [mqtt].")
+        if not connection.await_message(f"{settings.prefix}/+/status", SILENCE):
+            raise DoorsightError("No door's status reaches the broker: start the door and the bridge.")
+
+
 def _log_dropped(event: Event, reason: str) -> None:
     log.warning("Event %d of %s was not passed on, as %s.", event.seq, printable(event.door), reason)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import secrets
 import sys
 import threading
 from ssl import SSLCertVerificationError, SSLError
@@ -67,6 +68,13 @@ class BrokerConnection:
                 self._retained[topic] = payload
                 self._client.publish(topic, payload, retain=True)
 
+    def await_message(self, topics: str, seconds: float) -> bool:
+        """Whether anyone publishes on these topics in that time."""
+        arrived = threading.Event()
+        self._client.on_message = lambda *_: arrived.set()
+        self._client.subscribe(topics)
+        return arrived.wait(seconds)
+
     def close(self) -> None:
         self._client.disconnect()
         self._client.loop_stop()
@@ -113,7 +121,7 @@ def uses_tls(settings: MqttSettings) -> bool:
 
 
 def _new_client(settings: MqttSettings, will: str | None) -> Client:
-    client = Client(CallbackAPIVersion.VERSION2, _client_id(will or settings.prefix))
+    client = Client(CallbackAPIVersion.VERSION2, _client_id(will or secrets.token_hex(8)))
     if uses_tls(settings):
         try:
             client.tls_set(ca_certs=str(settings.ca_file) if settings.ca_file else None)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from doorsight.edge.bundle.format import Manifest
 
 CHECKS = ("runtime", "settings", "bundle", "camera", "keys", "clock", "disk", "door", "relay")
+ONLY_ON_REQUEST = ("mqtt",)  # The settings do not say whether a bridge is meant to run.
 INSTALLED_SETTINGS = Path("/etc/doorsight/doorsight.toml")
 JETSON_MARK = Path("/etc/nv_tegra_release")
 PI_CONFIG = Path("/boot/firmware/config.txt")
@@ -80,8 +81,8 @@ def doctor(
     only: Sequence[str] = (),
 ) -> Iterator[Finding]:
     """Check that a member would get in. Without arguments it checks the installed service, if there is one."""
-    if unknown := set(only) - set(CHECKS):
-        raise DoorsightError(f"There is no check {min(unknown)!r}: choose from {', '.join(CHECKS)}.")
+    if unknown := set(only) - {*CHECKS, *ONLY_ON_REQUEST}:
+        raise DoorsightError(f"There is no check {min(unknown)!r}: choose from {', '.join(CHECKS + ONLY_ON_REQUEST)}.")
     if not (bundle or config or camera or state or set(only) == {"runtime"}) and INSTALLED_SETTINGS.parent.is_dir():
         bundle, config = INSTALLED_SETTINGS.with_name("door.bundle"), INSTALLED_SETTINGS
     settings = load_settings(optional_path(config))
@@ -240,6 +241,12 @@ class Doctor:
             )
         holds = f"follows its door, and holds {'the lock' if relay.pin is None else f'pin {relay.pin}'} shut"
         return f"{holds}; by its own rules it opens only for {rules}" if rules else holds
+
+    def check_mqtt(self) -> str:
+        from doorsight.edge.mqtt.bridge import check_bridge
+
+        check_bridge(self.settings.mqtt)
+        return f"statuses reach the broker at {self.settings.mqtt.host}"
 
     def _fail_for(self, problems: Iterable[str]) -> None:
         """Several checks see the door's problems, and each of those fails only the first."""

@@ -175,6 +175,22 @@ def test_a_picture_is_for_the_bridge_alone_and_is_soon_forgotten(monkeypatch):
 
 
 @needs_broker
+def test_doctor_passes_only_while_statuses_reach_the_broker(tmp_path, port, monkeypatch):
+    (tmp_path / "door.toml").write_text(f"[mqtt]\nport = {port}")
+
+    def doctor():
+        return CliRunner().invoke(main, ["doctor", "--config", str(tmp_path / "door.toml"), "--only", "mqtt"])
+
+    with broker(tmp_path, port), Door() as door:
+        with doorsight("mqtt", door.endpoint, "--port", port) as program:
+            program.expect("Following")
+            assert doctor().exit_code == 0
+        monkeypatch.setattr(bridge, "SILENCE", 0.2)
+        result = doctor()
+        assert (result.exit_code, "No door's status" in result.output) == (1, True)
+
+
+@needs_broker
 def test_the_will_of_a_dead_connection_never_follows_the_new_one(tmp_path, port):
     with broker(tmp_path, port), watching(port) as heard, Door() as door, Cable(f"tcp://127.0.0.1:{port}") as cable:
         with doorsight("mqtt", door.endpoint, "--port", cable.endpoint.rpartition(":")[2]):
