@@ -8,6 +8,7 @@ import ast
 import inspect
 import json
 import re
+import textwrap
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -80,13 +81,8 @@ def fields(kind: type[msgspec.Struct]) -> Iterator[str]:
 
 
 def python() -> Iterator[str]:
-    public = {name: getattr(doorsight, name) for name in sorted(doorsight.__all__)}
-    for name, function in public.items():
-        if inspect.isfunction(function):
-            parameters = [
-                inspect.Parameter(each.name, each.kind) for each in inspect.signature(function).parameters.values()
-            ]
-            yield f"- `{name}{inspect.Signature(parameters)}`: {(function.__doc__ or '').splitlines()[0]}"
+    functions = [name for name in sorted(doorsight.__all__) if inspect.isfunction(getattr(doorsight, name))]
+    yield textwrap.fill(", ".join(f"`{name}`" for name in functions) + ".", width=120)
 
 
 PARTS: dict[str, Callable[[], Iterator[str]]] = {

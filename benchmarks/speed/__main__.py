@@ -13,6 +13,7 @@ from benchmarks.speed.arena import Arena
 from benchmarks.speed.commands import commands
 from benchmarks.speed.footprint import footprint, start
 from benchmarks.speed.idle import idle
+from benchmarks.speed.own_frames import own_frames
 from benchmarks.speed.photos import identify, stages
 from benchmarks.speed.scale import scale
 from benchmarks.speed.threads import threads
@@ -21,7 +22,7 @@ from benchmarks.speed.visits import visits
 from doorsight import edge, export, trainer
 
 # `scale` comes first, since it reads this process's peak memory.
-IN_ORDER = (scale, stages, identify, visits, video, empty, idle, threads, start, footprint, commands)
+IN_ORDER = (scale, stages, identify, visits, own_frames, video, empty, idle, threads, start, footprint, commands)
 PARTS = {part.__name__: part for part in IN_ORDER}
 
 

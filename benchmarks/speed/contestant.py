@@ -73,6 +73,11 @@ def watch(ours: "Ours", threads: str, *videos: str) -> Lines:
     return (ours.watch(video, int(threads)) for video in videos)
 
 
+def step(ours: "Ours", *videos: str) -> Lines:
+    cv2.setNumThreads(-1)  # OpenCV's default, which a Door leaves as it finds it.
+    return (ours.step_through(video) for video in videos)
+
+
 def _identify_largest(peer: Peer, image: Array) -> Array | None:
     face = max(peer.detect(image), key=lambda face: face[2] * face[3], default=None)
     return None if face is None else GALLERY @ peer.embed(image, face)
@@ -112,6 +117,7 @@ JOBS: dict[str, Callable[..., Lines]] = {
     "sample-largest": partial(sample, only_largest=True),
     "decode": decode,
     "watch": watch,
+    "step": step,
 }
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import numpy as np
 
 import doorsight
 from doorsight.edge.bundle.format import load_bundle
+from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.watch.settings import WatchSettings
@@ -41,6 +42,20 @@ class Ours:
 
     def embed(self, image: Array, face: Array) -> Array:
         return self._embedder.embed([self._embedder.crop(image, face[4:14].reshape(5, 2))])
+
+    def step_through(self, video: str) -> dict[str, Any]:
+        """A program that decodes a video itself, for a `Door`. Its seconds are counted as the daemon's are."""
+        converting = 0.0
+        with doorsight.Door(self._bundle) as door:
+            time.sleep(SETTLING)
+            began = time.process_time()
+            for frame in video_frames(Path(video)):
+                before = time.process_time()
+                image = frame.image
+                converting += time.process_time() - before
+                door.step(image, frame.time)
+            door.finish()
+            return {"seconds": time.process_time() - began, "converting": converting}
 
     def watch(self, video: str, threads: int) -> dict[str, Any]:
         """The daemon's CPU seconds for a video, and its verdicts on people, counted from its first frame."""
