@@ -1,5 +1,8 @@
 """The MiniFASNet liveness networks as ONNX graphs: "image", (1, 3, side, side) BGR 0-255, to logits."""
 
+from collections.abc import Mapping
+from functools import cache
+
 import numpy as np
 import onnx
 
@@ -14,13 +17,15 @@ EPSILON = 1e-5
 CHANNEL_STEP = 4  # onnxruntime's blocked layout takes only multiples of it
 
 
-def minifasnet_graphs(role: str, checkpoint: bytes) -> dict[str, bytes]:
+@cache
+def minifasnet_graphs(role: str, checkpoint: bytes) -> Mapping[str, bytes]:
     """Either variant: channel counts, block counts and squeeze-and-excitation follow from the weights."""
     weights = {name.removeprefix("module."): value for name, value in read_state_dict(checkpoint).items()}
     return written_variants(role, {variant: _MiniFASNet(variant, weights) for variant in ACTIVATIONS}, SIDE, CLASSES)
 
 
-def closeup_graphs(role: str, published: bytes) -> dict[str, bytes]:
+@cache
+def closeup_graphs(role: str, published: bytes) -> Mapping[str, bytes]:
     """The MiniFASNet that was trained on CelebA-Spoof. It is published as ONNX, for RGB from 0 to 1."""
     nodes, values = float_graph(onnx.load_from_string(published))
     variants: dict[str, Writer] = {variant: _Rewritten(variant, nodes, values) for variant in ACTIVATIONS}

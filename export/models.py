@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from doorsight.edge.errors import ModelError
@@ -21,16 +22,25 @@ def prepare_models(features: str, *, cropped: bool, liveness: bool, folder: Path
 
     The pinned files come from `folder`, else from the one that DOORSIGHT_MODELS names, else from their makers.
     """
-    if folder is None and (named := os.environ.get("DOORSIGHT_MODELS")):
-        folder = Path(named)
+    if folder is None and os.environ.get("DOORSIGHT_MODELS"):
+        folder = Path(os.environ["DOORSIGHT_MODELS"])
     checks = MINIFASNETS if liveness and not cropped else {}
-    files = fetch([SFACE] * (features == "sface") + [YUNET] * (not cropped) + list(checks.values()), folder)
-
+    needed = []
     if features == "sface":
-        extractor, graphs = sface.EXTRACTOR, sface.sface_graphs(files[SFACE])
+        needed.append(SFACE)
+    if not cropped:
+        needed.append(YUNET)
+    files = fetch([*needed, *checks.values()], folder)
+
+    graphs: dict[str, bytes] = {}
+    if features == "sface":
+        extractor = sface.EXTRACTOR
+        graphs |= sface.sface_graphs(files[SFACE])
+    elif features == "pixels":
+        extractor = pixel_extractor()
+        graphs["embedder"] = pixel_graph()
     else:
-        extractor, graph = (pixel_extractor(), pixel_graph()) if features == "pixels" else own_model(Path(features))
-        graphs = {"embedder": graph}
+        extractor, graphs["embedder"] = own_model(Path(features))
     if not cropped:
         graphs["detector"] = yunet_graph(files[YUNET])
     for growth, file in checks.items():
@@ -40,7 +50,7 @@ def prepare_models(features: str, *, cropped: bool, liveness: bool, folder: Path
     return Models(extractor, graphs)
 
 
-def _closeup_graphs(folder: Path | None) -> dict[str, bytes]:
+def _closeup_graphs(folder: Path | None) -> Mapping[str, bytes]:
     """Liveness works without this network, and its training data's license does not suit everyone."""
     if folder and not (folder / CELEBA_SPOOF.name).exists():
         log.info("Liveness will use two networks of three. For the third, save %s in %s.", CELEBA_SPOOF.source, folder)

@@ -4,7 +4,9 @@ It is a chain of 27 convolutions, depthwise and 1 x 1 by turns, and a linear hea
 6.4 million weights are bound by memory. The "-int8" variants also compute the larger 1 x 1 convolutions in 8 bits.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import onnx
@@ -19,7 +21,8 @@ INTEGER_LAYERS = range(6, 27, 2)  # earlier ones gain no time in 8 bits, and los
 REACH = 6  # standard deviations that a channel is expected to span on each side
 
 
-def sface_graphs(published: bytes) -> dict[str, bytes]:
+@cache  # The page trains again and again, and there is one pinned file.
+def sface_graphs(published: bytes) -> Mapping[str, bytes]:
     layers, spans, head, bias = _read(published)
     _flip_steep_channels(layers)
     for index in INTEGER_LAYERS:

@@ -10,6 +10,7 @@ from doorsight.edge.arrays import Floats, Image
 from doorsight.edge.vision.embedder import TEMPLATE, similarity
 
 MASK_COLORS = [(225, 195, 160), (225, 225, 225), (35, 32, 32)]  # surgical blue, white and black
+FRACTION_BITS = 4  # of an outline's coordinates, which OpenCV takes as integers
 
 
 def face_scale(marks: Floats) -> float:
@@ -27,9 +28,11 @@ def _painted(image: Image, marks: Floats, outlines: list[Floats], paint: Floats,
     """Fill outlines, which are given in the aligned face, with a color or with a picture as large as `image`."""
     cover = np.zeros(image.shape[:2], np.uint8)
     for outline in outlines:
-        cv2.fillPoly(cover, [np.round(_moved(outline, TEMPLATE, marks) * 16).astype(np.int32)], (255,), cv2.LINE_AA, 4)
-    share = cv2.GaussianBlur(cover.astype(np.float32), (0, 0), 0.5 * face_scale(marks))[..., None] * (opacity / 255)
-    return _pixels(image + (paint - image) * share)
+        corners = np.round(_moved(outline, TEMPLATE, marks) * 2**FRACTION_BITS).astype(np.int32)
+        cv2.fillPoly(cover, [corners], (255,), cv2.LINE_AA, FRACTION_BITS)
+    share = cv2.GaussianBlur(cover.astype(np.float32), (0, 0), 0.5 * face_scale(marks)) * (opacity / 255)
+    # numpy is several times slower when it broadcasts over the three channels.
+    return _pixels(image + (paint - image) * cv2.merge([share] * 3))
 
 
 def _oval(center: Floats, size: tuple[float, float], roundness: float) -> Floats:
@@ -47,7 +50,8 @@ def _cloth(image: Image, marks: Floats, color: Floats, rng: Generator) -> Floats
     folds = cv2.resize(rng.normal(1, rng.uniform(0.02, 0.07), (rows, columns)), (width, height))
     from_nose = (np.arange(width) - marks[2, 0]) / (45 * face_scale(marks))
     shading = 1 - rng.uniform(0.1, 0.35) * np.minimum(from_nose**2, 1.5)
-    cloth: Floats = ((folds * shading)[..., None] * color).astype(np.float32)
+    light = folds * shading
+    cloth: Floats = cv2.merge([(light * channel).astype(np.float32) for channel in color])
     return cloth
 
 
