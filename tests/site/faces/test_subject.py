@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from functools import cache
 
 import cv2
 import numpy as np
@@ -21,7 +22,9 @@ def train(tmp_path, model_folder, data):
 
 @pytest.fixture
 def named(tmp_path):
-    return lambda image: api.Recognizer(tmp_path / "door.bundle").identify(image)[0].person
+    """It asks the bundle that is there when it is first called."""
+    recognizer = cache(lambda: api.Recognizer(tmp_path / "door.bundle"))
+    return lambda image: recognizer().identify(image)[0].person
 
 
 @pytest.fixture
@@ -148,9 +151,11 @@ def test_a_wrong_second_photo_shares_no_key(train, named, data, tmp_path, first,
     assert (named(data / first), named(data / second)) == ("Ada", None)
 
 
-def test_forget_keeps_the_visits_of_a_man_who_only_resembles_the_person(train, data, tmp_path):
+def test_forget_takes_the_persons_visit_and_keeps_those_of_a_man_who_only_resembles_them(train, data, tmp_path):
     save(tmp_path / "people/D.png", first_frame(data / "clips/d/eat.mkv"))
-    sightings = shutil.copytree(data / "clips/b", tmp_path / "sightings", copy_function=shutil.copyfile)
+    for clip in ("d/night", "b/bird", "b/milk", "b/please"):
+        save(tmp_path / f"sightings/{clip.replace('/', '-')}.png", first_frame(data / f"clips/{clip}.mkv"))
     train()
     api.Site(tmp_path).forget("D")
-    assert len(list(sightings.iterdir())) == 3
+    left = sorted(path.stem for path in (tmp_path / "sightings").iterdir())
+    assert left == ["b-bird", "b-milk", "b-please"]

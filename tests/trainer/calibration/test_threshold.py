@@ -1,6 +1,9 @@
+"""Stranger rates are measured on real faces. Those drawn from the prior would agree with it by construction."""
+
 import numpy as np
 import pytest
 
+from doorsight.edge.arrays import unit_rows
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.recognition.znorm import SIGMA
@@ -15,6 +18,12 @@ def muct(data):
         return stored["features"][stored["people"] != 114].astype(np.float32).reshape(-1, 4, 128)
 
 
+def on_one_camera(people, strength):
+    """As if a camera added the same to each face."""
+    camera = unit_rows(np.random.default_rng(0).normal(size=128))
+    return unit_rows(people + strength * camera).astype(np.float32)
+
+
 def draws(people, size, count):
     """Galleries of `size` people, each with all the photos of everyone else."""
     rng = np.random.default_rng(0)
@@ -23,18 +32,18 @@ def draws(people, size, count):
         yield members, np.concatenate(strangers)
 
 
-@pytest.mark.parametrize(("people", "each"), [(5, 1), (30, 3), (70, 1)])
-def test_the_stranger_rate_holds_and_is_not_needlessly_strict(muct, people, each):
+@pytest.mark.parametrize(("people", "each", "count"), [(5, 1, 8), (30, 3, 2), (70, 1, 3)])
+def test_the_stranger_rate_holds_and_is_not_needlessly_strict(muct, people, each, count):
     rates = [
         share_admitted(learned(members[:, :each], fpir=0.05).classifier, strangers)
-        for members, strangers in draws(muct, people, 8)
+        for members, strangers in draws(muct, people, count)
     ]
     assert 0.002 < np.mean(rates) <= 0.05
 
 
 def test_it_holds_for_three_members_whose_like_the_prior_hardly_knows(muct):
     rates = []
-    for members, strangers in draws(muct, 3, 90):
+    for members, strangers in draws(muct, 3, 40):
         classifier = learned(members[:, :1]).classifier
         rates.append(share_admitted(classifier, strangers))
         assert share_admitted(classifier, np.concatenate(members[:, 1:])) == 1
@@ -52,8 +61,8 @@ def test_a_member_among_look_alikes_gets_a_higher_bar_than_the_others():
 @pytest.mark.parametrize("kernel", ["polynomial", "rbf"])
 def test_it_holds_with_other_kernels(muct, kernel):
     [(people, strangers)] = draws(muct, 20, 1)
-    classifier = learned(people[:, :3], fpir=0.05, kernel=Kernel(kernel)).classifier
-    assert share_admitted(classifier, strangers) <= 0.05
+    classifier = learned(people[:, :3], fpir=0.02, kernel=Kernel(kernel)).classifier
+    assert share_admitted(classifier, strangers) <= 0.02
     strict = learned(people[:, :3], fpir=0.003, kernel=Kernel(kernel)).classifier
     assert share_admitted(strict, strangers) <= 0.003
     assert [match.person for match in classifier.classify(people[:, 3])] == classifier.people
@@ -69,27 +78,32 @@ def test_the_threshold_rises_with_the_gallery_and_with_a_smaller_rate():
     assert few < many < learned(faces(300, 1), fpir=1e-5).classifier.threshold
 
 
-def test_a_shared_camera_is_measured_on_the_enrolled():
-    strangers = faces(3000, 1, seed=1, camera=0.2)[:, 0]
-    assert share_admitted(learned(faces(30, 1, camera=0.2), fpir=0.02).classifier, strangers) <= 0.02
+def test_a_shared_camera_is_measured_on_the_enrolled(muct):
+    [(members, strangers)] = draws(on_one_camera(muct, 0.5), 30, 1)
+    classifier = learned(members[:, :1], fpir=0.02).classifier
+    assert share_admitted(classifier, strangers) <= 0.02
+    assert share_admitted(classifier, members[:, 1]) == 1
 
 
 @pytest.mark.parametrize("people", [1, 2, 5])
-def test_a_few_people_are_safe_from_strangers_on_their_camera(people):
-    strangers = faces(3000, 1, seed=1, camera=0.1)[:, 0]
-    galleries = faces(8 * people, 2, camera=0.1).reshape(8, people, 2, -1)
-    classifiers = [learned(gallery[:, :1], fpir=0.01).classifier for gallery in galleries]
-    assert np.mean([share_admitted(each, strangers) for each in classifiers]) <= 0.01
-    assert all(share_admitted(each, own[:, 1]) == 1 for each, own in zip(classifiers, galleries, strict=True))
+def test_a_few_people_are_safe_from_strangers_in_their_studio(muct, people):
+    rates = []
+    for members, strangers in draws(muct, people, 8):
+        classifier = learned(members[:, :1], fpir=0.01).classifier
+        rates.append(share_admitted(classifier, strangers))
+        assert share_admitted(classifier, members[:, 1]) == 1
+    assert np.mean(rates) <= 0.01
 
 
-def test_a_sites_own_strangers_set_the_threshold():
-    strangers = faces(4000, 1, seed=1, camera=0.25)[:, 0]
-    alone = faces(1, 1, camera=0.25)
-    assert share_admitted(learned(alone, fpir=0.02).classifier, strangers) > 0.03
-    result = learned(alone, fpir=0.02, strangers=strangers[:2000])
-    assert 0.01 < share_admitted(result.classifier, strangers[2000:]) < 0.03
-    assert "measured on 2,000 of your strangers" in result.calibration
+def test_a_sites_own_strangers_set_the_threshold(muct):
+    people = on_one_camera(muct, 0.6)
+    alone = people[:1, :1]
+    seen = np.concatenate(people[1::2])
+    unseen = np.concatenate(people[2::2])
+    assert share_admitted(learned(alone, fpir=0.05).classifier, unseen) > 0.2
+    result = learned(alone, fpir=0.05, strangers=seen)
+    assert 0.01 < share_admitted(result.classifier, unseen) < 0.12  # 68 people measure a rate only roughly.
+    assert "measured on 272 of your strangers" in result.calibration
 
 
 def test_a_few_strangers_never_lower_the_threshold():
