@@ -74,7 +74,6 @@ def watch(ours: "Ours", threads: str, *videos: str) -> Lines:
 
 
 def step(ours: "Ours", *videos: str) -> Lines:
-    cv2.setNumThreads(-1)  # OpenCV's default, which a Door leaves as it finds it.
     return (ours.step_through(video) for video in videos)
 
 

@@ -17,7 +17,7 @@ def own_frames(arena: Arena) -> None:
     for size in ((640, 480), (1440, 1080)):
         images = (cv2.resize(image, size) for clip in clips for image in read_clip(clip))
         videos[f"Webcam clips, {named(size)}"] = write_video(arena.folder / f"clips {named(size)}.mkv", images, size)
-    header = ["Video", "The daemon", "A program with a `Door`", "Of that, its own color conversion", "Ratio"]
+    header = ["Video", "The daemon", "A program with a `Door`", "If it converted as few frames"]
     rows = ([title, *_row(arena, video)] for title, video in videos.items())
     print_table("CPU seconds for a video, with decoding", header, rows)
 
@@ -27,4 +27,7 @@ def _row(arena: Arena, video: Path) -> list[object]:
     results = arena.race({"daemon": arena.ours("watch", bundle, 1, video), "door": arena.ours("step", bundle, video)})
     (daemon,) = best(results["daemon"])
     (door,) = best(results["door"])
-    return [daemon["seconds"], door["seconds"], door["converting"], f"{door['seconds'] / daemon['seconds']:.2f}"]
+    # The program converts every frame to color, and the daemon only the one in three that it looks at.
+    like_for_like = door["seconds"] - door["converting"] * 2 / 3
+    ratios = (f"{seconds / daemon['seconds']:.2f}x" for seconds in (door["seconds"], like_for_like))
+    return [f"{daemon['seconds']:.2f}", *ratios]
