@@ -104,13 +104,14 @@ def issued(store: Store, bundle: str | None = None) -> Sealed | None:
 
 def issue(store: Store, *, least_revision: int = 0) -> bool:
     """Bring each bundle's manifest and file up to date with the record. Returns whether any had to be written."""
-    names = bundle_names(store)
-    with store.writing():
-        for name in names:
-            _sign_if_stale(store, name, least_revision)
-    # The record comes first, so that no door can ever hold a bundle that the record has not heard of.
-    with store.writing():
-        written = [name for name in names if _write_if_stale(store, name)]
+    with store.kept_open():
+        names = bundle_names(store)
+        with store.writing():
+            for name in names:
+                _sign_if_stale(store, name, least_revision)
+        # The record comes first, so that no door can ever hold a bundle that the record has not heard of.
+        with store.writing():
+            written = [name for name in names if _write_if_stale(store, name)]
     return bool(written)
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import AnyPath, private_folder
-from doorsight.site.lock import PATIENCE
-from doorsight.site.store import BUNDLE, FILE_NAME, PEOPLE, Store
+from doorsight.site.lock import PATIENCE, taking
+from doorsight.site.store import BUNDLE, FILE_NAME, LOCK_FILE, PEOPLE, Store
 
 OLDER_RECORDS = "[!.]*.record.json"  # what releases 0.1.0 and 0.2.0 kept beside each bundle
 
@@ -65,7 +65,7 @@ def start_record(bundle: Path, fill: Callable[[Store], object]) -> Path:
     """A new record appears whole, with all that `fill` has put into it, or not at all."""
     folder = private_folder(bundle.parent)
     draft = Store(bundle, folder / f".{FILE_NAME}.draft")
-    with draft.locked():
+    with taking(folder / LOCK_FILE, PATIENCE):
         is_first = not (folder / FILE_NAME).exists()
         path = folder / (FILE_NAME if is_first else f"{bundle.name}.{FILE_NAME}")
         for leftover in folder.glob(f"{draft.path.name}*"):

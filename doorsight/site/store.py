@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -16,11 +16,15 @@ from doorsight.site.lock import PATIENCE, taking
 VERSION = 1
 FILE_NAME = "site.sqlite"
 LOCK_FILE = ".doorsight.lock"
-BUNDLE, PEOPLE, SIGHTINGS, KEYS = "door.bundle", "people", "sightings", "keys"
+BUNDLE = "door.bundle"
+PEOPLE = "people"
+SIGHTINGS = "sightings"
+KEYS = "keys"
 SIGNING_KEY = f"{KEYS}/signing.key"
 EARLIER_FILES = "before-0.3"  # the folder of what the migration has put aside
 SCRATCH = ".doorsight-scratch-"  # the start of the folder in which a backup or a restore works
 BUSY_SECONDS = 60.0  # an erasure rewrites the whole file
+SYNCHRONOUS = "FULL"  # A change is on the disk before anyone is told of it.
 
 Database = sqlite3.Connection
 
@@ -30,7 +34,9 @@ class Outdated(DoorsightError):
 
 
 class _ThreadState(threading.local):
-    database: Database | None = None
+    is_kept_open = False
+    connection: Database | None = None
+    database: Database | None = None  # the connection, while it is in a transaction
     is_writing = False
     who: str | None = None
 
@@ -45,6 +51,24 @@ class Store:
         self._patience = patience
         self._thread = _ThreadState()
         self._writer = threading.Lock()  # SQLite's own waiting sleeps in steps, which would slow a suspension.
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """Let this thread's transactions share one connection, as opening one costs more than most queries do.
+
+        No connection outlasts its use, so that an idle site is one file, which may be copied or put back.
+        """
+        if self._thread.is_kept_open:
+            yield
+            return
+        self._thread.is_kept_open = True
+        try:
+            yield
+        finally:
+            self._thread.is_kept_open = False
+            if self._thread.connection:
+                self._thread.connection.close()
+                self._thread.connection = None
 
     @contextmanager
     def reading(self) -> Iterator[Database]:
@@ -109,9 +133,11 @@ class Store:
         finally:
             self._thread.who = before
 
-    def locked(self, patience: float | None = None) -> AbstractContextManager[None]:
+    @contextmanager
+    def locked(self, patience: float | None = None) -> Iterator[None]:
         """One job at a time works on the photos and sightings. A change of access needs only a transaction."""
-        return taking(self.folder / LOCK_FILE, self._patience if patience is None else patience)
+        with taking(self.folder / LOCK_FILE, self._patience if patience is None else patience), self.kept_open():
+            yield
 
     @property
     def people_folder(self) -> Path:
@@ -180,17 +206,27 @@ class Store:
 
     @contextmanager
     def _connected(self) -> Iterator[Database]:
-        """Each use has a connection of its own, so that an idle site is one file, which may be copied or put back."""
         try:
-            uri = f"{self.path.as_uri()}?mode=rw"
-            with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as database:
-                database.row_factory = sqlite3.Row
-                database.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = FULL")
-                version = database.execute("PRAGMA user_version").fetchone()[0]
-                if version > VERSION:
-                    raise DoorsightError(f"{self.path} was written by a newer doorsight (format {version}); update it.")
-                yield database
+            with self.kept_open():
+                if self._thread.connection is None:
+                    self._thread.connection = self._connect()
+                yield self._thread.connection
         except sqlite3.Error as error:
             raise DoorsightError(
                 f"Can't use {self.path} ({error}): check the disk, and restore a backup if the file is damaged."
             ) from error
+
+    def _connect(self) -> Database:
+        database = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", BUSY_SECONDS, isolation_level=None, uri=True)
+        try:
+            database.row_factory = sqlite3.Row
+            database.execute("PRAGMA foreign_keys = ON")
+            database.execute("PRAGMA secure_delete = ON")
+            database.execute(f"PRAGMA synchronous = {SYNCHRONOUS}")
+            version = database.execute("PRAGMA user_version").fetchone()[0]
+            if version > VERSION:
+                raise DoorsightError(f"{self.path} was written by a newer doorsight (format {version}); update it.")
+        except BaseException:
+            database.close()
+            raise
+        return database

@@ -14,6 +14,7 @@ import uvicorn
 from a2wsgi import WSGIMiddleware
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.site.store import Store
 from doorsight.web.address import Listening
 from doorsight.web.app import create_app
 from doorsight.web.certificate import own_certificate
@@ -43,13 +44,13 @@ def serving(bundle: Path, port: int = 0, listening: Listening | None = None) -> 
         if listening:
             origin = listening.origin_at(port)
             gate = SignInGate(app, store, origin)
-            config = _config(gate, _certificate(listening, store.folder, origin), listening.key)
+            config = _config(gate, store, _certificate(listening, store.folder, origin), listening.key)
             store.set_setting("page_origin", origin)
             page = ServedPage(session, f"{origin}/")
         else:
             origin = f"http://{LOOPBACK}:{port}"
             gate = SecretGate(app)
-            config = _config(gate)
+            config = _config(gate, store)
             page = ServedPage(session, f"{origin}/{gate.secret}/", f"{origin}/{gate.ticket}")
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -78,8 +79,12 @@ def _certificate(listening: Listening, folder: Path, origin: str) -> Path | None
     return listening.cert or own_certificate(folder, urlsplit(origin).hostname or "")
 
 
-def _config(gate: Any, cert: Path | None = None, key: Path | None = None) -> uvicorn.Config:
-    app: Any = WSGIMiddleware(gate, THREADS)  # The two libraries spell the types of ASGI differently.
+def _config(gate: Any, store: Store, cert: Path | None = None, key: Path | None = None) -> uvicorn.Config:
+    def answer(environ: Any, start_response: Any) -> Any:
+        with store.kept_open():
+            return gate(environ, start_response)
+
+    app: Any = WSGIMiddleware(answer, THREADS)  # The two libraries spell the types of ASGI differently.
     config = uvicorn.Config(
         app,
         ssl_certfile=cert,

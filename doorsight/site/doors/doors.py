@@ -338,7 +338,7 @@ class Doors:
             endpoint = self._endpoint(name)
             if not endpoint:
                 return door.report()
-            with self._link(name, endpoint, shared.stop) as link:
+            with self._link(name, endpoint, shared.stop) as link, self.store.kept_open():
                 return door.run(link)
         except Exception as error:
             return _failed(name, error)
@@ -357,7 +357,8 @@ class Doors:
                             link.close()
                         link = self._link(name, endpoint, shared.stop)
                     outgoing = shared.outgoing()
-                    report = door.run(link) if link else door.report()
+                    with self.store.kept_open():
+                        report = door.run(link) if link else door.report()
                 except Exception as error:
                     outgoing = None
                     report = _failed(name, error)
