@@ -1,6 +1,7 @@
 """Fixtures that many tests share, those of the benchmarks included."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ from tests.support.programs import free_port
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"  # tests download nothing
+# Many container images set this, and then each program that a test starts would compile its modules again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 pytest_plugins = ["tests.support.sites"]
 

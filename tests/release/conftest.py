@@ -6,6 +6,7 @@ import tarfile
 import pytest
 
 from tests.release.test_release import HERE, unpack
+from tests.support.haste import haste  # noqa: F401
 
 
 @pytest.fixture

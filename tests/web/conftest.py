@@ -3,6 +3,8 @@ import shutil
 import cv2
 import pytest
 
+from tests.support.haste import haste  # noqa: F401
+
 
 @pytest.fixture(scope="module")
 def browser(orl, tmp_path_factory):

@@ -46,11 +46,15 @@ def killed_after(writes, folder):
 
     def connect_with_fuse(path, *arguments, **options):
         database = connect(path, *arguments, **options)
+        committed = 0
 
         def authorize(action, argument, *_):
-            is_commit = action == sqlite3.SQLITE_TRANSACTION and argument == "COMMIT" and database.total_changes
+            nonlocal committed
+            if (action, argument) != (sqlite3.SQLITE_TRANSACTION, "COMMIT") or database.total_changes == committed:
+                return sqlite3.SQLITE_OK
+            committed = database.total_changes
             file = str(path).removeprefix("file://").partition("?")[0]
-            return sqlite3.SQLITE_DENY if is_commit and fuse.blows(file) else sqlite3.SQLITE_OK
+            return sqlite3.SQLITE_DENY if fuse.blows(file) else sqlite3.SQLITE_OK
 
         if f"{folder}{os.sep}" in str(path):
             database.set_authorizer(authorize)

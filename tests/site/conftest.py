@@ -1,0 +1,1 @@
+from tests.support.haste import haste  # noqa: F401
