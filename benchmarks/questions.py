@@ -55,7 +55,7 @@ def answer(site: Site, subject_of: dict[str, str], count: int) -> tuple[int, int
         return subject_of.get(file_digest(spot.file)) if in_the_middle else None
 
     yeses = taken_out = 0
-    for question, group in ReviewQueue.of(site.store, site.record).questions()[:count]:
+    for question, group in ReviewQueue(site.store, site.record).questions()[:count]:
         shown = group.sightings[:FACES_SHOWN]
         right = [sighting for sighting in shown if who(site.record.sightings[sighting]) == question.person]
         if right:

@@ -3,10 +3,14 @@
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from doorsight.edge.text import printable
+
+if TYPE_CHECKING:
+    from doorsight.site.doors.doors import Doors
 
 PATH = click.Path(path_type=Path, readable=False)  # whoever opens it explains a failure better
 
@@ -39,6 +43,15 @@ def passphrase(*, twice: bool) -> str:
 
 def say(outcome: object) -> None:
     click.echo("\n".join(map(printable, str(outcome).split("\n"))))
+
+
+def deliver(doors: "Doors", text: str) -> None:
+    """Print a change that has been made, take it to every door, and fail unless they all have it."""
+    from doorsight.site.doors import delivery
+
+    result = delivery.deliver(doors, text, say)
+    if not result.ok:
+        raise click.ClickException(result.failure)
 
 
 def approved(proposals: list[str]) -> bool:

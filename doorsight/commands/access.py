@@ -1,5 +1,3 @@
-"""`doorsight access`."""
-
 from pathlib import Path
 
 import click
@@ -23,16 +21,17 @@ def command(timezone: str | None, export: Path | None, yes: bool, bundle: Path) 
     access = SiteAccess(bundle)
     if export:
         access.export(export)
-        return options.say(f"Wrote {export}.")
+        options.say(f"Wrote {export}.")
+        return
     outcomes = [access.set_timezone(timezone)] if timezone else []
     outcomes.append(access.publish(yes=yes))
     if outcomes[-1].proposals and options.approved(outcomes[-1].proposals):
         outcomes.append(access.publish(yes=outcomes[-1].proposals))
     options.say(access.summary())
-    if news := [outcome.text for outcome in outcomes if outcome.text]:
+    news = [outcome.text for outcome in outcomes if outcome.text]
+    if news:
         options.say("\n".join(["", *news]))
     if any(outcome.changed for outcome in outcomes):
         options.say(f"Wrote {bundle}. `doorsight sync` takes it to the doors.")
     if outcomes[-1].proposals:
         raise click.ClickException(waiting_for_a_yes(outcomes[-1].proposals))
-    return None

@@ -1,5 +1,3 @@
-"""`doorsight admin`."""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +33,7 @@ def command(action: str, name: str | None, device: int | None, bundle: Path) -> 
         _invite(store, name)
     elif device is None:
         options.say(remove_admin(store, name))
-    elif any(each.id == device and folded(each.admin) == folded(name) for each in devices(store)):
+    elif any(known.id == device and folded(known.admin) == folded(name) for known in devices(store)):
         options.say(sign_out(store, device))
     else:
         raise click.ClickException(f"{name} has no device {device}: see `doorsight admin list`.")
@@ -53,8 +51,9 @@ def _invite(store: "Store", name: str) -> None:
     options.say(f"{link}\nThis signs in one device of {name}, within {LINK_MINUTES} minutes. Show it to no one else.")
     if not store.setting("page_origin"):
         options.say("It works only while `doorsight review --listen :8443` runs here.")
-    if own := fingerprint(store.folder):
-        options.say(f"If the browser warns, check that the certificate's SHA-256 fingerprint is {own}.")
+    digest = fingerprint(store.folder)
+    if digest:
+        options.say(f"If the browser warns, check that the certificate's SHA-256 fingerprint is {digest}.")
 
 
 def _listing(store: "Store") -> str:

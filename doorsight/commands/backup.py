@@ -1,5 +1,3 @@
-"""`doorsight backup`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`doorsight bench`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`doorsight demo`."""
-
 from pathlib import Path
 
 import click

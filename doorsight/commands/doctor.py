@@ -1,5 +1,3 @@
-"""`doorsight doctor`: what is wrong with this door, and how to fix it."""
-
 from pathlib import Path
 
 import click

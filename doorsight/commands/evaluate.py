@@ -1,5 +1,3 @@
-"""`doorsight evaluate`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`doorsight forget`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`doorsight history`."""
-
 import sys
 from pathlib import Path
 
@@ -7,7 +5,7 @@ import click
 
 from doorsight import options
 
-SCREENFULS = 200  # lines
+USUAL_LINES = 200
 
 
 @click.command()
@@ -29,25 +27,28 @@ def command(
     Without --since, --json or --csv, it shows the newest 200 lines.
     """
     from doorsight.site.clock import site_zone
-    from doorsight.site.history.entries import Entry, save_csv
+    from doorsight.site.history.entries import save_csv
     from doorsight.site.history.query import history, keep_history
     from doorsight.site.opening import open_site
 
     if keep_days:
         keep_history(keep_days, bundle)
-        return click.echo(f"History is now kept for {keep_days} days.")
+        click.echo(f"History is now kept for {keep_days} days.")
+        return
     is_cut = not (last or as_json or file or filters["since"])
     store = open_site(bundle)
-    entries = history(store, last=SCREENFULS if is_cut else last, **filters)
+    entries = history(store, last=USUAL_LINES if is_cut else last, **filters)
     if file:
         save_csv(entries, file)
-        return options.say(f"Wrote {file}.")
-    form, count = Entry.to_json if as_json else Entry.__str__, 0
-    for count, entry in enumerate(entries, 1):  # noqa: B007 (it is used below)
-        sys.stdout.write(f"{form(entry)}\n")
+        options.say(f"Wrote {file}.")
+        return
+    lines = 0
+    for entry in entries:
+        sys.stdout.write(f"{entry.to_json() if as_json else entry}\n")
+        lines += 1
     sys.stdout.flush()
-    if not as_json:
-        cut = f"These are the newest {count} lines; --since shows more. " if is_cut and count == SCREENFULS else ""
-        kept = f"History is kept for {store.setting('history_days')} days, and ends with the last `doorsight sync`."
-        click.echo(f"{cut if count else 'Nothing was found. '}Times are in {site_zone(store).key}. {kept}", err=True)
-    return None
+    if as_json:
+        return
+    cut = f"These are the newest {lines} lines; --since shows more. " if is_cut and lines == USUAL_LINES else ""
+    kept = f"History is kept for {store.setting('history_days')} days, and ends with the last `doorsight sync`."
+    click.echo(f"{cut if lines else 'Nothing was found. '}Times are in {site_zone(store).key}. {kept}", err=True)

@@ -1,5 +1,3 @@
-"""`doorsight identify`."""
-
 import sys
 from pathlib import Path
 

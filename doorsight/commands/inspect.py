@@ -1,5 +1,3 @@
-"""`doorsight inspect`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`doorsight lockdown`."""
-
 from pathlib import Path
 
 import click
@@ -18,10 +16,7 @@ def command(names: tuple[str, ...], end: bool, bundle: Path, keys: Path | None) 
     It outlasts a restart, and shuts a door that is held open. Opening by hand still works. It fails unless every door
     has it.
     """
-    from doorsight.site.doors.delivery import deliver
     from doorsight.site.doors.doors import Doors
 
     doors = Doors(bundle, keys=keys)
-    result = deliver(doors, doors.lockdown(names, end=end), options.say)
-    if not result.ok:
-        raise click.ClickException(result.failure)
+    options.deliver(doors, doors.lockdown(names, end=end))

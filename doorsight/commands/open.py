@@ -1,5 +1,3 @@
-"""`doorsight open`."""
-
 import re
 from pathlib import Path
 

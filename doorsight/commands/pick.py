@@ -1,5 +1,3 @@
-"""`doorsight pick`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`doorsight remove`."""
-
 from pathlib import Path
 
 import click
@@ -17,7 +15,6 @@ def command(name: str, undo: bool, bundle: Path, keys: Path | None) -> None:
 
     It fails unless every door has it.
     """
-    from doorsight.site.doors.delivery import deliver
     from doorsight.site.doors.doors import Doors
     from doorsight.site.names import remove
 
@@ -30,6 +27,4 @@ def command(name: str, undo: bool, bundle: Path, keys: Path | None) -> None:
             outcome = Site(doors.store).reinstate(name, progress)
     else:
         outcome = remove(doors.store, name)
-    result = deliver(doors, outcome.text, options.say)
-    if not result.ok:
-        raise click.ClickException(result.failure)
+    options.deliver(doors, outcome.text)

@@ -1,5 +1,3 @@
-"""`doorsight rename`."""
-
 from pathlib import Path
 
 import click

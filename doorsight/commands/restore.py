@@ -1,5 +1,3 @@
-"""`doorsight restore`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`doorsight resume`."""
-
 from pathlib import Path
 
 import click
@@ -17,10 +15,7 @@ def command(name: str, bundle: Path, keys: Path | None) -> None:
     The person's doors, hours and dates hold again. It fails unless every door has it.
     """
     from doorsight.site.access.site_access import SiteAccess
-    from doorsight.site.doors.delivery import deliver
     from doorsight.site.doors.doors import Doors
 
     doors = Doors(bundle, keys=keys)
-    result = deliver(doors, SiteAccess(doors.store).resume(name).text, options.say)
-    if not result.ok:
-        raise click.ClickException(result.failure)
+    options.deliver(doors, SiteAccess(doors.store).resume(name).text)

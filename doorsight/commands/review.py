@@ -1,5 +1,3 @@
-"""`doorsight review`."""
-
 import signal
 import threading
 import time

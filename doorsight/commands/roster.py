@@ -1,5 +1,3 @@
-"""`doorsight roster`."""
-
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -53,7 +51,6 @@ def command(
     from doorsight.site.access.roster import apply_roster, choices, load_roster
     from doorsight.site.access.roster_preview import preview_roster
     from doorsight.site.access.sheet import read_bytes
-    from doorsight.site.doors.delivery import deliver
     from doorsight.site.doors.doors import Doors
     from doorsight.site.opening import open_site
 
@@ -71,9 +68,7 @@ def command(
     if preview.doubts and not is_confirmed:
         raise click.ClickException("Nothing is changed. If the file is right, give it again with --yes.")
     text = apply_roster(store, preview, is_confirmed=is_confirmed)
-    result = deliver(Doors(bundle, keys=keys), text, options.say)
-    if not result.ok:
-        raise click.ClickException(result.failure)
+    options.deliver(Doors(bundle, keys=keys), text)
     if not is_confirmed:
         raise click.ClickException("All is in force but what needs a yes. If that is right, give it again with --yes.")
 

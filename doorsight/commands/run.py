@@ -1,5 +1,3 @@
-"""`doorsight run`: the daemon."""
-
 import gc
 import signal
 import sys

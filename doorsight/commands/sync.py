@@ -1,5 +1,3 @@
-"""`doorsight sync`."""
-
 import signal
 import sys
 import threading
@@ -36,10 +34,10 @@ def command(addresses: tuple[str, ...], bundle: Path, keys: Path | None, watch: 
         options.say(result.changes)
     if result.proposals and options.approved(result.proposals):
         result = doors.sync(yes=result.proposals, on_report=options.say)
-    if unseen := result.unconfirmed:
+    if result.unconfirmed:
         question = "Put this site's bundle in its place, with the changes above?"
         if yes or (sys.stdin.isatty() and click.confirm(question, err=True)):
-            result = doors.sync(accept=unseen, on_report=options.say)
+            result = doors.sync(accept=result.unconfirmed, on_report=options.say)
         else:
             click.echo("Suspend whoever should stay out, then run `doorsight sync --yes` to go on.", err=True)
     if watch:

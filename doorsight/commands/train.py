@@ -1,5 +1,3 @@
-"""`doorsight train`."""
-
 from pathlib import Path
 from typing import Any
 

@@ -17,7 +17,7 @@ IDLE_DAYS = 30
 NOTE_USE_EVERY = 600.0  # seconds
 TOOK_BACKUP = "backup downloaded"
 
-# A clock that was set back prolongs nothing.
+# These take the absolute difference, so that setting the clock back does not make a link or a session last longer.
 IS_LINK = f"device IS NULL AND abs(:now - began) < {LINK_MINUTES * 60}"
 IS_DEVICE = f"device IS NOT NULL AND abs(:now - last_used) < {IDLE_DAYS * 86400}"
 SESSIONS = "SELECT sessions.*, name FROM sessions JOIN admins ON folded = admin"
@@ -108,7 +108,7 @@ def remove_admin(store: Store, typed: str) -> str:
 
 
 def _drop_links(store: Store) -> None:
-    """Whoever is shut out may have made one, under any name."""
+    """Void all unused links: whoever has just been shut out may have made one, under any name."""
     store.execute("DELETE FROM sessions WHERE device IS NULL")
 
 

@@ -12,9 +12,10 @@ from doorsight.edge.bundle.format import Manifest, Sealed, read_manifest, sha256
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import save_bundle, seal, signature_of
+from doorsight.site.access.rules import NOWHERE
 from doorsight.site.card_readers import encrypted_cards
 from doorsight.site.clock import site_zone
-from doorsight.site.people import Person, add_person, decode_rules, encode_rules, everyone
+from doorsight.site.people import Person, add_person, default_rules, encode_rules, everyone
 from doorsight.site.recipe import read_recipe
 from doorsight.site.store import Store
 
@@ -45,7 +46,7 @@ def current_policy(store: Store, bundle: str | None = None) -> Policy:
     """Who may enter where and when, by the record as it is now."""
     with store.reading():
         people = everyone(store)
-        default = decode_rules(store.setting("default_rules"))
+        default = default_rules(store)
         keyholders = {}
         for person_id, contents in store.rows(KEYHOLDERS, bundle or store.bundle.name):
             faces = sha256(",".join(sorted(contents.split(","))).encode())[:6]
@@ -74,7 +75,7 @@ def keep_gallery(store: Store, bundle: str, gallery: Manifest, parts: Mapping[st
         new = {digest: parts[name] for name, digest in gallery.files.items() if digest not in held}
         store.execute_many("INSERT INTO parts VALUES (?, ?)", list(new.items()))
         galleries = filter(None, (read_gallery(store, name) for name in bundle_names(store)))
-        unused = held - {digest for each in galleries for digest in each.files.values()}
+        unused = held - {digest for in_use in galleries for digest in in_use.files.values()}
         store.execute_many("DELETE FROM parts WHERE digest = ?", [(digest,) for digest in unused])
 
 
@@ -129,7 +130,7 @@ def take_over_policy(store: Store) -> None:
     store.set_setting("default_rules", encode_rules(policy.default))
     store.set_setting("timezone", policy.timezone if policy.needs_clock else None)
     store.set_setting("lockdown", policy.lockdown)
-    doors = [(name, msgspec.json.encode(own).decode()) for name, own in policy.doors.items()]
+    doors = [(name, msgspec.json.encode(door_policy).decode()) for name, door_policy in policy.doors.items()]
     store.execute_many("INSERT INTO doors (name, policy) VALUES (?, ?)", doors)
     store.execute_many("INSERT INTO erased VALUES (?)", [(person_id,) for person_id in policy.erased])
     store.execute("INSERT INTO revisions VALUES (?, ?)", bundle_id, manifest.revision)
@@ -173,10 +174,11 @@ def _write_if_stale(store: Store, name: str) -> bool:
 
 
 def _ending_by(rules: Iterable[Rule], last_day: date) -> Rules:
+    """If no rule begins by then, the result admits no one. It is never empty, as that would lift all limits."""
     shortened = []
     for rule in rules:
         schedule = rule.schedule
         if schedule.first_day is None or schedule.first_day <= last_day:
             schedule = replace(schedule, last_day=min(schedule.last_day or last_day, last_day))
             shortened.append(replace(rule, schedule=schedule))
-    return tuple(shortened) or (Rule(doors=()),)
+    return tuple(shortened) or (NOWHERE,)

@@ -9,7 +9,8 @@ from doorsight.site.store import Store
 
 def site_zone(store: Store) -> ZoneInfo:
     """Until one is noted, it is this computer's."""
-    if name := store.setting("timezone"):
+    name = store.setting("timezone")
+    if name:
         return ZoneInfo(name)
     from tzlocal import get_localzone_name
 

@@ -115,7 +115,7 @@ class Training:
 
 
 def stored_findings(store: Store, bundle: str) -> Findings:
-    """With ids, and with the removed."""
+    """As they are stored: people are given by id, and the removed are among them."""
     text = store.value("SELECT findings FROM bundles WHERE name = ?", bundle)
     placed = cache(store.placed)
 
@@ -153,7 +153,9 @@ def read_findings(store: Store) -> Findings:
         for person in findings.people
         if person.id in names
     ]
-    questions = [replace(each, person=names[each.person]) for each in findings.questions if each.person in names]
+    questions = [
+        replace(question, person=names[question.person]) for question in findings.questions if question.person in names
+    ]
     look_alikes = [
         LookAlike(names[pair.first], names[pair.second], pair.same_face and {pair.first, pair.second} not in apart)
         for pair in findings.look_alikes

@@ -2,16 +2,16 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import private_folder
 from doorsight.edge.text import folded, normalized
-from doorsight.site.listing import entries_of, former_folder, list_people, name_of, written_name
+from doorsight.site.listing import entries_of, former_folder, name_of, photos_by_name, written_name
 from doorsight.site.people import (
     Person,
     add_person,
@@ -36,9 +36,7 @@ class PeopleFolder:
     @cached_property
     def files(self) -> dict[str, list[Path]]:
         """Each entry's photos, by its folded name."""
-        folder = self._store.people_folder
-        listing = list_people(folder).people if folder.is_dir() else {}
-        return {folded(name): files for name, files in listing.items()}
+        return {folded(name): files for name, files in photos_by_name(self._store.people_folder).items()}
 
     def has(self, name: str) -> bool:
         return folded(name) in self.files
@@ -53,8 +51,12 @@ class PeopleFolder:
 
 
 def owner_of_entry(store: Store, name: str, contents: dict[str, Path], present: Iterable[str]) -> Person | None:
-    """A person is known by their photos first, and by their name second. `present` are the folded names of entries."""
+    """A person is known by their photos first, and by their name second. None stands for a newcomer.
+
+    `contents` are the entry's photos, and `present` the folded names of all entries.
+    """
     holders = holders_of(store, contents)
+    # Someone who has these photos, and has or had this name, is the owner. A member comes before someone removed.
     for holder in sorted(holders, key=lambda person: (person.removed, folded(person.name) != folded(name))):
         if folded(name) in map(folded, names_of(store, holder)):
             return holder
@@ -102,10 +104,11 @@ def entries_with_photos(store: Store, person: Person) -> list[Path]:
         file = folder / os.fsdecode(stored)
         parent = former if file.is_relative_to(former) else folder
         entries.add(parent / file.relative_to(parent).parts[0])
-    namesakes = [other for other in called(store, person.name) if other.id != person.id]
-    if all(other.removed for other in namesakes) and not (person.removed and namesakes):
+    # What lies under their name is theirs too, unless it may be a namesake's.
+    has_namesake = len(called(store, person.name)) > 1
+    if not person.removed or not has_namesake:
         entries.update(entries_of(folder, person.name))
-    if person.removed and not namesakes:
+    if person.removed and not has_namesake:
         entries.update(entries_of(former, person.name))
     return sorted(filter(os.path.lexists, entries))
 
@@ -127,6 +130,12 @@ def move_entries(store: Store, entries: list[Path], person: Person) -> list[str]
     return []
 
 
+def free_path(path: Path) -> Path:
+    """This path, or if something lies there, one beside it whose name begins with a number."""
+    numbered = (path.with_name(f"{number} {path.name}") for number in count(2))
+    return next(place for place in chain([path], numbered) if not os.path.lexists(place))
+
+
 def _was_renamed(store: Store, holder: Person, files: Iterable[Path], present: Iterable[str]) -> bool:
     """Whether their entry is gone, and their photos are not just filed away under their name, as in old/Ada.jpg."""
     if holder.removed or folded(holder.name) in present:
@@ -137,28 +146,23 @@ def _was_renamed(store: Store, holder: Person, files: Iterable[Path], present: I
 
 
 def _place_for(entry: Path, target: Path, person: Person) -> Path:
-    """Under the person's name. Where that is taken, in their folder, or in former/ beside their namesake."""
+    """Where in the folder `target` an entry is to lie, under the person's name."""
     ending = entry.name.removeprefix(written_name(entry))
+    if person.removed:  # In former/, a namesake's entry is never joined: this one gets a number.
+        names = chain([person.name], (f"{person.name} ({number})" for number in count(2)))
+        free_name = next(name for name in names if entries_of(target, name) in ([], [entry]))
+        return target / (free_name + ending)
     place = target / (person.name + ending)
     is_taken = os.path.lexists(place) and not place.samefile(entry)
-    if person.removed:
-        names = (person.name if number == 1 else f"{person.name} ({number})" for number in count(1))
-        return target / (next(name for name in names if entries_of(target, name) in ([], [entry])) + ending)
     if not is_taken and (entry.is_dir() or ending):
         return place
     if (target / person.name).is_symlink():
         raise DoorsightError(f"{target / person.name} is a link, and doorsight puts nothing there.")
-    inside = private_folder(target / person.name) / entry.name
-    return next(path for path in _numbered(inside) if not os.path.lexists(path))
-
-
-def _numbered(path: Path) -> Iterator[Path]:
-    yield path
-    yield from (path.with_name(f"{number} {path.name}") for number in count(2))
+    return free_path(private_folder(target / person.name) / entry.name)
 
 
 def _move(path: Path, place: Path) -> None:
-    """Links keep leading where they did."""
+    """Move a file or a folder. A relative link among what is moved is rewritten, so that it leads where it did."""
     inside = [path] if path.is_symlink() or path.is_file() else list(path.rglob("*"))
     links = {link.relative_to(path): link.resolve() for link in inside if link.is_symlink()}
     moving = path.parent.resolve() / path.name
@@ -172,9 +176,8 @@ def _move(path: Path, place: Path) -> None:
 def _note_move(store: Store, old: Path, new: Path) -> None:
     start = os.fsencode(old.as_posix())
     with store.writing():
-        for row_id, stored in store.rows(
-            "SELECT rowid, file FROM photos WHERE substr(file, 1, ?) = ?", len(start), start
-        ):
+        query = "SELECT rowid, file FROM photos WHERE substr(file, 1, ?) = ?"
+        for row_id, stored in store.rows(query, len(start), start):
             file = Path(os.fsdecode(stored))
             if file.is_relative_to(old):
                 moved = new / file.relative_to(old)

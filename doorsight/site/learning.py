@@ -10,7 +10,7 @@ from doorsight.edge.arrays import Floats, unit_rows
 from doorsight.edge.errors import DoorsightError
 from doorsight.export.bundle import assemble
 from doorsight.site.bundle import bundle_names, keep_gallery
-from doorsight.site.faces.gate import KnownFaces
+from doorsight.site.faces.known import KnownFaces
 from doorsight.site.faces.reading import FaceReading, enrolled_of
 from doorsight.site.faces.sightings import read_sightings
 from doorsight.site.faces.verdicts import read_features, read_verdicts

@@ -41,6 +41,11 @@ def list_people(folder: Path, spellings: Iterable[str] = ()) -> Listing:
     return Listing(people, others)
 
 
+def photos_by_name(folder: Path) -> dict[str, list[Path]]:
+    """A folder that is missing holds no one."""
+    return list_people(folder).people if folder.is_dir() else {}
+
+
 def people_in(folder: Path, spellings: Iterable[str] = ()) -> Listing:
     listing = list_people(folder, spellings)
     if not any(listing.people.values()):
@@ -59,8 +64,7 @@ def former_folder(folder: Path) -> Path:
 
 
 def list_former(folder: Path) -> dict[str, list[Path]]:
-    former = former_folder(folder)
-    return list_people(former).people if former.is_dir() else {}
+    return photos_by_name(former_folder(folder))
 
 
 def name_of(entry: Path) -> str:
@@ -71,20 +75,18 @@ def name_of(entry: Path) -> str:
 def written_name(entry: Path) -> str:
     if entry.is_dir():
         return entry.name
+    # Windows hides a file's ending, so someone who types "Ada.jpg" there gets Ada.jpg.jpg.
     name = Path(entry.stem)
-    return name.stem if name.suffix.lower() in MEDIA_SUFFIXES else entry.stem  # Windows hides the one of Ada.jpg.jpg
-
-
-def known_as(typed: str, known: Iterable[str]) -> str | None:
-    """The spelling that a name has among `known`."""
-    return next((name for name in known if folded(name) == folded(typed)), None)
+    return name.stem if name.suffix.lower() in MEDIA_SUFFIXES else entry.stem
 
 
 def usable_name(typed: str) -> str:
     """A name that a person, and so a folder, can have."""
-    if not (name := normalized(typed)):
+    name = normalized(typed)
+    if not name:
         raise DoorsightError("Type the person's name.")
-    if Path(name).name != name or "\\" in name or is_clutter(name) or len(checked_name(name).encode()) > MAX_NAME_BYTES:
+    has_slash = Path(name).name != name or "\\" in name
+    if has_slash or is_clutter(name) or len(checked_name(name).encode()) > MAX_NAME_BYTES:
         raise DoorsightError("A name becomes a folder, so it can't hold a slash, start with a dot or be very long.")
     if name.lower() in (FORMER, ACCESS_FILE, "*") or name.lower().endswith(CLUTTER_ENDINGS):
         raise DoorsightError(f"doorsight keeps {name!r} for its own files; choose another name.")
@@ -108,7 +110,7 @@ def _entries(folder: Path) -> list[Path]:
         return is_file and not entry.name.lower().endswith((*CLUTTER_ENDINGS, ACCESS_FILE)) and is_media(entry)
 
     entries = (entry for entry in folder.iterdir() if not is_clutter(entry.name) and stands_for_someone(entry))
-    return sorted(entries, key=lambda entry: entry.name)  # comparing whole paths takes several times as long
+    return sorted(entries, key=lambda entry: entry.name)  # Comparing whole paths takes several times as long.
 
 
 def _is_former(entry: Path) -> bool:

@@ -1,26 +1,22 @@
 """The list of a site's people: those with a key, those who wait for one, those left out, and those removed."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from doorsight.edge.bundle.format import sha256
-from doorsight.edge.media.scan import MEDIA_SUFFIXES, files_under
 from doorsight.edge.text import folded, searchable
 from doorsight.site.bundle import current_policy
 from doorsight.site.faces.doubts import Doubt, doubt_about
 from doorsight.site.faces.reading import FaceReading
 from doorsight.site.faces.stored import StoredPhoto, read_photos
 from doorsight.site.findings import Findings, Photo, Trained
-from doorsight.site.listing import list_people
+from doorsight.site.listing import photos_by_name
 from doorsight.site.people import Person, everyone
 from doorsight.site.report.wording import advice, flaw
-from doorsight.site.store import Store
 from doorsight.trainer.data.spot import Spot
 
-# "waiting" gets a key at the next training. "erasing" is someone whose erasure was cut off.
+# Someone who is "waiting" gets a key at the next training. "erasing" means that their erasure was cut off.
 State = Literal["enrolled", "waiting", "left out", "needs a photo", "removed", "erasing"]
 
 
@@ -59,79 +55,63 @@ class Member:
 
 
 def list_members(reading: FaceReading, findings: Findings, ids: Sequence[str] | None = None) -> list[Member]:
-    """Those who need attention come first, and the removed last. No photo is read."""
+    """Everyone, or those with these ids. Those who need attention come first. No photo is read."""
     store = reading.store
     with store.reading():
         people = everyone(store)
-        has_photos = bool(store.value("SELECT 1 FROM photo_features"))
-        photos = read_photos(store, reading.space if has_photos else "")
+        has_features = bool(store.value("SELECT 1 FROM photo_features"))
+        stored_photos = read_photos(store, reading.space if has_features else "")
         keyholders = current_policy(store).keyholders
         erased = set(store.column("SELECT id FROM erased"))
-    trained = {person.id: person for person in findings.people}
-    folder = store.people_folder
-    listing = list_people(folder).people if folder.is_dir() else {}
-    recorded = {photo.file for own in photos.values() for photo in own}
-    unread = {folded(name): [file for file in files if file not in recorded] for name, files in listing.items()}
-    skipped = "\n".join(findings.problems)
+        folder = store.people_folder
+    trained_by_id = {person.id: person for person in findings.people}
+    unread = _unread_photos(folder, stored_photos, findings)
+    unread_names = {folded(name): name for name in unread}
+    wanted = people.values() if ids is None else [people[person_id] for person_id in ids if person_id in people]
 
     members = []
-    for person in people.values() if ids is None else filter(None, map(people.get, ids)):
-        shown = [
-            _photo(photo, photo.file, trained.get(person.id), doubt_about(photo, photos, people))
-            for photo in photos.get(person.id, ())
+    for person in wanted:
+        trained = trained_by_id.get(person.id)
+        photos = [
+            _recorded_photo(photo, photo.file, trained, doubt_about(photo, stored_photos, people))
+            for photo in stored_photos.get(person.id, ())
             if photo.file
         ]
-        if not person.removed:
-            shown += _unread(unread.pop(folded(person.name), []), folder, skipped)
-        state = "erasing" if person.id in erased else _state(person, shown, has_key=person.id in keyholders)
-        if shown or person.had_key or person.number or person.suspended or person.rules:
-            members.append(
-                Member(person.name, person.id, state, sorted(shown, key=_rank), trained.get(person.id), person)
-            )
-    for name in listing if ids is None else ():
-        if shown := _unread(unread.get(folded(name), []), folder, skipped):
-            members.append(Member(name, None, _state(Person("", name), shown, has_key=False), shown))
-
-    def rank(member: Member) -> tuple[bool, bool, bool, float, str]:
-        is_in_order = member.state in ("enrolled", "waiting")  # A poor photo matters less than a missing key.
-        misses = member.trained.expected_misses if member.trained and member.needs_attention else None
-        is_removed = member.state == "removed"
-        return not member.needs_attention, is_removed, is_in_order, -(misses or 0), searchable(member.name)
-
-    return sorted(members, key=rank)
+        if not person.removed and folded(person.name) in unread_names:
+            photos += unread.pop(unread_names[folded(person.name)])
+        state = "erasing" if person.id in erased else _state(person, photos, has_key=person.id in keyholders)
+        if photos or person.had_key or person.number or person.suspended or person.rules:
+            members.append(Member(person.name, person.id, state, sorted(photos, key=_photo_rank), trained, person))
+    if ids is None:
+        for name, photos in unread.items():  # These people are only in the folder so far.
+            members.append(Member(name, None, _state(Person("", name), photos, has_key=False), photos))
+    return sorted(members, key=_member_rank)
 
 
-def inputs_mark(store: Store) -> str:
-    """Differs when a training would learn something else of people's photos, or of the answers."""
-    folder = store.people_folder
-    stamps = []
-    # Renaming and removing move files, and need no training. So a file counts by its size and date, and not its place.
-    for file in files_under(folder) if folder.is_dir() else ():
-        if file.suffix.lower() in MEDIA_SUFFIXES:
-            with suppress(OSError):
-                status = file.stat()
-                stamps.append((status.st_size, int(status.st_mtime)))
-    with store.reading():
-        query = "SELECT person, content, face FROM photos WHERE state = 'accepted' AND file IS NOT NULL ORDER BY 1, 2"
-        faces = list(map(tuple, store.rows(query)))
-        query = "SELECT face, person, verdict FROM answers WHERE verdict != 'dismissed' ORDER BY 1, 2"
-        answers = list(map(tuple, store.rows(query)))
-    return sha256(ascii([sorted(stamps), faces, answers]).encode())[:16]
-
-
-def _photo(photo: StoredPhoto, file: Path, person: Trained | None, doubt: Doubt | None) -> MemberPhoto:
+def _recorded_photo(photo: StoredPhoto, file: Path, person: Trained | None, doubt: Doubt | None) -> MemberPhoto:
     if doubt:
-        spot = next(iter(doubt.faces.values())) if len(doubt.faces) == 1 else None
-        return MemberPhoto(file, "doubted", spot, doubt=doubt)
-    trained = next((each for each in person.photos if each.content == photo.content), None) if person else None
-    if trained and photo.is_accepted:
-        return MemberPhoto(file, "enrolled", trained.spot, trained)
+        spots = list(doubt.faces.values())
+        return MemberPhoto(file, "doubted", spots[0] if len(spots) == 1 else None, doubt=doubt)
+    if person and photo.is_accepted:
+        for trained in person.photos:
+            if trained.content == photo.content:
+                return MemberPhoto(file, "enrolled", trained.spot, trained)
     return MemberPhoto(file, "waiting", photo.face.spot if photo.face else None)
 
 
-def _unread(files: list[Path], folder: Path, skipped: str) -> list[MemberPhoto]:
-    """Files that the record lacks are new, unless the last training has said why it skipped them."""
-    return [MemberPhoto(file, "unusable" if f"{file.relative_to(folder)} " in skipped else "waiting") for file in files]
+def _unread_photos(
+    folder: Path, stored_photos: dict[str, list[StoredPhoto]], findings: Findings
+) -> dict[str, list[MemberPhoto]]:
+    """The files that the record lacks, by name. Each is new, unless the last training has said why it skipped it."""
+    recorded = {photo.file for photos in stored_photos.values() for photo in photos}
+    problems = "\n".join(findings.problems)
+    unread: dict[str, list[MemberPhoto]] = {}
+    for name, files in photos_by_name(folder).items():
+        for file in files:
+            if file not in recorded:
+                was_skipped = f"{file.relative_to(folder)} " in problems
+                unread.setdefault(name, []).append(MemberPhoto(file, "unusable" if was_skipped else "waiting"))
+    return unread
 
 
 def _state(person: Person, photos: list[MemberPhoto], *, has_key: bool) -> State:
@@ -144,7 +124,16 @@ def _state(person: Person, photos: list[MemberPhoto], *, has_key: bool) -> State
     return "left out" if photos else "needs a photo"
 
 
-def _rank(photo: MemberPhoto) -> tuple[bool, bool, int]:
+def _member_rank(member: Member) -> tuple[bool, bool, bool, float, str]:
+    """Those who lack a key come before those with a poor photo, of whom the most often missed comes first."""
+    is_removed = member.state == "removed"
+    gets_a_key = member.state in ("enrolled", "waiting")
+    misses = member.trained.expected_misses if member.trained and member.needs_attention else None
+    return not member.needs_attention, is_removed, gets_a_key, -(misses or 0), searchable(member.name)
+
+
+def _photo_rank(photo: MemberPhoto) -> tuple[bool, bool, int]:
+    """Photos that can't be used come last, and flawed ones before those. Otherwise the largest face comes first."""
     if photo.trained is None:
         return photo.state != "waiting", False, 0
     return False, bool(flaw(photo.trained)), -photo.trained.face_pixels

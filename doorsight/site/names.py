@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.parallel import Progress
-from doorsight.site.access.facts import set_removed
+from doorsight.site.access.facts import give_name, set_removed
 from doorsight.site.bundle import issue
-from doorsight.site.changes import log_change
 from doorsight.site.folder import PeopleFolder, entries_with_photos, has_photos, move_entries, person_named
 from doorsight.site.listing import FORMER, usable_name
-from doorsight.site.people import Person, member_called, set_name
+from doorsight.site.people import Person, member_called
 from doorsight.site.store import Store
 from doorsight.site.undo import ChangeResult
 
@@ -17,23 +16,26 @@ from doorsight.site.undo import ChangeResult
 def rename(
     store: Store, old: str, new: str, *, same_person: bool = False, progress: Progress | None = None
 ) -> ChangeResult:
-    """A name that someone else has means a merger. If that person has left, it is free, and passes nothing on."""
+    """Giving someone another member's name merges the two, unless that member is another face and has left."""
     name = usable_name(new)
     with store.writing():
         person = person_named(store, old)
-        other = None if person.removed else _name_holder(store, person, name)
+        namesake = None if person.removed else _name_holder(store, person, name)
     if name == person.name:
         raise DoorsightError(f"{name} has that name already; give another.")
-    if other and (merger := _merge(store, person, other, same_person, progress)):
-        return merger
-    renamed = replace(person, name=name)
+    if namesake:
+        merger = _merge_if_one_face(store, person, namesake, same_person, progress)
+        if merger:
+            return merger
+        if not _has_left(store, namesake):
+            raise DoorsightError(
+                f"{namesake.name} exists, and does not clearly have the face of {person.name}; "
+                "add --same-person to merge."
+            )
     with store.writing():
         entries = entries_with_photos(store, person)
-        if other:
-            set_removed(store, other, True, "their photos had gone, and their name passed on")
-        set_name(store, person, name)
-        log_change(store, "renamed", renamed, was=person.name)
-    notes = move_entries(store, entries, renamed)
+        give_name(store, person, name, namesake)
+    notes = move_entries(store, entries, replace(person, name=name))
     issue(store)
     return ChangeResult("\n".join([f"Renamed {person.name} to {name}.", *notes]))
 
@@ -58,17 +60,19 @@ def _name_holder(store: Store, person: Person, name: str) -> Person | None:
     return other if other and other.id != person.id and not other.removed else None
 
 
-def _merge(store: Store, old: Person, new: Person, same_person: bool, progress: Progress | None) -> ChangeResult | None:
-    """None if `new` is another face, whose photos have gone."""
-    # Only a merger needs the libraries of training.
-    from doorsight.site import merging
+def _merge_if_one_face(
+    store: Store, old: Person, new: Person, same_person: bool, progress: Progress | None
+) -> ChangeResult | None:
+    # Only a merger needs the libraries of training, which are slow to import.
     from doorsight.site.faces.reading import reading_faces
+    from doorsight.site.merging import are_one_face, merge
 
     with store.locked(), reading_faces(store, progress=progress) as reading:
-        if same_person or merging.are_one_face(reading, old, new):
-            return merging.merge(reading, old, new)
-    if new.had_key and not PeopleFolder(store).has(new.name) and not has_photos(store, new):
-        return None
-    raise merging.Unlike(
-        f"{new.name} exists, and does not clearly have the face of {old.name}; add --same-person to merge."
-    )
+        if same_person or are_one_face(reading, old, new):
+            return merge(reading, old, new)
+    return None
+
+
+def _has_left(store: Store, person: Person) -> bool:
+    """Whether they once had a key, and no photo of them is left."""
+    return person.had_key and not PeopleFolder(store).has(person.name) and not has_photos(store, person)

@@ -22,15 +22,18 @@ def is_site(folder: Path) -> bool:
     return (folder / FILE_NAME).exists() or any(folder.glob(OLDER_RECORDS))
 
 
+def record_files_in(folder: Path) -> list[Path]:
+    return [*folder.glob(FILE_NAME), *sorted(folder.glob(f"[!.]*.{FILE_NAME}"))]
+
+
 def records_in(folder: Path, patience: float = PATIENCE) -> list[Store]:
     """Every record in a folder, with its first bundle. The site of an earlier release is migrated on the way."""
     if any(folder.glob(OLDER_RECORDS)):
         from doorsight.site.migration import migrate
 
         migrate(folder)
-    paths = [folder / FILE_NAME, *sorted(folder.glob(f"[!.]*.{FILE_NAME}"))]
     stores = []
-    for path in filter(Path.exists, paths):
+    for path in record_files_in(folder):
         names = Store(folder / BUNDLE, path).column("SELECT name FROM bundles ORDER BY name != ?, name", BUNDLE)
         stores.append(Store(folder / (names[0] if names else BUNDLE), path, patience))
     return stores
@@ -40,7 +43,8 @@ def open_site(path: AnyPath, patience: float = PATIENCE) -> Store:
     """The record of a site's folder, or of one bundle in it."""
     bundle = bundle_at(path)
     stores = records_in(bundle.parent, patience)
-    if store := _holding(stores, bundle, patience):
+    store = _holding(stores, bundle, patience)
+    if store:
         return store
     if stores and bundle.name == BUNDLE and not bundle.exists():
         return stores[0]
@@ -52,7 +56,8 @@ def open_site(path: AnyPath, patience: float = PATIENCE) -> Store:
 def record_for(bundle: Path, people: Path | None, patience: float = PATIENCE) -> Store | None:
     """Bundles of the same people share a record. One of other people needs its own, as it is another site."""
     stores = records_in(bundle.parent, patience)
-    if store := _holding(stores, bundle, patience):
+    store = _holding(stores, bundle, patience)
+    if store:
         return store
     people = people or bundle.parent / PEOPLE
     for store in stores:

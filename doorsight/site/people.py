@@ -55,12 +55,17 @@ def encode_rules(rules: Rules) -> str:
     return msgspec.json.encode(rules).decode()
 
 
+def default_rules(store: Store) -> Rules:
+    """The rules for everyone who has none of their own."""
+    return decode_rules(store.setting("default_rules"))
+
+
 def everyone(store: Store) -> dict[str, Person]:
-    """By id, in the order of their names."""
+    """All people, also the removed. They are keyed by id, in the order of their names."""
     return {row["id"]: Person.of(row) for row in store.rows("SELECT * FROM people ORDER BY name, id")}
 
 
-def person_with_id(store: Store, person_id: str) -> Person | None:
+def person_with_id(store: Store, person_id: str | None) -> Person | None:
     rows = store.rows("SELECT * FROM people WHERE id = ?", person_id)
     return Person.of(rows[0]) if rows else None
 
@@ -79,7 +84,7 @@ def member_called(store: Store, typed: str) -> Person | None:
 def once_called(store: Store, typed: str) -> Person | None:
     """Whoever gave up this name last."""
     person_id = store.value("SELECT person FROM former_names WHERE folded = ? ORDER BY until DESC", folded(typed))
-    return person_with_id(store, person_id) if person_id else None
+    return person_with_id(store, person_id)
 
 
 def find(store: Store, typed: str) -> Person | None:
@@ -88,7 +93,8 @@ def find(store: Store, typed: str) -> Person | None:
 
 
 def unknown_name(store: Store, typed: str) -> DoorsightError:
-    if person := once_called(store, typed):
+    person = once_called(store, typed)
+    if person:
         return DoorsightError(f"No one is called {typed!r} any more; they are now called {person.name!r}.")
     known = {row["folded"]: row["name"] for row in store.rows("SELECT folded, name FROM people")}
     return DoorsightError(f"No one is called {typed!r}; {did_you_mean(typed, known)}")
@@ -126,7 +132,7 @@ def ids_of(store: Store, person: Person) -> list[str]:
 
 
 def drop_empty_people(store: Store) -> None:
-    """Names that came with a photo which has gone again, and of which nothing else is known."""
+    """Delete those who never had a key, whose photos have gone again, and of whom nothing else is known."""
     store.execute(
         """DELETE FROM people WHERE NOT (had_key OR suspended OR lapsed) AND rules = '[]' AND number IS NULL
         AND card IS NULL

@@ -8,24 +8,26 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import AnyPath
 from doorsight.edge.system.parallel import Progress
 from doorsight.edge.text import normalized
-from doorsight.site import members, merging, names
+from doorsight.site import names, reinstating
 from doorsight.site.access.site_access import SiteAccess
 from doorsight.site.bundle import issue
 from doorsight.site.changes import Change, read_changes
 from doorsight.site.erasing.preview import Erasure
 from doorsight.site.faces import answering, photos
+from doorsight.site.faces.intake import add_missing_features
 from doorsight.site.faces.reading import FaceReading, reading_faces
 from doorsight.site.findings import Findings, Training, read_findings
 from doorsight.site.forget import site_erasure
+from doorsight.site.inputs import inputs_mark
 from doorsight.site.lock import PATIENCE
-from doorsight.site.members import Member
+from doorsight.site.members import Member, list_members
 from doorsight.site.opening import open_site
 from doorsight.site.people import unknown_name
 from doorsight.site.store import Store
 from doorsight.site.training import retrain
 from doorsight.site.undo import ChangeResult
 
-# It differs after a training, and after any change to people.
+# The result of this query differs after a training, and after any change to people.
 FINDINGS_STAMP = """SELECT length(findings), substr(findings, 1, 64),
     (SELECT max(revision) FROM revisions), (SELECT max(time) FROM changes), (SELECT count(*) FROM told_apart)
 FROM bundles WHERE name = ?"""
@@ -43,7 +45,8 @@ class Site:
         self.bundle = self.store.bundle
         self.folder = self.store.folder
         self.access = SiteAccess(self.store)
-        self._findings: tuple[object, Findings] | None = None
+        self._findings = Findings()
+        self._findings_stamp: object = None
 
     def __repr__(self) -> str:
         return f"Site({str(self.bundle)!r})"
@@ -53,9 +56,10 @@ class Site:
         """What the last training was given, and what it learned."""
         with self.store.reading():
             stamp = list(map(tuple, self.store.rows(FINDINGS_STAMP, self.bundle.name)))
-            if self._findings is None or self._findings[0] != stamp:
-                self._findings = stamp, read_findings(self.store)
-            return self._findings[1]
+            if stamp != self._findings_stamp:
+                self._findings = read_findings(self.store)
+                self._findings_stamp = stamp
+            return self._findings
 
     def locked(self) -> AbstractContextManager[None]:
         """Keep other changes to photos and answers out, for one that takes several steps."""
@@ -64,10 +68,10 @@ class Site:
     def people(self, ids: Sequence[str] | None = None) -> list[Member]:
         """Everyone, or only those with these ids."""
         with reading_faces(self.store) as reading:
-            return members.list_members(reading, self.record, ids)
+            return list_members(reading, self.record, ids)
 
     def needs_training(self) -> bool:
-        return members.inputs_mark(self.store) != self.record.inputs
+        return inputs_mark(self.store) != self.record.inputs
 
     def changes(self) -> list[Change]:
         """Who gained a key, lost one, was suspended, renamed or erased, and when. The oldest first."""
@@ -140,19 +144,21 @@ class Site:
         """If `new` exists, the two are merged. Unless their faces clearly match, that needs `same_person`."""
         return names.rename(self.store, old, new, same_person=same_person, progress=progress)
 
-    def remove(self, name: str, progress: Progress | None = None) -> ChangeResult:
+    def remove(self, name: str) -> ChangeResult:
         """Take someone's key, and keep their photos and answers."""
         return names.remove(self.store, name)
 
     def reinstate(self, name: str, progress: Progress | None = None) -> ChangeResult:
+        """Give someone who was removed their key back. Their suspension and rules still hold."""
         with self.locked(), reading_faces(self.store, progress=progress) as reading:
-            return merging.reinstate(reading, name)
+            return reinstating.reinstate(reading, name)
 
     def erasure(self, name: str, *, states: Sequence[AnyPath] = (), progress: Progress | None = None) -> Erasure:
         """What `forget` would do, here and in these doors' state folders. Nothing goes until it is carried out."""
-        if erasure := site_erasure(self.store, normalized(name), list(map(Path, states)), progress):
-            return erasure
-        raise DoorsightError(f"Nothing is kept about {name!r} in {self.folder}. {unknown_name(self.store, name)}")
+        erasure = site_erasure(self.store, normalized(name), list(map(Path, states)), progress)
+        if not erasure:
+            raise DoorsightError(f"Nothing is kept about {name!r} in {self.folder}. {unknown_name(self.store, name)}")
+        return erasure
 
     def forget(self, name: str, *, states: Sequence[AnyPath] = (), progress: Progress | None = None) -> ChangeResult:
         return ChangeResult(self.erasure(name, states=states, progress=progress).carry_out(progress))
@@ -161,10 +167,12 @@ class Site:
     def _changing_faces(self) -> Iterator[FaceReading]:
         """Whoever loses their last photo, or has their face replaced, loses their key at once."""
         with self.locked(), reading_faces(self.store) as reading:
-            merging.describe(reading)
+            add_missing_features(reading)
             yield reading
         issue(self.store)
 
 
 def _content(photo: bytes | AnyPath, suffix: str) -> tuple[bytes, str]:
-    return (photo, suffix) if isinstance(photo, bytes) else (Path(photo).read_bytes(), Path(photo).suffix)
+    if isinstance(photo, bytes):
+        return photo, suffix
+    return Path(photo).read_bytes(), Path(photo).suffix

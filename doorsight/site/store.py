@@ -154,7 +154,7 @@ class Store:
         return str(path)
 
     def placed(self, stored: str) -> Path:
-        """What lies beside a site that was moved may have come along, or stayed where it was."""
+        """The inverse of `stored`. What lay beside a site that was moved is sought at its old place too."""
         here = Path(os.path.normpath(self.folder / stored))
         if stored.startswith("..") and not here.exists():
             before = Path(os.path.normpath(Path(self.setting("origin")) / stored))
@@ -162,7 +162,7 @@ class Store:
         return here
 
     def refuse_to_reach_the_original(self, paths: Sequence[Path]) -> None:
-        """A copy of a site may still name files outside it, which are the original's."""
+        """Raises if this site is a copy, and one of these paths lies outside it and belongs to the original."""
         origin = Path(self.setting("origin") or self.folder)
         if origin.resolve() == self.folder.resolve() or not (origin / self.path.name).exists():
             return

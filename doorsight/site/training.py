@@ -29,10 +29,10 @@ from doorsight.site.faces.sightings import read_sightings
 from doorsight.site.faces.stored import read_photos
 from doorsight.site.faces.verdicts import keep_features
 from doorsight.site.findings import Findings, KeyChanges, Training, read_findings
+from doorsight.site.inputs import inputs_mark
 from doorsight.site.learning import Lesson, keep_lesson, learn_gallery
 from doorsight.site.listing import people_in
 from doorsight.site.lock import PATIENCE, taking
-from doorsight.site.members import inputs_mark
 from doorsight.site.opening import record_for, start_record
 from doorsight.site.people import drop_empty_people, everyone
 from doorsight.site.recipe import (

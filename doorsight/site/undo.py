@@ -68,7 +68,7 @@ class Undo:
 
 @contextmanager
 def undoable(store: Store) -> Iterator[Undo]:
-    """One transaction. If it fails, what it did to files is taken back too."""
+    """One transaction, which the `Undo` can take back later. If it fails, its changes to files are taken back too."""
     undo = Undo(store)
     try:
         with store.writing():

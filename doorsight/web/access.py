@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 from flask import Blueprint, Response, request
 
-from doorsight.edge.access import Rule, Rules
+from doorsight.edge.access import Rules
 from doorsight.edge.bundle.format import sha256
 from doorsight.edge.errors import DoorsightError
 from doorsight.site.access.compare import widens
 from doorsight.site.access.dates import read_date
-from doorsight.site.access.rules import NOWHERE, Row, describe, row_of
+from doorsight.site.access.rules import NOWHERE, Row, describe, describe_in_force, rows_of
 from doorsight.site.access.table_rows import EVERYONE
 from doorsight.site.clock import site_time
 from doorsight.site.members import Member
-from doorsight.site.people import Person, decode_rules
+from doorsight.site.people import Person, default_rules
 from doorsight.site.store import Outdated
 from doorsight.web import web
 from doorsight.web.changing import decide, final, told
@@ -34,7 +34,7 @@ class Limits:
 
     @classmethod
     def of(cls, member: Member | None) -> "Limits":
-        default = decode_rules(web.session().site.store.setting("default_rules"))
+        default = default_rules(web.session().site.store)
         if member is None:
             return cls(None, default, ())
         return cls(member, member.person.rules if member.person else (), default)
@@ -49,11 +49,11 @@ class Limits:
 
     @property
     def rows(self) -> list[Row]:
-        return _rows(self.own)
+        return rows_of(self.own)
 
     @property
     def inherited_rows(self) -> list[Row]:
-        return _rows(self.inherited)
+        return rows_of(self.inherited)
 
     @property
     def admits_no_one(self) -> bool:
@@ -100,7 +100,7 @@ def ask_rule() -> PageReply:
     else:
         row = limits.shared_dates or Row()
     values = {"limits": limits, "row": row, "exists": exists, "zone": access.timezone}
-    return PageReply(dialog=web.render_dialog("rule", doors=access.doors(), ticked=access.doors_in(row), **values))
+    return web.dialog("rule", doors=access.doors(), ticked=access.doors_in(row), **values)
 
 
 @web.action(routes)
@@ -127,14 +127,14 @@ def delete_rule() -> PageReply:
     rest = limits.own[:place] + limits.own[place + 1 :]
     after = rest or limits.inherited
     if widens(limits.own, after) and not request.form.get("sure"):
-        lines = [f"Now: {describe(limits.own)}.", f"Without this rule: {describe(after or (Rule(),))}."]
+        lines = [f"Now: {describe(limits.own)}.", f"Without this rule: {describe_in_force(after)}."]
         return web.confirmation(f"This gives {limits.name} more access", lines, "Delete rule")
-    return _set_rows(limits, _rows(rest))
+    return _set_rows(limits, rows_of(rest))
 
 
 @web.action(routes)
 def ask_table() -> PageReply:
-    return PageReply(dialog=web.render_dialog("table", table=web.session().doors.standing().table))
+    return web.dialog("table", table=web.session().doors.standing().table)
 
 
 @web.action(routes)
@@ -217,7 +217,3 @@ def _within(rows: Sequence[Row], dates: Row) -> list[Row]:
     if not narrowed:
         raise DoorsightError("The hours for everyone hold on none of those days: check the dates.")
     return narrowed
-
-
-def _rows(rules: Rules) -> list[Row]:
-    return [row_of(rule) for rule in rules if rule != NOWHERE]

@@ -21,7 +21,7 @@ routes = Blueprint("aiming", __name__)
 
 @web.action(routes)
 def ask_view() -> PageReply:
-    return PageReply(dialog=web.render_dialog("view", door=door_meant()))
+    return web.dialog("view", door=door_meant())
 
 
 @routes.post("/look")

@@ -72,7 +72,7 @@ def create_app(session: Session) -> Flask:
 
     @app.get("/")
     def start() -> ResponseReturnValue:
-        if session.doors.has_addresses():
+        if session.doors.standing().has_addresses:
             return redirect(url_for("doors.tab"))
         return redirect(url_for("questions.tab" if session.record.people else "people.tab"))
 
@@ -91,8 +91,10 @@ def create_app(session: Session) -> Flask:
             return _text(f"That file is over {MAX_MEGABYTES} MB; save a smaller copy.", 413)
         if isinstance(error, HTTPException):
             return _text(str(error), error.code or 500)
-        status = 409 if isinstance(error, Outdated) else 400 if isinstance(error, DoorsightError) else 500
-        if "status" in g:
+        status = 500
+        if isinstance(error, DoorsightError):
+            status = 409 if isinstance(error, Outdated) else 400
+        if "status" in g:  # A tab was asked for.
             return web.render_tab("trouble.html", status, message=explanation(error))
         return _text(explanation(error).replace(f"{session.site.folder}/", "").replace("`", ""), status)
 
@@ -106,8 +108,10 @@ def _with_code(text: str) -> Markup:
 
 def _ago(moment: datetime) -> str:
     minutes = int((datetime.now(timezone.utc) - moment).total_seconds() // 60)
-    units = (("day", 24 * 60), ("hour", 60), ("minute", 1))
-    return next((f"{count(minutes // size, unit)} ago" for unit, size in units if minutes >= 2 * size), "Just now")
+    for unit, size in (("day", 24 * 60), ("hour", 60), ("minute", 1)):
+        if minutes >= 2 * size:
+            return f"{count(minutes // size, unit)} ago"
+    return "Just now"
 
 
 def _text(message: str, status: int) -> Response:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 from flask import Blueprint, request
 
 from doorsight.edge.errors import DoorsightError
@@ -38,7 +39,7 @@ def ask_undo() -> PageReply:
     step = web.session().steps.last()
     if step is None:
         raise Outdated("You have no change left to undo.")
-    return PageReply(dialog=web.render_dialog("undo", step=step))
+    return web.dialog("undo", step=step)
 
 
 @web.action(routes)
@@ -55,10 +56,10 @@ def cancel() -> PageReply:
 
 
 def told(text: str, go: str | None = None) -> PageReply:
-    """One line passes by. What has more to say stays until it is closed."""
+    """A text of one line is shown for a moment. A longer one is a dialog, which stays until it is closed."""
     headline, *notes = page_words(text).splitlines() or ["Saved."]
     if notes:
-        return PageReply(dialog=web.render_dialog("notice", title=headline, lines=notes), go=go)
+        return msgspec.structs.replace(web.dialog("notice", title=headline, lines=notes), go=go)
     return PageReply(headline, go=go)
 
 
@@ -91,8 +92,8 @@ def settled(action: str, who: str | None, *outcomes: ChangeResult) -> PageReply:
     if last.doubt:
         token = session.tokens.add(changes)
         about_sightings = "doubted_no" if last.doubt.kind == "refuses" else "doubted_yes"
-        dialog = web.render_dialog("doubt" if last.file else about_sightings, doubt=last.doubt, unsettled=token)
-        return PageReply(dialog=dialog, cancel=token)
+        reply = web.dialog("doubt" if last.file else about_sightings, doubt=last.doubt, unsettled=token)
+        return msgspec.structs.replace(reply, cancel=token)
     person = find(store, who) if who else None
     if person:
         log_change(store, action, person)

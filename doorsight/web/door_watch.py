@@ -14,7 +14,7 @@ from doorsight.site.access.sheet import sheet_path
 from doorsight.site.bundle import read_gallery
 from doorsight.site.doors.by_hand import LiveView
 from doorsight.site.doors.doors import Doors
-from doorsight.site.doors.reports import DoorReport, SyncResult
+from doorsight.site.doors.reports import DoorReport, SyncResult, listed
 from doorsight.site.store import BUNDLE, Store
 from doorsight.web.replies import explanation
 from doorsight.web.table import TableState, table_state
@@ -33,22 +33,32 @@ class Standing:
     locked_down: list[str] = field(default_factory=list)  # as the site wants it; each report says what holds
 
     @property
+    def has_addresses(self) -> bool:
+        return any(door.endpoint for door in self.reports)
+
+    @property
     def unfinished(self) -> list[DoorReport]:
-        """None are, at a site whose bundle is still copied by hand."""
-        return [door for door in self.reports if not door.ok] if any(door.endpoint for door in self.reports) else []
+        """The doors that lack a change. At a site whose bundle is copied by hand, that is not known of any."""
+        return [door for door in self.reports if not door.ok] if self.has_addresses else []
 
     @property
     def stuck(self) -> list[DoorReport]:
-        """Those of the unfinished to which nothing is simply on its way."""
+        """The doors that lack a change because something is wrong, and not because it is still on its way."""
         return [door for door in self.unfinished if door.problem]
+
+    def in_words(self, names: list[str]) -> str:
+        """Some of the doors: by their names if they are few, or else by their number."""
+        if len(names) <= 2:
+            return listed(names)
+        return f"all {len(names)} doors" if len(names) == len(self.reports) else f"{len(names)} doors"
 
 
 class DoorWatch:
     def __init__(self, store: Store) -> None:
         self.doors = Doors(store)
-        self.is_automatic = store.bundle.name == BUNDLE  # any other may be a trial, and goes out only when asked
+        self.is_automatic = store.bundle.name == BUNDLE  # Any other may be a trial, and goes out only when asked.
         self._problem: str | None = None
-        self._notes: dict[str, list[str]] = {}  # some are told only by the door itself, and are not stored
+        self._notes: dict[str, list[str]] = {}  # by door; the record does not keep them
         self._news = 0
         self._standing = Standing([])
         self._reading = threading.Lock()
@@ -57,15 +67,13 @@ class DoorWatch:
     @contextmanager
     def running(self) -> Iterator[None]:
         stop = threading.Event()
-        (thread := threading.Thread(target=self._watch, args=(stop,), daemon=True)).start()
+        thread = threading.Thread(target=self._watch, args=(stop,), daemon=True)
+        thread.start()
         try:
             yield
         finally:
             stop.set()
             thread.join()
-
-    def has_addresses(self) -> bool:
-        return any(door.endpoint for door in self.standing().reports)
 
     def standing(self) -> Standing:
         with self._reading:
@@ -101,7 +109,8 @@ class DoorWatch:
         return picture
 
     def stop_looking(self, name: str) -> None:
-        if view := self._views.pop(name, None):
+        view = self._views.pop(name, None)
+        if view:
             view.close()
 
     def _read(self, mark: str) -> Standing:
@@ -121,13 +130,14 @@ class DoorWatch:
         """Doors may be added, and a fault mended, while the page is open."""
         while self.is_automatic and not stop.is_set():
             try:
-                if self.has_addresses():
+                if self.standing().has_addresses:
                     self.doors.watch(stop, self._hear, lambda _: self.note_news())
-            except Exception as error:  # else the page would go on showing doors that no one asks
+            except Exception as error:  # Otherwise the page would go on showing the doors as up to date.
                 self._problem = f"The doors are not being kept up to date. {explanation(error)}"
                 self._news += 1
             stop.wait(RETRY)
 
     def _hear(self, report: DoorReport) -> None:
-        self._notes[report.name], self._problem = report.notes, None
+        self._notes[report.name] = report.notes
+        self._problem = None
         self._news += 1

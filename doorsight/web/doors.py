@@ -26,16 +26,18 @@ def sync() -> PageReply:
 @web.action(routes)
 def ask_overrule() -> PageReply:
     bundle = door_meant().bundle
-    return PageReply(dialog=web.render_dialog("overrule", doors=_unconfirmed(bundle), bundle=bundle))
+    return web.dialog("overrule", doors=_unconfirmed(bundle), bundle=bundle)
 
 
 @web.action(routes)
 def overrule() -> PageReply:
-    """Only for the gains that were shown."""
+    """Replace a bundle that this site has never seen, provided that all who would gain by it were shown."""
     bundle = request.form["bundle"]
-    if {gain for door in _unconfirmed(bundle) for gain in door.gains} - set(request.form.getlist("gain")):
+    doors = _unconfirmed(bundle)
+    gains = {gain for door in doors for gain in door.gains}
+    if not gains <= set(request.form.getlist("gain")):
         raise Outdated("More has changed in the meantime; cancel, and look again.")
-    names = listed([door.name for door in _unconfirmed(bundle)])
+    names = listed([door.name for door in doors])
     result = web.session().doors.sync(fetch=False, accept=[bundle])
     log_change(web.session().site.store, "doors overruled", None, detail=names)
     return _synced(result)
@@ -43,12 +45,13 @@ def overrule() -> PageReply:
 
 @web.action(routes)
 def ask_address() -> PageReply:
-    return PageReply(dialog=web.render_dialog("address", door=door_meant()))
+    return web.dialog("address", door=door_meant())
 
 
 @web.action(routes)
 def set_address() -> PageReply:
-    doors, name = web.session().doors, request.form["door"]
+    doors = web.session().doors
+    name = request.form["door"]
     doors.set_address(name, request.form["address"])
     log_change(doors.doors.store, "address changed", None, detail=name)
     door = next(door for door in doors.sync(fetch=False).doors if door.name == name)
@@ -57,7 +60,7 @@ def set_address() -> PageReply:
 
 @web.action(routes)
 def ask_open() -> PageReply:
-    return PageReply(dialog=web.render_dialog("open", door=door_meant()))
+    return web.dialog("open", door=door_meant())
 
 
 @web.action(routes)
@@ -76,7 +79,7 @@ def end_hold() -> PageReply:
 def ask_lockdown() -> PageReply:
     doors = web.session().doors.doors
     names = doors.locked_down() if request.form.get("end") else doors.names()
-    return PageReply(dialog=web.render_dialog("lockdown", names=names))
+    return web.dialog("lockdown", names=names)
 
 
 @web.action(routes)
@@ -93,26 +96,24 @@ def lockdown() -> PageReply:
 
 
 def _synced(result: SyncResult) -> PageReply:
-    text = f"Synced with {_all(result)}." if result.ok else result.failure
-    return PageReply(
-        page_words(f"{result.changes} {text} {result.faults}".strip()), bad=not result.ok or bool(result.faults)
-    )
-
-
-def _all(result: SyncResult) -> str:
-    names = [door.name for door in result.doors]
-    return listed(names) if len(names) <= 2 else f"all {len(result.doors)} doors"
+    text = result.failure
+    if result.ok:
+        names = [door.name for door in result.doors]
+        text = f"Synced with {web.session().doors.standing().in_words(names)}."
+    is_bad = not result.ok or bool(result.faults)
+    return PageReply(page_words(f"{result.changes} {text} {result.faults}".strip()), bad=is_bad)
 
 
 def door_meant() -> DoorReport:
-    reports = web.session().doors.standing().reports
-    if door := next((door for door in reports if door.name == request.form["door"]), None):
-        return door
+    for door in web.session().doors.standing().reports:
+        if door.name == request.form["door"]:
+            return door
     raise Outdated("That door is no longer one of this site's.")
 
 
 def _unconfirmed(bundle: str | None) -> list[DoorReport]:
     reports = web.session().doors.standing().reports
-    if doors := [door for door in reports if door.state == "unconfirmed" and door.bundle == bundle]:
-        return doors
-    raise Outdated("That door no longer waits for your word.")
+    doors = [door for door in reports if door.state == "unconfirmed" and door.bundle == bundle]
+    if not doors:
+        raise Outdated("That door no longer waits for your word.")
+    return doors

@@ -64,7 +64,7 @@ def tab() -> Response:
 @web.action(routes)
 def ask_visitor() -> PageReply:
     spots = [web.session().pictures.spot(request.form["file"])]
-    return PageReply(dialog=web.render_dialog("name", spots=spots))
+    return web.dialog("name", spots=spots)
 
 
 @web.action(routes)
@@ -82,10 +82,12 @@ def _visit(store: Store, entry: Entry) -> Visit:
         return Visit(entry, picture)
     if picture:
         person_id = store.value(NAMED_LATER, content_of(file_digest(picture)))
-        return Visit(entry, picture, person_with_id(store, person_id) if person_id else None)
+        return Visit(entry, picture, person_with_id(store, person_id))
     policy = door_policies(store).get(event.door)
-    has_sent_pictures = (store.folder / SIGHTINGS / file_stem(event.door)).is_dir()
-    if not (has_sent_pictures if policy is None or policy.collect is None else policy.collect):
+    collects = policy.collect if policy else None
+    if collects is None:  # The board's own settings decide, so only the pictures that it has sent can tell.
+        collects = (store.folder / SIGHTINGS / file_stem(event.door)).is_dir()
+    if not collects:
         return Visit(entry)
     if event.liveness != "live":
         return Visit(entry, no_picture="No picture: the door keeps none until it has seen that a face is live.")

@@ -42,12 +42,14 @@ class Pictures:
         return key
 
     def spot(self, key: str) -> Spot:
-        if (spot := self._spots.get(key)) is None:
+        spot = self._spots.get(key)
+        if spot is None:
             raise Outdated("That photo is no longer on the page; look again.")
         return spot
 
     def picture(self, key: str) -> bytes | None:
-        if (spot := self._spots.get(key)) is None or not spot.file.is_file():
+        spot = self._spots.get(key)
+        if spot is None or not spot.file.is_file():
             return None
         if spot in self._sightings.get(spot.file, ()):
             return self._of_file(spot.file).get(spot)
@@ -59,7 +61,7 @@ class Pictures:
         # If another picture has taken the file's name, the operator would vouch for a face that they never saw.
         if not sightings or not still_in(next(iter(sightings.values())), file):
             return {}
-        return {spot: _clear(face) for spot, face in cut_out(sightings)}
+        return {spot: _brightened(face) for spot, face in cut_out(sightings)}
 
 
 def preview(upload: IO[bytes]) -> bytes:
@@ -68,8 +70,9 @@ def preview(upload: IO[bytes]) -> bytes:
 
 
 def _read_photo(spot: Spot, _changed: int) -> bytes | None:
-    return next((_clear(face) for _, face in cut_out([spot])), None)
+    return next((_brightened(face) for _, face in cut_out([spot])), None)
 
 
-def _clear(face: Image) -> bytes:
-    return jpeg(cv2.convertScaleAbs(face, alpha=max(1.0, BRIGHT / (float(face.mean()) + 1))), max_side=SIZE, quality=85)
+def _brightened(face: Image) -> bytes:
+    gain = max(1.0, BRIGHT / (float(face.mean()) + 1))
+    return jpeg(cv2.convertScaleAbs(face, alpha=gain), max_side=SIZE, quality=85)

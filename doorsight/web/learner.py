@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from doorsight.edge.system.files import stamp_of
 from doorsight.site.bundle import bundle_names
 from doorsight.site.findings import Training
+from doorsight.site.inputs import inputs_mark
 from doorsight.site.listing import list_people
-from doorsight.site.members import inputs_mark
 from doorsight.site.site import Site
 from doorsight.site.store import SIGHTINGS
 from doorsight.web.replies import explanation

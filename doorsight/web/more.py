@@ -34,7 +34,7 @@ def tab() -> Response:
 
 @web.action(routes)
 def ask_backup() -> PageReply:
-    return PageReply(dialog=web.render_dialog("backup", shortest=MIN_PASSPHRASE))
+    return web.dialog("backup", shortest=MIN_PASSPHRASE)
 
 
 @routes.post("/download-backup")
@@ -51,7 +51,7 @@ def download_backup() -> Response:
 
 @web.action(routes)
 def ask_admin() -> PageReply:
-    return PageReply(dialog=web.render_dialog("admin"))
+    return web.dialog("admin")
 
 
 @web.action(routes)
@@ -60,7 +60,7 @@ def invite() -> PageReply:
     name = request.form["admin"]
     link = sign_in_link(store, admins.invite(store, name))
     code = segno.make(link).svg_data_uri(light="white", omitsize=True)
-    return PageReply(dialog=web.render_dialog("link", name=name, link=link, code=code, minutes=admins.LINK_MINUTES))
+    return web.dialog("link", name=name, link=link, code=code, minutes=admins.LINK_MINUTES)
 
 
 @web.action(routes)

@@ -18,7 +18,9 @@ from doorsight.web.queue import ReviewQueue
 from doorsight.web.replies import PageReply
 from doorsight.web.undo import Step
 
-PEOPLE_SHOWN, SIGHTINGS_SHOWN, PAIRS_SHOWN = 60, 24, 5
+PEOPLE_SHOWN = 60
+SIGHTINGS_SHOWN = 24
+PAIRS_SHOWN = 5
 
 SHOWN_AS_TAGS = re.compile(r"`doorsight pick | is left out")
 
@@ -38,20 +40,21 @@ routes = Blueprint("people", __name__)
 def tab() -> Response:
     members = web.session().site.people()
     record = web.session().record
-    groups = {title: [each for each in members if belongs(each)] for title, belongs in GROUPS.items()}
-    group, words = request.args.get("group", ""), searchable(request.args.get("search", "")).split()
+    groups = {title: list(filter(belongs, members)) for title, belongs in GROUPS.items()}
+    group = request.args.get("group", "")
+    words = searchable(request.args.get("search", "")).split()
     # Only the list of those who need attention has the worst first. In the others, a card stays in its place.
     shown = groups.get(group, members)
     if group != "Needs attention":
         shown = sorted(shown, key=lambda member: (member.state == "removed", searchable(member.name)))
-    found = [each for each in shown if not words or _has_all(searchable(each.name), words)]
+    found = [member for member in shown if all(word in searchable(member.name) for word in words)]
     present = {member.name: member for member in members if member.state == "enrolled"}
     pairs = [pair for pair in record.look_alikes if pair.same_face and {pair.first, pair.second} <= present.keys()]
     doubles = [(present[pair.first], present[pair.second]) for pair in pairs]
     return web.render_tab(
         "people.html",
         everyone=len(members),
-        groups={title: len(each) for title, each in groups.items() if each or title == group},
+        groups={title: len(people) for title, people in groups.items() if people or title == group},
         people=web.page_of(found, PEOPLE_SHOWN),
         doubles=doubles[:PAIRS_SHOWN],
         problems=[problem for problem in record.problems if not SHOWN_AS_TAGS.search(problem)],
@@ -61,10 +64,12 @@ def tab() -> Response:
 
 @routes.get("/person")
 def person() -> Response:
-    session, member = web.session(), web.member()
-    seen, record = session.site.answers_mark(), session.record
-    galleries = ReviewQueue.of(session.site.store, record).galleries()
-    gallery = next((each for each in galleries if each.person.id == member.id), None)
+    session = web.session()
+    member = web.member()
+    seen = session.site.answers_mark()
+    record = session.record
+    galleries = ReviewQueue(session.site.store, record).galleries()
+    gallery = next((gallery for gallery in galleries if gallery.person.id == member.id), None)
     sightings = gallery.unchecked + gallery.confirmed + gallery.rejected if gallery else []
     return web.render_tab(
         "person.html",
@@ -79,16 +84,19 @@ def person() -> Response:
 
 @web.action(routes)
 def ask_rename() -> PageReply:
-    return PageReply(dialog=web.render_dialog("rename", member=web.member()))
+    return web.dialog("rename", member=web.member())
 
 
 @web.action(routes)
 def rename() -> PageReply:
     """Someone else's name makes it a merger, which the operator has to see side by side."""
-    site, member, typed = web.session().site, web.member(), request.form["name"]
-    others = (each for each in site.people() if web.handle(each) != web.handle(member) and each.state != "removed")
-    if other := next((each for each in others if folded(each.name) == folded(typed)), None):
-        return PageReply(dialog=web.render_dialog("merge", member=member, other=other))
+    site = web.session().site
+    member = web.member()
+    typed = request.form["name"]
+    for other in site.people():
+        has_name = other.state != "removed" and folded(other.name) == folded(typed)
+        if has_name and web.handle(other) != web.handle(member):
+            return web.dialog("merge", member=member, other=other)
     if request.form.get("merge"):
         raise DoorsightError("No one else has that name; choose one from the list.")
     go = url_for("people.person", who=member.id or web.name_handle(normalized(typed)))
@@ -97,7 +105,7 @@ def rename() -> PageReply:
 
 @web.action(routes)
 def ask_merge() -> PageReply:
-    return PageReply(dialog=web.render_dialog("merge", member=web.member(), other=web.member("other")))
+    return web.dialog("merge", member=web.member(), other=web.member("other"))
 
 
 @web.action(routes)
@@ -113,7 +121,7 @@ def merge() -> PageReply:
 
 @web.action(routes)
 def ask_remove() -> PageReply:
-    return PageReply(dialog=web.render_dialog("remove", member=web.member()))
+    return web.dialog("remove", member=web.member())
 
 
 @web.action(routes)
@@ -139,7 +147,7 @@ def ask_erase() -> PageReply:
     member = web.member()
     erasure = session.site.erasure(web.reference(member))
     token = session.tokens.add(erasure)
-    return PageReply(dialog=web.render_dialog("erase", member=member, steps=erasure.steps, token=token))
+    return web.dialog("erase", member=member, steps=erasure.steps, token=token)
 
 
 @web.action(routes)
@@ -158,7 +166,3 @@ def last_day(member: Member) -> date | None:
     """Of a guest, all of whose rules end."""
     days = [rule.schedule.last_day for rule in member.person.rules] if member.person else []
     return max(filter(None, days)) if days and all(days) else None
-
-
-def _has_all(name: str, words: list[str]) -> bool:
-    return all(word in name for word in words)

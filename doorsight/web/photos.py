@@ -19,7 +19,7 @@ routes = Blueprint("photos", __name__)
 
 @web.action(routes)
 def ask_photo() -> PageReply:
-    return PageReply(dialog=web.render_dialog("photo", member=web.member() if request.form.get("who") else None))
+    return web.dialog("photo", member=web.member() if request.form.get("who") else None)
 
 
 @routes.post("/preview")
@@ -30,7 +30,8 @@ def show_preview() -> Response:
 @web.action(routes)
 def add_photo() -> PageReply:
     site = web.session().site
-    if not (upload := request.files.get("photo")):
+    upload = request.files.get("photo")
+    if not upload:
         raise DoorsightError("Choose a photo first, or take one with the camera.")
     content = upload.read(), PurePath(upload.filename or "").suffix
     who = web.who() if request.form.get("who") else request.form["name"]
@@ -55,15 +56,18 @@ def delete_photo() -> PageReply:
 
 @web.action(routes)
 def ask_doubt() -> PageReply:
-    return PageReply(dialog=web.render_dialog("doubt", doubt=_doubt()))
+    return web.dialog("doubt", doubt=_doubt())
 
 
 @web.action(routes)
 def pick() -> PageReply:
     """Vouch for a face. If its photo came to replace another, that one goes once no doubt is left."""
-    site, face, choice = web.session().site, request.form["face"], request.form.get("choice")
+    site = web.session().site
+    face = request.form["face"]
+    choice = request.form.get("choice")
     with site.locked():
-        if face not in (doubt := _doubt()).faces:
+        doubt = _doubt()
+        if face not in doubt.faces:
             raise Outdated("That photo has changed in the meantime; look again.")
         if choice == "same":
             outcomes = [site.same_person(doubt.file)]

@@ -24,11 +24,14 @@ routes = Blueprint("questions", __name__)
 @routes.get("/questions")
 def tab() -> Response:
     session = web.session()
-    seen, record = session.site.answers_mark(), session.record  # the mark first, so that it covers nothing unseen
-    queue, show_dismissed = ReviewQueue.of(session.site.store, record), bool(request.args.get("dismissed"))
+    seen = session.site.answers_mark()  # It is taken first, so that every answer which it covers is on the page.
+    record = session.record
+    queue = ReviewQueue(session.site.store, record)
+    show_dismissed = bool(request.args.get("dismissed"))
     waiting, dismissed = queue.unknown()
     # The order does not depend on the answers, so a card stays in its place while it is being checked.
-    learned = sorted((each for each in queue.galleries() if each.unchecked), key=lambda each: -len(each.person.learned))
+    learned = [gallery for gallery in queue.galleries() if gallery.unchecked]
+    learned.sort(key=lambda gallery: -len(gallery.person.learned))
     by_name = {person.name: person for person in record.people}
     questions = []
     poor = {}
@@ -75,10 +78,11 @@ def take_out() -> PageReply:
 @web.action(routes)
 def ask_name() -> PageReply:
     sightings = web.session().record.sightings
-    if not sightings.keys() >= set(shown := _shown()):
+    shown = _shown()
+    if not sightings.keys() >= set(shown):
         raise Outdated("Those sightings are no longer in the record of training; look again.")
     spots = [sightings[sighting] for sighting in shown]
-    return PageReply(dialog=web.render_dialog("name", spots=spots))
+    return web.dialog("name", spots=spots)
 
 
 @web.action(routes)
@@ -120,13 +124,14 @@ def read_sightings() -> PageReply:
 
 def _shown() -> list[str]:
     """Only a face that the browser has drawn can be vouched for."""
-    if not (shown := web.ids("shown")):
+    shown = web.ids("shown")
+    if not shown:
         raise DoorsightError("These files have moved or changed; look again in a moment.")
     return shown
 
 
 def _answer(*, yes: Sequence[str] = (), no: Sequence[str] = ()) -> PageReply:
-    session, person = web.session(), request.form["person"] or None
+    person = request.form["person"] or None
     is_sure = bool(request.form.get("sure"))
-    outcome = session.site.answer(person, yes, no, seen=request.form["seen"], sure=is_sure)
+    outcome = web.session().site.answer(person, yes, no, seen=request.form["seen"], sure=is_sure)
     return settled("face confirmed" if yes else "face refused", person, outcome)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from doorsight.site.faces.verdicts import Verdicts, read_verdicts
+from doorsight.site.faces.verdicts import read_verdicts
 from doorsight.site.findings import Findings, Trained
 from doorsight.site.store import Store
 from doorsight.trainer.types import Question
@@ -31,26 +31,24 @@ class PersonSightings:
 
 
 class ReviewQueue:
-    def __init__(self, record: Findings, verdicts: Verdicts) -> None:
+    def __init__(self, store: Store, record: Findings) -> None:
         self._record = record
-        self._verdicts = verdicts
-
-    @classmethod
-    def of(cls, store: Store, record: Findings) -> "ReviewQueue":
-        """The record has its questions by name, and no two people in it have the same."""
-        return cls(record, read_verdicts(store, {person.id: person.name for person in record.people}))
+        # The record has its questions by name, and no two people in it have the same.
+        self._verdicts = read_verdicts(store, {person.id: person.name for person in record.people})
 
     def questions(self) -> list[tuple[Question[str], Group]]:
         waiting = []
         for question in self._record.questions:
             if any(self._verdicts.confirmed.get(sighting) == question.person for sighting in question.sightings):
                 continue
-            if rest := [s for s in question.sightings if not self._verdicts.rule_out(s, question.person)]:
+            rest = [face for face in question.sightings if not self._verdicts.rule_out(face, question.person)]
+            if rest:
                 waiting.append((question, self._group(rest)))
         return waiting
 
     def galleries(self) -> list[PersonSightings]:
-        record, verdicts = self._record, self._verdicts
+        record = self._record
+        verdicts = self._verdicts
         confirmed: dict[str, list[str]] = {}
         rejected: dict[str, list[str]] = {}
         for sighting in record.sightings:
@@ -74,9 +72,10 @@ class ReviewQueue:
 
     def unknown(self) -> tuple[list[Group], list[Group]]:
         """Frequent faces that went to no one: those that wait, and those that the operator has dismissed."""
-        waiting, dismissed = [], []
+        waiting = []
+        dismissed = []
         # A face that is probably someone's waits for that question, lest it be enrolled under a second name.
-        taken = {s for question, group in self.questions() if question.chance >= 0.5 for s in group.sightings}
+        taken = {face for question, group in self.questions() if question.chance >= 0.5 for face in group.sightings}
         taken.update(self._verdicts.confirmed)
         for sightings in self._record.unknown:
             if not taken.isdisjoint(sightings):

@@ -1,55 +1,21 @@
-"""What the server keeps between requests, all in memory. What lasts is the site's."""
+"""What the server keeps between requests. All of it is in memory, and ends with the program."""
 
-import secrets
 import threading
-import time
 from pathlib import Path
-from typing import Any, TypeVar
 
 from doorsight.site.bundle import bundle_names
 from doorsight.site.doors.reports import listed
 from doorsight.site.findings import Findings
 from doorsight.site.opening import bundle_at, start_record
 from doorsight.site.site import Site
-from doorsight.site.store import BUNDLE, KEYS, PEOPLE, SIGHTINGS, Outdated, Store
+from doorsight.site.store import BUNDLE, KEYS, PEOPLE, SIGHTINGS
 from doorsight.web.door_watch import DoorWatch
 from doorsight.web.images import Pictures
 from doorsight.web.learner import Learner
+from doorsight.web.tokens import Tokens
 from doorsight.web.undo import Steps
 
-Item = TypeVar("Item")
-
 PATIENCE = 120.0  # seconds for which a change to faces waits for a training
-KEPT_FOR = 900.0  # seconds
-
-
-class Tokens:
-    """Things that an open dialog comes back for, such as an upload. Only the admin who was given one can use it."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._items: dict[tuple[str, str], tuple[float, Any]] = {}
-
-    def add(self, item: object) -> str:
-        token = secrets.token_hex(8)
-        self._items[self._store.who, token] = time.monotonic(), item
-        return token
-
-    def get(self, token: str, kind: type[Item]) -> Item:
-        _, item = self._items.get((self._store.who, token), (0, None))
-        if not isinstance(item, kind):
-            raise Outdated("That is out of date; close this, and start again.")
-        return item
-
-    def take(self, token: str, kind: type[Item]) -> Item:
-        item = self.get(token, kind)
-        self._items.pop((self._store.who, token), None)
-        return item
-
-    def expire(self, seconds: float = KEPT_FOR) -> None:
-        for key, (added, _) in list(self._items.items()):
-            if time.monotonic() - added >= seconds:
-                self._items.pop(key, None)
 
 
 class Session:
@@ -61,12 +27,12 @@ class Session:
         self.pictures = Pictures()
         self.steps = Steps(self.site.store)
         self.tokens = Tokens(self.site.store)
-        self.deciding = threading.RLock()  # held from reading someone's access until it is changed
+        self.deciding = threading.RLock()  # It is held from reading someone's access until that is changed.
         self._record: Findings | None = None
 
     @property
     def record(self) -> Findings:
-        """As it is on disk, where `train` and `forget` may replace it at any time."""
+        """What the last training found. `train` and `forget` may replace that at any time."""
         record = self.site.record
         if record is not self._record:
             self.pictures.reset(record)
@@ -79,7 +45,7 @@ class Session:
         self.pictures.reset(self.site.record)
 
     def left_undone(self) -> tuple[str, list[str]]:
-        """A warning for when the program ends, and what it means for whom."""
+        """For when the program ends: a warning that names no one, and a line on each person whom a door gets wrong."""
         self.doors.note_news()
         behind = self.doors.standing().unfinished
         warnings = []
@@ -93,7 +59,7 @@ class Session:
 
 
 def _start_if_empty(bundle: Path) -> None:
-    """A folder that holds anything but a site's own folders is more likely the wrong one."""
+    """Start a site, unless the folder holds anything but a site's own folders: then it is likely the wrong one."""
     is_new = all(entry.name in (PEOPLE, KEYS, SIGHTINGS) for entry in bundle.parent.glob("[!.]*"))
     if is_new and bundle.name == BUNDLE and bundle.parent.is_dir():
         start_record(bundle, lambda _: None)

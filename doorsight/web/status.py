@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 from doorsight.edge.system.files import stamp_of
-from doorsight.site.doors.reports import listed
-from doorsight.site.report.wording import count
 from doorsight.web.door_watch import Standing
 from doorsight.web.session import Session
 from doorsight.web.undo import Step
@@ -36,28 +34,24 @@ def _summary(session: Session, standing: Standing, stage: str | None) -> tuple[s
     if standing.problem:
         return "bad", "Not in force at the doors"
     if standing.stuck:
-        return "bad", f"Not in force at {_named([door.name for door in standing.stuck], len(doors))}"
+        return "bad", f"Not in force at {standing.in_words([door.name for door in standing.stuck])}"
     if stage:
         return "busy", f"Learning faces ({stage[0].lower()}{stage[1:]})…"
     if session.learner.problem or standing.table.holds_back:
         return "bad", "Some changes are not in force"
     if not doors:
         return "warn", "Saved. There is no door yet"
-    if not any(door.endpoint for door in doors):
+    if not standing.has_addresses:
         return "warn", f"Saved. A door needs a copy of {bundle}, or an address"
     if standing.unfinished and not session.doors.is_automatic:
         return "warn", f"Saved. Sync now, under Doors, sends {bundle}"
     if standing.unfinished:
-        return "busy", f"Sending to {_named([door.name for door in standing.unfinished], len(doors))}…"
-    everywhere = _named([door.name for door in doors], len(doors))
+        return "busy", f"Sending to {standing.in_words([door.name for door in standing.unfinished])}…"
+    everywhere = standing.in_words([door.name for door in doors])
     if standing.locked_down:
-        return "bad", f"Lockdown at {_named(standing.locked_down, len(doors))}"
-    if troubled := [door.name for door in doors if door.caveat]:
-        return "warn", f"In force, but look at {_named(troubled, len(doors))}"
-    return "warn" if standing.table.proposals else "good", f"In force at {everywhere}"
-
-
-def _named(names: list[str], total: int) -> str:
-    if len(names) <= 2:
-        return listed(names)
-    return f"all {total} doors" if len(names) == total else count(len(names), "door")
+        return "bad", f"Lockdown at {standing.in_words(standing.locked_down)}"
+    troubled = [door.name for door in doors if door.caveat]
+    if troubled:
+        return "warn", f"In force, but look at {standing.in_words(troubled)}"
+    tone = "warn" if standing.table.proposals else "good"
+    return tone, f"In force at {everywhere}"

@@ -35,16 +35,16 @@ class Steps:
 
     def last(self) -> Step | None:
         """Of the admin for whom this thread acts."""
-        steps = self._own()
+        steps = self._own_steps()
         return steps[-1] if steps else None
 
     def add(self, step: Step) -> None:
-        self._own().append(step)
+        self._own_steps().append(step)
 
     def undo(self, step_id: str) -> str:
         """Only the step that was shown, and only while it is the last."""
         with self._undoing:
-            steps = self._own()
+            steps = self._own_steps()
             if not steps or steps[-1].id != step_id:
                 raise Outdated("That is no longer your last change, and nothing was undone. Look again.")
             step = steps[-1]
@@ -60,7 +60,7 @@ class Steps:
                 steps.append(again)
             return step.text
 
-    def _own(self) -> deque[Step]:
+    def _own_steps(self) -> deque[Step]:
         """An erasure, also by a command, drops all steps: they may hold the person's name and photos."""
         erasures = self._store.value("SELECT count(*) FROM erased")
         if erasures != self._erasures:
@@ -84,6 +84,7 @@ class FactsUndo:
 
     def __call__(self) -> None:
         store = self._site.store
+        # Someone who has been erased or merged since is left out.
         pairs = [(before, after) for before, after in zip(self._before, self._after, strict=True) if after]
         with store.writing():
             for before, after in pairs:
@@ -104,8 +105,9 @@ class FactsUndo:
     def _check(self, before: Person, after: Person) -> None:
         store = self._site.store
         query = "SELECT who FROM changes WHERE rowid > ? AND person = ? AND who NOT IN (?, ?)"
-        if other := store.value(query, self._last_line, after.id, store.who, WHO):
-            raise Outdated(f"{other} has changed something about {after.name} since, so nothing was undone.")
+        other_admin = store.value(query, self._last_line, after.id, store.who, WHO)
+        if other_admin:
+            raise Outdated(f"{other_admin} has changed something about {after.name} since, so nothing was undone.")
         namesake = member_called(store, before.name)
         is_name_taken = namesake is not None and namesake.id != after.id and not before.removed
         if is_name_taken or _facts(person_with_id(store, after.id)) != _facts(after):

@@ -7,7 +7,7 @@ from typing import get_args
 
 from flask import Blueprint, Response, request
 
-from doorsight.edge.access import Rule, Rules
+from doorsight.edge.access import Rules
 from doorsight.edge.errors import DoorsightError
 from doorsight.site.access.compare import widens
 from doorsight.site.access.dates import Order
@@ -15,12 +15,12 @@ from doorsight.site.access.facts import set_rules, set_suspended
 from doorsight.site.access.roster import Choices, apply_roster, load_roster
 from doorsight.site.access.roster_file import open_roster, statuses_in, suggest_good, suggest_layout
 from doorsight.site.access.roster_preview import RosterPreview, preview_roster, remembered
-from doorsight.site.access.rules import describe
-from doorsight.site.access.sheet import COLUMNS, MAX_BYTES, Sheet, plain
+from doorsight.site.access.rules import describe_change
+from doorsight.site.access.sheet import MAX_BYTES, Sheet, plain
 from doorsight.site.access.table import entries_in
 from doorsight.site.access.table_rows import EVERYONE, read_rows
 from doorsight.site.bundle import issue
-from doorsight.site.people import Person, decode_rules, everyone
+from doorsight.site.people import Person, default_rules, everyone
 from doorsight.site.report.wording import count
 from doorsight.site.store import SCRATCH, Outdated, Store
 from doorsight.web import web
@@ -51,7 +51,7 @@ class Difference:
 
 @web.action(routes)
 def ask_upload() -> PageReply:
-    return PageReply(dialog=web.render_dialog("upload", has_layout=remembered(web.session().site.store) is not None))
+    return web.dialog("upload", has_layout=remembered(web.session().site.store) is not None)
 
 
 @web.action(routes)
@@ -62,7 +62,7 @@ def upload_roster() -> PageReply:
     sheet = open_roster(upload.path, upload.data, (), None)
     titles = list(filter(None, map(plain, sheet.header.cells)))
     values = {"titles": titles, "layout": suggest_layout(sheet), "orders": get_args(Order)}
-    return PageReply(dialog=web.render_dialog("columns", upload=web.session().tokens.add(upload), **values))
+    return web.dialog("columns", upload=web.session().tokens.add(upload), **values)
 
 
 @web.action(routes)
@@ -75,7 +75,7 @@ def choose_columns() -> PageReply:
         if len(statuses) > MAX_STATUSES:
             raise DoorsightError(f"The column {form['status']} has {len(statuses)} values, so it can't be the status.")
         good = suggest_good(sheet, form["status"])
-        return PageReply(dialog=web.render_dialog("statuses", statuses=statuses, good=good))
+        return web.dialog("statuses", statuses=statuses, good=good)
     columns = {field: form[field] for field in ("number", "status", "until", "card")}
     lists = {"name": tuple(filter(None, form.getlist("name"))), "good": tuple(form.getlist("good"))}
     dates = form["dates"] if form["dates"] in get_args(Order) else None
@@ -108,7 +108,7 @@ def upload_table() -> PageReply:
     if not differences:
         return PageReply("All that this table says is in force already.")
     token = session.tokens.add(upload)
-    return PageReply(dialog=web.render_dialog("uploaded_table", upload=token, differences=differences))
+    return web.dialog("uploaded_table", upload=token, differences=differences)
 
 
 @web.action(routes)
@@ -142,18 +142,18 @@ def _roster_preview(upload: Upload, given: Choices) -> PageReply:
     session = web.session()
     file = load_roster(session.site.store, upload.path, upload.data, given)
     preview = preview_roster(session.site.store, file)
-    return PageReply(dialog=web.render_dialog("roster", preview=preview, token=session.tokens.add(preview)))
+    return web.dialog("roster", preview=preview, token=session.tokens.add(preview))
 
 
 def _differences(store: Store, upload: Upload) -> list[Difference]:
     """The table is compared with what is in force. It is not kept, and has no bearing on the site's access.csv."""
-    sheet = Sheet.parse(upload.path, upload.data, COLUMNS)
-    if sheet is None or "name" not in sheet.columns:
-        raise DoorsightError(f"{upload.path} has no header: make its first row {','.join(COLUMNS)}.")
+    sheet = Sheet.parse_rules(upload.path, upload.data)
+    if sheet is None:
+        raise DoorsightError(f"{upload.path} is empty.")
     with store.reading():
         entries = entries_in(read_rows(store, sheet).values())
         people = everyone(store)
-        default = decode_rules(store.setting("default_rules"))
+        default = default_rules(store)
     differences = []
     if EVERYONE in entries and set(entries[EVERYONE].rules) != set(default):
         differences.append(_in_rules(None, default, entries[EVERYONE].rules))
@@ -171,5 +171,4 @@ def _differences(store: Store, upload: Upload) -> list[Difference]:
 
 def _in_rules(person: Person | None, old: Rules, new: Rules) -> Difference:
     name = person.name if person else "Everyone who has no row"
-    line = f"{name}: {describe(new or (Rule(),))}, in place of {describe(old or (Rule(),))}"
-    return Difference(person, line, widens(old, new), rules=new)
+    return Difference(person, f"{name}: {describe_change(old, new)}", widens(old, new), rules=new)

@@ -1,5 +1,6 @@
 """What the routes of all tabs share."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -8,17 +9,7 @@ from typing import Generic, TypeVar, cast
 from urllib.parse import urlencode
 
 import msgspec
-from flask import (
-    Blueprint,
-    Flask,
-    Response,
-    current_app,
-    g,
-    jsonify,
-    render_template,
-    request,
-    send_file,
-)
+from flask import Blueprint, Response, current_app, g, jsonify, render_template, request, send_file
 
 from doorsight.edge.bundle.format import sha256
 from doorsight.site.members import Member
@@ -45,22 +36,19 @@ def session() -> Session:
     return cast(Session, current_app.extensions["doorsight"])
 
 
-def action(routes: Flask | Blueprint) -> Callable[[Callable[[], PageReply]], None]:
+def action(routes: Blueprint) -> Callable[[Callable[[], PageReply]], None]:
     """Serve a function as the POST of its name, with hyphens."""
 
     def register(function: Callable[[], PageReply]) -> None:
         name = function.__name__
-        routes.add_url_rule(f"/{name.replace('_', '-')}", name, lambda: sent(function()), methods=["POST"])
+        path = f"/{name.replace('_', '-')}"
+        routes.add_url_rule(path, name, lambda: jsonify(msgspec.to_builtins(function())), methods=["POST"])
 
     return register
 
 
-def sent(reply: PageReply) -> Response:
-    return jsonify(msgspec.to_builtins(reply))
-
-
 def page_of(items: Sequence[Item], size: int, argument: str = "page") -> Page[Item]:
-    last = max(1, -(-len(items) // size))
+    last = max(1, math.ceil(len(items) / size))
     number = min(max(request.args.get(argument, 1, type=int), 1), last)
     return Page(items[(number - 1) * size : number * size], argument, number, last, len(items))
 
@@ -82,13 +70,13 @@ def download(file: Path) -> Response:
     return send_file(file.open("rb"), "application/octet-stream", as_attachment=True, download_name=file.name)
 
 
-def render_dialog(name: str, /, **values: object) -> str:
-    return render_template(f"dialogs/{name}.html", **values)
+def dialog(name: str, /, **values: object) -> PageReply:
+    return PageReply(dialog=render_template(f"dialogs/{name}.html", **values))
 
 
 def confirmation(title: str, lines: Sequence[str], button: str) -> PageReply:
     """Ask first. The button sends this request again, with the field `sure`."""
-    return PageReply(dialog=render_dialog("confirm", title=title, lines=lines, button=button))
+    return dialog("confirm", title=title, lines=lines, button=button)
 
 
 def day(moment: date | str) -> str:
@@ -128,15 +116,15 @@ def who() -> str:
 def members(handles: Sequence[str]) -> list[Member]:
     site = session().site
     with site.store.reading():
-        are_ids = all(person_with_id(site.store, each) for each in handles)
+        are_ids = all(person_with_id(site.store, given) for given in handles)
     found = {}
-    for each in site.people(handles if are_ids else None):
-        found[handle(each)] = each
-        if each.state != "removed":  # Someone who was only in the folder may have got an id since.
-            found[name_handle(each.name)] = each
+    for member in site.people(handles if are_ids else None):
+        found[handle(member)] = member
+        if member.state != "removed":  # Someone who was only in the folder may have got an id since.
+            found[name_handle(member.name)] = member
     if not found.keys() >= set(handles):
         raise Outdated("That person is no longer here; they may have been merged or erased.")
-    return [found[each] for each in handles]
+    return [found[given] for given in handles]
 
 
 def member_names() -> list[str]:

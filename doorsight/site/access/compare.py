@@ -33,12 +33,12 @@ def access_changes(before: Policy, after: Policy, door: str) -> AccessChanges:
     for person_id in concerned:
         old = _terms(before, person_id)
         new = _terms(after, person_id)
-        has_moved = before.timezone != after.timezone and _has_times(old) and _has_times(new)
-        if old == new and not has_moved:
+        hours_have_shifted = before.timezone != after.timezone and _has_times(old) and _has_times(new)
+        if old == new and not hours_have_shifted:
             continue
-        if has_moved or _admits_more(new, old, door, since):
+        if hours_have_shifted or _admits_more(new, old, door, since):
             changes.gain.append(person_id)
-        if has_moved or _admits_more(old, new, door, since):
+        if hours_have_shifted or _admits_more(old, new, door, since):
             changes.lose.append(person_id)
             if not _admits_more(new, None, door, since):
                 changes.shut_out.append(person_id)
@@ -59,7 +59,9 @@ def _yesterday() -> date:
 
 
 def _own_facts(policy: Policy) -> dict[str, tuple[Rules, bool, bool]]:
-    return {person_id: (each.rules, each.suspended, each.lapsed) for person_id, each in policy.keyholders.items()}
+    return {
+        person_id: (holder.rules, holder.suspended, holder.lapsed) for person_id, holder in policy.keyholders.items()
+    }
 
 
 def _terms(policy: Policy, person_id: str) -> Keyholder | None:
@@ -74,6 +76,7 @@ def _has_times(terms: Keyholder | None) -> bool:
 
 @lru_cache(maxsize=4096)
 def _admits_more(first: Keyholder | None, second: Keyholder | None, door: str, since: date) -> bool:
+    """Whether there is any moment, from that day on, at which the door admits `first` and not `second`."""
     if first is None:
         return False
     policy = Policy({"first": first} | ({"second": second} if second else {}))

@@ -82,7 +82,8 @@ def _readings(text: str) -> Mapping[Order | None, date]:
 
 def _numbers(text: str) -> dict[Order, tuple[str, ...]]:
     """The year, month and day, in each order that is in use with this punctuation."""
-    if found := YEAR_FIRST.fullmatch(text):
+    found = YEAR_FIRST.fullmatch(text)
+    if found:
         return {"year first": tuple(filter(None, found.groups()))}
     found = NUMBERS.fullmatch(text)
     if not found:

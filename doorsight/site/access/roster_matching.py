@@ -20,7 +20,7 @@ class Matching:
     rows: dict[Person, RosterRow] = field(default_factory=dict)
     new_names: dict[Person, str] = field(default_factory=dict)  # the roster seems to have renamed them
     contested: set[Person] = field(default_factory=set)  # their number is in the roster, with another's name
-    strangers: list[RosterRow] = field(default_factory=list)  # no one here
+    strangers: list[RosterRow] = field(default_factory=list)  # rows that stand for no one in the site
     notes: list[str] = field(default_factory=list)
 
 
@@ -40,7 +40,7 @@ class Matcher:
             people = [person for person in self._people if not person.removed]
         else:
             rows = self._match_by_number(matching)
-            # These have all that a roster can give, so a match by name can only take access away.
+            # No roster limits these people so far. So a wrong match by name could take access away, but give none.
             people = [person for person in self._people if not (person.number or person.lapsed or person.removed)]
         matching.strangers = self._match_by_name(rows, people, matching)
         return matching

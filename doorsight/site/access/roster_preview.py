@@ -12,7 +12,7 @@ from doorsight.edge.text import folded
 from doorsight.site.access.roster_file import Layout, RosterFile, RosterRow
 from doorsight.site.access.roster_matching import Matcher
 from doorsight.site.clock import site_time
-from doorsight.site.listing import list_people
+from doorsight.site.listing import photos_by_name
 from doorsight.site.people import Person, everyone
 from doorsight.site.store import Store
 
@@ -38,7 +38,7 @@ class Update:
 
     @property
     def unconfirmed(self) -> "Update":
-        """The part that needs no yes, as it gives nothing."""
+        """What applies without a yes: a lapse and an earlier end date do, and nothing that gives access or a name."""
         if not self.question:
             return self
         end_dates = [day for day in (self.before.paid_until, self.after.paid_until) if day]
@@ -58,8 +58,7 @@ class Basis:
 
     @classmethod
     def of(cls, store: Store) -> "Basis":
-        folder = store.people_folder
-        folder_names = list(list_people(folder).people) if folder.is_dir() else []
+        folder_names = list(photos_by_name(store.people_folder))
         former_names = defaultdict(list)
         with store.reading():
             for person_id, name in store.rows("SELECT person, name FROM former_names ORDER BY person, name"):
@@ -137,7 +136,8 @@ def preview_roster(store: Store, file: RosterFile, *, renumber: bool = False) ->
     members = []  # an update for each person who is or was in a roster, changed or not
     unlisted = []
     for person in people:
-        if row := matching.rows.get(person):
+        row = matching.rows.get(person)
+        if row:
             if not file.layout.card:  # Their number may have been set by hand.
                 row = replace(row, card=person.card)
             members.append(_updated(person, row, matching.new_names.get(person)))

@@ -9,7 +9,7 @@ from doorsight.edge.schedule import Schedule
 from doorsight.edge.text import folded
 from doorsight.site.access.dates import Order, read_date
 
-NOWHERE = Rule(doors=())
+NOWHERE = Rule(doors=())  # It admits no one.
 BETWEEN_HOURS = re.compile(r"[;\r\n]+|(?<=:\d\d) ?,")
 
 
@@ -42,8 +42,23 @@ def row_of(rule: Rule) -> Row:
     return Row(separator.join(doors), hours, str(schedule.first_day or ""), str(schedule.last_day or ""))
 
 
+def rows_of(rules: Rules) -> list[Row]:
+    """The rule that admits no one has no row."""
+    return [row_of(rule) for rule in rules if rule != NOWHERE]
+
+
 def describe(rules: Rules) -> str:
+    """For a person's own rules. With none, those for everyone hold."""
     return " or ".join(map(_limits, rules)) or "as everyone"
+
+
+def describe_in_force(rules: Rules) -> str:
+    """For rules that fall back on no others. With none, there are no limits."""
+    return describe(rules or (Rule(),))
+
+
+def describe_change(old: Rules, new: Rules) -> str:
+    return f"{describe_in_force(new)}, in place of {describe_in_force(old)}"
 
 
 def _limits(rule: Rule) -> str:
@@ -55,7 +70,7 @@ def _limits(rule: Rule) -> str:
 
 
 def _doors(cell: str, doors: Collection[str]) -> tuple[str, ...] | None:
-    """Spaces part the names too, so the longest run of words that names a door is taken."""
+    """A space may be part of a door's name, or stand between two. So the longest run of words that is a name counts."""
     known = {folded(door): door for door in doors}
     found = []
     for part in [cell] if folded(cell) in known else re.split(r"[,;\r\n]", cell):

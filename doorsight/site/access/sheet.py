@@ -1,17 +1,19 @@
 """A table as a spreadsheet or a membership system saved it: `access.csv`, or a roster."""
 
+import codecs
 import csv
 import io
 import re
 import sys
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.system.files import replacing
 from doorsight.edge.text import FORMULA_STARTS, folded, normalized
 from doorsight.site.listing import ACCESS_FILE
 
@@ -54,7 +56,12 @@ class Sheet:
     def read(cls, people: Path) -> "Sheet | None":
         """`access.csv`. None if it is missing, or is empty as after a failed copy."""
         path = sheet_path(people)
-        sheet = cls.parse(path, read_bytes(path), COLUMNS) if path.exists() else None
+        return cls.parse_rules(path, read_bytes(path)) if path.exists() else None
+
+    @classmethod
+    def parse_rules(cls, path: Path, data: bytes) -> "Sheet | None":
+        """A table with the columns of `access.csv`."""
+        sheet = cls.parse(path, data, COLUMNS)
         if sheet and "name" not in sheet.columns:
             raise AccessError(f"{path} has no header: make its first row {','.join(COLUMNS)}.")
         return sheet
@@ -104,6 +111,15 @@ def read_bytes(path: Path) -> bytes:
             return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise AccessError(f"Can't read {path} ({error.strerror}): check its name and permissions.") from error
+
+
+def save_sheet(path: Path, titles: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a CSV file for a spreadsheet."""
+    with replacing(path) as file:
+        file.write(codecs.BOM_UTF8)  # Without it, Excel garbles names beyond ASCII.
+        writer = csv.writer(codecs.getwriter("utf-8")(file))
+        writer.writerow(titles)
+        writer.writerows(rows)
 
 
 def sheet_path(people: Path) -> Path:

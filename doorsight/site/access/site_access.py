@@ -1,19 +1,17 @@
 """`SiteAccess`: changing who may enter, at once and with no training, photos or models."""
 
-import codecs
-import csv
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
-from doorsight.edge.access import LAPSED, SUSPENDED, Rule
+from doorsight.edge.access import LAPSED, SUSPENDED
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.schedule import time_zone
-from doorsight.edge.system.files import AnyPath, check_target, replacing
+from doorsight.edge.system.files import AnyPath, check_target
 from doorsight.edge.text import as_cell, normalized
 from doorsight.site.access.facts import set_rules, set_suspended
-from doorsight.site.access.rules import NOWHERE, Row, describe, row_of, rule_of
-from doorsight.site.access.sheet import COLUMNS, AccessError
+from doorsight.site.access.rules import NOWHERE, Row, describe, describe_in_force, rows_of, rule_of
+from doorsight.site.access.sheet import COLUMNS, AccessError, save_sheet
 from doorsight.site.access.table import Approval, take_up_table
 from doorsight.site.access.table_rows import EVERYONE
 from doorsight.site.bundle import current_policy, issue
@@ -21,9 +19,8 @@ from doorsight.site.changes import log_change
 from doorsight.site.clock import site_time, site_zone
 from doorsight.site.door_list import door_names, doors_for_rules
 from doorsight.site.folder import person_named
-from doorsight.site.lock import PATIENCE
 from doorsight.site.opening import open_site
-from doorsight.site.people import Person, decode_rules, everyone
+from doorsight.site.people import Person, default_rules, everyone
 from doorsight.site.store import Store
 
 
@@ -40,8 +37,8 @@ class AccessOutcome:
 class SiteAccess:
     """The access rules of a site's folder. A change reaches the doors with the next sync."""
 
-    def __init__(self, path: AnyPath | Store = ".", *, patience: float = PATIENCE) -> None:
-        self.store = path if isinstance(path, Store) else open_site(path, patience)
+    def __init__(self, path: AnyPath | Store = ".") -> None:
+        self.store = path if isinstance(path, Store) else open_site(path)
         self.bundle = self.store.bundle
         self.folder = self.store.folder
 
@@ -65,9 +62,9 @@ class SiteAccess:
     def rows(self) -> dict[str, list[Row]]:
         """The rules in force, by name, and under "*" for those who have none. A suspension is no row here."""
         with self.store.reading():
-            rules = {EVERYONE: decode_rules(self.store.setting("default_rules"))}
+            rules = {EVERYONE: default_rules(self.store)}
             rules |= {person.name: person.rules for person in self._members()}
-        return {name: list(map(row_of, own)) for name, own in rules.items() if own and own != (NOWHERE,)}
+        return {name: rows_of(rules[name]) for name in rules if rows_of(rules[name])}
 
     def summary(self) -> str:
         """Who may enter where and when."""
@@ -80,24 +77,22 @@ class SiteAccess:
                 lines.append(f"{keyholder.name}: {describe(keyholder.rules)}")
         if not lines and not policy.default:
             return "Everyone who is enrolled may enter at every door, at any time."
-        default = f"Everyone who has no row: {describe(policy.default or (Rule(),))}"
+        default = f"Everyone who has no row: {describe_in_force(policy.default)}"
         return "\n".join([default, *lines, f"Times are in the zone {self.timezone}."])
 
     def export(self, file: AnyPath) -> None:
         """Write what is in force, in the form of access.csv."""
         with self.store.reading():
-            default = decode_rules(self.store.setting("default_rules"))
+            default = default_rules(self.store)
             entries = [(EVERYONE, NOWHERE in default, default)]
             entries += [(person.name, person.suspended, person.rules) for person in self._members()]
-        rows: list[Sequence[str]] = [COLUMNS]
+        rows = []
         for name, suspended, rules in entries:
-            rows += [(name, "", *astuple(row_of(rule))) for rule in rules if rule != NOWHERE]
+            rows += [(name, "", *astuple(row)) for row in rows_of(rules)]
             if suspended:
                 rows.append((name, SUSPENDED, *astuple(Row())))
         check_target(Path(file), (b"name,", b"name;"))
-        with replacing(Path(file)) as output:
-            output.write(codecs.BOM_UTF8)  # Without it, Excel garbles names beyond ASCII.
-            csv.writer(codecs.getwriter("utf-8")(output)).writerows(map(as_cell, row) for row in rows)
+        save_sheet(Path(file), COLUMNS, (map(as_cell, row) for row in rows))
 
     def suspend(self, name: str) -> AccessOutcome:
         """No edit of `access.csv` goes out with it, and no mistake in that file holds it up."""
@@ -120,10 +115,9 @@ class SiteAccess:
                 set_suspended(self.store, person, False)
         if not person.suspended:
             return self._issued([f"{person.name} is not suspended by name.", *changes])
-        text = f"{person.name} is no longer suspended."
-        if objection := self.objection(person):
-            text = f"{person.name} is no longer suspended, but can't enter now: {objection}."
-        return self._issued([text, *changes])
+        objection = self.objection(person)
+        caveat = f", but can't enter now: {objection}" if objection else ""
+        return self._issued([f"{person.name} is no longer suspended{caveat}.", *changes])
 
     def objection(self, person: Person) -> str | None:
         """Why no door would let this person in now."""

@@ -8,13 +8,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from doorsight.edge.access import Rule, Rules
+from doorsight.edge.access import Rules
 from doorsight.site.access.compare import widens
 from doorsight.site.access.facts import set_rules, set_suspended
-from doorsight.site.access.rules import NOWHERE, describe
+from doorsight.site.access.rules import NOWHERE, describe_change
 from doorsight.site.access.sheet import Sheet, sheet_path, unread_tables
 from doorsight.site.access.table_rows import EVERYONE, TableRow, keep_rows, read_rows
-from doorsight.site.people import Person, decode_rules, encode_rules, everyone
+from doorsight.site.changes import Change
+from doorsight.site.people import Person, decode_rules, default_rules, encode_rules, everyone
 from doorsight.site.store import Store
 
 Approval = bool | Collection[str]  # all proposals or none, or those that were shown
@@ -36,7 +37,7 @@ class Edit:
     person: Person | None  # None stands for everyone who has no row
     suspended: bool | None = None
     rules: Rules | None = None
-    is_news: bool = True  # else the record says so already
+    is_news: bool = True  # False if the record says the same already
     proposal: str | None = None  # what a yes would allow, if it needs one
 
 
@@ -85,18 +86,23 @@ def take_up_table(
         for edit in _edits(store, rows):
             if only and edit.person and edit.person.id != only.id:
                 continue
+            is_approved = yes if isinstance(yes, bool) else edit.proposal in yes
             if edit.proposal in no:
-                _note(store, edit)
-            elif edit.proposal and not (yes if isinstance(yes, bool) else edit.proposal in yes):
+                _remember(store, edit)
+            elif edit.proposal and not is_approved:
                 outcome.proposals.append(edit.proposal)
             else:
-                outcome.changes.extend(_apply(store, edit))
+                _remember(store, edit)
+                if edit.is_news:
+                    outcome.changes.append(str(_apply(store, edit)))
+        # A table that is gone stays on record, and so is still missed, until all that it said has been dropped.
         if sheet or not outcome.proposals:
             keep_rows(store, rows)
     return outcome
 
 
 def _edits(store: Store, rows: dict[str, TableRow]) -> list[Edit]:
+    """The differences between these rows and what the table said when it was last taken up."""
     before = {
         person_id: Entry(bool(suspended), decode_rules(rules))
         for person_id, suspended, rules in store.rows("SELECT person, suspended, rules FROM table_entries")
@@ -104,12 +110,13 @@ def _edits(store: Store, rows: dict[str, TableRow]) -> list[Edit]:
     now = entries_in(rows.values())
     edits = []
 
-    default = new_default = decode_rules(store.setting("default_rules"))
+    default = default_rules(store)
+    new_default = default
     wanted = now.get(EVERYONE, Entry()).rules
     if set(wanted) != set(before.get(EVERYONE, Entry()).rules):
+        new_default = wanted
         proposal = _proposal("Everyone who has no row", default, wanted) if widens(default, wanted) else None
         edits.append(Edit(None, rules=wanted, is_news=set(wanted) != set(default), proposal=proposal))
-        new_default = wanted
 
     for person in everyone(store).values():
         old = before.get(person.id, Entry())
@@ -155,21 +162,18 @@ def _rules_edit(person: Person, rules: Rules, default: Rules, new_default: Rules
 
 
 def _proposal(name: str, old: Rules, new: Rules) -> str:
-    return f"{name} would gain access: {describe(new or (Rule(),))}, in place of {describe(old or (Rule(),))}"
+    return f"{name} would gain access: {describe_change(old, new)}"
 
 
-def _apply(store: Store, edit: Edit) -> list[str]:
-    """Returns its line in the log, if it changes anything."""
-    _note(store, edit)
-    if not edit.is_news:
-        return []
+def _apply(store: Store, edit: Edit) -> Change:
     if edit.rules is not None:
-        return [str(set_rules(store, edit.person, edit.rules))]
+        return set_rules(store, edit.person, edit.rules)
     assert edit.person and edit.suspended is not None
-    return [str(set_suspended(store, edit.person, edit.suspended, IN_FILE))]
+    return set_suspended(store, edit.person, edit.suspended, IN_FILE)
 
 
-def _note(store: Store, edit: Edit) -> None:
+def _remember(store: Store, edit: Edit) -> None:
+    """Note that the table has said this, so that it is no edit the next time."""
     person_id = edit.person.id if edit.person else EVERYONE
     store.execute("INSERT OR IGNORE INTO table_entries VALUES (?, 0, '[]')", person_id)
     if edit.rules is None:

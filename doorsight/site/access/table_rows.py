@@ -87,19 +87,19 @@ class _Reader:
             raise ValueError(f"{cells['status']!r} is not a status: write {SUSPENDED}, or leave the cell empty")
         limits = Row(cells["doors"], cells["hours"], cells["from"], cells["until"])
         rule = rule_of(limits, self._doors, self._date_order)
-        if name == EVERYONE:
-            person_id = EVERYONE
-        elif person := self._person(name):
-            person_id = person.id
-        elif self._folder.has(name):
-            return None
-        else:
+        person = None if name == EVERYONE else self._person(name)
+        if person is None and name != EVERYONE:
+            if self._folder.has(name):
+                return None
             raise ValueError(self._unknown(name))
+        person_id = person.id if person else EVERYONE
         states_only_a_status = rule == Rule() and (status == SUSPENDED or self._only_resumes(person_id, cells))
         return TableRow(person_id, status == SUSPENDED, None if states_only_a_status else rule)
 
     def _only_resumes(self, person_id: str, cells: Cells) -> bool:
-        """A bare row that was "suspended", or an "active" beside the person's limits, must not lift those."""
+        """A row with no limits normally lifts them all. It does not if it takes the place of a suspension, or if it
+        only says "active" beside the person's other rows.
+        """
         was_suspended = self._store.value("SELECT suspended FROM table_entries WHERE person = ?", person_id)
         has_other_rows = self._rows_per_name[folded(cells["name"])] > 1
         return bool(was_suspended) or (folded(cells["status"]) == ACTIVE and has_other_rows)
@@ -115,11 +115,14 @@ class _Reader:
     def _person(self, typed: str) -> Person | None:
         """A former name counts, as the file may be an old copy."""
         for name in dict.fromkeys([typed, typed.translate(AUTOCORRECTED)]):
-            if person := member_called(self._store, name):
-                return person
+            member = member_called(self._store, name)
+            if member:
+                return member
             if self._folder.has(name):
                 return self._folder.owner(name)
-            if person := next(iter(called(self._store, name)), None) or once_called(self._store, name):
+            removed = called(self._store, name)
+            person = removed[0] if removed else once_called(self._store, name)
+            if person:
                 return person
         return None
 

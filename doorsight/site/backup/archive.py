@@ -4,7 +4,6 @@ import os
 import shutil
 import tarfile
 import tempfile
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath, PurePosixPath
 
@@ -40,12 +39,10 @@ def backup(file: AnyPath, passphrase: str, site: AnyPath = ".", progress: Progre
     if len(passphrase) < MIN_PASSPHRASE:
         raise DoorsightError(f"A backup holds faces and keys: use a passphrase of {MIN_PASSPHRASE} characters or more.")
     stores = records_in(folder)
-    with ExitStack() as stack:
-        stack.enter_context(stores[0].locked())
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder)))
+    with stores[0].locked(), tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder) as scratch:
         contents = Contents(folder)
         for store in stores:
-            contents.add_record(store, scratch)
+            contents.add_record(store, Path(scratch))
         with replacing(target) as output:
             encrypting = Encrypting(output, passphrase)
             with tarfile.open(fileobj=encrypting, mode="w|", dereference=True, bufsize=1 << 16) as archive:
@@ -71,16 +68,19 @@ def restore(file: AnyPath, passphrase: str, site: AnyPath = ".") -> Backup:
         decrypting = Decrypting(source, passphrase)
         with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=private_folder(folder)) as scratch:
             count = _unpack(decrypting, Path(scratch))
-            if (Path(scratch) / FILE_NAME).exists():  # So that its bundles too are checked for being in the way.
+            # A backup leaves its bundles out. They are written first, so that the check below covers them too.
+            if (Path(scratch) / FILE_NAME).exists():
                 for store in records_in(Path(scratch)):
                     issue(store)
+            # The record is moved last, so that a restore which is cut off does not look like a site.
             entries = sorted(Path(scratch).iterdir(), key=_makes_a_site)
-            if taken := [entry.name for entry in entries if os.path.lexists(folder / entry.name)]:
-                raise DoorsightError(f"{folder} already holds {taken[0]}: restore into an empty folder.")
+            for entry in entries:
+                if os.path.lexists(folder / entry.name):
+                    raise DoorsightError(f"{folder} already holds {entry.name}: restore into an empty folder.")
             for entry in entries:
                 entry.rename(folder / entry.name)
     for store in records_in(folder):  # The backup of an earlier release is migrated here.
-        _settle(store)
+        _make_at_home(store)
     return Backup(folder, count)
 
 
@@ -93,8 +93,8 @@ def _makes_a_site(entry: Path) -> bool:
     return entry.name == FILE_NAME or entry.match(OLDER_RECORDS)
 
 
-def _settle(store: Store) -> None:
-    """The site is at home here. Models that were in a folder on the other computer are downloaded instead."""
+def _make_at_home(store: Store) -> None:
+    """Drop what held only on the other computer. Models that were in a folder there are downloaded instead."""
     store.set_setting("origin", str(store.folder))
     store.execute("DELETE FROM sessions")  # One of them may have been ended since.
     for bundle in store.column("SELECT name FROM bundles"):
@@ -109,7 +109,7 @@ def _add(archive: tarfile.TarFile, name: PurePath, source: Path) -> None:
         member.type = tarfile.DIRTYPE
         member.mode = 0o700
         return archive.addfile(member)
-    with source.open("rb") as file:  # a sync may replace it meanwhile
+    with source.open("rb") as file:  # A sync may replace it meanwhile, so its size is taken from the open file.
         status = os.fstat(file.fileno())
         member.size = status.st_size
         member.mtime = status.st_mtime
@@ -127,7 +127,8 @@ def _unpack(source: Decrypting, folder: Path) -> int:
                     raise tarfile.TarError(f"{member.name!r} does not belong in it")
                 for parent in reversed(path.relative_to(folder).parents):
                     private_folder(folder / parent)
-                if content := archive.extractfile(member):
+                content = archive.extractfile(member)
+                if content:
                     with private_file(path).open("wb") as file:
                         shutil.copyfileobj(content, file)
                     path.chmod(0o600 | member.mode & 0o100)
@@ -137,6 +138,6 @@ def _unpack(source: Decrypting, folder: Path) -> int:
                     private_folder(path)
     except tarfile.TarError as error:
         raise DoorsightError(f"The backup is damaged ({error}); nothing was restored.") from error
-    while source.read(CHUNK_BYTES):
+    while source.read(CHUNK_BYTES):  # Only the last chunk shows that the backup is whole.
         pass
     return count

@@ -19,7 +19,9 @@ from doorsight.edge.errors import DoorsightError
 
 MAGIC = b"doorsight backup"
 VERSION = 1
-SALT_BYTES, TAG_BYTES, CHUNK_BYTES = 16, 16, 1 << 20
+SALT_BYTES = 16
+TAG_BYTES = 16
+CHUNK_BYTES = 1 << 20
 
 
 class Encrypting(io.RawIOBase):
@@ -28,8 +30,10 @@ class Encrypting(io.RawIOBase):
     def __init__(self, file: IO[bytes], passphrase: str) -> None:
         salt = secrets.token_bytes(SALT_BYTES)
         file.write(MAGIC + bytes([VERSION]) + salt)
-        self._file, self._cipher = file, _cipher(passphrase, salt)
-        self._waiting, self._count = bytearray(), 0
+        self._file = file
+        self._cipher = _cipher(passphrase, salt)
+        self._waiting = bytearray()
+        self._count = 0
 
     def write(self, data: Any) -> int:
         self._waiting += data
@@ -51,20 +55,25 @@ class Decrypting(io.RawIOBase):
 
     def __init__(self, file: IO[bytes], passphrase: str) -> None:
         check_header(file)
-        self._file, self._cipher = file, _cipher(passphrase, file.read(SALT_BYTES))
-        self._chunk, self._count, self._has_ended = io.BytesIO(), 0, False
+        self._file = file
+        self._cipher = _cipher(passphrase, file.read(SALT_BYTES))
+        self._chunk = io.BytesIO()
+        self._count = 0
+        self._has_ended = False
 
     def readinto(self, buffer: Any) -> int:
-        while not (size := self._chunk.readinto(buffer)) and not self._has_ended:
-            sealed = self._file.read(CHUNK_BYTES + TAG_BYTES)
-            self._has_ended = len(sealed) < CHUNK_BYTES + TAG_BYTES
-            try:
-                self._chunk = io.BytesIO(self._cipher.decrypt(_nonce(self._count, self._has_ended), sealed, None))
-            except InvalidTag:
-                cause = "is cut short or damaged" if self._count else "has another passphrase, or is damaged"
-                raise DoorsightError(f"{self._file.name} {cause}; nothing was restored.") from None
-            self._count += 1
-        return size
+        size = self._chunk.readinto(buffer)
+        if size or self._has_ended:
+            return size
+        sealed = self._file.read(CHUNK_BYTES + TAG_BYTES)
+        self._has_ended = len(sealed) < CHUNK_BYTES + TAG_BYTES
+        try:
+            self._chunk = io.BytesIO(self._cipher.decrypt(_nonce(self._count, self._has_ended), sealed, None))
+        except InvalidTag:
+            cause = "is cut short or damaged" if self._count else "has another passphrase, or is damaged"
+            raise DoorsightError(f"{self._file.name} {cause}; nothing was restored.") from None
+        self._count += 1
+        return self._chunk.readinto(buffer)
 
 
 def check_header(file: IO[bytes]) -> None:

@@ -44,12 +44,14 @@ class Contents:
                 write_recipe(copy, bundle, self._gathered(recipe))
                 findings = msgspec.to_builtins(stored_findings(copy, bundle), enc_hook=self._restored)
                 write_findings(copy, bundle, msgspec.convert(findings, Findings, dec_hook=_to_path))
-            if stored_key := copy.setting("workstation_key"):
+            stored_key = copy.setting("workstation_key")
+            if stored_key:
                 key = copy.placed(stored_key)
                 self._take_in_keys(key)
                 copy.set_setting("workstation_key", copy.stored(Path(self._restored(key))))
 
     def _gathered(self, recipe: Recipe) -> Recipe:
+        """Take in all that a recipe uses. Returns the recipe with the paths that it will have after a restore."""
         for source in (recipe.people, *recipe.sightings, recipe.generic, recipe.strangers):
             self._take_in(source)
         if recipe.features not in BUILT_IN_FEATURES:
@@ -69,6 +71,7 @@ class Contents:
         self._take_in(key, *sorted(file for pattern in KEY_FILES for file in key.parent.glob(pattern)))
 
     def _take_in(self, source: Path | None, *beside: Path) -> None:
+        """Add a file or folder from outside the site, in a numbered folder of its own."""
         if not source or any(map(source.is_relative_to, (self._site, *self._outside))):
             return
         if not source.exists():
@@ -95,7 +98,11 @@ class Contents:
             self.notes.append(f"{path} leads nowhere, and is left out.")
         elif path.is_file() and not _is_backup(path):
             yield name, path
-        elif path.is_dir() and path.resolve() not in above and not (above and (path / "pyvenv.cfg").exists()):
+        elif path.is_dir():
+            is_loop = path.resolve() in above
+            is_python_environment = bool(above) and (path / "pyvenv.cfg").exists()
+            if is_loop or is_python_environment:
+                return
             if name.parts:
                 yield name, path
             for entry in sorted(path.iterdir()):

@@ -27,7 +27,7 @@ from doorsight.site.erasing.preview import Steps, steps_at_door
 from doorsight.site.erasing.remains import Mentions, leftovers, remains
 from doorsight.site.erasing.tombstones import bury
 from doorsight.site.erasing.traces import Search, Traces
-from doorsight.site.faces.intake import describe_known_photos, read_folder
+from doorsight.site.faces.intake import add_features_from, read_folder
 from doorsight.site.faces.reading import reading_faces
 from doorsight.site.faces.verdicts import give_verdict
 from doorsight.site.findings import photo_files, read_findings, stored_findings, write_findings
@@ -88,7 +88,7 @@ class Plan:
             with reading_faces(store, bundle, progress=progress) as reading:
                 _check_reach(store, bundle)
                 folder = read_folder(reading)
-                describe_known_photos(reading, folder)
+                add_features_from(reading, folder)
                 search = Search(reading, traces)
                 search.among_people(folder)
                 search.among_sightings(sources, set(map(folded, _names(store, traces)[1])))

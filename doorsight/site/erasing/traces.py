@@ -15,8 +15,8 @@ from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.remote.erasing import named_approaches
 from doorsight.edge.text import folded
 from doorsight.site.bundle import current_policy, read_gallery, read_part
-from doorsight.site.faces.gate import KnownFaces, Probe
 from doorsight.site.faces.intake import Entry, FolderReading
+from doorsight.site.faces.known import KnownFaces, Probe
 from doorsight.site.faces.reading import FaceReading
 from doorsight.site.faces.sightings import Sightings, is_approach, read_sightings
 from doorsight.site.faces.verdicts import read_features, read_verdicts
@@ -64,7 +64,7 @@ class Search:
         present = {folded(entry.name) for entry in folder.entries if not entry.is_former}
         owners = [owner_of_entry(self._store, entry.name, entry.contents, present) for entry in folder.entries]
         first = self._traces.people[0]
-        apart = self._known.apart.get(first.id, [])
+        apart = self._known.told_apart[first.id]
         entries = [
             (entry, owner.id if owner else None)
             for entry, owner in zip(folder.entries, owners, strict=True)

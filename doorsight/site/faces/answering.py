@@ -8,7 +8,7 @@ from doorsight.edge.arrays import Floats, unit_rows
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.pixels import jpeg
 from doorsight.site.faces.doubts import Doubt, portrait_among
-from doorsight.site.faces.gate import KnownFaces, Probe
+from doorsight.site.faces.known import KnownFaces, Probe
 from doorsight.site.faces.photos import doubt_of, known_or_new, put_photo
 from doorsight.site.faces.reading import FaceReading
 from doorsight.site.faces.sightings import still_in
@@ -40,77 +40,99 @@ def answer(
     seen: str | None,
     sure: bool,
 ) -> ChangeResult:
+    """`yes` and `no` are sightings that are and are not the person. With no person, those in `no` are dismissed."""
     store = reading.store
     with undoable(store) as undo:
         person = find(store, typed) if typed else None
-        if (typed or yes) and (person is None or person.removed or not person.had_key):
+        is_enrolled = person is not None and person.had_key and not person.removed
+        if (typed or yes) and not is_enrolled:
             raise Outdated("That person is no longer enrolled; reload the page.")
         _check_current(store, findings, [*yes, *no, *ignore], seen)
-        if person and yes and not sure and (doubt := doubt_about_yes(reading, findings, person, yes)):
-            return ChangeResult(f"Nothing is confirmed. {doubt.question}", doubt=doubt)
-        person_id = person.id if person else None
+        if person and yes and not sure:
+            doubt = doubt_about_yes(reading, findings, person, yes)
+            if doubt:
+                return ChangeResult(f"Nothing is confirmed. {doubt.question}", doubt=doubt)
         give_verdict(store, _tracks(findings, ignore), "ignored")
-        give_verdict(store, _tracks(findings, yes), "yes", person_id)
-        give_verdict(store, _tracks(findings, no), "no" if person else "dismissed", person_id)
+        if person is None:
+            give_verdict(store, _tracks(findings, no), "dismissed")
+        else:
+            give_verdict(store, _tracks(findings, yes), "yes", person.id)
+            give_verdict(store, _tracks(findings, no), "no", person.id)
+
     if person and yes:
         return ChangeResult(f"Confirmed {_counted(findings, yes)} of {person.name}.", undo)
-    if not (person and no):
+    if person is None or not no:
         return ChangeResult(f"Dismissed {_counted(findings, [*no, *ignore])}.", undo)
-    if doubt := _doubt_about_no(reading, findings, person, no):
-        others = count(len(doubt.faces), "other visit")
-        text = f"Noted: not {person.name}. The same face was learned as theirs from {others}, and may now be refused."
-        return ChangeResult(f"{text} If it is {person.name}, undo this.", undo, doubt)
-    return ChangeResult(f"Noted: not {person.name}.", undo)
+    text = f"Noted: not {person.name}."
+    doubt = _doubt_about_no(reading, findings, person, no)
+    if doubt:
+        visits = count(len(doubt.faces), "other visit")
+        text += f" The same face was learned as theirs from {visits}, and may now be refused."
+        text += f" If it is {person.name}, undo this."
+    return ChangeResult(text, undo, doubt)
 
 
 def name_sightings(
     reading: FaceReading, findings: Findings, typed: str, sightings: Sequence[str], *, seen: str | None, sure: bool
 ) -> ChangeResult:
+    """For someone who has a key, this is a yes. For anyone else, the first sighting that will do becomes a photo."""
     store = reading.store
     person = find(store, typed)
     if person and person.had_key and has_photos(store, person) and not person.removed:
         return answer(reading, findings, person.id, sightings, (), (), seen=seen, sure=sure)
     _check_current(store, findings, sightings, seen)
+    spots = [
+        findings.sightings[sighting] for sighting in sightings if still_in(sighting, findings.sightings[sighting].file)
+    ]
     problem = DoorsightError("These files have moved or changed; retrain to find them again.")
-    spots = [findings.sightings[each] for each in sightings if still_in(each, findings.sightings[each].file)]
     for _, face in cut_out(spots):
         try:
-            with undoable(store) as undo:
-                person = known_or_new(store, typed)
-                file = put_photo(reading, person, jpeg(face, max_side=ENROLLED_SIZE), ".jpg", undo)
-                doubt = doubt_of(reading, file)
-                if doubt and doubt.kind == "several":
-                    raise DoorsightError(f"These pictures show several people; add a photo of {person.name} alone.")
-                if doubt is None:  # A face that waits at the gate must not get in as a sighting.
-                    give_verdict(store, _tracks(findings, sightings), "yes", person.id)
+            return _enroll(reading, typed, jpeg(face, max_side=ENROLLED_SIZE), _tracks(findings, sightings))
         except DoorsightError as error:
             problem = error
-            continue
-        return ChangeResult(doubt.question if doubt else f"Enrolled {person.name}.", undo, doubt, file)
     raise problem
+
+
+def _enroll(reading: FaceReading, typed: str, photo: bytes, tracks: dict[str, int]) -> ChangeResult:
+    """Add a photo that was cut from a sighting, and confirm the sightings in `tracks`."""
+    store = reading.store
+    with undoable(store) as undo:
+        person = known_or_new(store, typed)
+        file = put_photo(reading, person, photo, ".jpg", undo)
+        doubt = doubt_of(reading, file)
+        if doubt and doubt.kind == "several":
+            raise DoorsightError(f"These pictures show several people; add a photo of {person.name} alone.")
+        if doubt:  # The sightings are not confirmed, or a face that waits at the gate would get in through them.
+            return ChangeResult(doubt.question, undo, doubt, file)
+        give_verdict(store, tracks, "yes", person.id)
+    return ChangeResult(f"Enrolled {person.name}.", undo, file=file)
 
 
 def doubt_about_yes(
     reading: FaceReading, findings: Findings, person: Person, sightings: Sequence[str], known: KnownFaces | None = None
 ) -> Doubt | None:
-    """A face that the trainer has offered as this person's was seen beside their photo, so it may be unlike them."""
+    """A yes is doubted if the face is someone else's, or is plainly unlike this person."""
     feature = _mean_feature(reading, sightings)
     if feature is None or not reading.trusts_likeness:
         return None
     known = known or KnownFaces(reading)
     faces = {sighting: findings.sightings[sighting] for sighting in sightings}
-    if rival := person_with_id(reading.store, known.rivals([Probe(person.id, feature)])[0] or ""):
+    (rival_id,) = known.rivals([Probe(person.id, feature)])
+    rival = person_with_id(reading.store, rival_id)
+    if rival:
         return Doubt("taken", person, faces, portrait_among(known.photos[rival.id]), rival)
-    offered = {each for question in findings.questions if question.person == person.name for each in question.sightings}
-    if offered.isdisjoint(sightings) and known.likeness(person.id, feature) < PLAINLY_OTHER:
+    # A face that the trainer asked about was shown beside the person's photo, so the operator has compared the two.
+    questions = [question for question in findings.questions if question.person == person.name]
+    was_asked = any(sighting in faces for question in questions for sighting in question.sightings)
+    if not was_asked and known.likeness(person.id, feature) < PLAINLY_OTHER:
         return Doubt("unlike", person, faces, portrait_among(known.photos[person.id]))
     return None
 
 
 def _doubt_about_no(reading: FaceReading, findings: Findings, person: Person, refused: Sequence[str]) -> Doubt | None:
-    """A "no" reaches every visit like it. If most of those were taken for the person, it may well be a slip."""
+    """A "no" turns the door against every face like it. It may be a slip if more such visits were the person's."""
     answered = set(findings.whole_tracks(refused))
-    learned = [each for trained in findings.people if trained.id == person.id for each in trained.learned]
+    learned = [sighting for trained in findings.people if trained.id == person.id for sighting in trained.learned]
     features = read_features(reading.store, reading.space, findings.one_per_track(set(learned) - answered))
     feature = _mean_feature(reading, refused)
     if feature is None or not features:
@@ -124,12 +146,12 @@ def _doubt_about_no(reading: FaceReading, findings: Findings, person: Person, re
 
 
 def _check_current(store: Store, findings: Findings, sightings: Sequence[str], seen: str | None) -> None:
-    """An answer overrules none that was given after the mark `seen`."""
+    """Raises Outdated if the sightings are gone, or were answered for after the mark `seen` was taken."""
     if not sightings or not findings.sightings.keys() >= set(sightings):
         raise Outdated("Those sightings are no longer in the record of training; reload the page.")
     if seen is not None:
-        unseen = store.column("SELECT face FROM answers WHERE time > CAST(? AS REAL) + 1e-6", seen)
-        if not set(unseen).isdisjoint(findings.whole_tracks(sightings)):
+        answered_since = store.column("SELECT face FROM answers WHERE time > CAST(? AS REAL) + 1e-6", seen)
+        if not set(answered_since).isdisjoint(findings.whole_tracks(sightings)):
             raise Outdated("That was answered elsewhere in the meantime; look again before you change it.")
 
 

@@ -1,17 +1,16 @@
 """`people/answers.json`, in which a program or a person may give answers. doorsight only reads it."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
 from doorsight.edge.system.versioned import Versioned, read_versioned
 from doorsight.site.faces.answering import doubt_about_yes
-from doorsight.site.faces.gate import KnownFaces
+from doorsight.site.faces.known import KnownFaces
 from doorsight.site.faces.reading import FaceReading
-from doorsight.site.faces.verdicts import Verdict, give_verdict
+from doorsight.site.faces.verdicts import give_verdict
 from doorsight.site.findings import Findings
-from doorsight.site.people import Person, find, once_called
+from doorsight.site.people import find, once_called
 
 VERSION = 2
 FILE_NAME = "answers.json"
@@ -46,31 +45,27 @@ def take_up_answers(reading: FaceReading, findings: Findings) -> list[str]:
     warnings = []
     with store.writing():
         store.execute("DELETE FROM answers WHERE from_file AND verdict != 'no'")
-        settled = set(store.column("SELECT face FROM answers WHERE NOT from_file"))
+        open_sightings = findings.sightings.keys() - store.column("SELECT face FROM answers WHERE NOT from_file")
         known = KnownFaces(reading) if answers else None
+
+        def tracks(sightings: tuple[str, ...]) -> dict[str, int]:
+            return {sighting: findings.tracks[sighting] for sighting in sightings if sighting in open_sightings}
+
         for answer in answers:
             person = (find(store, answer.person) or once_called(store, answer.person)) if answer.person else None
             if answer.person and person is None:
                 warnings.append(f"{FILE_NAME} is about {answer.person!r}, but no one is called that.")
                 continue
-            for verdict, listed in _verdicts(answer, person):
-                sightings = [each for each in listed if each in findings.sightings and each not in settled]
-                if (
-                    person
-                    and verdict == "yes"
-                    and (doubt := doubt_about_yes(reading, findings, person, sightings, known))
-                ):
-                    warnings.append(
-                        f"A yes in {FILE_NAME} waits, for {doubt.file}. {doubt.question} Confirm it on the page."
-                    )
-                    continue
-                owner = person.id if person and verdict in ("yes", "no") else None
-                give_verdict(store, {each: findings.tracks[each] for each in sightings}, verdict, owner, from_file=True)
+            give_verdict(store, tracks(answer.ignore), "ignored", from_file=True)
+            if person is None:
+                give_verdict(store, tracks(answer.no), "dismissed", from_file=True)
+                continue
+            doubt = doubt_about_yes(reading, findings, person, list(tracks(answer.yes)), known)
+            if doubt:
+                warnings.append(
+                    f"A yes in {FILE_NAME} waits, for {doubt.file}. {doubt.question} Confirm it on the page."
+                )
+            else:
+                give_verdict(store, tracks(answer.yes), "yes", person.id, from_file=True)
+            give_verdict(store, tracks(answer.no), "no", person.id, from_file=True)
     return warnings
-
-
-def _verdicts(answer: Answer, person: Person | None) -> Iterator[tuple[Verdict, tuple[str, ...]]]:
-    yield "ignored", answer.ignore
-    if person:
-        yield "yes", answer.yes
-    yield ("no" if person else "dismissed"), answer.no

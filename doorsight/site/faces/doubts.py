@@ -12,10 +12,13 @@ from doorsight.trainer.data.subject import candidates_in
 
 @dataclass(frozen=True)
 class Doubt:
-    """Faces that give no key until the operator has settled it.
+    """Faces that give no key until the operator has answered a question. Its kind is one of these:
 
-    They are several in one file, unlike the person's others, or taken by someone else. "refuses" is about a "no"
-    that also turns the door against faces that were learned as the person's.
+    - "several": the file shows several people.
+    - "unlike": the face is unlike the person's others.
+    - "taken": someone else has the face.
+    - "erased": it may be the face of someone who was erased.
+    - "refuses": a "no" also turns the door against faces that were learned as the person's.
     """
 
     kind: DoubtKind
@@ -93,5 +96,5 @@ def portrait_among(photos: list[StoredPhoto]) -> Spot | None:
 
 def _standing(person: Person) -> str:
     facts = {"is suspended": person.suspended, "was removed": person.removed, "has lapsed": person.lapsed}
-    true = [fact for fact, holds in facts.items() if holds]
-    return f"{person.name}, who {' and '.join(true)}" if true else person.name
+    held = [fact for fact, holds in facts.items() if holds]
+    return f"{person.name}, who {' and '.join(held)}" if held else person.name

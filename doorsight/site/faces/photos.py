@@ -3,6 +3,7 @@
 import io
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from doorsight.edge.bundle.format import sha256
@@ -11,7 +12,8 @@ from doorsight.edge.media.images import decode_image
 from doorsight.edge.media.scan import PHOTO_SUFFIXES
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.site.faces.doubts import Doubt, doubt_about
-from doorsight.site.faces.gate import KnownFaces, run_gate
+from doorsight.site.faces.gate import run_gate
+from doorsight.site.faces.known import KnownFaces
 from doorsight.site.faces.reading import FaceReading
 from doorsight.site.faces.stored import add_waiting, keep_shots, note_gone, read_photos, stored_file
 from doorsight.site.findings import photo_files
@@ -32,7 +34,8 @@ def add_photo(
         person = known_or_new(reading.store, typed)
         is_first = not has_photos(reading.store, person)
         file = put_photo(reading, person, photo, suffix, undo)
-        if doubt := doubt_of(reading, file):
+        doubt = doubt_of(reading, file)
+        if doubt:
             return ChangeResult(doubt.question, undo, doubt, file)
         if instead_of:
             _delete(reading.store, [instead_of], undo)
@@ -54,14 +57,15 @@ def put_photo(reading: FaceReading, person: Person, photo: bytes, suffix: str, u
     """Save a photo among a person's, and send it through the gate."""
     store = reading.store
     folder = store.people_folder
-    decode_image(io.BytesIO(photo), "That file", side=64)
+    decode_image(io.BytesIO(photo), "That file", side=64)  # This raises if it is no photo.
     content = content_of(sha256(photo))
     existing = photo_files(store).get((person.id, content))
     if existing and existing.exists():
         raise DoorsightError(f"{person.name} has this photo already; choose another.")
     own_folders = [entry for entry in entries_of(folder, person.name) if entry.is_dir()]
     parent = min(own_folders, key=Path.is_symlink) if own_folders else folder / usable_name(person.name)
-    file = parent / (content[:12] + (suffix.lower() if suffix.lower() in PHOTO_SUFFIXES else ".jpg"))
+    ending = suffix.lower() if suffix.lower() in PHOTO_SUFFIXES else ".jpg"
+    file = parent / f"{content[:12]}{ending}"
     store.refuse_to_reach_the_original([file])
 
     undo.file_steps.append(partial(_unlink, folder, file))
@@ -87,7 +91,10 @@ def delete_photo(store: Store, path: Path) -> ChangeResult:
 def pick(
     reading: FaceReading, path: Path, face: int | str | None, *, replace: bool, both: bool = False
 ) -> ChangeResult:
-    """`both` also vouches for the face that this one was shown beside."""
+    """Vouch that a face in this file is the person under whose name it lies.
+
+    `replace` deletes their other photos. `both` also vouches for the face that this one was shown beside.
+    """
     store = reading.store
     with undoable(store) as undo:
         person, file = owner_of(store, path)
@@ -99,14 +106,15 @@ def pick(
             _tell_apart(reading, person, picked, doubt)
         _vouch(reading, person, picked)
         if both and doubt and doubt.kind == "unlike" and doubt.beside:
-            beside = candidates_in(reading.reader.portraits([doubt.beside.file], "People")[0])
-            _vouch(reading, person, min(beside, key=lambda each: each.spot != doubt.beside))
+            faces = candidates_in(reading.reader.portraits([doubt.beside.file], "People")[0])
+            face_beside = next((face for face in faces if face.spot == doubt.beside), faces[0])
+            _vouch(reading, person, face_beside)
         others = [other for other in _files_of(store, person) if other != file] if replace else []
         _delete(store, others, undo)
         run_gate(reading, only=person.id)
-        still = doubt_of(reading, file)
-    if still:
-        return ChangeResult(still.question, undo, still, file)
+        new_doubt = doubt_of(reading, file)
+    if new_doubt:
+        return ChangeResult(new_doubt.question, undo, new_doubt, file)
     text = f"This is now the only photo of {person.name}." if others else f"Noted: that is {person.name}."
     return ChangeResult(text, undo, file=file)
 
@@ -122,8 +130,10 @@ def owner_of(store: Store, path: Path) -> tuple[Person, Path]:
 
 def doubt_of(reading: FaceReading, file: Path) -> Doubt | None:
     photos = read_photos(reading.store, reading.space)
-    photo = next((photo for own in photos.values() for photo in own if photo.file == file and photo.doubt), None)
-    return doubt_about(photo, photos, everyone(reading.store)) if photo else None
+    for photo in chain.from_iterable(photos.values()):
+        if photo.file == file and photo.doubt:
+            return doubt_about(photo, photos, everyone(reading.store))
+    return None
 
 
 def _face_meant(reading: FaceReading, file: Path, face: int | str | None) -> Candidate:
@@ -150,38 +160,42 @@ def _vouch(reading: FaceReading, person: Person, face: Candidate) -> None:
 
 
 def _tell_apart(reading: FaceReading, person: Person, face: Candidate, doubt: Doubt | None) -> None:
-    """Of a face that was shown beside someone else's, or that has its key, the operator means that they are two."""
+    """Note that the person and whoever else seems to have this face are two people."""
+    store = reading.store
     known = KnownFaces(reading)
-    is_accepted = any(own.id == face.id for own in known.faces.get(person.id, ()))
-    if doubt and doubt.rival:
-        rival_id: str | None = doubt.rival.id
-    else:
-        rival_id = known.doubles([person.id])[0] if is_accepted else None
-    rival = person_with_id(reading.store, rival_id or "")
+    is_accepted = any(accepted.id == face.id for accepted in known.faces.get(person.id, ()))
+    rival = doubt.rival if doubt else None
+    if rival is None and is_accepted:
+        rival = person_with_id(store, known.doubles([person.id])[0])
     if rival is None:
         return
     for photo in known.photos.get(rival.id, ()):
-        if photo.file and face.id in (photo.face_id, *(photo.doubt.faces[:1] if photo.doubt else ())):
+        doubted_face = photo.doubt.faces[0] if photo.doubt else None
+        if photo.file and face.id in (photo.face_id, doubted_face):
             raise DoorsightError(f"{person.name} and {rival.name} have the same photo; merge them, or delete one.")
-    reading.store.execute("DELETE FROM photos WHERE (person, face) = (?, ?) AND file IS NULL", rival.id, face.id)
-    reading.store.execute("INSERT OR IGNORE INTO told_apart VALUES (?, ?)", *sorted([person.id, rival.id]))
+    # If the rival once had this very photo, it was misfiled there.
+    store.execute("DELETE FROM photos WHERE (person, face) = (?, ?) AND file IS NULL", rival.id, face.id)
+    store.execute("INSERT OR IGNORE INTO told_apart VALUES (?, ?)", *sorted([person.id, rival.id]))
 
 
 def _files_of(store: Store, person: Person) -> list[Path]:
     recorded = [file for (owner, _), file in photo_files(store).items() if owner == person.id and file.exists()]
-    return list(dict.fromkeys(recorded + list_people(store.people_folder, [person.name]).people.get(person.name, [])))
+    listed = list_people(store.people_folder, [person.name]).people.get(person.name, [])
+    return list(dict.fromkeys(recorded + listed))
 
 
 def _delete(store: Store, files: list[Path], undo: Undo) -> None:
     folder = store.people_folder
     store.refuse_to_reach_the_original(files)
-    if linked := next((file for file in files if is_behind_link(file, folder)), None):
-        raise DoorsightError(f"{linked} lies in a linked folder, where doorsight deletes nothing; move it yourself.")
+    for file in files:
+        if is_behind_link(file, folder):
+            raise DoorsightError(f"{file} lies in a linked folder, where doorsight deletes nothing; move it yourself.")
     for (person, content), file in photo_files(store).items():
         if file in files:
             note_gone(store, person, content)
     for file in files:
-        undo.file_steps.append(partial(_put_back, file, file.readlink() if file.is_symlink() else file.read_bytes()))
+        target_or_bytes = file.readlink() if file.is_symlink() else file.read_bytes()
+        undo.file_steps.append(partial(_put_back, file, target_or_bytes))
         _unlink(folder, file)
 
 

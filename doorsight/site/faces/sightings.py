@@ -32,14 +32,16 @@ class Sightings:
 
 def read_sightings(reader: FeatureReader, sources: Sequence[Path], stage: str = "Sightings") -> Sightings:
     """Every face in these folders and files."""
-    files, problems = [], []
+    files = []
+    problems = []
     for source in sources:
         for file in [source] if source.is_file() else files_under(source):
             if is_media(file):
                 files.append(file)
             else:
                 problems.append(not_media(file))
-    approaches, unreadable = set(), set()
+    approaches = set()
+    unreadable = set()
     for folder in sorted({file.parent for file in files}):
         try:
             if is_approach(folder):
@@ -52,13 +54,16 @@ def read_sightings(reader: FeatureReader, sources: Sequence[Path], stage: str = 
     found: dict[str, tuple[Spot, int, Floats]] = {}
     tracks: dict[object, int] = {}
     for reading in reader.faces([file for file in files if file.parent not in unreadable], stage):
-        file, collected = reading.file, reading.file.parent in approaches
-        shots = [shot for shot in reading.shots if shot.face.is_central][:1] if collected else reading.shots
+        file = reading.file
+        is_collected = file.parent in approaches
+        # A door's crop is of one face, which is in its middle.
+        shots = [shot for shot in reading.shots if shot.face.is_central][:1] if is_collected else reading.shots
         if not shots:
             problems.append(reading.problem or f"{file} shows no face, so nothing is learned from it.")
         for shot in shots:
             spot = Spot.of(file, shot.face)
-            track = tracks.setdefault(file.parent if collected else (reading.digest, shot.face.track), len(tracks))
+            approach = file.parent if is_collected else (reading.digest, shot.face.track)
+            track = tracks.setdefault(approach, len(tracks))
             found.setdefault(spot.face_id(reading.digest), (spot, track, shot.rows[0]))
     features = np.array([feature for _, _, feature in found.values()], np.float32)
     return Sightings(

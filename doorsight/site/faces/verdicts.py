@@ -42,8 +42,10 @@ def read_verdicts(store: Store, names: Mapping[str, str] | None = None) -> Verdi
             verdicts.confirmed[sighting] = person
         elif verdict == "no":
             verdicts.rejected.setdefault(sighting, set()).add(person)
+        elif verdict == "ignored":
+            verdicts.ignored.add(sighting)
         else:
-            (verdicts.ignored if verdict == "ignored" else verdicts.dismissed).add(sighting)
+            verdicts.dismissed.add(sighting)
     return verdicts
 
 
@@ -51,14 +53,15 @@ def give_verdict(
     store: Store, tracks: Mapping[str, object], verdict: Verdict, person: str | None = None, *, from_file: bool = False
 ) -> None:
     """`tracks` has the track of each sighting. A verdict overrules the earlier ones that it contradicts."""
-    firsts: dict[object, str] = {}
+    first_of_track: dict[object, str] = {}  # A track is stored as the id of its first sighting.
     with store.writing():
         for sighting, track in tracks.items():
             store.execute("DELETE FROM answers WHERE face = ? AND person IS ?", sighting, person)
             if verdict != "no":
                 store.execute("DELETE FROM answers WHERE face = ? AND verdict != 'no'", sighting)
-            values = sighting, person, verdict, firsts.setdefault(track, sighting), time.time(), from_file
-            store.execute("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", *values)
+            first = first_of_track.setdefault(track, sighting)
+            statement = "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)"
+            store.execute(statement, sighting, person, verdict, first, time.time(), from_file)
 
 
 def keep_features(store: Store, space: str, features: Mapping[str, Floats]) -> None:

@@ -1,7 +1,5 @@
 """One line of a site's history, and its forms for a person, a program and a spreadsheet."""
 
-import codecs
-import csv
 from collections.abc import Iterable
 from datetime import datetime, timezone
 from pathlib import Path
@@ -9,8 +7,9 @@ from pathlib import Path
 import msgspec
 
 from doorsight.edge.events import Event
-from doorsight.edge.system.files import check_target, replacing
+from doorsight.edge.system.files import check_target
 from doorsight.edge.text import as_cell, printable
+from doorsight.site.access.sheet import save_sheet
 
 COLUMNS = ("date", "time", "door", "person", "type", "opened", "what", "seq", "utc")
 
@@ -35,14 +34,17 @@ class Entry(msgspec.Struct, frozen=True):
         return f"{self.text}, by {self.who}" if self.who else self.text
 
     def to_json(self) -> str:
-        """The event's own fields, and more. A line that is no event has the chief ones too."""
-        own = msgspec.structs.asdict(self.event) if self.event else {"door": self.door, "seq": None, "time": self._utc}
+        """The event's own fields, and more. A line that is no event still has `door`, `seq` and `time`."""
+        fields = {"door": self.door, "seq": None, "time": self._utc}
+        if self.event:
+            fields = msgspec.structs.asdict(self.event)
         more = {"type": self.type, "person": self.person, "opened": self.opened, "text": self.text, "who": self.who}
-        return msgspec.json.encode(own | more | {"local_time": self.time}).decode()
+        return msgspec.json.encode(fields | more | {"local_time": self.time}).decode()
 
     def cells(self) -> list[object]:
         day, clock = self.time.isoformat()[:19].split("T")
-        opened, seq = {True: "yes", False: "no", None: ""}[self.opened], self.event and self.event.seq
+        opened = {True: "yes", False: "no", None: ""}[self.opened]
+        seq = self.event.seq if self.event else None
         return [day, clock, *map(as_cell, (self.door, self.person, self.type, opened, self.story)), seq, self._utc]
 
     @property
@@ -54,8 +56,4 @@ def save_csv(entries: Iterable[Entry], path: Path) -> None:
     """It replaces only an earlier export: `access.csv` is a CSV file too."""
     start = ",".join(COLUMNS[:3]).encode()
     check_target(path, (start, start.replace(b",", b";")))
-    with replacing(path) as file:
-        file.write(codecs.BOM_UTF8)  # without it, Excel garbles names beyond ASCII
-        writer = csv.writer(codecs.getwriter("utf-8")(file))
-        writer.writerow(COLUMNS)
-        writer.writerows(entry.cells() for entry in entries)
+    save_sheet(path, COLUMNS, (entry.cells() for entry in entries))

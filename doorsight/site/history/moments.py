@@ -30,19 +30,29 @@ def seconds_of(moment: Moment, zone: tzinfo, *, is_end: bool = False) -> float:
 def _read(typed: str, now: datetime) -> date | datetime:
     text = " ".join(typed.lower().split())
     text = ALIASES.get(text, text)
-    if found := AGO.fullmatch(text):
-        return now.astimezone(timezone.utc) - timedelta(**{UNITS[found[2][0]]: int(found[1])})
+    ago = AGO.fullmatch(text)
+    if ago:
+        number, unit = ago.groups()
+        return now.astimezone(timezone.utc) - timedelta(**{UNITS[unit[0]]: int(number)})
     if re.match(r"\d{4}-\d\d-\d\d[ t]\d\d:", text):
         with suppress(ValueError):
             return datetime.fromisoformat(text.upper().replace("Z", "+00:00"))
-    if found := DAY_AND_TIME.fullmatch(text):
-        return datetime.combine(_day(found[1].strip() or "today", now.date()), time(int(found[2]), int(found[3])))
+    day_and_time = DAY_AND_TIME.fullmatch(text)
+    if day_and_time:
+        day, hour, minute = day_and_time.groups()
+        return datetime.combine(_day(day.strip() or "today", now.date()), time(int(hour), int(minute)))
     return _day(text, now.date())
 
 
 def _day(text: str, today: date) -> date:
-    if text in ("today", "yesterday"):
-        return today - timedelta(days=text == "yesterday")
-    if found := re.fullmatch(f"(last )?({DAY_NAME})", text):
-        return today - timedelta(days=(today.weekday() - DAYS.index(found[2][:3])) % 7 or 7 * bool(found[1]))
-    return read_date(text)
+    if text == "today":
+        return today
+    if text == "yesterday":
+        return today - timedelta(days=1)
+    weekday = re.fullmatch(f"(last )?({DAY_NAME})", text)
+    if not weekday:
+        return read_date(text)
+    days_ago = (today.weekday() - DAYS.index(weekday[2][:3])) % 7
+    if days_ago == 0 and weekday[1]:  # On a Monday, "monday" is today, and "last monday" is not.
+        days_ago = 7
+    return today - timedelta(days=days_ago)

@@ -26,7 +26,10 @@ class Names:
     def id_of(self, name: str, at: float = math.inf) -> str | None:
         """Who had the name at that time, or else who had it last. A door may go on using one that was given up."""
         holders = self._holders.get(folded(name), [])
-        return next((holder for until, holder in holders if at <= until), holders[-1][1] if holders else None)
+        for until, holder in holders:
+            if at <= until:
+                return holder
+        return holders[-1][1] if holders else None
 
     def is_erased(self, name: str | None, person_id: str | None) -> bool:
         """An erasure leaves no name to look for. So a name with no id counts as erased if the site knows it nowhere."""
@@ -35,7 +38,7 @@ class Names:
         return folded(name) not in self._holders and folded(name) not in self._in_history
 
     def strays(self, name: str) -> tuple[list[str], list[str]]:
-        """What the history has under this name, of no one in the record: ids, and the spellings that have no id."""
+        """For events under this name that are of no one in the record: the ids, and the spellings that have no id."""
         found = self._in_history.get(folded(name), [])
         ids = [person_id for _, person_id in found if person_id and person_id not in self.today]
         return ids, [spelling for spelling, person_id in found if not person_id]
@@ -53,8 +56,7 @@ class Names:
     @cached_property
     def _in_history(self) -> dict[str, list[tuple[str, str | None]]]:
         found: dict[str, list[tuple[str, str | None]]] = {}
-        for name, person_id in self._store.rows(
-            "SELECT DISTINCT person, person_id FROM events WHERE person IS NOT NULL"
-        ):
+        query = "SELECT DISTINCT person, person_id FROM events WHERE person IS NOT NULL"
+        for name, person_id in self._store.rows(query):
             found.setdefault(folded(name), []).append((name, person_id))
         return found

@@ -20,11 +20,13 @@ SLACK = 1.0  # seconds; a folder's name has no fractions, and an approach's last
 
 def picture_of(site: Path, event: Event) -> Path | None:
     """None if the door kept none, or did not note which approach it was. All times are the door's own."""
-    if event.type in NO_FACE_KEPT or not (at := stated_time(event)) > SLACK:
+    at = stated_time(event)
+    if event.type in NO_FACE_KEPT or at <= SLACK:
         return None
     parent = site / SIGHTINGS / file_stem(event.door)
     names = _approaches(parent, stamp_of(parent))
-    first, last = (bisect_left(names, _stamp(moment)) for moment in (at - SLACK, at + LONGEST_STAY))
+    first = bisect_left(names, _stamp(at - SLACK))
+    last = bisect_left(names, _stamp(at + LONGEST_STAY))
     for name in names[first : min(last, first + MOST_TRIED)]:
         try:
             note = read_note(parent / name)

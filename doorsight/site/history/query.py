@@ -21,12 +21,11 @@ from doorsight.site.clock import site_zone
 from doorsight.site.history.entries import Entry
 from doorsight.site.history.moments import Moment, seconds_of
 from doorsight.site.history.names import Names
-from doorsight.site.history.store import DAY, expire_events, read_cursor, stated_time
+from doorsight.site.history.store import DAY, MAX_DAYS, expire_events, read_cursor, stated_time
 from doorsight.site.opening import open_site
 from doorsight.site.people import find, ids_of, names_of, once_called, unknown_name
 from doorsight.site.store import Store
 
-MAX_DAYS = 36500
 PAGE = 20_000  # rows read at a time, so that a slow reader holds up no sync and no erasure
 SELECT = """SELECT at, id, door, person_id, json, note, certainty,
     (SELECT opened || reason FROM outcomes WHERE event = events.id ORDER BY opened DESC LIMIT 1) FROM events"""
@@ -126,7 +125,8 @@ class _Query:
             yield from reversed(self.store.rows(newest, *values, self.start, self.end, self.last))
             return
         page = f"{SELECT} WHERE {where} AND (at > ? OR id > ?) ORDER BY at, id LIMIT {PAGE}"
-        at, row_id = self.start, 0
+        at = self.start
+        row_id = 0
         while rows := self.store.rows(page, *values, at, self.end, at, row_id):
             yield from rows
             at, row_id = rows[-1][:2]
@@ -149,8 +149,9 @@ def _what_happened(event: Event, outcome: str | None, *, has_relay: bool) -> tup
 
 def _door_called(store: Store, typed: str) -> str:
     doors: list[str] = store.column("SELECT name FROM doors ORDER BY name")
-    if found := next((door for door in doors if folded(door) == folded(typed)), None):
-        return found
+    for door in doors:
+        if folded(door) == folded(typed):
+            return door
     remedy = f"the doors are {', '.join(doors)}" if doors else "run `doorsight sync`"
     raise DoorsightError(f"Nothing has been fetched from a door called {typed!r}; {remedy}.")
 

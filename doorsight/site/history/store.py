@@ -15,6 +15,7 @@ from doorsight.site.history.names import Names
 from doorsight.site.store import Store
 
 DAY = 86400.0
+MAX_DAYS = 36500  # for which history can be kept
 EARLIEST = datetime(2020, 1, 1, tzinfo=timezone.utc).timestamp()  # a clock that says less was never set
 NEW_JOURNAL = "the door's journal was replaced or restored, so events may be missing"
 
@@ -104,14 +105,18 @@ def _add_events(store: Store, door: str, cursor: Cursor, reply: Reply, clock_off
     for event in reply.events:
         if event.seq <= seq:
             continue
-        at, certainty = Dated(stated_time(event), "stated")
+        dated = Dated(stated_time(event), "stated")
         if not is_clock_behind:
-            at, certainty = date_event(at, timings.get(event.seq), offset=clock_offset, now=now, oldest=oldest)
-        if latest - CLOCK_TOLERANCE <= at and (at <= now + CLOCK_TOLERANCE or is_clock_behind):
-            latest = at
-        else:
+            dated = date_event(stated_time(event), timings.get(event.seq), offset=clock_offset, now=now, oldest=oldest)
+        at, certainty = dated
+        # A time can't be believed if it lies before that of the door's last event, or in the future.
+        is_too_early = at < latest - CLOCK_TOLERANCE
+        is_too_late = at > now + CLOCK_TOLERANCE and not is_clock_behind
+        if is_too_early or is_too_late:
             at = latest if at < latest and latest > EARLIEST else now
             certainty = "guessed"
+        else:
+            latest = at
         if not has_restarted:
             _note_gap(store, door, at, event.seq - seq - 1)
         seq = event.seq
@@ -132,17 +137,16 @@ def _add_outcomes(store: Store, door: str, cursor: Cursor, reply: Reply) -> Curs
     for outcome in reply.outcomes:
         if outcome.seq > cursor.position.seq:  # It is asked for again, once its event is here.
             break
-        store.execute(
-            "INSERT OR IGNORE INTO outcomes SELECT id, ?, ?, ? FROM events WHERE door = ? AND seq = ? AND time = ?",
-            *(outcome.relay, outcome.opened, outcome.reason, door, outcome.seq, outcome.time),
-        )
+        statement = "INSERT OR IGNORE INTO outcomes SELECT id, ?, ?, ? FROM events WHERE (door, seq, time) = (?, ?, ?)"
+        store.execute(statement, outcome.relay, outcome.opened, outcome.reason, door, outcome.seq, outcome.time)
         cursor = replace(cursor, outcome=max(cursor.outcome, outcome.number))
     return cursor
 
 
 def _note_gap(store: Store, door: str, at: float, count: int) -> None:
     if count > 0:
-        _note(store, door, at, f"the door dropped {count} event{'s' * (count > 1)} that had not been fetched")
+        events = "1 event" if count == 1 else f"{count} events"
+        _note(store, door, at, f"the door dropped {events} that had not been fetched")
 
 
 def _note(store: Store, door: str, at: float, note: str) -> None:

@@ -17,13 +17,13 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.versioned import Document, read_versioned
 from doorsight.site.door_list import door_names, workstation_key
 from doorsight.site.doors.memory import LastSeen, keep_policy, write_last_seen
-from doorsight.site.history.store import DAY
+from doorsight.site.history.store import DAY, MAX_DAYS
 from doorsight.site.migration.formats import DOORS, HISTORY, Address, Bundles, Fetched, OlderSite
 from doorsight.site.store import SIGHTINGS, Store
 
 log = logging.getLogger(__name__)
 
-USUAL_DAYS, MOST_DAYS = 365, 36500
+USUAL_DAYS = 365
 
 
 def erased_in_history(folder: Path) -> set[str]:
@@ -53,12 +53,14 @@ def _import_what_it_holds(store: Store, site: OlderSite, door: str, stem: str) -
         nameless = {person_id: replace(keyholder, name="") for person_id, keyholder in policy.keyholders.items()}
         keep_policy(store, bundle_id, replace(policy, keyholders=nameless))
 
-    if seen := _read(folder / "last-seen.json", LastSeen):
+    seen = _read(folder / "last-seen.json", LastSeen)
+    if seen:
         offered = next((bundle_id for bundle_id in bundles.manifests if bundle_id != seen.bundle), None)
         finished = store.column("SELECT id FROM erased EXCEPT SELECT id FROM people EXCEPT SELECT id FROM merged_ids")
         write_last_seen(store, door, replace(seen, offered=offered, erasures=len(set(finished) - undelivered)))
 
-    if fetched := _read(folder / "fetched.json", Fetched):
+    fetched = _read(folder / "fetched.json", Fetched)
+    if fetched:
         # An erasure kept no names of approaches. Those that it deleted here are among the ones that are gone.
         sightings = site.folder / SIGHTINGS / stem
         rows = [(door, name, bool(undelivered) and not (sightings / name).exists()) for name in fetched.names]
@@ -72,13 +74,13 @@ def import_history(store: Store, site: OlderSite) -> None:
     with store.writing() as database:
         database.executemany(f"INSERT INTO events ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", events)
         database.executemany("INSERT INTO outcomes (event, relay, opened, reason) VALUES (?, ?, ?, ?)", outcomes)
-        database.executemany("DELETE FROM events WHERE person_id = ?", [(each,) for each in site.foreign_ids])
+        database.executemany("DELETE FROM events WHERE person_id = ?", [(other,) for other in site.foreign_ids])
 
     days = site.settings.history_days
     span = store.value("SELECT max(at) - min(at) FROM events WHERE note IS NULL") or 0
     if days is None and span > USUAL_DAYS * DAY:  # So it had been set, and the file of settings was lost.
         log.warning("How long to keep the history was not on file, so all is kept: see `doorsight history --help`.")
-        days = MOST_DAYS
+        days = MAX_DAYS
     store.set_setting("history_days", days or USUAL_DAYS)
 
 

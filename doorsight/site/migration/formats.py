@@ -19,7 +19,10 @@ from doorsight.trainer.data.spot import Spot, content_of
 from doorsight.trainer.types import LookAlike, Question
 
 RECORD_SUFFIX = ".record.json"
-LOG, SETTINGS, HISTORY, DOORS = "doorsight-changes.json", "doorsight-site.json", "history.sqlite", "doors"
+LOG = "doorsight-changes.json"
+SETTINGS = "doorsight-site.json"
+HISTORY = "history.sqlite"
+DOORS = "doors"
 ANSWERS = "answers.json"
 
 

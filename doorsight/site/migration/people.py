@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from doorsight.edge.text import folded
-from doorsight.site.listing import list_former, list_people
+from doorsight.site.listing import list_former, photos_by_name
 from doorsight.site.migration.doors import erased_in_history
 from doorsight.site.migration.formats import Identity, OlderSite, read_answers
 from doorsight.site.people import add_former_name, add_person, called, member_called
@@ -18,9 +18,8 @@ Photos = dict[str, dict[str, Path]]  # files by content, under each folded name
 
 
 def import_people(store: Store, site: OlderSite) -> Owners:
-    is_reachable = site.people_folder.is_dir()
-    listed = list_people(site.people_folder).people if is_reachable else {}
-    listed_former = list_former(site.people_folder) if is_reachable else {}
+    listed = photos_by_name(site.people_folder)
+    listed_former = list_former(site.people_folder) if site.people_folder.is_dir() else {}
     present = _by_content(listed)
     former = _by_content(listed_former)
     erased = _erased_ids(site)
@@ -60,10 +59,10 @@ def import_changes(store: Store, site: OlderSite, owners: Owners) -> None:
 def _by_content(listed: dict[str, list[Path]]) -> Photos:
     photos: Photos = {}
     for name, files in listed.items():
-        own = photos.setdefault(folded(name), {})
+        by_content = photos.setdefault(folded(name), {})
         for file in files:
             with suppress(OSError):  # The next training names a file that can't be read.
-                own.setdefault(content_of(file_digest(file)), file)
+                by_content.setdefault(content_of(file_digest(file)), file)
     return photos
 
 
@@ -116,7 +115,7 @@ def _add_identity(
 
 
 def _import_photos(store: Store, site: OlderSite, owners: Owners, present: Photos, former: Photos) -> None:
-    anywhere = {content: file for own in [*former.values(), *present.values()] for content, file in own.items()}
+    anywhere = {content: file for files in [*former.values(), *present.values()] for content, file in files.items()}
 
     def stored(file: Path | None) -> bytes | None:
         if file is None or not file.is_relative_to(site.people_folder):
@@ -127,11 +126,11 @@ def _import_photos(store: Store, site: OlderSite, owners: Owners, present: Photo
         trained = record.trained_files()
         for identity in record.identities:
             name = folded(identity.name)
-            own = present.get(name, {}) | former.get(name, {})
+            under_name = present.get(name, {}) | former.get(name, {})
             for face in identity.faces:
                 content = content_of(face)
                 # A photo that has gone since the last training takes the key at the next one, and not now.
-                file = own.get(content) or anywhere.get(content) or trained.get(identity.id, {}).get(content)
+                file = under_name.get(content) or anywhere.get(content) or trained.get(identity.id, {}).get(content)
                 statement = "INSERT OR IGNORE INTO photos (person, content, file, state, face) VALUES (?, ?, ?, ?, ?)"
                 store.execute(statement, owners[identity.id], content, stored(file), "accepted", face)
 
@@ -143,5 +142,6 @@ def _import_photos(store: Store, site: OlderSite, owners: Owners, present: Photo
     for answer in read_answers(site.people_folder):
         for person in called(store, answer.person or "")[:1]:
             for face in answer.photos:
-                if file := anywhere.get(content_of(face)):
+                file = anywhere.get(content_of(face))
+                if file:
                     store.execute(statement, person.id, content_of(face), stored(file), face)

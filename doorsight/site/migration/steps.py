@@ -1,6 +1,5 @@
 """The order of a migration. Wherever it is cut, the older records are still in place, and so it is run again."""
 
-import itertools
 import logging
 import shutil
 from functools import partial
@@ -9,6 +8,7 @@ from pathlib import Path
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.system.files import private_folder, replacing
 from doorsight.site.bundle import issue
+from doorsight.site.folder import free_path
 from doorsight.site.lock import PATIENCE, taking
 from doorsight.site.migration import formats
 from doorsight.site.migration.access import import_access
@@ -17,7 +17,7 @@ from doorsight.site.migration.bundles import import_bundles
 from doorsight.site.migration.doors import import_doors, import_history
 from doorsight.site.migration.formats import RECORD_SUFFIX, OlderSite, Record
 from doorsight.site.migration.people import import_changes, import_people
-from doorsight.site.opening import OLDER_RECORDS, start_record
+from doorsight.site.opening import OLDER_RECORDS, record_files_in, start_record
 from doorsight.site.recipe import read_recipe
 from doorsight.site.store import BUNDLE, EARLIER_FILES, FILE_NAME, LOCK_FILE, Store
 
@@ -47,7 +47,7 @@ def migrate(folder: Path) -> None:
             except DoorsightError as error:  # The key may be on a drive that is not plugged in.
                 log.warning("%s stays as it was until the next change. %s", store.bundle, error)
         for path in dict.fromkeys([*older_files, *record_files]):
-            _move_aside(path, private_folder(aside))
+            shutil.move(path, free_path(private_folder(aside) / path.name))
 
     done = "Migrated this site to" if sites else "Found files of an earlier release beside"
     log.warning("%s %s. The earlier files are in %s: delete it once all is well.", done, folder / FILE_NAME, aside)
@@ -66,8 +66,7 @@ def _fill(site: OlderSite, store: Store) -> None:
 
 
 def _stores(folder: Path) -> list[Store]:
-    paths = [*folder.glob(FILE_NAME), *folder.glob(f"[!.]*.{FILE_NAME}")]
-    return [Store(folder / BUNDLE, path) for path in paths]
+    return [Store(folder / BUNDLE, path) for path in record_files_in(folder)]
 
 
 def _sites_to_import(folder: Path, record_files: list[Path]) -> list[OlderSite]:
@@ -112,10 +111,3 @@ def _files_among_inputs(store: Store) -> list[Path]:
         if recipe and recipe.sign:
             paths.append(formats.revisions_file(recipe.sign))
     return [path for path in paths if path.is_file() and path.is_relative_to(store.folder)]
-
-
-def _move_aside(path: Path, aside: Path) -> None:
-    """It replaces nothing that was moved there before."""
-    numbered = (aside / f"{number} {path.name}" for number in itertools.count(2))
-    place = next(place for place in itertools.chain([aside / path.name], numbered) if not place.exists())
-    shutil.move(path, place)
