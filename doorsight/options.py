@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 PATH = click.Path(path_type=Path, readable=False)  # whoever opens it explains a failure better
 
-site = click.option("--bundle", type=PATH, default="door.bundle", help="The site's bundle.")
+site = click.option(
+    "--bundle", type=PATH, default="door.bundle", help="The bundle, which stands for the site in its folder."
+)
 workstation_key = click.option(
     "--keys",
     type=PATH,

@@ -7,13 +7,14 @@ from doorsight import options
 
 @click.command()
 @click.option("--timezone", metavar="ZONE", help="Set the site's time zone, such as Europe/Berlin.")
-@click.option("--export", type=options.PATH, metavar="FILE", help="Write what is in force, in the form of access.csv.")
+@click.option("--export", type=options.PATH, metavar="FILE", help="Only write what is in force, as a CSV table.")
 @options.yes
 @options.site
 def command(timezone: str | None, export: Path | None, yes: bool, bundle: Path) -> None:
     """Take up people/access.csv, and show who may enter where and when.
 
-    An edit that narrows someone's access applies at once, and one that widens it waits for a yes. `sync` does that too.
+    An edit that narrows someone's access applies at once. One that widens it waits for a yes, and until then the
+    command fails. `sync` takes the changes to the doors.
     """
     from doorsight.site.access.site_access import SiteAccess
     from doorsight.site.doors.reports import waiting_for_a_yes

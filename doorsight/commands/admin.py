@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 def command(action: str, name: str | None, device: int | None, bundle: Path) -> None:
     """Say who may use the page from their own phone or computer.
 
-    `add` prints a link, and its QR code, that signs in one device of NAME within 15 minutes. Run it again for each
-    further device. `remove` ends their access at once.
+    `add NAME` prints a link and its QR code, which sign in one device within 15 minutes. Run it again for each further
+    device. `remove NAME` ends their access at once, and voids all unused links. `list` shows the admins and their
+    devices.
     """
     from doorsight.site.admins import devices, remove_admin, sign_out
     from doorsight.site.opening import open_site

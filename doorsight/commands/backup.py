@@ -11,7 +11,7 @@ from doorsight import options
 def command(file: Path, bundle: Path) -> None:
     """Write the whole site into one file, under a passphrase.
 
-    It asks for the passphrase, unless that is in $DOORSIGHT_PASSPHRASE or is piped in.
+    The passphrase needs at least 8 characters. It is asked for, unless it is in $DOORSIGHT_PASSPHRASE or is piped in.
     """
     from doorsight.edge.system.parallel import batch_job
     from doorsight.site.backup.archive import backup, check_backup

@@ -9,13 +9,18 @@ from doorsight.options import PATH
 @click.command()
 @click.argument("bundle", type=PATH)
 @click.argument("visitors", type=PATH)
-@click.option("--strangers", type=PATH, metavar="DIR", help="Photos of people who should not be admitted.")
+@click.option("--strangers", type=PATH, metavar="DIR", help="Photos of people to keep out, a folder for each.")
 @options.as_json
 @options.threads
 def command(bundle: Path, visitors: Path, strangers: Path | None, as_json: bool, threads: int | None) -> None:
-    """Measure rank-1, misses, wrong names and strangers admitted.
+    """Measure how often a bundle misses members and admits strangers.
 
-    VISITORS is laid out like PEOPLE, with photos that training has not seen.
+    VISITORS is laid out like the folder of people, with photos that training has not seen. Each photo is one trial.
+
+    `rank1` is the share of visitors whose closest person is right. `misses` did not get their own name, and
+    `wrong_names` got another's. `strangers_admitted` got any name. Each has a `count`, `total` and `rate`, and a 95%
+    interval from `low` to `high`. `worst` lists who fares worst, and `trained_on` counts the photos that training has
+    seen.
     """
     import msgspec
 

@@ -8,15 +8,25 @@ from doorsight.options import PATH
 
 @click.command()
 @click.argument("name")
-@click.option("--bundle", "bundles", type=PATH, multiple=True, help="Erase from all that this was trained from.")
-@click.option("--state", "states", type=PATH, metavar="DIR", multiple=True, help="Erase from a door's state folder.")
+@click.option("--bundle", "bundles", type=PATH, multiple=True, help="Erase from this bundle's site. Repeatable.")
+@click.option(
+    "--state",
+    "states",
+    type=PATH,
+    metavar="DIR",
+    multiple=True,
+    help="Erase from this door's state folder. Repeatable.",
+)
 @click.option("--dry-run", is_flag=True, help="Only show what would go.")
 @click.option("-y", "--yes", is_flag=True, help="Don't ask before erasing.")
 def command(name: str, bundles: tuple[Path, ...], states: tuple[Path, ...], dry_run: bool, yes: bool) -> None:
-    """Erase a person here and at the doors, after showing what will go. It ends with a list of what is left.
+    """Erase a person for good, here and at the doors.
 
-    With neither --bundle nor --state, it takes the site in this folder, and the state folders of
-    doors that ran on this computer without --state.
+    It shows what will go and asks first. It ends with a list of what is left, and fails unless every door has the
+    erasure.
+
+    With neither --bundle nor --state, it erases from the site in this folder, and from doors that ran on this computer
+    without --state.
     """
     from doorsight.edge.system.parallel import batch_job
     from doorsight.edge.text import printable

@@ -9,22 +9,25 @@ USUAL_LINES = 200
 
 
 @click.command()
-@click.option("--since", metavar="DATE", help='Such as yesterday, monday, "3 days ago" or "2027-03-01 18:00".')
+@click.option("--since", metavar="DATE", help="The first day or moment.")
 @click.option("--until", metavar="DATE", help="The last day or moment.")
 @click.option("--person", metavar="NAME", help="Only this person, under any name that they have had.")
 @click.option("--door", metavar="NAME", help="Only this door.")
 @click.option("--last", type=click.IntRange(1, 10**9), metavar="N", help="Only the newest N lines.")
-@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each.")
+@click.option("--json", "as_json", is_flag=True, help="Print each line as JSON.")
 @click.option("--csv", "file", type=options.PATH, metavar="FILE", help="Write a file for a spreadsheet.")
-@click.option("--keep-days", type=click.IntRange(1), metavar="N", help="From now on, keep history this long.")
+@click.option("--keep-days", type=click.IntRange(1), metavar="N", help="Keep N days from now on; delete the rest.")
 @options.site
 def command(
     as_json: bool, file: Path | None, last: int | None, keep_days: int | None, bundle: Path, **filters: str | None
 ) -> None:
     """Show who came to each door, and whether it opened.
 
-    It shows what `sync` has fetched, and the changes to people and access, oldest first and in the site's time.
+    It lists what `sync` has fetched, and the changes to people and access. The oldest comes first, in the site's time.
     Without --since, --json or --csv, it shows the newest 200 lines.
+
+    A DATE may be today, yesterday, monday, 2027-03-01, "yesterday 22:00", "3 days ago", 12h or "last night", which
+    begins at 18:00.
     """
     from doorsight.site.clock import site_zone
     from doorsight.site.history.entries import save_csv

@@ -16,7 +16,10 @@ from doorsight.options import PATH
 def command(bundle: Path, paths: tuple[Path, ...], as_json: bool, draw: Path | None, threads: int | None) -> None:
     """Name the faces in photos, videos or folders of them.
 
-    It does not judge liveness. The exit status is 1 if no file could be read.
+    It does not judge liveness, so it must not open a door. It fails if no file could be read.
+
+    --json prints a line for each `file`, with either an `error` or its `faces`, the largest first. A face has `person`,
+    `closest`, `score` and `box`.
     """
     from doorsight.edge.system.parallel import batch_job
     from doorsight.edge.tools.identify import AnnotatedCopies, Recognizer, as_json_line, as_text

@@ -12,7 +12,7 @@ import click
 def command(state: Path, output: Path | None, since: int, backup: Path | None) -> None:
     """Export a door's journal as CSV, or back it up.
 
-    STATE is the folder that `run` has as --state. The daemon may go on running.
+    STATE is the folder that `run` has as --state. The door may go on running. With no flag, the CSV goes to stdout.
     """
     from doorsight.edge.journal.reader import back_up_journal, read_journal, save_csv, write_csv
 

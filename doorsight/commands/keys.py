@@ -32,8 +32,9 @@ USES = {
 def command(folder: Path, copy_to: Path | None, **changes: Any) -> None:
     """Make, revoke and replace the keys for doors, subscribers and signing.
 
-    A new FOLDER (./keys unless given) gets the door `front` and the clients `relay`, `mqtt` and `listen`, unless you
-    name others. Run it again to add more: only --rotate replaces a key.
+    FOLDER is ./keys unless you name another. A new one gets the door `front` and the clients `relay`, `mqtt` and
+    `listen`, unless you name others. Run it again to add more: only --rotate replaces a key. Each flag that takes a
+    NAME can be repeated.
     """
     from doorsight.edge.bus.keyring import copy_board_files, set_up_keys
 

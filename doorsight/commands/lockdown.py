@@ -13,8 +13,8 @@ from doorsight import options
 def command(names: tuple[str, ...], end: bool, bundle: Path, keys: Path | None) -> None:
     """Let no face open these doors, or any door, until you end it.
 
-    It outlasts a restart, and shuts a door that is held open. Opening by hand still works. It fails unless every door
-    has it.
+    A lockdown outlasts a restart, and shuts a door that is held open. Opening by hand still works. The command fails
+    unless every door has the change.
     """
     from doorsight.site.doors.doors import Doors
 

@@ -19,7 +19,11 @@ def to_seconds(context: click.Context, parameter: click.Parameter, text: str | N
 @click.command()
 @click.argument("door")
 @click.option(
-    "--for", "hold_for", metavar="TIME", callback=to_seconds, help="Hold it open, as for 45m or 2h, up to 24h."
+    "--for",
+    "hold_for",
+    metavar="TIME",
+    callback=to_seconds,
+    help="Hold it open for 45m, 2h or any time up to 24h.",
 )
 @click.option("--end", is_flag=True, help="Lock a door that is held open.")
 @options.site
@@ -27,9 +31,10 @@ def to_seconds(context: click.Context, parameter: click.Parameter, text: str | N
 def command(door: str, hold_for: float | None, end: bool, bundle: Path, keys: Path | None) -> None:
     """Let someone in by hand, also with a dead camera.
 
-    The door journals it as `opened`, and its relay says whether the lock opened. It fails unless one did, or the door
-    has never had a relay and a bridge took the request. A door that is held open locks when its time ends, when its
-    process dies, and on a lockdown.
+    The door records an `opened` event. The command fails unless a relay reports that the lock opened. At a door that
+    has never had a relay, it is enough that a bridge took the request.
+
+    A door that is held open locks when its time ends, when its process dies, and on a lockdown.
     """
     from doorsight.site.doors.doors import Doors
 

@@ -19,9 +19,9 @@ def split_command(context: click.Context, parameter: click.Parameter, text: str 
 
 @click.command()
 @click.argument("endpoints", metavar="[ENDPOINT]...", nargs=-1)
-@click.option("--config", type=PATH, help="Settings, under [relay]. Options override them.")
+@click.option("--config", type=PATH, help="The settings file. Flags win over its [relay] section.")
 @click.option("--keys", type=PATH, help="This client's file from `doorsight keys`.")
-@click.option("--allow", "people", metavar="NAME", multiple=True, help="Let this person in at any time.")
+@click.option("--allow", "people", metavar="NAME", multiple=True, help="Let this person in. Repeatable.")
 @click.option("--everyone", is_flag=True, help="Let in everyone whom the door recognizes.")
 @click.option("--pin", type=click.IntRange(0), help="The GPIO number on a Pi, the header pin on a Jetson.")
 @click.option("--active-high/--active-low", default=None, help="The pin's level that unlocks.")

@@ -13,7 +13,7 @@ from doorsight import options
 def command(name: str, undo: bool, bundle: Path, keys: Path | None) -> None:
     """Take a person's key at every door, and keep their photos in people/former/.
 
-    It fails unless every door has it.
+    Their suspension, rules and visits are kept too. The command fails unless every door has the change.
     """
     from doorsight.site.doors.doors import Doors
     from doorsight.site.names import remove

@@ -13,7 +13,10 @@ from doorsight import options
 def command(old: str, new: str, same_person: bool, bundle: Path) -> None:
     """Give a person a new name, or merge two names of one person.
 
-    Their photos, answers, access and history follow, and the bundle is written anew.
+    Their photos, answers, access and history follow. `sync` takes the change to the doors.
+
+    If someone is called NEW already, the two are merged. They then have the rules of both, and a suspension of either.
+    If only one of them had rules, those are all that hold.
     """
     from doorsight.edge.system.parallel import batch_job
     from doorsight.site.names import rename

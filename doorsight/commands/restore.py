@@ -11,7 +11,7 @@ from doorsight import options
 def command(file: Path, folder: Path) -> None:
     """Unpack a site from a backup, here or into FOLDER.
 
-    It replaces nothing. It asks for the passphrase, unless that is in $DOORSIGHT_PASSPHRASE or is piped in.
+    It replaces no file. The passphrase is asked for, unless it is in $DOORSIGHT_PASSPHRASE or is piped in.
     """
     from doorsight.site.backup.archive import check_restore, restore
     from doorsight.site.backup.cipher import check_header

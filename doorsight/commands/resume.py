@@ -12,7 +12,7 @@ from doorsight import options
 def command(name: str, bundle: Path, keys: Path | None) -> None:
     """End a suspension, at every door.
 
-    The person's doors, hours and dates hold again. It fails unless every door has it.
+    The person's doors, hours and dates hold again. The command fails unless every door has the change.
     """
     from doorsight.site.access.site_access import SiteAccess
     from doorsight.site.doors.doors import Doors

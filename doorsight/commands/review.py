@@ -13,19 +13,30 @@ from doorsight.edge.system.systemd import Notifier, logs_output
 
 @click.command()
 @click.argument("bundle", type=options.PATH, default="door.bundle")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The port on 127.0.0.1; 0 takes a free one.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    help="The port on 127.0.0.1, as for an SSH tunnel. 0 takes a free one.",
+)
 @click.option("--browser/--no-browser", default=True, help="Open the page, unless you give --listen.")
 @click.option("--listen", metavar="ADDRESS", help="Serve admins' devices over TLS, at an address such as :8443.")
-@click.option("--origin", metavar="URL", help="Their address for the page. With --listen on loopback, a proxy's.")
+@click.option(
+    "--origin",
+    metavar="URL",
+    help="The https address that devices use. With --listen on 127.0.0.1 and no --cert, a proxy there does the TLS.",
+)
 @click.option("--cert", type=options.PATH, metavar="FILE", help="A certificate chain, in place of the page's own.")
-@click.option("--key", type=options.PATH, metavar="FILE", help="Its private key, unless that is in the same file.")
+@click.option("--key", type=options.PATH, metavar="FILE", help="The certificate's private key, if in another file.")
 def command(
     bundle: Path, port: int, browser: bool, listen: str | None, origin: str | None, cert: Path | None, key: Path | None
 ) -> None:
     """Run the site from a web page: doors, history, people and the trainer's questions.
 
-    BUNDLE is a file that `train` wrote on this computer; door.bundle if you name none. In an empty folder, it starts a
-    site. While this runs, new photos and answers are learned, and the doors are kept up to date with door.bundle.
+    BUNDLE is door.bundle unless you name another. In an empty folder, this starts a new site.
+
+    While it runs, new photos and answers are learned, and the doors are kept up to date. A bundle of another name than
+    door.bundle is sent only when you press Sync now.
     """
     from doorsight.web.address import Listening
     from doorsight.web.server import serving

@@ -20,14 +20,14 @@ MAX_STATUSES = 30
 @click.option("--name", metavar="TITLE", multiple=True, help="The column of names. Give it twice for first and last.")
 @click.option("--status", metavar="TITLE", help="The column of statuses, or '' if everyone listed is a member.")
 @click.option("--good", metavar="STATUS", multiple=True, help="A status that is in good standing. Repeat for each.")
-@click.option("--until", metavar="TITLE", help="The column of memberships' last days, or '' for none.")
+@click.option("--until", metavar="TITLE", help="The column of last days, or ''. An empty cell means no end.")
 @click.option("--card", metavar="TITLE", help="The column of card numbers, or '' for none.")
 @click.option(
     "--dates",
     type=click.Choice(["day-first", "month-first", "year-first"]),
     help="How to read a date such as 03/04/27, where the file does not show it.",
 )
-@click.option("--encoding", metavar="NAME", help="Of a CSV file that is not in Unicode, such as windows-1250.")
+@click.option("--encoding", metavar="NAME", help="Such as windows-1250, for a CSV file that is not in Unicode.")
 @click.option("--renumber", is_flag=True, help="The members have new numbers: match them by name again.")
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 @click.option("-y", "--yes", is_flag=True, help="Agree to all that needs a yes.")
@@ -45,8 +45,10 @@ def command(
 ) -> None:
     """Lapse and restore members by a membership system's export.
 
-    FILE is CSV or xlsx. The first time, say which columns count, at the terminal or with the flags. They are
-    remembered. It fails if anything waits for a yes, and unless every door has the change.
+    FILE is CSV or xlsx. The first time, say which columns count, at the terminal or with the flags. Only --number and
+    --name are needed. The choices are remembered, and a flag that you give later replaces one.
+
+    The command fails if anything waits for a yes, and unless every door has the change.
     """
     from doorsight.site.access.roster import apply_roster, choices, load_roster
     from doorsight.site.access.roster_preview import preview_roster

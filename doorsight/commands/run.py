@@ -31,7 +31,10 @@ from doorsight.options import PATH
 @click.option("--record", type=PATH, metavar="FILE.mp4", help="Write annotated video, for aiming the camera.")
 @click.option("--json", "as_json", is_flag=True, help="Print every message on stdout too.")
 def command(as_json: bool, **options: Any) -> None:
-    """Watch a camera, and publish who comes to the door."""
+    """Watch a camera, and publish who comes to the door.
+
+    It runs until it is stopped, or a recording ends. It works no lock itself: `relay` does that.
+    """
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

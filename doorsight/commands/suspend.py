@@ -12,7 +12,7 @@ from doorsight import options
 def command(name: str, bundle: Path, keys: Path | None) -> None:
     """Shut a person out at every door.
 
-    Nothing is relearned or erased, and no other change goes out with it. It fails unless every door has it.
+    Nothing is erased, and no edit of access.csv goes out with it. The command fails unless every door has the change.
     """
     from doorsight.site.access.site_access import SiteAccess
     from doorsight.site.doors.doors import Doors

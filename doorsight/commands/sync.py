@@ -13,7 +13,7 @@ from doorsight.edge.errors import DoorsightError
 @click.argument("addresses", metavar="[NAME=ENDPOINT]...", nargs=-1)
 @options.site
 @options.workstation_key
-@click.option("--watch", is_flag=True, help="Keep at it until Ctrl-C.")
+@click.option("--watch", is_flag=True, help="Keep the doors up to date until Ctrl-C. It never gives a yes.")
 @click.option(
     "-y",
     "--yes",
@@ -23,8 +23,10 @@ from doorsight.edge.errors import DoorsightError
 def command(addresses: tuple[str, ...], bundle: Path, keys: Path | None, watch: bool, yes: bool) -> None:
     """Send the bundle and erasures to every door, and fetch its events and sightings.
 
-    Give each door's address once, as in front=tcp://front.local:5556. The exit status is 0 only if every door says
-    that it runs the site's bundle, and none has a failed lock or admits a revoked key.
+    It takes up people/access.csv first. Give each door's address once, as in front=tcp://front.local:5556.
+
+    The command fails unless every door runs the site's bundle. It also fails if a lock has failed, or if a door admits
+    a revoked key.
     """
     from doorsight.site.doors.doors import Doors
 

@@ -10,7 +10,9 @@ from doorsight.options import PATH
 @click.command()
 @click.argument("people", type=PATH, required=False)
 @click.option("-o", "--output", type=PATH, metavar="BUNDLE", default="door.bundle", help="The file to write.")
-@click.option("--sightings", type=PATH, metavar="DIR", multiple=True, help="Unlabeled photos or video to learn from.")
+@click.option(
+    "--sightings", type=PATH, metavar="DIR", multiple=True, help="Unlabeled photos or video to learn from. Repeatable."
+)
 @click.option(
     "--closed-set",
     is_flag=True,
@@ -26,7 +28,7 @@ from doorsight.options import PATH
 @click.option(
     "--liveness/--no-liveness",
     default=None,
-    help="Include the models that tell a face from a print; no relay opens without.",
+    help="Include the models that tell a face from a print. Without them no relay opens.  [default: liveness]",
 )
 @click.option(
     "--kernel",
@@ -40,7 +42,7 @@ from doorsight.options import PATH
     "--unset",
     metavar="FLAG",
     multiple=True,
-    help="Drop a kept flag, such as sign. `access` proposes to drop the rules of a missing access.csv.",
+    help="Drop a remembered flag, such as sign. `--unset access` proposes to drop the rules of a missing access.csv.",
 )
 @click.option("--revision", type=click.IntRange(1), metavar="N", help="The least revision, if a door asks for one.")
 @options.yes
@@ -48,8 +50,10 @@ from doorsight.options import PATH
 def command(sightings: tuple[Path, ...], **arguments: Any) -> None:
     """Learn the people in a folder, and write a bundle.
 
-    PEOPLE holds Name.jpg, or Name/ with any number of photos and short videos; it is people/ unless you name another.
-    Flags that you leave out stay as they were the last time, except for --closed-set.
+    PEOPLE holds Name.jpg, or Name/ with any number of photos and short videos. It is people/ unless you name another.
+    It takes up access.csv there too.
+
+    Flags that you leave out stay as they were the last time, except for --closed-set, --revision, --threads and --yes.
     """
     from doorsight.edge.system.parallel import batch_job
     from doorsight.site.access.site_access import SiteAccess
