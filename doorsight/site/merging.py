@@ -113,8 +113,9 @@ def _join_access(store: Store, old: Person, new: Person) -> list[str]:
 
 def _join_membership(store: Store, old: Person, new: Person) -> None:
     """The membership of `old` passes on if `new` has none, or if it is in good standing and that of `new` is not."""
+    has_membership = old.number or old.lapsed  # Someone whose number has passed to another is lapsed without one.
     is_better = new.lapsed and not old.lapsed
-    if old.number and (not new.number or is_better):
+    if has_membership and (not new.number or is_better):
         store.execute("UPDATE people SET number = NULL WHERE id = ?", old.id)
         paid_until = old.paid_until.isoformat() if old.paid_until else None
         statement = "UPDATE people SET number = ?, card = coalesce(?, card), paid_until = ?, lapsed = ? WHERE id = ?"

@@ -297,3 +297,12 @@ def test_it_goes_to_the_doors_at_once_and_fails_until_they_have_it(tmp_path, mon
     with board.running():
         result = api.roster("members.csv")
     assert (result.ok, [door.state for door in result.sync.doors]) == (True, ["current"])
+
+
+def test_a_lapse_outlasts_a_merger_also_when_its_number_has_passed_on(members):
+    members.add_photo("Guest")
+    members.train()
+    roster("2,Ada,Active", "30,Cy,Active", flags=["--renumber", "--yes"])
+    assert members.admitted() == {"Ada", "Cy", "Guest"}
+    assert doorsight("rename", "Bo", "Guest", "--same-person").exit_code == 0
+    assert members.admitted() == {"Ada", "Cy"}
