@@ -124,7 +124,8 @@ def save_rule() -> PageReply:
 @web.action(routes)
 def delete_rule() -> PageReply:
     limits, place = _limits_shown()
-    rest = limits.own[:place] + limits.own[place + 1 :]
+    shown = tuple(rule for rule in limits.own if rule != NOWHERE)
+    rest = shown[:place] + shown[place + 1 :]
     after = rest or limits.inherited
     if widens(limits.own, after) and not request.form.get("sure"):
         lines = [f"Now: {describe(limits.own)}.", f"Without this rule: {describe_in_force(after)}."]
@@ -148,20 +149,14 @@ def settle_table() -> PageReply:
     return final(f"Taken up from access.csv.\n{outcome.text}") if outcome.text else told("Nothing was changed.")
 
 
-def make_guest(reference: str, last_day: str) -> None:
-    """Give someone the hours for everyone, until that day."""
-    rows = _within(Limits.of(None).rows or [Row()], Row(last_day=last_day))
-    web.session().site.access.set_rows(reference, rows)
-
-
-def check_last_day(last_day: str) -> None:
-    """For a new guest, before their photo is saved."""
+def guest_rows(last_day: str) -> list[Row]:
+    """The hours for everyone, until that day."""
     if _is_past(last_day):
         raise DoorsightError(f"The last day, {web.day(last_day)}, has passed: check its year.")
     limits = Limits.of(None)
     if limits.admits_no_one:
         raise DoorsightError("The rules for everyone let no one in: add this person first, and then set their hours.")
-    _within(limits.rows or [Row()], Row(last_day=last_day))
+    return _within(limits.rows or [Row()], Row(last_day=last_day))
 
 
 def _set_rows(limits: Limits, rows: Sequence[Row]) -> PageReply:

@@ -5,11 +5,14 @@ from pathlib import Path, PurePath
 from flask import Blueprint, Response, request
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.site.access.facts import set_rules
 from doorsight.site.faces.doubts import Doubt
-from doorsight.site.people import find
+from doorsight.site.faces.photos import known_or_new
+from doorsight.site.people import drop_empty_people, find
 from doorsight.site.store import Outdated
+from doorsight.site.undo import ChangeResult
 from doorsight.web import web
-from doorsight.web.access import check_last_day, make_guest
+from doorsight.web.access import guest_rows
 from doorsight.web.changing import settled
 from doorsight.web.images import preview
 from doorsight.web.replies import PageReply
@@ -38,14 +41,25 @@ def add_photo() -> PageReply:
     if request.form.get("instead"):
         return settled("photo replaced", who, site.replace_photo(_file("instead"), *content))
     known = find(site.store, who)
-    last_day = "" if known and known.had_key else request.form.get("last_day", "")
-    if last_day:
-        check_last_day(last_day)
-    with site.locked(), site.store.writing():  # A guest never has a key without their dates.
-        outcome = site.add_photo(who, *content)
-        if last_day:
-            make_guest(who, last_day)
-    return settled("photo added", who, outcome)
+    last_day = request.form.get("last_day")
+    if last_day and not (known and known.had_key):
+        return settled("photo added", who, _add_guest(who, last_day, *content))
+    return settled("photo added", who, site.add_photo(who, *content))
+
+
+def _add_guest(name: str, last_day: str, photo: bytes, suffix: str) -> ChangeResult:
+    """The dates are saved before the photo, so that no power cut can leave a guest who has no last day."""
+    site = web.session().site
+    rows = guest_rows(last_day)
+    with site.locked():
+        guest = known_or_new(site.store, name)
+        site.access.set_rows(guest.id, rows)
+        try:
+            return site.add_photo(guest.id, photo, suffix)
+        except DoorsightError:
+            set_rules(site.store, guest, guest.rules)
+            drop_empty_people(site.store)
+            raise
 
 
 @web.action(routes)
