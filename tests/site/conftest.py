@@ -1,1 +1,1 @@
-from tests.support.haste import haste  # noqa: F401
+from tests.support.haste import haste, no_joining_time  # noqa: F401

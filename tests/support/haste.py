@@ -29,10 +29,15 @@ def haste():
         # A door with no camera answers only at each tick of its frame loop.
         patch.setattr(live, "TICK_SECONDS", 0.02)
         patch.setattr(publisher, "MIN_STATUS_GAP", 0)
-        patch.setattr(server, "JOINING_TIME", 0)
         patch.setattr(learner, "QUIET", 0.1)
         # Flushing to the disk matters only in a power cut, which no test can make.
         patch.setattr(os, "fsync", lambda descriptor: None)
         patch.setattr(store, "SYNCHRONOUS", "OFF")
         patch.setattr(models, "fastest", _shared_network)
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_joining_time(monkeypatch):
+    """A door holds its first messages back for subscribers that started before it. A site's doors have none."""
+    monkeypatch.setattr(server, "JOINING_TIME", 0)
