@@ -1,5 +1,6 @@
 """What every benchmark's command has: the places of the research data, and tables to print."""
 
+import resource
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +14,12 @@ KEPT = click.Path(resolve_path=True, path_type=Path)
 data_option = click.option("--data", type=EXISTING, default="../shared/data")
 models_option = click.option("--models", "model_folder", type=EXISTING, default="../shared/models")
 protocol_option = click.option("--protocol", type=EXISTING, default="../shared/tools/door_protocol.py")
+
+
+def children_seconds() -> float:
+    """The CPU time of all the child processes that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -5,7 +5,6 @@ question takes more than a second of CPU time.
 """
 
 import random
-import resource
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.common import print_table
+from benchmarks.common import children_seconds, print_table
 from doorsight.edge.bus.protocol import Reply
 from doorsight.edge.events import CaughtUp, Outcome
 from doorsight.site.history.store import append, read_cursor
@@ -82,14 +81,10 @@ def fill(site: Path, doors: int, per_day: int, people: int) -> None:
 
 def ask(site: Path, flags: tuple[str, ...]) -> tuple[int, float]:
     """The lines that it prints, and its CPU seconds."""
-
-    def spent() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    before, command = spent(), [sys.executable, "-m", "doorsight", "history", *flags]
+    before = children_seconds()
+    command = [sys.executable, "-m", "doorsight", "history", *flags]
     printed = subprocess.run(command, cwd=site, check=True, capture_output=True).stdout
-    return printed.count(b"\n"), spent() - before
+    return printed.count(b"\n"), children_seconds() - before
 
 
 @click.command()

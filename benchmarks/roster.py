@@ -5,7 +5,6 @@ run takes more than two seconds of CPU time for 5,000 rows.
 """
 
 import csv
-import resource
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,7 @@ import click
 import openpyxl
 
 import doorsight
-from benchmarks.common import print_table
+from benchmarks.common import children_seconds, print_table
 from tests.support.doors import pixel_site
 
 TARGET_SECONDS = 2.0
@@ -47,11 +46,6 @@ def save(path: Path, rows: Iterator[list[object]]) -> None:
     for row in rows:
         worksheet.append(row)
     workbook.save(path)
-
-
-def children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def run(site: Path, file: Path) -> float:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.common import children_seconds
 from benchmarks.endurance.rig import Rig
 from benchmarks.speed.pictures import Pictures
 from tests.support.peers import float_models
@@ -129,7 +129,3 @@ def best(rounds: Iterable[Finished], seconds: Callable[[Json], float] = SECONDS)
 
 def _contestant(python: object, *arguments: object) -> Command:
     return [str(python), "-m", "benchmarks.speed.contestant", *map(str, arguments)]
-
-
-def children_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

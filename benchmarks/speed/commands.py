@@ -1,10 +1,12 @@
 """Commands as whole processes, and requests to a door, on a usual site and on one ten times its size.
 
-History, sync and the page have benchmarks of their own.
+The site's doors are stand-ins that speak the real protocol. The page's tabs and history's questions have benchmarks of
+their own.
 """
 
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -14,10 +16,11 @@ from statistics import median
 from msgspec import Struct
 
 import doorsight as api
+from benchmarks import roster
 from benchmarks.bus import pad_journal
-from benchmarks.common import print_table
+from benchmarks.common import children_seconds, print_table
 from benchmarks.history import DAYS, fill
-from benchmarks.speed.arena import ONE_THREAD, PEOPLE, Arena, children_seconds
+from benchmarks.speed.arena import ONE_THREAD, PEOPLE, Arena
 from benchmarks.speed.footprint import looped
 from benchmarks.sync.club import working
 from doorsight.edge.bundle.format import Sealed
@@ -25,9 +28,11 @@ from doorsight.edge.bus.protocol import Endpoint, Request
 from doorsight.edge.remote import requests
 from doorsight.site.doors.link import Link
 from tests.support.doors import Board
-from tests.support.programs import doorsight
+from tests.support.programs import Program, doorsight, wait_for
 
-DOORS, EVENTS_PER_DAY, SIGHTINGS = 5, 20, 500
+DOORS = 5
+EVENTS_PER_DAY = 20
+SIGHTINGS = 500
 TIMES = (1, 10)
 KEY = "keys/workstation.key"
 ASKED = 5  # times for each request
@@ -39,10 +44,14 @@ def commands(arena: Arena) -> None:
     columns = []
     for times in TIMES:
         site = lay_out(arena, times)
-        columns.append(dict(at_site(site, arena.model_folder)) | dict(at_door(arena, site, times)))
+        column = {"`train`, the first time": _cpu_seconds(site, "train", "--models", arena.model_folder)}
+        column.update(at_site(site))
+        column.update(with_doors(site))
+        column.update(at_door(arena, site, times))
+        columns.append(column)
     header = ["", *(f"{PEOPLE * times:,} people, {DOORS * times} doors" for times in TIMES)]
-    rows = ([name, *(f"{1000 * column[name]:,.0f}" for column in columns)] for name in columns[0])
-    print_table("Milliseconds: of CPU for a command, and on the clock for a request", header, rows)
+    rows = ([name, *(f"{column[name]:.2f}" for column in columns)] for name in columns[0])
+    print_table("Seconds: of CPU for a command, and on the clock for a request", header, rows)
 
 
 def lay_out(arena: Arena, times: int) -> Path:
@@ -56,27 +65,53 @@ def lay_out(arena: Arena, times: int) -> Path:
     return site
 
 
-def at_site(site: Path, models: Path) -> Timings:
+def at_site(site: Path) -> Timings:
+    """The commands that reach no door."""
     cpu = partial(_cpu_seconds, site)
-    yield "`train`, the first time", cpu("train", "--models", models, "--threads", 1)
     people = api.inspect(site / "door.bundle").people
     rows = "".join(f"{name},door-{row % DOORS},Mon-Fri 08:00-18:00\n" for row, name in enumerate(people))
     (site / "people/access.csv").write_text(f"name,doors,hours\n{rows}")
-    yield "`access`, with a new file", cpu("access", "--timezone", "Europe/Berlin")
+    backup = site.with_suffix(".backup")
+    yield "`--help`", cpu("--help")
+    yield "`access`, with a row for everyone", cpu("access", "--timezone", "Europe/Berlin")
     yield "`train` again", cpu("train")
     yield "`pick`", cpu("pick", site / "people" / f"{people[0]}.jpg", 1)
     yield "`rename`", cpu("rename", people[1], "Ada")
-    yield "`remove`", cpu("remove", people[2], may_fail=True)  # No door has an address yet.
-    yield "`forget`", cpu("forget", people[3], "--bundle", "door.bundle", "--yes", may_fail=True)
+    yield "`history`", cpu("history")
     yield "`inspect`", cpu("inspect", "door.bundle")
+    yield "`admin add`", cpu("admin", "add", "Ann")
     yield "`keys --rotate`", cpu("keys", "--rotate", "workstation")
-    yield "`backup`", cpu("backup", backup := site.with_suffix(".backup"))
+    yield "`backup`", cpu("backup", backup)
     yield "`restore`", cpu("restore", backup, site.with_suffix(".restored"))
+    with Program(doorsight("review", site / "door.bundle", "--no-browser"), ONE_THREAD) as page:
+        wait_for(lambda: page.out, "the page started")
+        yield "`review`, until it serves", page.usage().cpu_seconds
+
+
+def with_doors(site: Path) -> Timings:
+    """The commands that take their change to every door."""
+    cpu = partial(_cpu_seconds, site)
+    people = api.inspect(site / "door.bundle").people
+    export = site.with_suffix(".csv")
+    roster.save(export, roster.export(len(people), week=1))
+    with Program([sys.executable, "-m", "tests.support.stand_in_doors", str(site), *api.Doors(site).names()]) as doors:
+        wait_for(lambda: doors.out, "the stand-ins started")
+        yield "`sync`", cpu("sync")
+        yield "`suspend`", cpu("suspend", people[2])
+        yield "`resume`", cpu("resume", people[2])
+        yield "`lockdown`", cpu("lockdown")
+        yield "`lockdown --end`", cpu("lockdown", "--end")
+        yield "`remove`", cpu("remove", people[2])
+        yield "`remove --undo`", cpu("remove", "--undo", people[2])
+        yield "`roster`", cpu("roster", export, *roster.FLAGS)
+        # A stand-in can't erase, so the command ends by saying that the doors lack the erasure.
+        yield "`forget`", cpu("forget", people[3], "--bundle", "door.bundle", "--yes", may_fail=True)
 
 
 def at_door(arena: Arena, site: Path, times: int) -> Timings:
     """A real door and its relay, with a year of events, and sightings."""
-    cpu, board = partial(_cpu_seconds, site), Board(site, "door-0")
+    cpu = partial(_cpu_seconds, site)
+    board = Board(site, "door-0")
     board.journal("P0")
     pad_journal(board.state, next(iter(api.read_journal(board.state))), DAYS * EVENTS_PER_DAY * times)
     sighting = [board.collect(number, f"P{number % 100}") for number in range(SIGHTINGS * times)][-1].name

@@ -1,13 +1,13 @@
 """What a change of access costs: the CPU time of its command, and the bytes that a door is sent and writes."""
 
 import random
-import resource
 import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 
 import doorsight as api
+from benchmarks.common import children_seconds
 from benchmarks.sync.club import VISITORS, Club, working
 from doorsight.edge.bundle.format import read_manifest, read_sealed
 from tests.support.doors import Board
@@ -76,11 +76,10 @@ def _cost(site: Path, door: Program, command: Callable[[str], float], name: str)
 
 
 def _cpu_seconds(site: Path, *words: str) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before = children_seconds()
     done = subprocess.run(doorsight(*words), cwd=site, capture_output=True, text=True)
     require(done.returncode == 0, f"{words} succeeds; it said {done.stderr}")
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return children_seconds() - before
 
 
 def _random_hours(chance: random.Random) -> str:
