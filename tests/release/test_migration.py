@@ -45,7 +45,7 @@ def assert_whole(expected, folder="."):
     assert people == set(map(tuple, expected["people"]))
 
     def outline(time, door, kind, person, opened):
-        return round(time.timestamp(), 3), door, kind, person, opened
+        return round(time.timestamp(), 3), door, kind, person, bool(opened)
 
     history = [outline(each.time, each.door, each.type, each.person, each.opened) for each in doorsight.history(folder)]
     assert history == [
@@ -157,12 +157,15 @@ def test_an_erasure_that_was_cut_can_be_finished(expected):
     edit_json(RECORD, begin_erasing)
     site = doorsight.Site()
     assert "Ada" not in doorsight.inspect("door.bundle").people
+    site.store.execute("UPDATE doors SET endpoint = NULL")  # They don't run, and would be waited for.
     site.forget("Ada")
     assert not Path("people/Ada.jpg").exists()
 
 
 def test_forget_reaches_the_files_that_were_kept_aside(expected):
-    doorsight.Site().forget("Hal")
+    site = doorsight.Site()
+    site.store.execute("UPDATE doors SET endpoint = NULL")  # They don't run, and would be waited for.
+    site.forget("Hal")
     assert not Path("before-0.3").exists()
     kept = {file: data for file, data in contents(".").items() if file != TABLE and file.suffix != ".jpg"}
     assert [file for file, data in kept.items() if b"Harry" in data] == []
