@@ -30,7 +30,7 @@ def door(page, name):
     return page.get_by_role("form", name=name)
 
 
-def test_a_suspension_stays_pending_on_every_tab_until_the_door_has_it(browser, folder):
+def test_a_suspension_stays_pending_on_every_tab_until_the_door_has_it(browser, folder, little_patience):
     front, back = Board(folder, "front"), Board(folder, BACK)
     with front.running(), reviewing(browser, folder / "door.bundle", viewport=PHONE) as page:
         with back.running():
@@ -61,7 +61,7 @@ def test_a_suspension_stays_pending_on_every_tab_until_the_door_has_it(browser, 
         expect(page.locator("#toast .bad")).to_contain_text(f"Not done at {BACK}")
 
 
-def test_opening_the_live_view_and_their_traces_in_history(browser, folder, tmp_path):
+def test_opening_the_live_view_and_their_traces_in_history(browser, folder, tmp_path, little_patience):
     front = Board(folder, "front")
     Board(folder, BACK)
     with reviewing(browser, folder / "door.bundle", viewport=PHONE) as page:
@@ -281,7 +281,7 @@ def test_an_erasure_stays_pending_for_a_door_that_is_off_and_every_tab_outlasts_
     assert [operator.get(tab).status_code for tab in ("doors", "history", "people", "questions", "more")] == [200] * 5
 
 
-def test_a_bare_address_is_taken_and_a_door_whose_relay_has_died_is_not_green(browser, tmp_path):
+def test_a_bare_address_is_taken_and_a_door_whose_relay_has_died_is_not_green(browser, tmp_path, little_patience):
     folder = pixel_site(tmp_path / "site", ["front"])
     front = Board(folder, "front")
     api.Doors(folder).set_address("front", f"127.0.0.1:{free_port()}")

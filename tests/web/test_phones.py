@@ -145,7 +145,9 @@ def test_a_site_is_started_in_an_empty_folder_with_a_phones_camera(browser, tmp_
         expect(page.locator(".member .tag")).to_have_count(0)
 
 
-def test_a_door_is_held_open_and_a_lockdown_shuts_it_and_names_the_door_that_it_misses(browser, tmp_path):
+def test_a_door_is_held_open_and_a_lockdown_shuts_it_and_names_the_door_that_it_misses(
+    browser, tmp_path, little_patience
+):
     folder = pixel_site(tmp_path / "site", ("front", "yard"))
     front = Board(folder, "front")
     yard = Board(folder, "yard")

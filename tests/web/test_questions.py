@@ -73,7 +73,7 @@ def test_the_weekly_five_minutes_by_keyboard(page, site):
     assert set(ada) & site.learned("Ada") == set(ada[1:])
 
 
-def test_a_second_yes_does_not_confirm_the_next_face_unseen(page, site):
+def test_a_second_yes_does_not_confirm_the_next_face_unseen(page, site, usual_pace):
     looked(page)
     page.clock.install()
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 60)
@@ -144,7 +144,7 @@ def test_on_a_phone_a_tap_enlarges_and_no_message_covers_the_answers(browser, si
         assert toast["x"] + toast["width"] <= page.locator("#undo").bounding_box()["x"]
 
 
-def test_a_second_tap_and_a_held_key_answer_nothing_and_the_next_question_starts_at_the_top(browser, site):
+def test_a_second_tap_and_a_held_key_answer_nothing_and_the_next_question_starts_at_the_top(browser, site, usual_pace):
     with reviewing(browser, site.bundle, "questions", viewport={"width": 320, "height": 400}, has_touch=True) as page:
         yes = page.get_by_role("button", name="Yes", exact=True)
         page.clock.install()

@@ -3,7 +3,9 @@
 import { dialog, isBusy } from "./changes.js";
 import { $, ask, guardAnswers, isRefreshing, pause, refresh, update } from "./page.js";
 
-const CALM = 1500, BUSY = 300; // milliseconds between two requests
+// Milliseconds between two requests
+const CALM = 1500;
+const BUSY = 300; // while a change is on its way
 
 async function hearNews() {
   const shown = $("#status");

@@ -92,7 +92,7 @@ def test_a_suspension_waits_for_no_training_and_outlasts_it(club, access):
     def meanwhile(*_):
         if not bans:
             with ThreadPoolExecutor(1) as other:
-                bans.append(other.submit(api.SiteAccess(patience=0).suspend, "Bo").result(timeout=30))
+                bans.append(other.submit(api.SiteAccess().suspend, "Bo").result(timeout=30))
             assert club.admitted() == {"Ada", "Cy"}
 
     club.add_photo("Dan")
