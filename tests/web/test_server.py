@@ -200,7 +200,7 @@ def test_someone_else_settles_a_question_with_more_faces_than_are_shown(site, op
 def test_a_dismissed_regular_stays_dismissed_however_often_they_come(site, operator):
     first_visits, later = site.ids("s04-*"), [*site.ids("s05-*"), *site.ids("s06-*")]
     operator.post("deny", person="", group=first_visits)
-    waiting, (dismissed,) = ReviewQueue.of(site.store, replace(site.record, unknown=[first_visits + later])).unknown()
+    waiting, (dismissed,) = ReviewQueue(site.store, replace(site.record, unknown=[first_visits + later])).unknown()
     assert (waiting, dismissed.visits) == ([], 9)
 
 

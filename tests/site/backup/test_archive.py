@@ -88,7 +88,7 @@ def test_the_keys_that_were_named_for_a_sync_are_taken_in(site, tmp_path):
 def test_a_suspension_does_not_wait_for_a_backup(site, tmp_path):
     def suspend_meanwhile(stage, done, total):
         if done == 1:
-            assert other_program.submit(api.SiteAccess(patience=0).suspend, "Bo").result(30).changed
+            assert other_program.submit(api.SiteAccess().suspend, "Bo").result(30).changed
 
     with ThreadPoolExecutor(1) as other_program:
         api.backup(tmp_path / "club.backup", PASSPHRASE, progress=suspend_meanwhile)
