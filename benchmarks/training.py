@@ -8,8 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.common import data_option, models_option, print_table
-from benchmarks.speed.arena import children_seconds
+from benchmarks.common import children_seconds, data_option, models_option, print_table
 from benchmarks.speed.pictures import Pictures
 from doorsight.edge.system.parallel import thread_count
 from tests.support.programs import doorsight
