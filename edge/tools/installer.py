@@ -3,29 +3,26 @@
 It works on a copy of the board's files, so a refusal changes nothing. install.sh puts the copy in place afterwards.
 """
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
 import click
-import msgspec
 
 from doorsight.edge.bundle.signing import public_text
 from doorsight.edge.bus.connection import parse_address
 from doorsight.edge.bus.keyring import key_file_content, set_up_keys
 from doorsight.edge.bus.keys import DEFAULT_CLIENTS, READER, WORKSTATION_FILE, Keys, board_client_name, load_keys
-from doorsight.edge.bus.protocol import Endpoint
 from doorsight.edge.bus.register import REGISTER_FILE
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_DOOR
 from doorsight.edge.settings import load_settings
 from doorsight.edge.system.files import write_private
 from doorsight.edge.text import printable
+from doorsight.edge.tools.board_settings import connect_camera, connect_lock, name_the_door, open_to_workstation
 
 DOOR_LINK = "door"  # points at the NAME.door that this board is
 CLIENT_FILES = tuple(f"{name}.client" for name in (*DEFAULT_CLIENTS, READER))
-TOML_STRING = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
 PATH = click.Path(path_type=Path)
 
 
@@ -152,68 +149,6 @@ def check_other_doors(config: Path, door: str) -> None:
                 )
 
 
-def name_the_door(config: Path, door: str) -> None:
-    """Make the settings call this board's door by the name in its keys. Comments and layout stay as they are."""
-    settings = load_settings(config)
-    bind = Endpoint.parse(settings.bind)
-    renamed, former = {}, {settings.door or door}
-    for text in (*settings.relay.endpoints, *settings.mqtt.endpoints):
-        if named := re.fullmatch(r"(.+)=((?:tcp|ipc)://.+)", text):
-            address = Endpoint.parse(named[2])
-            if (address.port, address.path) == (bind.port, bind.path) and (address.is_local or address == bind):
-                renamed[text] = f"{door}={named[2]}"
-                former.add(named[1])
-    if not (former := former - {door}):
-        return
-
-    def rename(found: re.Match[str]) -> str:
-        if found["key"]:
-            return found["key"] + _toml(door)
-        if found["string"] and (value := msgspec.toml.decode(f"value = {found[0]}")["value"]) in renamed:
-            return _toml(renamed[value])
-        return found[0]
-
-    pieces = rf"#.*|(?P<key>^[ \t]*door[ \t]*=[ \t]*)?(?P<string>{TOML_STRING})"
-    write_private(config, re.sub(pieces, rename, config.read_text("utf-8-sig"), flags=re.MULTILINE).encode())
-    if stale := former & {name for rule in settings.relay.allow for name in rule.doors or ()}:
-        click.echo(printable(f"A rule under [relay] names the door {min(stale)}: add {door} if it should hold here."))
-
-
-def open_to_workstation(config: Path) -> None:
-    """Release 0.1.0 served only its own board. The keys decide who may connect, wherever the door listens."""
-    bind = Endpoint.parse(load_settings(config).bind)
-    if bind.is_local and not bind.path:
-        set_value(config, "", "bind", str(Endpoint("*", bind.port)))
-        click.echo(f"The door now listens on port {bind.port} of the network too, for sync.")
-
-
-def connect_lock(config: Path, pin: int, *, active_high: bool) -> None:
-    set_value(config, "relay", "pin", pin)
-    set_value(config, "relay", "active_high", active_high)
-    if not load_settings(config).relay.allow:
-        write_private(config, config.read_bytes() + b"\n[[relay.allow]]\neveryone = true  # whom access.csv lets in\n")
-        load_settings(config)
-
-
-def set_value(config: Path, section: str, key: str, value: object) -> None:
-    """Put it in place of the setting's line, or of its example. Comments and layout stay as they are."""
-    text, line = config.read_text("utf-8-sig"), f"{key} = {_toml(value)}"
-    header = re.search(rf"^[ \t]*\[{section}\].*\n" if section else r"\A", text, re.MULTILINE)
-    if not header:
-        text += f"\n[{section}]\n{line}\n"
-    else:
-        before, (own, *others) = text[: header.end()], re.split(r"(?m)^(?=[ \t]*\[)", text[header.end() :])
-        found = re.search(rf"(?m)^[ \t]*{key}[ \t]*=.*", own) or re.search(rf"(?m)^# {key} =.*", own)
-        own = own[: found.start()] + line + own[found.end() :] if found else f"{line}\n{own}"
-        text = "".join([before, own, *others])
-    write_private(config, text.encode())
-    load_settings(config)
-
-
-def _toml(value: object) -> str:
-    return msgspec.json.encode(value).decode()  # which is TOML too
-
-
 @click.command()
 @click.argument("copy", type=PATH)
 @click.option("--keys", "given", type=PATH)
@@ -244,7 +179,7 @@ def main(
         if had_no_workstation and keys.workstation:
             open_to_workstation(config)
         if camera:
-            set_value(config, "camera", "source", camera)
+            connect_camera(config, camera)
         if pin is not None:
             connect_lock(config, pin, active_high=active == "high")
     except (DoorsightError, OSError) as error:

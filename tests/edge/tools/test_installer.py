@@ -1,13 +1,17 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from doorsight.edge.bus.keyring import copy_board_files, set_up_keys
 from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.relay.rules import AllowRule
 from doorsight.edge.settings import load_settings
-from doorsight.edge.tools.installer import check_other_doors, name_the_door, update_keys
+from doorsight.edge.tools.board_settings import connect_camera, connect_lock, name_the_door
+from doorsight.edge.tools.installer import check_other_doors, main, update_keys
 from tests.support.keys import as_of_0_2_0
 
 TEMPLATE = Path(__file__).parents[3] / "firmware_scripts/doorsight.toml"
@@ -127,8 +131,8 @@ def test_a_door_is_chosen_by_its_name_as_well_as_by_its_file(board, site):
 
 
 def test_renaming_reaches_this_door_in_the_settings_and_nothing_else(tmp_path, capsys):
-    text = TEMPLATE.read_text().replace("@BOARD@", "pi").replace("# [[relay.allow]]", "[[relay.allow]]")
-    text = "door = 'front'  # it's \"mine\"\n" + text.replace("# everyone = true", 'everyone = true\ndoors = ["front"]')
+    text = "door = 'front'  # it's \"mine\"\n" + TEMPLATE.read_text().replace("@BOARD@", "pi")
+    text += '[[relay.allow]]\neveryone = true\ndoors = ["front"]\n'
     text = text.replace('5556"]', '5556", \'gate=tcp://gate.local:5556\', "yard=tcp://127.0.0.1:6000"]')
     (config := tmp_path / "doorsight.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     name_the_door(config, name := 'Zoë\'s "shed" \\1')
@@ -137,3 +141,50 @@ def test_renaming_reaches_this_door_in_the_settings_and_nothing_else(tmp_path, c
     assert (settings.door, settings.relay.endpoints, settings.mqtt.endpoints) == (name, expected, expected)
     assert settings.relay.allow[0].doors == ("front",) and "names the door front" in capsys.readouterr().out
     assert config.read_text().count("#") == text.count("#")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEMPLATE.read_text().replace("@BOARD@", "pi"),
+        "# nothing yet",
+        "relay.pin = 4  # the old one\ncamera.source = 0\n[bus]\nkeep_days = 3",
+        "relay = {pin = 4}\ncamera = {rotation = 180}",
+        "[ relay ]\n'pin' = 4\nallow = []\ncommand = [\n  '[camera]',\n]",
+    ],
+    ids=["template", "empty", "dotted keys", "inline tables", "odd spellings"],
+)
+def test_the_camera_and_the_lock_are_set_in_any_spelling_of_toml(tmp_path, text):
+    config = tmp_path / "doorsight.toml"
+    config.write_text(text)
+    source = 'rtsp://viewer:"\\1 # @camera/😀'
+    connect_camera(config, source)
+    connect_lock(config, 17, active_high=False)
+    settings = load_settings(config)
+    assert (settings.camera.source, settings.relay.pin, settings.relay.active_high) == (source, 17, False)
+    assert settings.relay.allow == (AllowRule(everyone=True),)
+    assert config.read_text().count("#") == text.count("#") + 1
+
+
+def test_a_relay_keeps_the_rules_that_it_has(tmp_path):
+    config = tmp_path / "doorsight.toml"
+    config.write_text('[bus]\nkeep_days = 3\n[[relay.allow]]\npeople = ["Ada"]\n')
+    connect_lock(config, 17, active_high=True)
+    relay = load_settings(config).relay
+    assert (relay.pin, relay.allow) == (17, (AllowRule(people=("Ada",)),))
+
+
+def test_new_keys_open_a_door_of_the_first_release_to_sync(tmp_path, site):
+    etc = tmp_path / "etc"
+    (etc / "keys").mkdir(parents=True)
+    update_keys(etc / "keys", site, None)
+    old_keys = json.loads((etc / "keys/front.door").read_text())
+    del old_keys["workstation"], old_keys["revoked"]
+    (etc / "keys/front.door").write_text(json.dumps(old_keys))
+    (etc / "doorsight.toml").write_text('bind = "tcp://127.0.0.1:5556"')
+
+    arguments = [str(etc), "--original", str(etc), "--keys", str(site)]
+    assert "--active" in CliRunner().invoke(main, [*arguments, "--pin", "17"]).output
+    assert CliRunner().invoke(main, arguments).exit_code == 0
+    assert load_settings(etc / "doorsight.toml").bind == "tcp://*:5556"
+    assert load_keys(etc / "keys/door", "door").workstation
