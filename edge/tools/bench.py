@@ -73,9 +73,8 @@ def measure(bundle: Bundle, settings: Settings, seconds: float) -> Measurement:
     with closing(camera):
         size, costs, decisions = _watch(camera, pipeline, seconds)
 
-    totals, calls = pipeline.stage_seconds, pipeline.stage_calls
-    stages = {stage: totals[stage] / count for stage, count in calls.items() if count}
-    if networks.liveness and "liveness" not in stages:  # only a face that matches someone is examined
+    stages = {stage: pipeline.stage_seconds[stage] / calls for stage, calls in pipeline.stage_calls.items() if calls}
+    if networks.liveness and "liveness" not in stages:  # The pipeline examines only a face that matches someone.
         stages["liveness"] = _liveness_seconds(networks)
     is_recognized = any(decision.type == "recognized" for decision in decisions)
     look = sum(stages.get(stage, 0) for stage in ("motion", "follow", "embed", "classify", "liveness"))
@@ -119,49 +118,58 @@ def describe(result: Measurement) -> Iterator[str]:
 
 def drawn_visitor(shift: int = 0) -> Image:
     picture = np.full((480, 640, 3), (150, 130, 110), np.uint8)
-    picture[:, ::80], picture[300:] = 90, (70, 110, 90)
+    picture[:, ::80] = 90  # a fence
+    picture[300:] = (70, 110, 90)  # the ground
     for (x, y), axes, color in DRAWN_FACE:
         cv2.ellipse(picture, (320 + x + shift, 220 + y), axes, 0, 0, 360, color, -1, cv2.LINE_AA)
     return cv2.GaussianBlur(picture, (0, 0), 1.2)
 
 
 def _drawn_visit() -> Frames:
-    sway = [drawn_visitor(shift) for shift in (0, 2, 5, 7, 9, 7, 5, 2)]  # drawn now, so that it is not timed
+    sway = [drawn_visitor(shift) for shift in (0, 2, 5, 7, 9, 7, 5, 2)]  # Drawing is not to be timed.
     return (Frame(index / FPS, sway[index % len(sway)]) for index in range(4 * FPS))
 
 
 def _watch(camera: Camera, pipeline: Pipeline, seconds: float) -> tuple[tuple[int, int], list[float], list[Timed]]:
     """The frames' size, the seconds that each took, and the decisions."""
     costs: list[float] = []
-    first_seen: dict[int, int] = {}
+    first_seen: dict[int, int] = {}  # the index of a frame, by track
     waiting_since: int | None = None  # the frame since which a face at the door has had no number
-    decisions, size, began = [], (0, 0), None
-    opened = start = time.perf_counter()
+    decisions = []
+    size = (0, 0)
+    first_frame_time = None
+    opened = time.perf_counter()
+    start = opened
     for frame in camera:
         if frame is None:
             if time.perf_counter() - opened > seconds:
                 break
             continue
-        if began is None or not isinstance(camera, RecordedCamera):  # opening, and waiting for a frame, are no work
+        # Decoding a recording is work. Opening it is not, and nor is waiting for a live camera.
+        if first_frame_time is None or not isinstance(camera, RecordedCamera):
             start = time.perf_counter()
         try:
-            said = pipeline.step(frame)
-            if began is None:
-                size, began = frame.image.shape[1::-1], frame.time
+            new_decisions = pipeline.step(frame)
+            if first_frame_time is None:
+                height, width = frame.image.shape[:2]
+                size = (width, height)
+                first_frame_time = frame.time
         except BrokenFrame:
             continue
         costs.append(time.perf_counter() - start)
-        now = len(costs) - 1
-        for track in [seen.track for seen in pipeline.in_view if seen.track] + [decision.track for decision in said]:
-            first_seen.setdefault(track, now if waiting_since is None else waiting_since)
+        index = len(costs) - 1
+        tracks = [seen.track for seen in pipeline.in_view if seen.track]
+        tracks += [decision.track for decision in new_decisions]
+        for track in tracks:
+            first_seen.setdefault(track, index if waiting_since is None else waiting_since)
         if all(seen.track or seen.ignored for seen in pipeline.in_view):
             waiting_since = None
         elif waiting_since is None:
-            waiting_since = now
-        for decision in said:
+            waiting_since = index
+        for decision in new_decisions:
             spent = costs[first_seen[decision.track] :]
             decisions.append(Timed(decision.type, decision.person, len(spent), _ms(sum(spent))))
-        if frame.time - began >= seconds:
+        if frame.time - first_frame_time >= seconds:
             break
         start = time.perf_counter()
     if not costs:
@@ -170,7 +178,9 @@ def _watch(camera: Camera, pipeline: Pipeline, seconds: float) -> tuple[tuple[in
 
 
 def _liveness_seconds(networks: Networks) -> float:
-    picture, runs, start = drawn_visitor(), 10, time.perf_counter()
+    picture = drawn_visitor()
+    runs = 10
+    start = time.perf_counter()
     for _ in range(runs):
         network_odds(networks, picture, (280, 165, 84, 110))
     return (time.perf_counter() - start) / runs

@@ -1,8 +1,9 @@
 """The checks of `doctor` that follow a member's way from a running door through the relay's rules to the lock."""
 
 import difflib
+import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,6 @@ from doorsight.edge.bus.protocol import STATUS_INTERVAL, Endpoint
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import DEFAULT_ENDPOINT, Status
-from doorsight.edge.relay.rules import AllowRule
 from doorsight.edge.relay.service import check_startable
 from doorsight.edge.relay.settings import RelaySettings
 from doorsight.edge.relay.switches import open_switch
@@ -28,31 +28,21 @@ def door_status(settings: Settings) -> Status | None:
     endpoint = Endpoint.parse(settings.bind)
     if not (endpoint.port or endpoint.path):
         return None
-    address = str(replace(endpoint, host="127.0.0.1") if endpoint.host in ("*", "0.0.0.0") else endpoint)
-    client = None
-    if keys := settings.bus.keys:
-        files = filter(None, [keys.with_name("listen.client"), settings.relay.keys, settings.mqtt.keys])
-        if not (client := next((file for file in files if file.exists() and know_each_other(keys, file)), None)):
-            raise DoorsightError(f"The door can't be asked how it is: put its current listen.client beside {keys}.")
-        address = f"{load_keys(keys, 'door').name}={address}"
-    with Subscriber(address, keys=client) as subscriber:
-        return _status(subscriber, DOOR_SECONDS, lambda _: True)
+    if endpoint.host in ("*", "0.0.0.0"):
+        endpoint = replace(endpoint, host="127.0.0.1")
+    address = str(endpoint)
+    client_file = None
+    if settings.bus.keys:
+        client_file = _admitted_client(settings.bus.keys, settings)
+        address = f"{load_keys(settings.bus.keys, 'door').name}={address}"
+    with Subscriber(address, keys=client_file) as subscriber:
+        return next(_statuses(subscriber, DOOR_SECONDS), None)
 
 
 def know_each_other(door_file: Path, client_file: Path) -> bool:
-    door, client = load_keys(door_file, "door"), load_keys(client_file, "client")
+    door = load_keys(door_file, "door")
+    client = load_keys(client_file, "client")
     return client.public in door.callers() and client.peers.get(door.name) == door.public
-
-
-def check_names(rules: Sequence[AllowRule], people: Collection[str] | None, doors: Collection[str]) -> None:
-    """A misspelled name refuses a member, or lets them slip out of their limits to the rule for everyone."""
-    for rule in rules:
-        for kind, names, known in (("enrolled person", rule.people, people), ("door", rule.doors or (), doors)):
-            for name in names if known is not None else ():
-                if composed(name) not in (spellings := list(map(composed, known or ()))):
-                    close = difflib.get_close_matches(name, spellings, 1)
-                    remedy = f"write {close[0]!r} if that is meant" if close else "correct or remove it"
-                    raise DoorsightError(f"A rule under [relay] names {name!r}, which is no {kind}: {remedy}.")
 
 
 def check_relay(settings: RelaySettings, people: Collection[str] | None) -> list[Status]:
@@ -60,35 +50,53 @@ def check_relay(settings: RelaySettings, people: Collection[str] | None) -> list
     check_startable(settings, settings.allow, dry_run=False)
     assert settings.keys
     keys = load_keys(settings.keys, "client")
-    check_names(settings.allow, people, keys.peers)
-    if settings.pin is None or settings.command or settings.lock_command:  # a running relay holds its pin
+    for rule in settings.allow:
+        if people is not None:
+            _check_spelling(rule.people, people, "enrolled person")
+        _check_spelling(rule.doors or (), keys.peers, "door")
+    if settings.pin is None or settings.command or settings.lock_command:  # A running relay holds its pin.
         open_switch(settings).close()
-    statuses = []
-    for address in settings.endpoints or [DEFAULT_ENDPOINT]:
-        start = time.monotonic()
+    return [_await_report(settings, keys.name, address) for address in settings.endpoints or [DEFAULT_ENDPOINT]]
 
-        def shows_new_report(status: Status, start: float = start) -> bool:
-            return status.relays.get(keys.name, float("inf")) < time.monotonic() - start
 
-        with Subscriber(address, keys=settings.keys) as subscriber:
-            if not _status(subscriber, DOOR_SECONDS, lambda _: True):
-                problem = (
-                    f"No door answers at {address} to the relay's key: start it, or check endpoints under [relay]."
-                )
-            elif not (status := _status(subscriber, RELAY_SECONDS, shows_new_report)):
-                problem = (
-                    f"The door at {address} hears nothing from the relay: start it, or restart it if its settings or "
-                    "keys have changed, and let it reach the door's catch-up port."
-                )
-            else:
-                statuses.append(status)
-                continue
-        raise DoorsightError(problem + _pin_problem(settings))
-    return statuses
+def _admitted_client(door_file: Path, settings: Settings) -> Path:
+    for file in (door_file.with_name("listen.client"), settings.relay.keys, settings.mqtt.keys):
+        if file and file.exists() and know_each_other(door_file, file):
+            return file
+    raise DoorsightError(f"The door can't be asked how it is: put its current listen.client beside {door_file}.")
+
+
+def _check_spelling(names: Iterable[str], known_names: Iterable[str], kind: str) -> None:
+    """A misspelled name in a rule refuses a member."""
+    spellings = [composed(name) for name in known_names]
+    for name in names:
+        if composed(name) not in spellings:
+            close = difflib.get_close_matches(name, spellings, 1)
+            remedy = f"write {close[0]!r} if that is meant" if close else "correct or remove it"
+            raise DoorsightError(f"A rule under [relay] names {name!r}, which is no {kind}: {remedy}.")
+
+
+def _await_report(settings: RelaySettings, relay_name: str, address: str) -> Status:
+    """The first status of this door that shows a report which the relay has made since now."""
+    start = time.monotonic()
+    with Subscriber(address, keys=settings.keys) as subscriber:
+        if not next(_statuses(subscriber, DOOR_SECONDS), None):
+            raise DoorsightError(
+                f"No door answers at {address} to the relay's key: start it, or check endpoints under [relay]."
+                + _pin_problem(settings)
+            )
+        for status in _statuses(subscriber, RELAY_SECONDS):
+            report_age = status.relays.get(relay_name, math.inf)
+            if report_age < time.monotonic() - start:
+                return status
+    raise DoorsightError(
+        f"The door at {address} hears nothing from the relay: start it, or restart it if its settings or "
+        "keys have changed, and let it reach the door's catch-up port." + _pin_problem(settings)
+    )
 
 
 def _pin_problem(settings: RelaySettings) -> str:
-    """A pin is claimed at the level that locks."""
+    """A further sentence, if the pin can't be used. Trying it is safe, as it is claimed at the level that locks."""
     try:
         with closing(open_switch(settings)):
             return ""
@@ -96,9 +104,9 @@ def _pin_problem(settings: RelaySettings) -> str:
         return f" Unless a relay holds the pin, there is more: {error}"
 
 
-def _status(subscriber: Subscriber, seconds: float, is_wanted: Callable[[Status], bool]) -> Status | None:
+def _statuses(subscriber: Subscriber, seconds: float) -> Iterator[Status]:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        if isinstance(message := subscriber.receive(deadline - time.monotonic()), Status) and is_wanted(message):
-            return message
-    return None
+        message = subscriber.receive(deadline - time.monotonic())
+        if isinstance(message, Status):
+            yield message

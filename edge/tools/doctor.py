@@ -23,7 +23,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status
 from doorsight.edge.relay.rules import checked_rules, leftover
 from doorsight.edge.schedule import WallClock
-from doorsight.edge.settings import Settings, load_settings, overridden
+from doorsight.edge.settings import Settings, door_settings
 from doorsight.edge.system.files import optional_path
 from doorsight.edge.tools import chain
 
@@ -40,6 +40,7 @@ CAMERA_SECONDS = 10.0  # from the first picture on
 FIRST_PICTURE_SECONDS = 35.0  # by when a camera has named its own problem
 UNSYNCHRONIZED = "The clock is not synchronized"  # as a door's status begins to say it
 CAMERA_FRAMES = 15
+NEARLY_BLACK = 15  # a picture's mean, of 255
 
 RUNTIME_PROBE = """
 import doorsight.edge.vision, cv2, zmq, onnxruntime
@@ -81,12 +82,16 @@ def doctor(
     only: Sequence[str] = (),
 ) -> Iterator[Finding]:
     """Check that a member would get in. Without arguments it checks the installed service, if there is one."""
-    if unknown := set(only) - {*CHECKS, *ONLY_ON_REQUEST}:
-        raise DoorsightError(f"There is no check {min(unknown)!r}: choose from {', '.join(CHECKS + ONLY_ON_REQUEST)}.")
-    if not (bundle or config or camera or state or set(only) == {"runtime"}) and INSTALLED_SETTINGS.parent.is_dir():
-        bundle, config = INSTALLED_SETTINGS.with_name("door.bundle"), INSTALLED_SETTINGS
-    settings = load_settings(optional_path(config))
-    settings = overridden(settings, state=optional_path(state), camera=overridden(settings.camera, source=camera))
+    known_checks = CHECKS + ONLY_ON_REQUEST
+    for name in only:
+        if name not in known_checks:
+            raise DoorsightError(f"There is no check {name!r}: choose from {', '.join(known_checks)}.")
+    names_a_door = bundle or config or camera or state
+    needs_settings = set(only) != {"runtime"}
+    if needs_settings and not names_a_door and INSTALLED_SETTINGS.parent.is_dir():
+        config = INSTALLED_SETTINGS
+        bundle = INSTALLED_SETTINGS.with_name("door.bundle")
+    settings = door_settings(config, camera=camera, state=state)
     examiner = Doctor(settings, optional_path(bundle), ask_door=camera is None, expects_door=bool(config or not camera))
     return examiner.examine(only or CHECKS)
 
@@ -108,7 +113,7 @@ class Doctor:
                 yield Finding(name, "warn", str(advice))
             except (DoorsightError, OSError) as error:
                 yield Finding(name, "FAIL", str(error))
-                if name == "runtime":  # the others would crash on the same import
+                if name == "runtime":  # The other checks would crash on the same import.
                     return
 
     def check_runtime(self) -> str:
@@ -134,7 +139,8 @@ class Doctor:
         from doorsight.edge.bundle.store import Accepted, BundleStore
         from doorsight.edge.vision.models import missing_liveness
 
-        if not (path := self._bundle_in_force()):
+        path = self._bundle_in_force()
+        if not path:
             raise Advice("No bundle was checked: name one, as in doorsight doctor door.bundle.")
         bundle = load_bundle(path, trusted_key=self.settings.trusted_key)
         store = BundleStore(self.settings.state_folder, self.settings.trusted_key)
@@ -143,12 +149,14 @@ class Doctor:
         found = f"{bundle.id}, {len(bundle.manifest.people)} enrolled, runs on {provider}"
         if not bundle.models.liveness:
             raise Advice(f"{found}, but can't check liveness, so the relay won't open: train it with liveness.")
-        if missing := missing_liveness(bundle.models.graphs):
+        missing = missing_liveness(bundle.models.graphs)
+        if missing:
             raise Advice(f"{found}. {missing}")
         return found
 
     def check_camera(self) -> str:
-        if self.ask_door and (status := self._status):  # it holds the camera, so take its word
+        status = self._status if self.ask_door else None
+        if status:  # A running door holds the camera, so its word must do.
             if status.camera != "ok":
                 others = [problem for problem in status.problems if UNSYNCHRONIZED not in problem]
                 self._fail_for([f"The running door's camera is {status.camera}.", *others])
@@ -170,11 +178,14 @@ class Doctor:
                 raise DoorsightError(
                     f"This door and {file} do not know each other: copy both from one `doorsight keys` folder."
                 )
-        if shared := door.shared_clients():
+        shared = door.shared_clients()
+        if shared:
             raise Advice(shared_keys_warning(shared))
-        if not (trusted := self.settings.trusted_key):
+        trusted = self.settings.trusted_key
+        if not trusted:
             raise Advice("Any bundle is accepted: set trusted_key to signing.pub, and train with --sign.")
-        if (secret := trusted.with_name("signing.key")).exists():
+        secret = trusted.with_name("signing.key")
+        if secret.exists():
             raise Advice(f"Whoever takes this board could sign bundles: move {secret} to the workstation.")
         return f"door {door.name}, for {', '.join(door.peers) or 'no client'}; only signed bundles"
 
@@ -190,7 +201,8 @@ class Doctor:
         raise Advice(f"{problem}, so the times of events may be wrong: {remedy}")
 
     def check_disk(self) -> str:
-        if not (state := self.settings.state_folder):
+        state = self.settings.state_folder
+        if not state:
             return "nothing is kept without a live camera or a state folder"
         existing = next(folder for folder in (state.absolute(), *state.absolute().parents) if folder.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
@@ -201,7 +213,8 @@ class Doctor:
         return f"{free:,} MB free for {state}"
 
     def check_door(self) -> str:
-        if not (status := self._status):
+        status = self._status
+        if not status:
             problem = f"No door runs on {self.settings.bind}"
             if not self.expects_door or (self.settings.relay.keys and not self.settings.bus.keys):
                 raise Advice(f"{problem}, which is right only if it is yet to start, or is on another machine.")
@@ -228,7 +241,8 @@ class Doctor:
                 )
         if people is None:
             raise Advice("The relay works, but the names in its rules were not checked: name a bundle.")
-        if left_out := [name for name in people if not any(rule.covers(name) for rule in relay.allow)]:
+        left_out = [name for name in people if not any(rule.covers(name) for rule in relay.allow)]
+        if left_out:
             raise Advice(
                 f"The relay works, but no rule lets in {len(left_out)} of the enrolled, such as {left_out[0]}."
             )
@@ -265,7 +279,8 @@ class Doctor:
         from doorsight.edge.bundle.format import read_manifest
 
         with suppress(DoorsightError):
-            if path := self._bundle_in_force():
+            path = self._bundle_in_force()
+            if path:
                 return read_manifest(path)
         return None
 
@@ -278,39 +293,40 @@ class Doctor:
         from doorsight.edge.bundle.format import read_manifest
         from doorsight.edge.bundle.store import Accepted, BundleStore
 
-        if path := self.bundle_path:
-            store = BundleStore(self.settings.state_folder, self.settings.trusted_key)
-            try:
-                store.refuse_older(path, Accepted.of(*read_manifest(path), path))
-            except DoorsightError as error:
-                if store.is_superseded(path, error):
-                    return store.fallback(path) or path
+        path = self.bundle_path
+        if not path:
+            return None
+        store = BundleStore(self.settings.state_folder, self.settings.trusted_key)
+        try:
+            store.refuse_older(path, Accepted.of(*read_manifest(path), path))
+        except DoorsightError as error:
+            if store.is_superseded(path, error):
+                return store.fallback(path) or path
         return path
 
     def _try_camera(self) -> str:
         from doorsight.edge.cameras.sources import open_camera
 
-        shapes: list[tuple[int, ...]] = []
-        brightest = 0.0
+        brightness: list[float] = []  # of each frame
         deadline = time.monotonic() + 2 * self.settings.camera.timeout + FIRST_PICTURE_SECONDS
         with closing(open_camera(self.settings.camera)) as camera:
             for frame in camera:
                 if frame:
                     deadline = min(deadline, time.monotonic() + CAMERA_SECONDS)
-                    shapes.append((picture := frame.image).shape)
-                    brightest = max(brightest, float(picture.mean()))
+                    height, width = frame.image.shape[:2]
+                    brightness.append(float(frame.image.mean()))
                 if camera.problem:
                     raise DoorsightError(camera.problem)
-                if len(shapes) == CAMERA_FRAMES or time.monotonic() > deadline:
+                if len(brightness) == CAMERA_FRAMES or time.monotonic() > deadline:
                     break
-        if not shapes:
+        if not brightness:
             raise DoorsightError("The camera gives no picture: check its cable or network.")
-        found = f"{shapes[-1][1]}x{shapes[-1][0]}"
-        if problem := self.settings.watch.misfit(*picture.shape[:2]):
-            raise DoorsightError(problem)
-        if brightest < 15:
-            raise DoorsightError(f"The picture ({found}) is nearly black: uncover the lens, or add light.")
-        return found
+        misfit = self.settings.watch.misfit(height, width)
+        if misfit:
+            raise DoorsightError(misfit)
+        if max(brightness) < NEARLY_BLACK:
+            raise DoorsightError(f"The picture ({width}x{height}) is nearly black: uncover the lens, or add light.")
+        return f"{width}x{height}"
 
 
 def _probe(code: str, *arguments: str, libraries: str = "onnxruntime or OpenCV") -> str:

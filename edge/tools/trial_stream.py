@@ -12,7 +12,9 @@ from doorsight.edge.cameras.idle import Demand
 from doorsight.edge.cameras.network import NetworkCamera
 from doorsight.edge.cameras.settings import CameraSettings
 
-WIDTH, HEIGHT, FRAMES = 128, 96, 10
+WIDTH = 128
+HEIGHT = 96
+FRAMES = 10
 
 
 def watch_trial_stream() -> str:

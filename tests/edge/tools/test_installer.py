@@ -10,8 +10,9 @@ from doorsight.edge.bus.keys import load_keys
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.relay.rules import AllowRule
 from doorsight.edge.settings import load_settings
+from doorsight.edge.tools.board_keys import check_other_doors, update_keys
 from doorsight.edge.tools.board_settings import connect_camera, connect_lock, name_the_door
-from doorsight.edge.tools.installer import check_other_doors, main, update_keys
+from doorsight.edge.tools.installer import main
 from tests.support.keys import as_of_0_2_0
 
 TEMPLATE = Path(__file__).parents[3] / "firmware_scripts/doorsight.toml"
