@@ -189,7 +189,8 @@ switch_to() {
         return
     fi
     before=$(realpath "$opt/current")
-    if check_all "$before" >/dev/null && ! check_all "$1"; then
+    # Files that the version in use refuses too say nothing against the new one.
+    if ! check_all "$1" && check_all "$before" >/dev/null; then
         die "That version refuses this door's settings or bundle; nothing has changed."
     fi
     for unit in "${units[@]}"; do
@@ -221,16 +222,16 @@ start_enabled() {
     done
 }
 
-# Whether the release $1 accepts the bundle $2 and the settings $3, by default the installed ones.
-check_door() {
-    local bundle=${2:-$etc/door.bundle} what=(--only settings)
-    [[ ! -e $bundle ]] || what=("$bundle" --only bundle)
-    "$1/bin/doorsight" doctor --config "${3:-$etc/doorsight.toml}" "${what[@]}"
+# Whether the release $1 accepts the bundle $2, under the settings $3.
+check_bundle() {
+    "$1/bin/doorsight" doctor "$2" --config "$3" --only bundle
 }
 
 # Whether the release $1 accepts the installed bundle, and would start its services with the installed settings.
 check_all() {
-    check_door "$1" && { [[ ! -e $etc/door.bundle ]] || "$1/bin/doorsight" doctor --config "$etc/doorsight.toml" --only settings; }
+    local bundle_check=()
+    [[ ! -e $etc/door.bundle ]] || bundle_check=("$etc/door.bundle" --only bundle)
+    "$1/bin/doorsight" doctor --config "$etc/doorsight.toml" --only settings "${bundle_check[@]}"
 }
 
 # Start the unit $1 and wait until it is ready, or end with its last words.

@@ -22,7 +22,8 @@ need_install
 incoming=$etc/incoming.bundle
 trap 'rm -f "$incoming"' EXIT
 install -m 600 -- "$1" "$incoming"
-check_door "$opt/current" "$incoming" || die "$1 was refused; the door keeps the bundle that it has."
+check_bundle "$opt/current" "$incoming" "$etc/doorsight.toml" ||
+    die "$1 was refused; the door keeps the bundle that it has."
 id=$("$opt/current/bin/doorsight" inspect --json "$incoming" |
     python3 -I -c 'import json, sys; print(json.load(sys.stdin.buffer)["id"])')
 earlier_refusal=$(refusal_in "$(door_status)")
@@ -32,16 +33,12 @@ mv -T "$incoming" "$etc/door.bundle"
 lend_bundle
 sync "$etc"
 services start doorsight.service || die "$1 is in place, but the door does not start: see journalctl -u doorsight."
-[[ -n $root ]] || sleep 2 # for a door that has just started to say its first word
 
 # The check above used the settings on the disk. Only the door knows what it makes of the file.
 for ((SECONDS = 0; SECONDS < patience; )); do
     status=$(door_status)
     refusal=$(refusal_in "$status")
-    if [[ -z $status ]] && services is-active --quiet doorsight.service; then
-        echo "Handed over $1, but this door does not say which bundle it runs: check with sudo doorsight doctor."
-        exit
-    elif [[ $status == "Bundle $id,"* ]] && services is-active --quiet doorsight.service; then
+    if [[ $status == "Bundle $id,"* ]] && services is-active --quiet doorsight.service; then
         echo "Deployed $1. The door says: $status"
         exit
     elif [[ -n $refusal && $refusal != "$earlier_refusal" ]]; then

@@ -63,6 +63,11 @@ first_settings() {
     printf '%s\n' "${settings/\"\/var/\""$root"/var}"
 }
 
+# Whether the staged file or folder $1 is like the installed one.
+is_unchanged() {
+    diff -rq "$etc/$1" "$staged/$1" &>/dev/null
+}
+
 stage_files() {
     copy_installed "$staged"
     [[ -e $staged/doorsight.toml ]] || first_settings >"$staged/doorsight.toml"
@@ -72,13 +77,15 @@ stage_files() {
     share "$staged/keys/signing.pub"
     # Later bundles come by sync, which checks that they lift no ban unseen.
     if [[ -z $bundle && -n $given_keys && -f $given_keys/door.bundle ]]; then
-        [[ -e $etc/door.bundle ]] && cmp -s {"$etc","$staged"}/keys/signing.pub || bundle=$given_keys/door.bundle
+        if [[ ! -e $etc/door.bundle ]] || ! is_unchanged keys/signing.pub; then
+            bundle=$given_keys/door.bundle
+        fi
     fi
     if [[ -n $bundle ]]; then
         install -m 600 -- "$bundle" "$staged/door.bundle"
         share "$staged/door.bundle"
         check_staged "$staged/door.bundle" || die "$bundle was refused; nothing has changed."
-    elif [[ -e $etc/door.bundle ]] && ! cmp -s {"$etc","$staged"}/keys/signing.pub; then
+    elif [[ -e $etc/door.bundle ]] && ! is_unchanged keys/signing.pub; then
         check_staged "$etc/door.bundle" ||
             die "That signing.pub would refuse the door's bundle, so nothing has changed:" \
                 "check the folder, or add --bundle FILE with one that its key signed."
@@ -87,7 +94,7 @@ stage_files() {
 
 # The staged settings lead to the staged keys, as their paths are relative.
 check_staged() {
-    check_door "$release" "$1" "$staged/doorsight.toml"
+    check_bundle "$release" "$1" "$staged/doorsight.toml"
 }
 
 # Make the installed files like those in the folder $1, each in one step.
@@ -110,9 +117,9 @@ put_in_place() {
 }
 
 install_files() {
-    local is_changed=$bundle
-    diff -rq "$etc/keys" "$staged/keys" &>/dev/null && cmp -s {"$etc","$staged"}/doorsight.toml || is_changed=yes
-    [[ -n $is_changed ]] || return 0
+    if [[ -z $bundle ]] && is_unchanged keys && is_unchanged doorsight.toml; then
+        return
+    fi
     if [[ -e $etc/keys/door ]]; then
         copy_installed "$previous"
         [[ -z $bundle || ! -e $etc/door.bundle ]] || cp -p "$etc/door.bundle" "$previous"
@@ -131,8 +138,9 @@ undo_changes() {
 
 clean_up() {
     undo_changes
-    rm -rf "$staged" "$previous/door.bundle" # no faces where `forget` would miss them
-    local name # a second copy would stay behind when these move to the workstation
+    rm -rf "$staged" "$previous/door.bundle" # `forget` would miss the faces there.
+    # A second copy of these would stay behind when they move to the workstation.
+    local name
     for name in "${workstation_files[@]}"; do
         ! cmp -s {"$etc","$previous"}/keys/"$name" || rm "$previous/keys/$name"
     done

@@ -3,7 +3,7 @@
 #
 # Usage: sudo firmware_scripts/update.sh [--keys DIR] [--wheels DIR] [--gpu-wheel FILE]
 #        sudo /opt/doorsight/update.sh --rollback
-#   --keys DIR        also take this door's files from `doorsight keys`; a door of 0.1.0 needs them for sync
+#   --keys DIR        also take this door's files from `doorsight keys`
 #   --wheels DIR      install from this folder, without the network
 #   --gpu-wheel FILE  another onnxruntime-gpu wheel than the one in use
 #   --rollback        go back to the version before the last update
@@ -45,5 +45,3 @@ else
     echo "There is no earlier version to go back to."
 fi
 echo "In use: $("$opt/current/bin/doorsight" --version), from $(realpath "$opt/current")."
-[[ -n $rollback ]] || grep -qs '"workstation": *"' "$etc/keys/door" ||
-    echo "sync can't reach this door yet: run 'doorsight keys' on the workstation, then this with --keys DIR."

@@ -1,6 +1,5 @@
 """The scripts' refusals and ways back, in a scratch root. tests/installed runs them on a real system."""
 
-import json
 import os
 import shutil
 import signal
@@ -8,25 +7,33 @@ import stat
 import sys
 import sysconfig
 import zipfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import pytest
 
-import doorsight as api
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.settings import load_settings
 from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
 from doorsight.tools.demo import orl_faces
 from tests.support.bundles import write_next_bundle
-from tests.support.doors import NO_CAMERA, pixel_site, visitors_camera
+from tests.support.doors import visitors_camera
 from tests.support.footage import enroll
 from tests.support.programs import Program, wait_for
 from tests.support.scratch_board import PYTHON, SCRIPTS, Board
 
 pytestmark = pytest.mark.skipif(not shutil.which("systemd-sysusers"), reason="systemd is not installed")
+
+# The self-check takes seconds. The test with real wheels runs it, and test_doctor.py shows what makes it fail.
+PROGRAM = """#!/bin/sh
+[ ! -e "$(dirname "$0")/../refuses-settings" ] || [ "$2" != --config ] || exit 1
+case "$*" in
+"doctor --only runtime") exit {self_check} ;;
+--version) echo "doorsight, version {version}" ;;
+*) exec "$(dirname "$0")/python" -I -m doorsight "$@" ;;
+esac
+"""
 
 
 @pytest.fixture
@@ -36,33 +43,34 @@ def board(tmp_path):
 
 @pytest.fixture
 def wheels(tmp_path):
-    """Makes a folder with a tiny wheel that runs this checkout, in place of a minute's real install."""
+    """Makes a folder with a tiny archive that runs this checkout, in place of a minute's real install."""
 
-    def wheels(version, *, entry="doorsight.cli:main", marker=None):
-        (folder := tmp_path / f"wheels-{version}").mkdir()
-        info = f"doorsight-{version}.dist-info"
+    def wheels(version, *, self_check=0, marker=None):
+        folder = tmp_path / f"wheels-{version}"
+        folder.mkdir()
+        packages = sysconfig.get_path("purelib", vars={"base": "."})
         with zipfile.ZipFile(folder / f"doorsight-{version}-py3-none-any.whl", "w") as wheel:
             # As a site folder, ours also brings the editable install's mapping of folders to packages.
             ours = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
-            wheel.writestr("checkout.pth", "\n".join([str(SCRIPTS.parent), *sys.path, ours]))
-            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: doorsight\nVersion: {version}\n")
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-            wheel.writestr(f"{info}/entry_points.txt", f"[console_scripts]\ndoorsight = {entry}\n")
-            wheel.writestr(f"{info}/RECORD", "")
+            wheel.writestr(f"{packages}/checkout.pth", "\n".join([str(SCRIPTS.parent), *sys.path, ours]))
+            wheel.writestr("bin/doorsight", PROGRAM.format(version=version, self_check=self_check))
             if marker:
-                wheel.writestr(f"doorsight-{version}.data/data/{marker}", "")
+                wheel.writestr(marker, "")
         return folder
 
     return wheels
 
 
-@pytest.fixture
-def export(tmp_path):
+@pytest.fixture(scope="module")
+def gallery():
     models = prepare_models("pixels", cropped=True, liveness=False, folder=None)
-    classifier = enroll(Networks(models), {"Ada": orl_faces()["s01"][0]})
+    return models, enroll(Networks(models), {"Ada": orl_faces()["s01"][0]})
 
+
+@pytest.fixture
+def export(tmp_path, gallery):
     def export(name, key):
-        write_next_bundle(tmp_path / name, models, classifier, sign_key=key)
+        write_next_bundle(tmp_path / name, *gallery, sign_key=key)
         return tmp_path / name
 
     return export
@@ -81,19 +89,20 @@ def mode(path):
 def test_a_pi_from_install_through_updates_to_uninstall(board, wheels, export, tmp_path, quick_venvs):
     boot = board.add("boot/firmware/config.txt", "[cm4]\notg_mode=1")
     set_up_keys(keys := tmp_path / "keys", doors=["back"])
-    board.run("install.sh", "--wheels", first := wheels("1"), "--keys", keys)
+    first = wheels("1")
+    old, new = export("old", keys / "signing.key"), export("new", keys / "signing.key")
+    board.run("install.sh", "--wheels", first, "--keys", keys, "--bundle", old, "--pin", "17", "--active", "high")
     settings = load_settings(config := board.etc / "doorsight.toml")
     assert (settings.camera.source, settings.relay.endpoints) == ("picamera", ("back=tcp://127.0.0.1:5556",))
+    assert (settings.relay.pin, settings.relay.active_high) == (17, True)
     assert settings.bus.keys.read_bytes() == (keys / "back.door").read_bytes()
     assert (mode(settings.bus.keys), mode(settings.trusted_key), mode(config)) == (0o600, 0o640, 0o640)
     assert not (board.etc / "keys/signing.key").exists()
     assert "doorsight-relay:" in (board.root / "etc/passwd").read_text()
 
     # Only a signed bundle gets to the door, and after it has run, no older one.
-    old, new = export("old", keys / "signing.key"), export("new", keys / "signing.key")
     unsigned = export("unsigned", None)
     assert "not signed" in board.run("deploy.sh", unsigned, fails=True)
-    assert "Deployed" not in board.run("deploy.sh", old)  # no door has said so
     with board.start_service("--camera", "/dev/v4l/by-id/absent") as door:
         door.expect(door="back")
         # The settings on the disk would take it, but the door runs on those that it started with.
@@ -104,14 +113,18 @@ def test_a_pi_from_install_through_updates_to_uninstall(board, wheels, export, t
         assert "Deployed" in board.run("deploy.sh", new)
     assert "older" in board.run("deploy.sh", old, fails=True)
 
-    # A second install keeps what the operator has done.
+    # A second install keeps what the operator has done. Release 0.1.0 had the bundle itself in the link's place.
+    (board.etc / "bundle/door.bundle").replace(board.etc / "door.bundle")
     config.write_text(edited := f"# mine\n{config.read_text()}")
-    board.run("install.sh", "--wheels", first)
+    board.run("update.sh", "--wheels", first, "--keys", keys)
+    assert (board.etc / "door.bundle").is_symlink()
     assert config.read_text() == edited and (board.etc / "door.bundle").read_bytes() == new.read_bytes()
     assert boot.read_text().count("dtparam=strict_gpiod") == 1 and "otg_mode=1\n[all]\n" in boot.read_text()
 
     good = board.current
-    assert "self-check" in board.run("update.sh", "--wheels", wheels("2", entry="absent:main"), fails=True)
+    assert "self-check" in board.run("update.sh", "--wheels", wheels("2", self_check=1), fails=True)
+    strict_version = wheels("2.1", marker="refuses-settings")
+    assert "refuses this door's settings" in board.run("update.sh", "--wheels", strict_version, fails=True)
     failing = wheels("3", marker="fails-to-start")
     assert "earlier one runs again" in board.run("update.sh", "--wheels", failing, fails=True)
     assert board.current == good and len(list((board.opt / "releases").iterdir())) == 2
@@ -156,11 +169,14 @@ def test_keys_change_whole_or_not_at_all(board, wheels, export, tmp_path, quick_
         door.expect(door="front")
 
 
-def test_aiming_reaches_no_subscriber_and_purging_finds_a_state_folder_elsewhere(
-    board, wheels, export, tmp_path, quick_venvs
-):
-    board.run("install.sh", "--wheels", wheels("1"))
-    board.run("deploy.sh", export("door.bundle", board.etc / "keys/signing.key"))
+@pytest.fixture
+def installed(board, wheels, export, tmp_path, quick_venvs):
+    set_up_keys(tmp_path / "keys")
+    bundle = export("door.bundle", tmp_path / "keys/signing.key")
+    board.run("install.sh", "--wheels", wheels("1"), "--keys", tmp_path / "keys", "--bundle", bundle)
+
+
+def test_aiming_reaches_no_subscriber_and_purging_finds_a_state_folder_elsewhere(board, installed, tmp_path):
     stick, config = board.add("media/my stick/minutes.txt").parent, board.etc / "doorsight.toml"
     (frames := tmp_path / "frames").mkdir()
     for number in range(15):
@@ -181,53 +197,29 @@ def test_aiming_reaches_no_subscriber_and_purging_finds_a_state_folder_elsewhere
     assert [path.name for path in stick.iterdir()] == ["minutes.txt"]
 
 
-@pytest.mark.parametrize("end", ["Ctrl-C", "time limit"])
-def test_aiming_ends_with_a_whole_video_and_the_door_running(board, wheels, export, tmp_path, quick_venvs, end):
-    board.run("install.sh", "--wheels", wheels("1"))
-    board.run("deploy.sh", export("door.bundle", board.etc / "keys/signing.key"))
-    config, video = board.etc / "doorsight.toml", tmp_path / "aim.mp4"
+def test_aiming_ends_with_a_whole_video_and_the_door_running(board, installed, tmp_path):
+    def press_ctrl_c(script):
+        os.killpg(script, signal.SIGINT)
+
+    def reach_time_limit(script):
+        timeout = Path(f"/proc/{script}/task/{script}/children").read_text()
+        os.kill(int(timeout), signal.SIGALRM)
+
+    def aim_until(end, video):
+        # It gets a process group of its own, as at a terminal, which sends Ctrl-C to the whole group.
+        command = ["setsid", "env", "--default-signal=INT", SCRIPTS / "aim.sh", video, "600"]
+        with Program(command, {"DOORSIGHT_ROOT": str(board.root)}) as aiming:
+            wait_for(lambda: video.exists() and video.stat().st_size, "the first frame came")
+            end(aiming.process.pid)
+            assert aiming.wait() == 0 and aiming.said("Recorded")
+        assert cv2.VideoCapture(str(video)).read()[0]
+        assert (board.root / "systemctl.log").read_text().splitlines()[-1] == "start doorsight.service"
+
+    config = board.etc / "doorsight.toml"
     with visitors_camera(tmp_path) as camera:
         config.write_text(config.read_text().replace("picamera", camera))
-        # A group of its own, as at a terminal, which sends Ctrl-C to all of it.
-        script = ["setsid", "env", "--default-signal=INT", SCRIPTS / "aim.sh", video, "600"]
-        with Program(script, {"DOORSIGHT_ROOT": str(board.root)}) as aiming:
-            wait_for(lambda: video.exists() and video.stat().st_size, "the first frame came")
-            if end == "Ctrl-C":
-                os.killpg(aiming.process.pid, signal.SIGINT)
-            else:  # as `timeout` is told that the time is up
-                children = Path(f"/proc/{aiming.process.pid}/task/{aiming.process.pid}/children")
-                os.kill(int(children.read_text()), signal.SIGALRM)
-            assert aiming.wait() == 0 and aiming.said("Recorded")
-    assert cv2.VideoCapture(str(video)).read()[0]
-    assert (board.root / "systemctl.log").read_text().splitlines()[-1] == "start doorsight.service"
-
-
-@contextmanager
-def serving(board):
-    with board.start_service("--camera", NO_CAMERA) as door:
-        door.expect(door="front")
-        yield f"front={load_settings(board.etc / 'doorsight.toml').bind}"
-
-
-def test_one_update_brings_a_door_of_the_first_release_to_sync(board, wheels, quick_venvs, tmp_path, monkeypatch):
-    monkeypatch.chdir(pixel_site(tmp_path / "site", doors=["front"]))
-    options = ["--wheels", wheels("1"), "--keys", "keys", "--bundle", "door.bundle", "--pin", "17"]
-    assert "--active" in board.run("install.sh", *options, fails=True)
-    board.run("install.sh", *options, "--active", "high")
-    config, door_file = board.etc / "doorsight.toml", board.etc / "keys/front.door"
-    config.write_text(config.read_text().replace("tcp://*:", "tcp://127.0.0.1:"))
-    old_keys = json.loads(door_file.read_text())
-    del old_keys["workstation"], old_keys["revoked"]
-    door_file.write_text(json.dumps(old_keys))
-    (board.etc / "bundle/door.bundle").replace(board.etc / "door.bundle")
-    api.SiteAccess().suspend("Bo")
-    second = wheels("2")
-    assert "--keys DIR" in board.run("update.sh", "--wheels", second)
-    board.run("update.sh", "--wheels", second, "--keys", "keys")
-    assert load_settings(config).bind == "tcp://*:5556"
-    with serving(board) as address:
-        result = api.Doors(timeout=30).sync(address)
-    assert result.ok and result.doors[0].sent
+        aim_until(press_ctrl_c, tmp_path / "first.mp4")
+        aim_until(reach_time_limit, tmp_path / "second.mp4")
 
 
 @pytest.mark.skipif("DOORSIGHT_WHEELS" not in os.environ, reason="DOORSIGHT_WHEELS names no folder of real wheels")
@@ -239,9 +231,11 @@ def test_a_jetson_installs_offline_from_real_wheels_and_makes_its_own_keys(board
     settings = load_settings(board.etc / "doorsight.toml")
     assert (settings.camera.source, settings.relay.board) == ("jetson", "jetson")
     assert (board.current / runtime.name).exists()
-    board.run("deploy.sh", export("door.bundle", board.etc / "keys/signing.key"))
+    bundle = export("door.bundle", board.etc / "keys/signing.key")
+    shutil.copy(bundle, board.etc)
     with board.start_service("--camera", "/dev/v4l/by-id/absent") as door:
         door.expect(door="front", camera="lost")
+        assert "Deployed" in board.run("deploy.sh", bundle)
         assert door.stop() == 0
 
 

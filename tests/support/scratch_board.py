@@ -20,11 +20,15 @@ case "$*" in *StatusText*) cat "$DOORSIGHT_ROOT/status" 2>/dev/null; exit 0 ;; e
 [ "$1" != restart ] || [ ! -e "$DOORSIGHT_ROOT/opt/doorsight/current/fails-to-start" ]
 """
 
-# Putting pip into each new environment takes seconds, so this python3 lends them its own.
+# pip takes seconds to set up and to start, so in this python3's environments it only unpacks the wheel.
 PYTHON = """#!/bin/sh
 if [ "$2" != venv ] || [ $# != 3 ]; then exec "{python}" "$@"; fi
 "{python}" -m venv --without-pip "$3"
-printf '#!/bin/sh\\nexec "%s" -m pip --python "%s" "$@"' "{python}" "$3/bin/python" > "$3/bin/pip"
+cat > "$3/bin/pip" <<PIP
+#!/bin/sh
+for wheel; do :; done
+"{python}" -m zipfile -e "\\$wheel" "$3" && chmod +x "$3/bin/doorsight"
+PIP
 chmod +x "$3/bin/pip"
 """
 
