@@ -40,9 +40,9 @@ if TYPE_CHECKING:
     from doorsight.site.history.query import keep_history as keep_history
     from doorsight.site.site import Site as Site
     from doorsight.site.training import train as train
-    from doorsight.tools.demo import orl_faces as orl_faces
     from doorsight.tools.evaluate import Evaluation as Evaluation
     from doorsight.tools.evaluate import evaluate as evaluate
+    from doorsight.tools.orl import orl_faces as orl_faces
     from doorsight.trainer.estimators import IDGL as IDGL
     from doorsight.trainer.estimators import KCSDLLDA as KCSDLLDA
 
@@ -70,7 +70,7 @@ _NAMES = {
     "doorsight.site.findings": ["Training"],
     "doorsight.site.site": ["Site"],
     "doorsight.tools.evaluate": ["Evaluation", "evaluate"],
-    "doorsight.tools.demo": ["orl_faces"],
+    "doorsight.tools.orl": ["orl_faces"],
     "doorsight.trainer.estimators": ["IDGL", "KCSDLLDA"],
     "doorsight.site.training": ["train"],
 }

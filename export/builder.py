@@ -25,7 +25,8 @@ from doorsight.export.onnx_io import assemble
 
 Activation = Literal["prelu", "max", "split"]
 ACTIVATIONS: tuple[Activation, ...] = ("prelu", "max", "split")
-CHANNELS_LAST, CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
+CHANNELS_LAST = [0, 2, 3, 1]
+CHANNELS_FIRST = [0, 3, 1, 2]
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,8 @@ class Writer:
 
     def integer_product(self, x: str, matrix: Quantized, bias: Floats) -> str:
         """x @ matrix + bias, with x rounded to 8 bits over its own range. onnxruntime makes it one operator."""
-        rounded, step, zero = outputs = [f"{part}{len(self.nodes)}" for part in ("rounded", "step", "zero")]
-        self.nodes.append(helper.make_node("DynamicQuantizeLinear", [x], outputs))
+        rounded, step, zero = (f"{part}{len(self.nodes)}" for part in ("rounded", "step", "zero"))
+        self.nodes.append(helper.make_node("DynamicQuantizeLinear", [x], [rounded, step, zero]))
         x = self.node("MatMulInteger", rounded, self.constant(matrix.values, np.int8), zero)
         scales = self.node("Mul", step, self.constant(matrix.scales))
         x = self.node("Mul", self.node("Cast", x, to=TensorProto.FLOAT), scales)
@@ -127,7 +128,8 @@ class Writer:
         return np.ones_like(layer.bias)
 
     def _activate(self, x: str, layer: Layer) -> str:
-        if (slope := layer.slope) is None:
+        slope = layer.slope
+        if slope is None:
             return x
         if self.activation == "split":
             bent = self.node("Relu", x) if (slope < 1).all() else self._per_channel(self.node("Relu", x), 1 - slope)

@@ -33,7 +33,8 @@ class Declaration(msgspec.Struct, forbid_unknown_fields=True):
     output: str | None = None  # where the model has several
 
     def __post_init__(self) -> None:
-        self.channels, self.layout = self.channels.lower(), self.layout.lower()
+        self.channels = self.channels.lower()
+        self.layout = self.layout.lower()
         if self.channels not in MIXINGS or self.layout not in ("nchw", "nhwc"):
             raise ValueError('`channels` is "rgb", "bgr" or "gray", and `layout` is "nchw" or "nhwc"')
         if np.min(self.std) <= 0:  # not as msgspec.Meta, which corrupts memory in a union with a tuple
@@ -118,9 +119,12 @@ def _prepend_preprocessing(model: onnx.ModelProto, declared: Declaration, width:
     mixing = MIXINGS[declared.channels]
     mean, std = (np.broadcast_to(value, len(mixing)) for value in (declared.mean, declared.std))
     values = {f"{PREFIX}mixing": (mixing / std[:, None])[..., None, None], f"{PREFIX}offset": -mean / std}
-    image, scaled, ordered = f"{PREFIX}image", f"{PREFIX}scaled", f"{PREFIX}ordered"
+    image = f"{PREFIX}image"
+    scaled = f"{PREFIX}scaled"
+    ordered = f"{PREFIX}ordered"
     (original,) = model.graph.input
-    kind, typed = original.type.tensor_type.elem_type, f"{PREFIX}typed"
+    kind = original.type.tensor_type.elem_type
+    typed = f"{PREFIX}typed"
     nodes = [
         helper.make_node("Conv", [image, *values], [scaled]),
         helper.make_node("Transpose", [scaled], [ordered], perm=["nchw".index(axis) for axis in declared.layout]),

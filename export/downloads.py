@@ -83,7 +83,8 @@ CELEBA_SPOOF = Pinned(
 def fetch(files: Sequence[Pinned], folder: Path | None) -> dict[Pinned, bytes]:
     """The checked contents of `files`. With `folder`, nothing is downloaded; without, downloads are kept for reuse."""
     place = folder or cache_folder() / "models"
-    found = {file: data for file in files if (data := _read(file, place))}
+    contents = {file: _read(file, place) for file in files}
+    found = {file: data for file, data in contents.items() if data}
     for file in files:
         if file in found:
             continue
@@ -102,9 +103,10 @@ def fetch(files: Sequence[Pinned], folder: Path | None) -> dict[Pinned, bytes]:
 
 def _read(file: Pinned, folder: Path) -> bytes | None:
     path = folder / file.name
-    if path.is_file() and path.stat().st_size == file.size and file.matches(data := path.read_bytes()):
-        return data
-    return None
+    if not path.is_file() or path.stat().st_size != file.size:
+        return None
+    data = path.read_bytes()
+    return data if file.matches(data) else None
 
 
 def _download(file: Pinned) -> bytes:

@@ -11,8 +11,10 @@ from doorsight.export.builder import ACTIVATIONS, Activation, Layer, Writer, bat
 from doorsight.export.onnx_io import float_graph
 from doorsight.export.torch_checkpoint import read_state_dict
 
-SIDE, CLASSES = 80, 3
-CLOSEUP_SIDE, CLOSEUP_CLASSES = 128, 2
+SIDE = 80
+CLASSES = 3
+CLOSEUP_SIDE = 128
+CLOSEUP_CLASSES = 2
 EPSILON = 1e-5
 CHANNEL_STEP = 4  # onnxruntime's blocked layout takes only multiples of it
 
@@ -50,7 +52,8 @@ class _Rewritten(Writer):
                 x = self.node(node.op_type, *(names[name] for name in node.input))
             names[node.output[0]] = x  # a PRelu went with its convolution, and the other nodes only flatten
         scale, shift = batch_norm([values[name] for name in norm.input[1:]], EPSILON)
-        first, second = values[linear.input[1]], values[logits.input[1]]
+        first = values[linear.input[1]]
+        second = values[logits.input[1]]
         x = self.node("Flatten", names[linear.input[0]])
         self.node("Gemm", x, self.constant(first * scale @ second), self.constant(shift @ second))
 
@@ -67,7 +70,8 @@ class _MiniFASNet(Writer):
         x = self.node("Flatten", self._unit(self._unit(x, "conv_6_sep"), "conv_6_dw"))
         # Nothing bends between the two linear layers, so they are one.
         scale, shift = self._norm("bn")
-        matrix, bias = weights["prob.weight"] * scale @ weights["linear.weight"], weights["prob.weight"] @ shift
+        matrix = weights["prob.weight"] * scale @ weights["linear.weight"]
+        bias = weights["prob.weight"] @ shift
         self.node("Gemm", x, self.constant(matrix), self.constant(bias), transB=1)
 
     def _norm(self, name: str) -> tuple[Floats, Floats]:

@@ -10,8 +10,10 @@ from doorsight.export.onnx_io import IR_VERSION, OPSET
 INPUT_SIDE = 96  # a multiple of both papers' sizes, 32 and 48
 SIDE = 48
 LUMA = (0.299, 0.587, 0.114)
-NARROW, WIDE = 0.5, 1.2  # the difference of Gaussians, in pixels
-CELL, CELL_BLUR = 3, 1.5  # the spacing and reach of the cells that edges are averaged over
+NARROW = 0.5  # pixels; this and WIDE are the sigmas of the difference of Gaussians
+WIDE = 1.2
+CELL = 3  # pixels between the cells that edges are averaged over
+CELL_BLUR = 1.5  # the reach of a cell
 DIRECTIONS = CELL**2  # so that normalizing keeps the number of values
 
 

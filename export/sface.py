@@ -48,16 +48,17 @@ def _read(published: bytes) -> tuple[list[Layer], list[Floats], Quantized, Float
     """The layers, the largest size to expect of each one's channels, and the head with its bias."""
     nodes, values = float_graph(onnx.load_from_string(published))
 
-    def each(operator: str) -> list[tuple[list[Floats], dict[str, onnx.AttributeProto]]]:
+    def nodes_of(operator: str) -> list[tuple[list[Floats], dict[str, onnx.AttributeProto]]]:
         return [
             ([values[name] for name in node.input[1:]], {attribute.name: attribute for attribute in node.attribute})
             for node in nodes
             if node.op_type == operator
         ]
 
-    *norms, before, after = ((parts, settings["epsilon"].f) for parts, settings in each("BatchNormalization"))
-    layers, spans = [], []
-    for ([weights], settings), norm, ([slope], _) in zip(each("Conv"), norms, each("PRelu"), strict=True):
+    *norms, before, after = ((parts, settings["epsilon"].f) for parts, settings in nodes_of("BatchNormalization"))
+    layers = []
+    spans = []
+    for ([weights], settings), norm, ([slope], _) in zip(nodes_of("Conv"), norms, nodes_of("PRelu"), strict=True):
         scale, shift = batch_norm(*norm)
         layers.append(Layer(weights * scale.reshape(-1, 1, 1, 1), shift, slope.ravel(), settings["strides"].ints[0]))
         deviation, mean, *_ = norm[0]  # batch norm has recorded them, so no sample faces are needed
@@ -65,7 +66,7 @@ def _read(published: bytes) -> tuple[list[Layer], list[Floats], Quantized, Float
         spans.append(np.maximum(mean + reach, np.abs(slope.ravel() * (mean - reach))))
     layers[0] = layers[0].scaled_inputs(np.full(3, 1 / 128, np.float32))
 
-    (([weights, bias], _),) = each("Gemm")
+    (([weights, bias], _),) = nodes_of("Gemm")
     scale, shift = (part.repeat(weights.shape[1] // len(part)) for part in batch_norm(*before))
     last_scale, last_shift = batch_norm(*after)
     head = Quantized.of(weights * scale)
@@ -77,7 +78,8 @@ def _flip_steep_channels(layers: list[Layer]) -> None:
     """PRelu(x; a) = -a PRelu(-x; 1 / a), so every slope can be under 1, as the fast variants want."""
     for index in range(len(layers) - 1):
         layer = layers[index]
-        if layer.slope is not None and (steep := layer.slope > 1).any():
+        if layer.slope is not None and (layer.slope > 1).any():
+            steep = layer.slope > 1
             flipped = layer.scaled_outputs(np.where(steep, np.float32(-1), 1))
             layers[index] = replace(flipped, slope=np.where(steep, 1 / layer.slope, layer.slope))
             layers[index + 1] = layers[index + 1].scaled_inputs(np.where(steep, -layer.slope, 1))

@@ -43,7 +43,8 @@ def read_state_dict(data: bytes) -> dict[str, Floats]:
     _magic, _protocol, _system, tensors, order = (_Unpickler(file, dtypes).load() for _ in range(5))
     storages = {}
     for storage in order:
-        count, dtype = int.from_bytes(file.read(8), "little"), np.dtype(dtypes[storage])
+        count = int.from_bytes(file.read(8), "little")
+        dtype = np.dtype(dtypes[storage])
         storages[storage] = np.frombuffer(file.read(count * dtype.itemsize), dtype)
     return {
         name: storages[storage][offset : offset + math.prod(shape)].reshape(shape)

@@ -17,7 +17,8 @@ def yunet_graph(published: bytes) -> bytes:
     """
     nodes, values = float_graph(onnx.load_from_string(published))
     maker = {node.output[0]: node for node in nodes}
-    heads, outputs = [], []
+    heads = []
+    outputs = []
     for stride in STRIDES:
         depthwise = [_last_convolution(maker, f"{part}_{stride}") for part in CELL_PARTS]
         pointwise = [maker[node.input[0]] for node in depthwise]

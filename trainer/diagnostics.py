@@ -47,7 +47,8 @@ def _look_alikes(classifier: Classifier, features: Floats) -> list[LookAlike[int
     people, scores = classifier.rank(features)
     pairs: dict[tuple[int, int], float] = {}
     for first, place in zip(*np.nonzero(scores >= classifier.threshold - 0.2 * SIGMA), strict=True):
-        if (second := int(people[first, place])) != first:
+        second = int(people[first, place])
+        if second != first:
             pair = (min(int(first), second), max(int(first), second))
             pairs[pair] = max(pairs.get(pair, -np.inf), float(scores[first, place]))
     ranked = sorted(pairs.items(), key=lambda item: -item[1])

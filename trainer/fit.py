@@ -21,7 +21,7 @@ from doorsight.trainer.openset.refusals import RefusedFace, find_refused, refusa
 from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 
 LEARNING_SHARE = 1 - AIM  # of the stranger rate, for the risk of learning a stranger
-COSTLY_SHIFT = 0.5 * SIGMA
+COSTLY_SHIFT = 0.5 * SIGMA  # that the door's camera adds to a bar, from which a person also keeps their photos' bar
 MOST_POOLING_GAIN = 1.25  # of the mean of a person's faces over their best one
 
 
@@ -70,7 +70,9 @@ class Samples(NamedTuple):
         counts = np.bincount(self.labels)
         kinds = np.zeros((len(counts), KINDS))
         kinds[:, :POOLED] = sums_by(self.labels, self.conditions) / counts[:, None]
-        kinds[counts > 1, POOLED], kinds[counts > 1, PLAIN] = kinds[counts > 1, PLAIN], 0
+        has_several = counts > 1
+        kinds[has_several, POOLED] = kinds[has_several, PLAIN]
+        kinds[has_several, PLAIN] = 0
         return kinds
 
 
@@ -96,7 +98,8 @@ class Fit:
 
     def visit_scores(self, scale: ZNorm) -> Floats:
         """(people, quantiles) what each person's plain visits will score on `scale`; NaN if the prior can't tell."""
-        dictionary, deviations = self.classifier.dictionary, self.calibration.prior.genuine.deviations
+        dictionary = self.classifier.dictionary
+        deviations = self.calibration.prior.genuine.deviations
 
         def scores(samples: Samples, gains: Floats, shifts: Floats) -> Floats:
             cosines = np.minimum(samples.pooled_likeness[:, None] + deviations, 1)
@@ -122,52 +125,61 @@ def fit(
     The threshold and everyone's bars come from the photos alone. Sightings then move the bars of those who learn.
     """
     check_fpir(settings.fpir)
-    scorer, plain = prior.scorer(settings.kernel), enrolled.descriptions[:, enhance.PLAIN]
+    scorer = prior.scorer(settings.kernel)
     photos = _photos(enrolled, prior, scorer)
     prototypes, _ = _recover(photos, len(photos.faces))
     # A close call is judged by a mean of views, in which look-alikes are nearer too.
-    firsts = enrolled.descriptions[np.unique(enrolled.labels, return_index=True)[1], enhance.BETTER]
-    calibration = Calibration.of_photos(prior, scorer, firsts, prototypes, cropped=settings.cropped)
-    untaught = _classifier(enrolled, photos, prototypes, scorer)
-    settled = calibration.settle(untaught, photos.kinds, settings.fpir, strangers)
+    _, first_photos = np.unique(enrolled.labels, return_index=True)
+    views = enrolled.descriptions[first_photos, enhance.BETTER]
+    calibration = Calibration.of_photos(prior, scorer, views, prototypes, cropped=settings.cropped)
+    by_photos = _classifier(enrolled, photos, prototypes, scorer)
+    settled = calibration.settle(by_photos, photos.kinds, settings.fpir, strangers)
 
-    tracks, confirmed, ignored = tracks_of(sighted or Sighted(plain[:0], enrolled.labels[:0]), scorer)
+    no_sightings = Sighted(views[:0], enrolled.labels[:0])
+    tracks, confirmed, ignored = tracks_of(sighted or no_sightings, scorer)
     seen = Samples(tracks.faces, confirmed, tracks.conditions, prior.genuine.expected(tracks.conditions))
-    answered, free = confirmed != NO_ONE, (confirmed == NO_ONE) & ~ignored
-    certain = photos.joined(seen.where(answered))
-    known = Known(certain.faces, certain.labels, certain.kinds, tracks.features[answered], confirmed[answered])
-    owners, groups = confirmed.copy(), np.full(len(confirmed), NO_ONE)
-    if free.any() and settings.closed_set:
-        owners[free] = label_all(known, tracks[free], scorer)
-    elif free.any():
+    is_confirmed = confirmed != NO_ONE
+    is_open = ~is_confirmed & ~ignored
+    certain = photos.joined(seen.where(is_confirmed))
+    known = Known(certain.faces, certain.labels, certain.kinds, tracks.features[is_confirmed], confirmed[is_confirmed])
+
+    owners = confirmed.copy()
+    groups = np.full(len(confirmed), NO_ONE)
+    if is_open.any() and settings.closed_set:
+        owners[is_open] = label_all(known, tracks[is_open], scorer)
+    elif is_open.any():
         risk = LEARNING_SHARE * settings.fpir
-        owners[free], groups[free] = pseudolabel(enrolled.names, known, tracks[free], calibration, risk)
+        owners[is_open], groups[is_open] = pseudolabel(enrolled.names, known, tracks[is_open], calibration, risk)
     refused = find_refused(known, tracks, owners, groups, scorer)
     for face in refused:
         owners[face.others] = NO_ONE
 
-    classifier, samples = settled.classifier, photos
+    classifier = settled.classifier
+    samples = photos
     if (owners != NO_ONE).any():
-        taken = free & (owners != NO_ONE)
-        samples = certain.joined(seen._replace(labels=owners).where(taken))
-        recovered, kept = _recover(samples, len(certain.faces))
-        owners[np.flatnonzero(taken)[~kept[len(certain.faces) :]]] = NO_ONE
-        samples = samples.where(kept)
-        taught = np.isin(np.arange(len(prototypes)), owners)
-        recovered = np.where(taught[:, None], recovered, prototypes)
-        at_door = calibration.on_camera(np.flatnonzero(taught), recovered, *tracks.visitors(owners, groups))
+        is_estimated = is_open & (owners != NO_ONE)
+        samples = certain.joined(seen._replace(labels=owners).where(is_estimated))
+        recovered, is_kept = _recover(samples, len(certain.faces))
+        overruled = np.flatnonzero(is_estimated)[~is_kept[len(certain.faces) :]]
+        owners[overruled] = NO_ONE
+        samples = samples.where(is_kept)
+
+        has_learned = np.isin(np.arange(len(prototypes)), owners)
+        recovered = np.where(has_learned[:, None], recovered, prototypes)
+        at_door = calibration.on_camera(np.flatnonzero(has_learned), recovered, *tracks.visitors(owners, groups))
         # Where the door's camera raises a bar by much, learning would lose visits that the photos alone let in.
-        both = at_door.site.shifts > calibration.site.shifts + COSTLY_SHIFT
-        shares: Floats = np.where(both, 0.5, 1.0) * taught
-        classifier = _classifier(
-            enrolled, samples, recovered, scorer, prototypes * both[:, None] if both.any() else None
-        )
-        classifier = at_door.resettle(settled, classifier, samples.kinds, shares, shares * both)
-    heights = np.array([_height(face, tracks, [settled.classifier, classifier], scorer) for face in refused])
-    refusals = refusals_for(refused, tracks.features, samples.faces, samples.labels, scorer, heights)
+        # Such a person can be named either way, and each way gets half of their share of the stranger rate.
+        keeps_photos = at_door.site.shifts > calibration.site.shifts + COSTLY_SHIFT
+        shares: Floats = np.where(keeps_photos, 0.5, 1.0) * has_learned
+        photo_atoms = prototypes * keeps_photos[:, None] if keeps_photos.any() else None
+        classifier = _classifier(enrolled, samples, recovered, scorer, photo_atoms)
+        classifier = at_door.resettle(settled, classifier, samples.kinds, shares, shares * keeps_photos)
+
+    margins = np.array([_above_threshold(face, tracks, [settled.classifier, classifier], scorer) for face in refused])
+    refusals = refusals_for(refused, tracks.features, samples.faces, samples.labels, scorer, margins)
     classifier = replace(classifier, refusals=refusals)
-    raised = classifier.threshold > settled.generic_threshold
-    return Fit(classifier, settled.basis, raised, calibration, photos, samples, tracks, owners, groups, refused)
+    was_raised = classifier.threshold > settled.generic_threshold
+    return Fit(classifier, settled.basis, was_raised, calibration, photos, samples, tracks, owners, groups, refused)
 
 
 def _photos(enrolled: Enrolled, prior: Prior, scorer: Scorer) -> Samples:
@@ -182,18 +194,20 @@ def _classifier(
     enrolled: Enrolled, samples: Samples, prototypes: Floats, scorer: Scorer, photos: Floats | None = None
 ) -> Classifier:
     """Each person's atoms: the prototype, their face in a mask, any that their `photos` alone give, and their looks."""
-    faces, variants, masked = unit_rows(samples.faces), enrolled.descriptions[:, enhance.FIRST_MASKED :], None
+    faces = unit_rows(samples.faces)
+    variants = enrolled.descriptions[:, enhance.FIRST_MASKED :]
+    masked = None
     if variants.size and not scorer.pixels:
-        painted, owners = scorer.prototypes(np.concatenate(variants)), enrolled.labels.repeat(variants.shape[1])
-        masked = learn_single_atoms(
-            np.vstack([painted, faces]), np.concatenate([owners, samples.labels]), scorer.coding(1)
-        )
+        painted = scorer.prototypes(np.concatenate(variants))
+        labels = np.concatenate([enrolled.labels.repeat(variants.shape[1]), samples.labels])
+        masked = learn_single_atoms(np.vstack([painted, faces]), labels, scorer.coding(1))
     return scorer.classifier(enrolled.names, prototypes, faces, samples.labels, masked, photos)
 
 
 def _recover(samples: Samples, certain: int) -> tuple[Floats, Flags]:
     """P, and which faces SSLRR leaves with their person, as it does the first `certain`."""
-    faces, labels = samples.faces, samples.labels
+    faces = samples.faces
+    labels = samples.labels
     if len(labels) == labels.max() + 1:
         return unit_rows(sums_by(labels, faces)), np.ones(len(labels), bool)
     recovery = recover_prototypes(unit_rows(faces), labels, np.arange(len(labels)) < certain)
@@ -201,11 +215,12 @@ def _recover(samples: Samples, certain: int) -> tuple[Floats, Flags]:
     return unit_rows(sums_by(labels, faces * (recovery.weights * kept)[:, None])), kept
 
 
-def _height(face: RefusedFace, tracks: Tracks, classifiers: list[Classifier], scorer: Scorer) -> float:
+def _above_threshold(face: RefusedFace, tracks: Tracks, classifiers: list[Classifier], scorer: Scorer) -> float:
     """How far above the threshold a refused face gets with its person, at most."""
     features = tracks.features[np.concatenate([face.answered, face.others])]
-    whose = np.full(len(features), face.person)
-    return max(
-        float(scorer.paired(features, each.dictionary.prototypes[whose], each.znorm, whose).max()) - each.threshold
-        for each in classifiers
-    )
+    people = np.full(len(features), face.person)
+    margins = []
+    for classifier in classifiers:
+        scores = scorer.paired(features, classifier.dictionary.prototypes[people], classifier.znorm, people)
+        margins.append(float(scores.max()) - classifier.threshold)
+    return max(margins)

@@ -27,9 +27,8 @@ BLOCK = 500  # groups scored at once
 class Standings:
     """How each person stands after learning."""
 
-    table: Callable[
-        [Floats], Floats
-    ]  # from features (n, d) to everyone's score (n, people), above the door's strangers
+    # From features (n, d) to everyone's score (n, people), above the door's strangers.
+    table: Callable[[Floats], Floats]
     expected: Floats  # the score on a photo of themselves
     misses: Floats  # the share of those that will be missed
     seen: Flags  # whether they have learned from a sighting
@@ -37,10 +36,13 @@ class Standings:
 
 def ask(fit: Fit) -> tuple[list[Question[int]], list[list[int]]]:
     """Questions, the most useful first, and the groups that went to no one, the most often seen first."""
-    if not (free := _free_groups(fit.tracks, fit.owners, fit.groups)):
+    free = _free_groups(fit.tracks, fit.owners, fit.groups)
+    if not free:
         return [], []
-    classifier, scorer = fit.classifier, fit.calibration.scorer
-    everyone, prototypes = np.arange(len(classifier.people)), classifier.dictionary.prototypes
+    classifier = fit.classifier
+    scorer = fit.calibration.scorer
+    everyone = np.arange(len(classifier.people))
+    prototypes = classifier.dictionary.prototypes
     # Anyone's photo may be from the door's camera, so all scores are taken against what the door's other faces get.
     at_door = fit.calibration.on_camera(everyone, prototypes, *fit.tracks.visitors(fit.owners, fit.groups))
     scale = at_door.site.applied(scorer.scale(prototypes))
@@ -57,30 +59,35 @@ def select_questions(
     free: list[list[int]], tracks: Tracks, standings: Standings
 ) -> tuple[list[Question[int]], list[list[int]]]:
     """For `free` groups of tracks. A question is worth the chance of a yes times the misses that it would end."""
-    members = np.split(np.argsort(tracks.of_sighting, kind="stable"), np.cumsum(np.bincount(tracks.of_sighting)))
-    unknown = [np.concatenate([members[track] for track in group]).tolist() for group in free]
-    # Before the scores, a person is as likely as not to be among the groups, or likelier if most of the others came.
-    # They are rather a group that comes often.
-    came = np.clip((1 + standings.seen.sum()) / (1 + (~standings.seen).sum()), 1, MOST_PRESENCE)
-    visits = np.minimum([len(group) for group in free], 3) ** 2
+    by_track = np.argsort(tracks.of_sighting, kind="stable")
+    sightings_of = np.split(by_track, np.cumsum(np.bincount(tracks.of_sighting)))
+    unknown = [np.concatenate([sightings_of[track] for track in group]).tolist() for group in free]
     blocks = [_candidates(free[start : start + BLOCK], tracks, standings) for start in range(0, len(free), BLOCK)]
     people, odds = (np.vstack(parts) for parts in zip(*blocks, strict=True))
-    odds = odds * (came * visits / max(visits.sum(), 50))[:, None]
-    rivals = np.bincount(people.ravel(), odds.ravel())[people] + odds.sum(axis=1, keepdims=True) - odds
-    chances = odds / (1 + rivals)
+
+    # Before the scores, a person is as likely as not to be among the groups, or likelier if most of the others came.
+    # A group that comes often is likelier to be theirs.
+    presence = np.clip((1 + standings.seen.sum()) / (1 + (~standings.seen).sum()), 1, MOST_PRESENCE)
+    visits = np.minimum([len(group) for group in free], 3) ** 2
+    odds = odds * (presence * visits / max(visits.sum(), 50))[:, None]
+    # A pairing competes with the person's other groups, and with the group's other people.
+    all_odds = np.bincount(people.ravel(), odds.ravel())[people] + odds.sum(axis=1, keepdims=True) - odds
+    chances = odds / (1 + all_odds)
     worth = np.where(chances >= LEAST_CHANCE, chances * standings.misses[people], -1)
-    best = worth.argmax(axis=1)
-    return [
-        Question(int(people[row, best[row]]), unknown[row], float(chances[row, best[row]]))
-        for row in np.argsort(-worth.max(axis=1))
-        if worth[row, best[row]] >= 0
-    ], unknown
+
+    questions = []
+    for group in np.argsort(-worth.max(axis=1)):
+        best = worth[group].argmax()
+        if worth[group, best] >= 0:
+            questions.append(Question(int(people[group, best]), unknown[group], float(chances[group, best])))
+    return questions, unknown
 
 
 def _free_groups(tracks: Tracks, owners: Ints, groups: Ints) -> list[list[int]]:
     """The tracks of each group that went to no one: the largest group first, and in it the most typical track."""
     rows = np.flatnonzero((groups != NO_ONE) & ~np.isin(groups, groups[owners != NO_ONE]))
-    faces, groups = tracks.faces[rows], groups[rows]
+    faces = tracks.faces[rows]
+    groups = groups[rows]
     typical = (unit_rows(sums_by(groups, faces))[groups] * faces).sum(axis=1)
     free: dict[int, list[int]] = defaultdict(list)
     for place in np.argsort(-typical):

@@ -56,11 +56,13 @@ def averaging_feedback(gallery: Floats, queries: Floats, variation: Floats, lam:
     """Prototypes without SSLRR: the mean of each person's surest queries, a fifth more in each of five rounds."""
     coding = CodingSettings(lam=lam, shortlist=len(gallery))
     dictionary = Dictionary.build(gallery, variation, coding)
-    features, people = np.concatenate([gallery, queries]), np.arange(len(gallery))
+    features = np.concatenate([gallery, queries])
+    people = np.arange(len(gallery))
     for share in np.linspace(0.2, 1, 5):
         coded = dictionary.code(queries)
         second, best = np.sort(coded.drop, axis=1)[:, -2:].T
-        margins, labels = (best - second) / np.maximum(coded.rest, 1e-6), coded.closest
+        margins = (best - second) / np.maximum(coded.rest, 1e-6)
+        labels = coded.closest
         bars = np.zeros(len(gallery))
         for person in np.unique(labels):
             bars[person] = np.quantile(margins[labels == person], 1 - share)

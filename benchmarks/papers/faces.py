@@ -11,7 +11,7 @@ from doorsight.edge.media.images import read_image
 from doorsight.edge.vision.models import Models, Networks
 from doorsight.export.models import prepare_models
 from doorsight.export.pixels import SIDE, pixel_extractor, pixel_graph
-from doorsight.tools.demo import orl_faces
+from doorsight.tools.orl import orl_faces
 from doorsight.trainer.groupby import same_sized
 
 YALE_SUBSET_ANGLES = (12.5, 25.5, 51.5, 77.5)

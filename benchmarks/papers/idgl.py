@@ -19,9 +19,14 @@ from doorsight.edge.recognition.dictionary import CodingSettings
 from doorsight.trainer.idgl.variation import compress
 from doorsight.trainer.kcsdl.atoms import KcsdlSettings
 
-RATIOS, REPEATS = (10, 30, 50, 70, 90), 5
-PAPERS_LAMBDA2, PAPERS_LAMBDA3 = 0.05, 0.001
-RAW_ATOMS, NORMALIZED_ATOMS, SFACE_ATOMS = 640, 256, 64  # in the compact V
+RATIOS = (10, 30, 50, 70, 90)
+REPEATS = 5
+PAPERS_LAMBDA2 = 0.05
+PAPERS_LAMBDA3 = 0.001
+# The atoms of the compact V.
+RAW_ATOMS = 640
+NORMALIZED_ATOMS = 256
+SFACE_ATOMS = 64
 
 
 @dataclass(frozen=True)

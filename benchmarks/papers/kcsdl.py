@@ -13,8 +13,13 @@ from doorsight import KCSDLLDA
 from doorsight.edge.arrays import Ints
 from doorsight.edge.recognition.kernels import Kernel
 
-TRAIN, TEST, SPLITS = 5, 10, 10
-LINEAR, HELLINGER, POLYNOMIAL, RBF = Kernel("linear"), Kernel("hellinger"), Kernel("polynomial"), Kernel("rbf")
+TRAIN = 5
+TEST = 10
+SPLITS = 10
+LINEAR = Kernel("linear")
+HELLINGER = Kernel("hellinger")
+POLYNOMIAL = Kernel("polynomial")
+RBF = Kernel("rbf")
 # The paper's log2 of alpha and beta. It has no RBF, which takes the linear kernel's.
 Parameters = dict[Kernel, tuple[int, int]]
 YALE: Parameters = {LINEAR: (-9, -5), HELLINGER: (-7, -5), POLYNOMIAL: (-7, -8), RBF: (-9, -5)}
@@ -22,7 +27,8 @@ AR: Parameters = {LINEAR: (-10, -4), HELLINGER: (-7, -4), POLYNOMIAL: (-7, -4), 
 
 
 def kcsdl_table(crops: Crops, parameters: Parameters) -> None:
-    raw, normalized = crops.pixels(normalize=False, side=32), crops.pixels(normalize=True)
+    raw = crops.pixels(normalize=False, side=32)
+    normalized = crops.pixels(normalize=True)
     results: dict[str, dict[Kernel, list[float]]] = defaultdict(lambda: defaultdict(list))
     for seed in range(SPLITS):
         random = np.random.default_rng(seed)

@@ -29,7 +29,8 @@ def query_table(ar: Crops, others: list[Crops]) -> None:
     study = Study.of(ar, normalize=False)
     gallery = np.flatnonzero((ar.subsets == 0) & ~study.faces.generic)
     fillers = [crops.pixels(normalize=False).features[crops.subsets == 0] for crops in others]
-    P, V = np.concatenate([study.faces.features[gallery], *fillers])[:PEOPLE], study.whole
+    P = np.concatenate([study.faces.features[gallery], *fillers])[:PEOPLE]
+    V = study.whole
     dictionary = Dictionary.build(P, V, CodingSettings(lam=PAPERS_LAMBDA3, shortlist=PEOPLE))
     atoms = np.concatenate([P, V]).astype(np.float64)
     gram = atoms @ atoms.T
@@ -45,7 +46,8 @@ def query_table(ar: Crops, others: list[Crops]) -> None:
             max_iter=10_000,
             return_path=False,
         )[2]
-        theta, rest = code[:PEOPLE], products[:PEOPLE] - gram[:PEOPLE, PEOPLE:] @ code[PEOPLE:]
+        theta = code[:PEOPLE]
+        rest = products[:PEOPLE] - gram[:PEOPLE, PEOPLE:] @ code[PEOPLE:]
         return int((theta * (2 * rest - theta)).argmax())
 
     def ours(query: Floats) -> int:
@@ -69,14 +71,16 @@ def training_table(yale: Crops) -> None:
     study = Study.of(yale, normalize=False)
     gallery = np.flatnonzero((yale.subsets == 0) & ~study.faces.generic)
     rows = np.concatenate([gallery, study.queries(gallery)[::2]])
-    features, variation, truth = study.faces.features[rows], study.learned, yale.labels[rows]
+    features = study.faces.features[rows]
+    variation = study.learned
+    truth = yale.labels[rows]
     Y = np.eye(len(rows), len(gallery), dtype=np.float32)
     U = DEFAULTS.lam1 * Y.sum(axis=1)
 
+    rho = CodingSettings(lam=study.lam3).rho
+
     def exact(size: int) -> tuple[int, float]:
-        (block,) = find_blocks(
-            features, np.zeros_like(truth), variation, rho=CodingSettings(lam=study.lam3).rho, size=size
-        )
+        (block,) = find_blocks(features, np.zeros_like(truth), variation, rho=rho, size=size)
         found = sslrr(block.gram, block.members, Y, U, alpha=DEFAULTS.alpha, beta=DEFAULTS.beta, tol=RESIDUAL)
         return found.iterations, found.residual
 
@@ -95,14 +99,18 @@ def training_table(yale: Crops) -> None:
 def _linearized(gram: Floats, Y: Floats, U: Floats) -> tuple[int, float]:
     """Algorithm 1 with only the repairs that it needs to converge: S >= 0, a ridge, a growing mu, a spectral eta."""
     sigma, Ht = svd_factors(gram)
-    X, everyone = sigma * Ht, np.arange(len(gram))[None]
+    X = sigma * Ht
+    everyone = np.arange(len(gram))[None]
     zeros: list[Floats] = [np.zeros_like(X) for _ in range(5)]
     Z, S, E, dual_E, dual_S = zeros
-    mu, eta = 0.11, 1.02 * (float(sigma.max()) ** 2 + 1)
-    iteration, residual = 0, np.inf
+    mu = 0.11
+    eta = 1.02 * (float(sigma.max()) ** 2 + 1)
+    iteration = 0
+    residual = np.inf
     while residual >= RESIDUAL and iteration < 1000:
         gradient = Z - S + dual_S / mu - X.T @ (X - X @ Z - E + dual_E / mu)
-        previous, Z = Z, shrink_singular_values(Z - gradient / eta, DEFAULTS.alpha / (eta * mu))
+        previous = Z
+        Z = shrink_singular_values(Z - gradient / eta, DEFAULTS.alpha / (eta * mu))
         H = half_squared_distances(propagate(S[None], everyone, Y, U).astype(np.float32))
         rest = X - X @ Z
         E = shrink_columns(rest + dual_E / mu, DEFAULTS.beta / mu)
@@ -110,7 +118,8 @@ def _linearized(gram: Floats, Y: Floats, U: Floats) -> tuple[int, float]:
         dual_E += mu * (rest - E)
         dual_S += mu * (Z - S)
         residual = max(float(np.linalg.norm(gap)) for gap in (rest - E, Z - S, Z - previous)) / float(np.linalg.norm(X))
-        mu, iteration = 1.1 * mu, iteration + 1
+        mu = 1.1 * mu
+        iteration = iteration + 1
     return iteration, residual
 
 

@@ -105,7 +105,8 @@ def _who_is_learned(
 ) -> tuple[list[str], list[str]]:
     """Those who get a key, and those who had one. These stay in the gallery, lest they pass for a look-alike."""
     erased = set(store.column("SELECT id FROM erased"))
-    members, keyless = [], []
+    members = []
+    keyless = []
     for person in people.values():
         if person.id not in known.faces or person.id in erased:
             continue
@@ -129,14 +130,16 @@ def _sighted(reading: FaceReading, findings: Findings, labels: list[str]) -> tup
         return [], None
     tracks = [str(findings.tracks[sighting]) for sighting in sightings] + [verdicts.tracks[face] for face in gone]
     numbers = {track: number for number, track in enumerate(dict.fromkeys(tracks))}
-    sighted = Sighted(np.array([features[face] for face in sightings + gone]), np.array([numbers[t] for t in tracks]))
+    rows = np.array([features[face] for face in sightings + gone])
+    sighted = Sighted(rows, np.array([numbers[track] for track in tracks]))
 
     index_of = {label: index for index, label in enumerate(labels)}
     for row, face in enumerate(sightings + gone):
         owner = verdicts.confirmed.get(face)
-        if owner in index_of and row < len(sightings):
+        has_picture = row < len(sightings)
+        if owner in index_of and has_picture:
             sighted.confirmed[row] = index_of[owner]
-        elif owner or face in verdicts.ignored or row >= len(sightings):
+        elif owner or face in verdicts.ignored or not has_picture:
             sighted.ignored.add(row)
         refused = {index_of[person] for person in verdicts.rejected.get(face, ()) if person in index_of}
         if refused and row not in sighted.confirmed:
@@ -170,7 +173,7 @@ def _findings(
     diagnosis = learned.diagnosis
     flaws = iter(diagnosis.flaws)
     people = []
-    for label, own, misses in zip(labels[:members], faces, diagnosis.expected_misses, strict=False):
+    for label, own_faces, misses in zip(labels[:members], faces, diagnosis.expected_misses, strict=False):
         photos = [
             Photo(
                 Spot.of(face.file, shot.face),
@@ -178,7 +181,7 @@ def _findings(
                 _main_flaw(shot.flaw, next(flaws)),
                 content_of(face.digest),
             )
-            for face in own
+            for face in own_faces
             for shot in face.shots
         ]
         people.append(Trained(label, photos, [], misses))
@@ -195,7 +198,9 @@ def _findings(
         people=people,
         questions=questions,
         unknown=[[sightings[row] for row in group] for group in learned.unknown],
-        look_alikes=[LookAlike(labels[a.first], labels[a.second], bool(a.same_face)) for a in diagnosis.look_alikes],
+        look_alikes=[
+            LookAlike(labels[pair.first], labels[pair.second], bool(pair.same_face)) for pair in diagnosis.look_alikes
+        ],
         sightings=before.sightings,
         tracks=before.tracks,
         inputs=before.inputs,

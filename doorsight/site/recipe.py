@@ -77,14 +77,20 @@ def settle(site: Path, last: Recipe | None, given: dict[str, Any], unset: Collec
             cause = "is also given" if flag in given else f"is not one of {', '.join(REMEMBERED)}"
             raise DoorsightError(f"Can't unset {flag!r}, which {cause}.")
     dropped = {*unset, *(last.unset if last else ())} - given.keys()
-    plain = asdict(Recipe(site / PEOPLE))
-    kept = {field: _nearby(value) for field, value in asdict(last).items() if value != plain[field]} if last else {}
-    if given.get("people", kept.get("people", site / PEOPLE)).resolve() == (site / PEOPLE).resolve():
-        kept = ({"sightings": [site / SIGHTINGS]} if (site / SIGHTINGS).is_dir() else {}) | kept
-        kept = ({"sign": site / SIGNING_KEY} if (site / SIGNING_KEY).exists() else {}) | kept
+    defaults = asdict(Recipe(site / PEOPLE))
+    kept: dict[str, Any] = {}
+    if last:
+        kept = {field: _nearby(value) for field, value in asdict(last).items() if value != defaults[field]}
+    people = (defaults | kept | given)["people"]
+    if people.resolve() == (site / PEOPLE).resolve():  # In the usual layout, the other folders are found too.
+        if (site / SIGHTINGS).is_dir():
+            kept.setdefault("sightings", [site / SIGHTINGS])
+        if (site / SIGNING_KEY).exists():
+            kept.setdefault("sign", site / SIGNING_KEY)
     kept = {field: value for field, value in kept.items() if field not in dropped and field not in given}
     flags = [_as_flag(field, kept[field]) for field in REMEMBERED if field in kept]
-    fields: dict[str, Any] = plain | kept | given | {"unset": sorted(dropped)}
+
+    fields: dict[str, Any] = defaults | kept | given | {"unset": sorted(dropped)}
     earlier = [*last.earlier_sightings, *last.sightings] if last else []
     in_use = {source.resolve() for source in fields["sightings"]}
     fields["earlier_sightings"] = [source for source in dict.fromkeys(earlier) if source.resolve() not in in_use]

@@ -95,6 +95,8 @@ def train(
     dropped = {unset} if isinstance(unset, str) else set(unset)
     if sources is not None and not sources:
         dropped.add("sightings")
+    if not models and "models" not in dropped:
+        models = os.environ.get("DOORSIGHT_MODELS")
     arguments = {
         "people": optional_path(people),
         "sightings": [Path(source) for source in sources or ()] or None,
@@ -105,7 +107,7 @@ def train(
         "cropped": cropped,
         "liveness": liveness,
         "kernel": None if kernel is None else as_kernel(kernel),
-        "models": optional_path(models or ("models" not in dropped and os.environ.get("DOORSIGHT_MODELS")) or None),
+        "models": optional_path(models or None),
         "report": optional_path(report),
         "sign": optional_path(sign),
     }
@@ -200,7 +202,8 @@ def _who_waits(reading: FaceReading, intake: Intake, output: Path) -> tuple[list
         with_photos = set(store.column(WITH_PHOTOS))
     is_usual = output.absolute() == Path(BUNDLE).absolute()
     flags = "" if is_usual else f"--bundle {shlex.quote(str(output))} "
-    left_out, problems = [], list(intake.problems)
+    left_out = []
+    problems = list(intake.problems)
     for person_id in dict.fromkeys(intake.listed):
         doubts = list(filter(None, (doubt_about(photo, photos, people) for photo in photos.get(person_id, ()))))
         problems += [doubt.advice(flags) for doubt in doubts]
@@ -244,14 +247,17 @@ def _keep(reading: FaceReading, lesson: Lesson, before: Policy, intake: Intake) 
     ]
 
     def logged(action: str, ids: list[str]) -> list[str]:
-        concerned = sorted((people[each] for each in ids if each in people), key=lambda person: person.name)
+        concerned = [people[person_id] for person_id in ids if person_id in people]
+        concerned.sort(key=lambda person: person.name)
         for person in concerned:
             log_change(store, action, person)
         return [person.name for person in concerned]
 
+    gained = [person_id for person_id in holders if person_id not in before.keyholders and person_id not in replaced]
+    lost = [person_id for person_id in before.keyholders if person_id not in holders]
     changes = KeyChanges(
-        gained=logged("enrolled", [each for each in holders if each not in before.keyholders and each not in replaced]),
-        lost=logged("lost key", [each for each in before.keyholders if each not in holders]),
+        gained=logged("enrolled", gained),
+        lost=logged("lost key", lost),
         replaced=logged("face replaced", replaced),
         renamed=intake.renamed,
     )
@@ -262,16 +268,15 @@ def _keep(reading: FaceReading, lesson: Lesson, before: Policy, intake: Intake) 
 def _cautions(reading: FaceReading, findings: Findings) -> list[str]:
     store = reading.store
     policy = current_policy(store)
-    cautions = list(filter(None, [missing_liveness(reading.models.graphs)]))
-    rules = [policy.rules_of(keyholder) for keyholder in policy.keyholders.values()]
-    if any(rule.doors for own in rules for rule in own) and not doors_for_rules(store):
+    weak_liveness = missing_liveness(reading.models.graphs)
+    cautions = [weak_liveness] if weak_liveness else []
+    rules = [rule for keyholder in policy.keyholders.values() for rule in policy.rules_of(keyholder)]
+    if any(rule.doors for rule in rules) and not doors_for_rules(store):
         cautions.append("The doors that the rules name can't be checked, as `doorsight keys` has named none.")
     doors = [door for door in doors_for_rules(store) or [""] if not policy.is_locked_down(door)]
-    if (
-        doors
-        and policy.needs_clock
-        and all(policy.objection(each, door, None) for each in policy.keyholders for door in doors)
-    ):
+    # Without a time, these are the answers of a door that has lost its clock.
+    objections = (policy.objection(person_id, door, None) for person_id in policy.keyholders for door in doors)
+    if doors and policy.needs_clock and all(objections):
         cautions.append("No one gets in at a door that has lost the time: give someone a rule without times.")
 
     confirmed = store.rows("SELECT face, name FROM answers JOIN people ON id = person WHERE verdict = 'yes'")

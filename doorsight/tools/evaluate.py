@@ -15,6 +15,7 @@ from doorsight.edge.tools.identify import Face, Recognizer
 from doorsight.site.findings import read_findings
 from doorsight.site.listing import list_people
 from doorsight.site.opening import open_site
+from doorsight.site.report.summary import section
 from doorsight.trainer.data.cache import file_digest
 from doorsight.trainer.data.spot import content_of
 
@@ -39,10 +40,15 @@ def rate_of(outcomes: Sequence[Sequence[bool]]) -> Rate:
     One person's photos tend to fare alike, so they count for fewer trials than there are: Wilson's interval is taken
     at the number of independent trials that would give the variance seen between people.
     """
-    counts, totals = np.array([(sum(own), len(own)) for own in outcomes if own]).T
-    count, total, people = int(counts.sum()), int(totals.sum()), len(totals)
-    rate, trials = count / total, float(total)
-    if people > 1 and (variance := people / (people - 1) * float(((counts - rate * totals) ** 2).sum()) / total**2):
+    counts, totals = np.array([(sum(photos), len(photos)) for photos in outcomes if photos]).T
+    count = int(counts.sum())
+    total = int(totals.sum())
+    people = len(totals)
+    rate = count / total
+    trials = float(total)
+    scatter = float(((counts - rate * totals) ** 2).sum())
+    if people > 1 and scatter:
+        variance = people / (people - 1) * scatter / total**2
         trials = min(trials, rate * (1 - rate) / variance)
     center = (rate + Z**2 / (2 * trials)) / (1 + Z**2 / trials)
     reach = Z * math.sqrt(rate * (1 - rate) / trials + (Z / (2 * trials)) ** 2) / (1 + Z**2 / trials)
@@ -90,13 +96,12 @@ class Evaluation(msgspec.Struct, frozen=True):
             + "".join(f", taken for {name}" for name in fared.taken_for)
             for fared in self.worst
         ]
-        for title, items in (
-            ("Who fares worst:", worst),
-            ("Not in the bundle, so counted as missed (if they are strangers, move them there):", self.not_enrolled),
-            ("No face found (a miss for a visitor, and not counted for a stranger):", self.no_face),
-            ("Not counted:", self.unreadable),
-        ):
-            lines += [title, *(f"  {item}" for item in items)] if items else []
+        lines += section("Who fares worst:", worst)
+        lines += section(
+            "Not in the bundle, so counted as missed (if they are strangers, move them there):", self.not_enrolled
+        )
+        lines += section("No face found (a miss for a visitor, and not counted for a stranger):", self.no_face)
+        lines += section("Not counted:", self.unreadable)
         return "\n".join(map(printable, lines))
 
 
@@ -120,25 +125,26 @@ def evaluate(
 ) -> Evaluation:
     """`visitors` and `strangers` are laid out like the folder of people."""
     recognizer = Recognizer(bundle, threads)
-    known, unknown = _files_in(Path(visitors)), {} if strangers is None else _files_in(Path(strangers))
+    known = _files_in(Path(visitors))
+    unknown = {} if strangers is None else _files_in(Path(strangers))
     enrolled = set(recognizer.people)
     if enrolled.isdisjoint(known):
         raise DoorsightError(f"No one in {visitors} is in {bundle}; name its folders as the people were enrolled.")
     known_trials = _try_all(recognizer, known, "Visitors", progress)
     unknown_trials = _try_all(recognizer, unknown, "Strangers", progress)
-    trials = [trial for group in (known_trials, unknown_trials) for own in group.values() for trial in own]
+    trials = [trial for group in (known_trials, unknown_trials) for photos in group.values() for trial in photos]
 
-    visits = {name: [trial for trial in own if not trial.error] for name, own in known_trials.items()}
-    admitted = [[trial.named is not None for trial in own if trial.face] for own in unknown_trials.values()]
+    visits = {name: [trial for trial in photos if not trial.error] for name, photos in known_trials.items()}
+    admitted = [[trial.named is not None for trial in photos if trial.face] for photos in unknown_trials.values()]
     if not any(visits.values()):
         raise DoorsightError(f"No file in {visitors} can be read: {trials[0].error}")
     if unknown and not any(admitted):
         raise DoorsightError(f"Nothing in {strangers} shows a face; check the path, or leave out --strangers.")
 
     def share(holds: Callable[[str, _Trial], bool]) -> Rate:
-        return rate_of([[holds(name, trial) for trial in own] for name, own in visits.items()])
+        return rate_of([[holds(name, trial) for trial in photos] for name, photos in visits.items()])
 
-    counted = [trial.file for own in visits.values() for trial in own]
+    counted = [trial.file for photos in visits.values() for trial in photos]
     return Evaluation(
         bundle=recognizer.bundle.id,
         fpir=recognizer.bundle.classifier.fpir,
@@ -166,7 +172,8 @@ def _trained_on(bundle: Path, files: list[Path]) -> list[Path]:
 
 
 def _files_in(folder: Path) -> dict[str, list[Path]]:
-    if not (people := {name: files for name, files in list_people(folder).people.items() if files}):
+    people = {name: files for name, files in list_people(folder).people.items() if files}
+    if not people:
         raise DoorsightError(f"{folder} holds no photo; lay it out as Name.jpg or Name/any.jpg.")
     return people
 
@@ -180,20 +187,20 @@ def _try_all(
         except DoorsightError as error:
             return _Trial(file, None, str(error))
 
-    files = [file for own in people.values() for file in own]
+    files = [file for own_files in people.values() for file in own_files]
     trials = {trial.file: trial for trial in work_through(attempt, files, recognizer.threads, stage, progress)}
-    return {name: [trials[file] for file in own] for name, own in people.items()}
+    return {name: [trials[file] for file in own_files] for name, own_files in people.items()}
 
 
 def _worst(visits: dict[str, list[_Trial]]) -> list[Fared]:
     everyone = [
         Fared(
             printable(name),
-            len(own),
-            sum(trial.named != name for trial in own),
-            sorted({trial.named for trial in own if trial.named and trial.named != name}),
+            len(photos),
+            sum(trial.named != name for trial in photos),
+            sorted({trial.named for trial in photos if trial.named and trial.named != name}),
         )
-        for name, own in visits.items()
+        for name, photos in visits.items()
     ]
     missed = [fared for fared in everyone if fared.misses]
     missed.sort(key=lambda fared: (not fared.taken_for, -fared.misses / fared.photos, -fared.misses))

@@ -7,7 +7,7 @@ import pytest
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
-from doorsight.tools.demo import orl_faces
+from doorsight.tools.orl import orl_faces
 from tests.support.bundles import write_next_bundle
 from tests.support.footage import enroll
 

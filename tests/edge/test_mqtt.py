@@ -22,7 +22,7 @@ from doorsight.edge.mqtt.discovery import slug
 from doorsight.edge.mqtt.settings import MqttSettings
 from doorsight.edge.vision.models import Networks
 from doorsight.export.models import prepare_models
-from doorsight.tools.demo import orl_faces
+from doorsight.tools.orl import orl_faces
 from tests.support.broker import MOSQUITTO, broker, on, watching
 from tests.support.bundles import write_next_bundle
 from tests.support.bus import Cable, Door, doorsight, joined, take, wait_for

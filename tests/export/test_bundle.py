@@ -43,7 +43,9 @@ def test_it_comes_back_whole_and_is_private(bundle, classifier):
 
 
 def test_a_cut_or_a_flipped_byte_never_changes_the_result_unseen(bundle, classifier):
-    whole, rng, refused = bundle.read_bytes(), np.random.default_rng(0), 0
+    whole = bundle.read_bytes()
+    rng = np.random.default_rng(0)
+    refused = 0
     for at in [*rng.integers(len(whole), size=100), *range(len(whole) - 700, len(whole), 3)]:
         bundle.write_bytes(whole[:at])
         with pytest.raises(BundleError):

@@ -44,7 +44,10 @@ class Hub(http.server.BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.asked, server.status, server.body, server.finished = [], 200, WEIGHTS, threading.Event()
+        server.asked = []
+        server.status = 200
+        server.body = WEIGHTS
+        server.finished = threading.Event()
         server.kept = tmp_path / "doorsight/models"
         server.url = f"http://127.0.0.1:{server.server_port}/"
         monkeypatch.setenv("HF_ENDPOINT", server.url)
@@ -76,7 +79,8 @@ def test_a_file_is_downloaded_once_and_again_if_the_kept_copy_goes_bad(hub):
     ids=["altered", "cut", "gone", "silent"],
 )
 def test_a_failed_download_keeps_nothing_and_says_what_to_put_where(hub, monkeypatch, status, body, cause):
-    hub.status, hub.body = status, body
+    hub.status = status
+    hub.body = body
     if status is None:
         monkeypatch.setattr(downloads, "TIMEOUT", 0.2)
     with pytest.raises(ModelError) as error:

@@ -4,7 +4,7 @@ import pytest
 
 from doorsight.edge.vision.models import Models, Networks
 from doorsight.export.pixels import pixel_extractor, pixel_graph
-from doorsight.tools.demo import orl_faces
+from doorsight.tools.orl import orl_faces
 
 
 def embed(crops, side=48, normalize=True):

@@ -15,7 +15,7 @@ from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.reid import MAX_APPROACHES
 from doorsight.edge.watch.settings import WatchSettings
 from doorsight.export.models import prepare_models
-from doorsight.tools.demo import orl_faces
+from doorsight.tools.orl import orl_faces
 from tests.support.commands import hear, train
 from tests.support.footage import enroll, play, read_clip
 from tests.support.video_scenes import lineup

@@ -20,7 +20,7 @@ from doorsight.edge.bundle.store import COPY_FILE
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.bus.register import file_stem
 from doorsight.edge.events import Decision, Event
-from doorsight.tools.demo import orl_faces
+from doorsight.tools.orl import orl_faces
 from tests.support.cameras import MjpegCamera
 from tests.support.programs import Program, doorsight, ffmpeg, free_port, wait_for
 

@@ -8,7 +8,7 @@ import numpy as np
 from click.testing import CliRunner
 
 from doorsight.cli import main
-from doorsight.tools.demo import orl_faces
+from doorsight.tools.orl import orl_faces
 
 _orl = cache(lambda: list(orl_faces().values()))
 

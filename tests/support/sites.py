@@ -13,7 +13,7 @@ import doorsight as api
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.events import Decision
 from doorsight.site.findings import stored_findings, write_findings
-from doorsight.tools.demo import orl_faces
+from doorsight.tools.orl import orl_faces
 from doorsight.trainer.types import Question
 from tests.support.photographs import portrait, save
 

@@ -2,7 +2,8 @@ import re
 
 import numpy as np
 
-from doorsight.tools.demo import demo, orl_faces
+from doorsight.tools.demo import demo
+from doorsight.tools.orl import orl_faces
 from tests.support.photographs import doorsight
 
 
@@ -26,7 +27,8 @@ def test_without_them_it_says_so_and_its_tally_is_that_of_its_events(tmp_path):
     assert result.exit_code == 0
     assert "uses pixel features" in result.stdout
     grants = re.findall(r"^(\w+) +-> .* recognized +(\w+)", result.stdout, re.MULTILINE)
-    right, admitted = sum(who == named for who, named in grants), sum(who == "stranger" for who, _ in grants)
+    right = sum(who == named for who, named in grants)
+    admitted = sum(who == "stranger" for who, _ in grants)
     assert f"Enrolled people: {right} of " in result.stdout
     assert f"Strangers: {admitted} of " in result.stdout
     assert right >= 3

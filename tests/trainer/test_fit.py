@@ -10,8 +10,10 @@ def poor(photos):
 
 
 def test_sightings_rescue_poor_photos_and_go_to_their_people():
-    people, strangers = faces(40, 10), faces(200, 1, seed=1)[:, 0]
-    photos, visits = poor(people[:, :1]), np.concatenate(people[:, 5:])
+    people = faces(40, 10)
+    strangers = faces(200, 1, seed=1)[:, 0]
+    photos = poor(people[:, :1])
+    visits = np.concatenate(people[:, 5:])
     result = learned(photos, np.concatenate([*people[:, 1:5], strangers]))
     assert set(result.assigned[160:]) == {None}
     assert all(person in (None, at // 4) for at, person in enumerate(result.assigned[:160]))
@@ -21,14 +23,16 @@ def test_sightings_rescue_poor_photos_and_go_to_their_people():
 
 def test_sightings_of_strangers_alone_change_nothing():
     photos = faces(20, 1)
-    before, after = learned(photos).classifier, learned(photos, np.concatenate(faces(300, 3, seed=1))).classifier
+    before = learned(photos).classifier
+    after = learned(photos, np.concatenate(faces(300, 3, seed=1))).classifier
     assert before.gallery == after.gallery
     for name, array in before.to_arrays().items():
         np.testing.assert_array_equal(array, after.to_arrays()[name])
 
 
 def test_a_regular_is_not_absorbed_for_one_lucky_sighting():
-    people, regular = faces(20, 4), faces(1, 50, seed=1)[0]
+    people = faces(20, 4)
+    regular = faces(1, 50, seed=1)[0]
     photos = people[:, :1].copy()
     quirk = unit_rows(regular[0] - regular.mean(axis=0))  # what only that one sighting shows
     photos[0] = unit_rows(photos[0] + 1.2 * quirk + 0.2 * regular[0])
@@ -39,7 +43,8 @@ def test_a_regular_is_not_absorbed_for_one_lucky_sighting():
 
 
 def test_strangers_on_the_same_camera_are_not_learned():
-    people, strangers = faces(2, 8, camera=0.17), faces(60, 4, seed=1, camera=0.17)
+    people = faces(2, 8, camera=0.17)
+    strangers = faces(60, 4, seed=1, camera=0.17)
     result = learned(people[:, :1], np.concatenate([*people[:, 1:], *strangers]))
     assert set(result.assigned[:7]) - {None} == {0}
     assert set(result.assigned[14:]) == {None}
@@ -53,7 +58,8 @@ def test_frames_of_one_track_stay_together():
 
 
 def test_the_operators_answers_are_obeyed():
-    people, other = faces(5, 5), faces(1, 5, seed=1)[0]
+    people = faces(5, 5)
+    other = faces(1, 5, seed=1)[0]
     sightings = np.concatenate([people[0, 1:], other[:4]])
     result = learned(people[:, :1], sightings, confirmed={4: 2}, rejected={0: {0}})
     assert result.assigned == [None, 0, 0, 0] + [2] * 4
@@ -94,18 +100,22 @@ def test_duplicates_and_a_single_person_give_no_nan():
 
 
 def test_learning_some_people_moves_no_one_elses_scores():
-    others, at_door = faces(20, 4), faces(3, 6, seed=1, camera=0.2)
-    photos, visits = np.concatenate([others[:, :1], at_door[:, :1]]), np.concatenate(others[:, 1:])
+    others = faces(20, 4)
+    at_door = faces(3, 6, seed=1, camera=0.2)
+    photos = np.concatenate([others[:, :1], at_door[:, :1]])
+    visits = np.concatenate(others[:, 1:])
     result = learned(photos, np.concatenate(at_door[:, 1:]))
     assert set(result.assigned) == {20, 21, 22}
-    before, after = learned(photos).classifier, result.classifier
+    before = learned(photos).classifier
+    after = result.classifier
     assert before.threshold == after.threshold
     scores = [[match.score for match in each.classify(visits)] for each in (before, after)]
     np.testing.assert_allclose(*scores, atol=0.002)
 
 
 def test_someone_who_has_learned_from_the_door_is_safe_from_strangers_before_it():
-    others, (person,) = faces(20, 1), faces(1, 12, seed=1, camera=0.15)
+    others = faces(20, 1)
+    (person,) = faces(1, 12, seed=1, camera=0.15)
     photos = np.concatenate([others, faces(1, 12, seed=1)[:, :1]])  # their photo is from elsewhere
     result = learned(photos, person[1:8], fpir=0.01)
     assert set(result.assigned) == {20}
@@ -114,10 +124,12 @@ def test_someone_who_has_learned_from_the_door_is_safe_from_strangers_before_it(
 
 
 def test_learning_loses_no_visit_that_the_photo_clearly_let_in():
-    others, (person,) = faces(19, 1), faces(1, 4, seed=1)
+    others = faces(19, 1)
+    (person,) = faces(1, 4, seed=1)
     visits = unit_rows(person[0] + 1.6 * faces(60, 1, seed=2)[:, 0])  # like the photo, and only just
     photos = np.concatenate([others, person[None, :1]])
-    before, result = learned(photos).classifier, learned(photos, person[1:])
+    before = learned(photos).classifier
+    result = learned(photos, person[1:])
     assert set(result.assigned) == {19}
     clear = visits[[match.score > before.threshold + 0.05 for match in before.classify(visits)]]
     assert len(clear) > 20

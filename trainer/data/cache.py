@@ -61,11 +61,12 @@ class Cache:
 
     def fetch(self, path: Path, kind: str, compute: Callable[[], bytes]) -> tuple[str, bytes]:
         """A file's SHA-256, and what `compute` gives for it. `kind` must name all else that this depends on."""
-        key, status = _key(path), path.stat()
+        key = _key(path)
+        status = path.stat()
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         query = "SELECT digest, data FROM entries WHERE kind = ? AND "
         for digest, data in self._execute(query + "path = ? AND stamp = ?", kind, key, stamp):
-            return digest, data
+            return digest, data  # The file is unchanged.
         digest = file_digest(path)
         moved = self._execute(query + "digest = ? LIMIT 1", kind, digest)
         data = moved[0][1] if moved else compute()

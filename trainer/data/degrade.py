@@ -58,8 +58,12 @@ def _cloth(image: Image, marks: Floats, color: Floats, rng: Generator) -> Floats
 def with_mask(image: Image, marks: Floats, rng: Generator, color: Floats, top: float) -> Image:
     """A mask from cheek to cheek and under the chin. `top` is where it crosses the nose, in the aligned face."""
     nose = _moved(marks, marks, TEMPLATE)[2, 0]
-    middle, half, sag = 56 - 0.5 * (nose - 56), rng.uniform(36, 43), rng.uniform(3, 10)
-    left, right, chin = middle - half, middle + half, 56 + 0.3 * (nose - 56)
+    middle = 56 - 0.5 * (nose - 56)
+    half = rng.uniform(36, 43)
+    sag = rng.uniform(3, 10)
+    left = middle - half
+    right = middle + half
+    chin = 56 + 0.3 * (nose - 56)
     bridge = 56 + 0.6 * (nose - 56)
     upper = [(left, top + sag), (bridge - 16, top + 0.6 * sag), (bridge - 5, top), (bridge + 5, top)]
     upper += [(bridge + 16, top + 0.6 * sag), (right, top + sag)]
@@ -79,7 +83,9 @@ def masked(image: Image, marks: Floats, rng: Generator) -> Image:
 
 
 def sunglasses(image: Image, marks: Floats, rng: Generator) -> Image:
-    size, shift, roundness = (rng.uniform(14, 19), rng.uniform(9, 14)), rng.normal(0, 1, 2), rng.uniform(0.6, 1.1)
+    size = (rng.uniform(14, 19), rng.uniform(9, 14))
+    shift = rng.normal(0, 1, 2)
+    roundness = rng.uniform(0.6, 1.1)
     lenses = [_oval(eye + shift, size, roundness) for eye in _moved(marks, marks, TEMPLATE)[:2]]
     return _painted(image, marks, lenses, rng.uniform(5, 45) * rng.uniform(0.8, 1.2, 3), min(rng.uniform(0.85, 1.2), 1))
 

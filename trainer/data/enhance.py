@@ -16,7 +16,8 @@ from doorsight.trainer.data.degrade import CONDITIONS, DEGRADATIONS, MASK_COLORS
 
 VERSION = 5  # descriptions cached under another version are stale
 DARK = 110  # a face with no highlights above this is underexposed
-BLURRED, SHARPENING = 0.3, 3.0  # a sharp face has 0.5 or more, and from 0.4 up, sharpening only does harm
+BLURRED = 0.3  # A sharp face has a `_sharpness` of 0.5 or more, and from 0.4 up, sharpening only does harm.
+SHARPENING = 3.0  # the strength of the unsharp mask
 ZOOM = 1.05  # of two more views, as a mask or glasses make the detector misjudge a face's size
 PLAIN, BETTER, UNSCALED, FIRST_MASKED = range(4)  # the rows of a description
 
@@ -27,10 +28,13 @@ def describe(face: FaceCrop) -> Floats:
     The rows are its plain feature, a better one, the network's output whose length tells the photo's quality, and the
     face in painted masks.
     """
-    embedder, image, landmarks = face.networks.embedder, face.image, face.exact_landmarks()
+    embedder = face.networks.embedder
+    image = face.image
+    landmarks = face.exact_landmarks()
     if landmarks is None:
         return embedder.embed([image]).repeat(2, axis=0)
-    (mended, is_dark), middle = _mended(image, landmarks), landmarks.mean(axis=0)
+    mended, is_dark = _mended(image, landmarks)
+    middle = landmarks.mean(axis=0)
     wider, closer = (embedder.crop(mended, middle + (landmarks - middle) * zoom) for zoom in (ZOOM, 1 / ZOOM))
     outputs = embedder.outputs([embedder.crop(image, landmarks), cv2.flip(wider, 1), closer])
     features = unit_rows(outputs)
@@ -55,7 +59,9 @@ def survey(face: FaceCrop) -> Floats:
 
     The rows are the network's outputs, unscaled. Both are zero where the flaw hid the face from the detector.
     """
-    networks, image, landmarks = face.networks, face.image, face.exact_landmarks()
+    networks = face.networks
+    image = face.image
+    landmarks = face.exact_landmarks()
     embedder = networks.embedder
     rng = np.random.default_rng(zlib.crc32(image.tobytes()))
     if landmarks is None or networks.detector is None:
@@ -64,9 +70,8 @@ def survey(face: FaceCrop) -> Floats:
         return embedder.embed(views).repeat(2, axis=0)
     image, truth = _head(image, landmarks)
     rows = np.zeros((len(CONDITIONS), 2, embedder.dimensions), np.float32)
-    for row, seen in zip(
-        rows, [image, *(degrade(image, truth, rng) for degrade in DEGRADATIONS.values())], strict=True
-    ):
+    pictures = [image, *(degrade(image, truth, rng) for degrade in DEGRADATIONS.values())]
+    for row, seen in zip(rows, pictures, strict=True):
         found = truth if seen is image else _found_again(networks.detector, seen, truth)
         if found is not None:
             mended, is_dark = _mended(seen, found)
@@ -79,26 +84,29 @@ def survey(face: FaceCrop) -> Floats:
 def _in_masks(embedder: Embedder, image: Image, landmarks: Floats) -> Floats:
     """(2, d) in a surgical mask, and mirrored in a black one that sits higher. More masks gain next to nothing."""
     head, marks = _head(image, landmarks)
-    rng, (blue, _, black) = np.random.default_rng(0), np.array(MASK_COLORS)
-    first, second = (embedder.crop(with_mask(head, marks, rng, *mask), marks) for mask in ((blue, 65), (black, 61)))
+    rng = np.random.default_rng(0)
+    blue, _, black = np.array(MASK_COLORS)
+    first = embedder.crop(with_mask(head, marks, rng, blue, top=65), marks)
+    second = embedder.crop(with_mask(head, marks, rng, black, top=61), marks)
     return embedder.embed([first, cv2.flip(second, 1)])
 
 
 def _mended(image: Image, marks: Floats) -> tuple[Image, bool]:
     """The picture relit if the face is dark, sharpened if it is blurred, or as it is; and whether it was dark."""
-    gray, scale = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), face_scale(marks)
+    gray = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    scale = face_scale(marks)
     side = round(56 * scale) + 3
     face = cv2.getRectSubPix(gray.astype(np.float32), (side, side), marks.mean(axis=0).tolist())
-    if (highlights := float(np.percentile(face, 98))) <= DARK:
+    highlights = float(np.percentile(face, 98))
+    if highlights <= DARK:
         # One gain for all of it: evening out the light would take a face's shading too, and cost likeness.
         gain = 120 / (float(face.mean()) + 1)
         noise = float(np.median(np.abs(cv2.Laplacian(face, -1)))) / 3 * gain  # in gray levels, once lit
         lit = image * np.float32(min(gain, 200 / (highlights + 1)))
         return cv2.convertScaleAbs(cv2.GaussianBlur(lit, (0, 0), min(max(noise / 11, 0.1), 1.4))), True
     if _sharpness(cv2.warpAffine(gray, similarity(marks, TEMPLATE), (TEMPLATE_SIZE,) * 2)) < BLURRED:
-        return cv2.addWeighted(
-            image, 1 + SHARPENING, cv2.GaussianBlur(image, (0, 0), 2.5 * scale), -SHARPENING, 0
-        ), False
+        softer = cv2.GaussianBlur(image, (0, 0), 2.5 * scale)
+        return cv2.addWeighted(image, 1 + SHARPENING, softer, -SHARPENING, 0), False
     return image, False
 
 

@@ -55,7 +55,9 @@ class FeatureReader:
     def __init__(self, models: Models, cache: Cache, threads: int = 1, progress: Progress | None = None) -> None:
         self.networks = Networks(models, liveness=False)
         self.centered: Callable[[Floats], Floats] = unit_rows
-        self._cache, self._threads, self._progress = cache, threads, progress
+        self._cache = cache
+        self._threads = threads
+        self._progress = progress
         hashes = [sha256(models.graphs.get(role, b"")) for role in ("detector", "embedder")]
         self._identity = sha256(f"{VERSION} {hashes}".encode())[:16]
 
@@ -96,9 +98,8 @@ class FeatureReader:
                 return FileFeatures(file, "", [], str(error))
             shots = msgspec.msgpack.decode(data, type=list[FaceFeatures])
             faces = split_at_cuts([shot.face for shot in shots], lambda row: self.centered(shots[row].rows[0]))
-            return FileFeatures(
-                file, digest, [replace(shot, face=face) for shot, face in zip(shots, faces, strict=True)]
-            )
+            retracked = [replace(shot, face=face) for shot, face in zip(shots, faces, strict=True)]
+            return FileFeatures(file, digest, retracked)
 
         return list(work_through(read, files, self._threads, stage, self._progress))
 

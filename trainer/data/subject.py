@@ -19,11 +19,13 @@ Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviatio
 REPEATED = 5.5  # more than relatives in one photo are likely to reach
 SAME = 4.5  # from which two photos under one name are one person; `benchmarks.enrollment` shows how it is chosen
 PLAINLY_OTHER = 2.5  # under which a face is questioned even where the operator, or mere pixels, would let it pass
-FEW_PEOPLE, RISE = 15, 0.7  # among more, some strangers are more alike: by this much for ten times as many
-FEWEST_FOR_MEDIAN = 8
+FEW_PEOPLE = 15  # Among more people than this, some strangers are more alike than REPEATED.
+RISE = 0.7  # of that bar, for ten times as many people
+FEWEST_FOR_MEDIAN = 8  # people, for their median likeness to a face to be trusted
 DOMINANT = 2.0  # times the size of any other face
 PORTRAIT_PIXELS = 100  # A face this wide may have posed too, as in a selfie with a friend.
-PASSING_SECONDS, STAYING = 2.0, 3.0  # a passer-by is in a video no longer, and its subject so many times as long
+PASSING_SECONDS = 2.0  # A passer-by is in a video for no longer than this.
+STAYING = 3.0  # A video's subject is in it at least this many times as long as a passer-by.
 DOUBTFUL_GAP = 0.07  # under the subject's detector score, from which a face may be a print on a shirt
 
 
@@ -80,12 +82,14 @@ def people_shown(reading: FileFeatures, likeness: Likeness) -> list[Candidate]:
     """
     faces = candidates_in(reading)
     if len(faces) > 1:
-        table, kept = _table(faces, faces, likeness), dict[int, Candidate]()
+        table = _table(faces, faces, likeness)
+        kept: dict[int, Candidate] = {}
         for row, face in enumerate(faces):
-            if (first := next((other for other in kept if table[row, other] >= REPEATED), None)) is None:
+            original = next((earlier for earlier in kept if table[row, earlier] >= REPEATED), None)
+            if original is None:
                 kept[row] = face
             else:
-                kept[first] = replace(kept[first], seconds=kept[first].seconds + face.seconds)
+                kept[original] = replace(kept[original], seconds=kept[original].seconds + face.seconds)
         faces = list(kept.values())
     return sorted(faces, key=lambda face: (min(shot.face.frame or 0 for shot in face.shots), face.face.box[0]))
 
@@ -154,22 +158,27 @@ def _table(first: Sequence[Candidate], second: Sequence[Candidate], likeness: Li
 
 
 def _dominant(faces: list[Candidate]) -> Candidate | None:
-    return next((face for face in faces if all(_outweighs(face, other) for other in faces if other is not face)), None)
+    for face in faces:
+        if all(_outweighs(face, rival) for rival in faces if rival is not face):
+            return face
+    return None
 
 
 def _outweighs(subject: Candidate, rival: Candidate) -> bool:
     """Whether anyone would say that the file is of `subject`, and that `rival` only happens to be in it."""
     if 0 < rival.seconds <= min(PASSING_SECONDS, subject.seconds / STAYING):
         return True
-    mine, other = subject.face, rival.face
-    if subject.seconds < 0.9 * rival.seconds or mine.prominence < DOMINANT * other.prominence:
+    if subject.seconds < 0.9 * rival.seconds or subject.face.prominence < DOMINANT * rival.face.prominence:
         return False
-    # Prominence marks down what is near the edge, but that may be the owner of a selfie.
-    ratio = (mine.box[2] * mine.box[3]) / (other.box[2] * other.box[3])
-    if other.is_central and not mine.is_central:
-        return ratio >= DOMINANT**3
-    is_background = mine.is_central and other.box[2] < PORTRAIT_PIXELS
-    return ratio >= (1 if is_background else DOMINANT**2) or other.score < mine.score - DOUBTFUL_GAP
+    # Prominence marks down what is near the edge, but that may be the owner of a selfie. So the areas decide.
+    _, _, width, height = subject.face.box
+    _, _, rival_width, rival_height = rival.face.box
+    area_ratio = (width * height) / (rival_width * rival_height)
+    if rival.face.is_central and not subject.face.is_central:
+        return area_ratio >= DOMINANT**3
+    may_be_print = rival.face.score < subject.face.score - DOUBTFUL_GAP
+    is_background = subject.face.is_central and rival_width < PORTRAIT_PIXELS
+    return may_be_print or area_ratio >= (1 if is_background else DOMINANT**2)
 
 
 def _matching(faces: list[Candidate], known: list[Candidate], likeness: Likeness) -> Candidate | None:
@@ -201,7 +210,8 @@ def _majority(faces: list[Candidate], likeness: Likeness) -> list[Candidate]:
     """The largest set of one face; none if another is as large."""
     if len(faces) < 2:
         return faces
-    sets, rest = [], faces
+    sets = []
+    rest = faces
     while rest:
         typical = _table(rest, rest, likeness).clip(max=SAME).sum(axis=1).argmax()
         members = _grown(rest, np.arange(len(rest)) == typical, likeness)

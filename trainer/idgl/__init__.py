@@ -21,5 +21,6 @@ It departs from the paper as follows.
   rank one. With unit-length faces and fewer than 20 a person, 0.05 gives L = 0, so that V is the faces themselves.
 - Eq. 19 is solved by 10 ADMM iterations, not by homotopy, and a door codes over a shortlist, not over everyone. A query
   then takes the same time for any face.
+- A person whose prototype has a negative cosine with the query explains none of it. With pixels, no cosine is negative.
 - lambda3 is 0.001 on pixels, but 0.3 on embeddings. In 128 dimensions a dense code explains anyone.
 """

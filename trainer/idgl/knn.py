@@ -1,5 +1,6 @@
 """Which faces SSLRR compares with each other. No step holds a matrix over all the faces of a large gallery."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,7 @@ def find_blocks(features: Floats, labels: Ints, variation: Floats, *, rho: float
     """
     inverse = ridge_inverse(variation @ variation.T, rho)
     blocks = []
-    for faces in np.array_split(np.argsort(labels, kind="stable"), -(-len(labels) // BLOCK)):
+    for faces in np.array_split(np.argsort(labels, kind="stable"), math.ceil(len(labels) / BLOCK)):
         rows = unit_rows(features[faces])
         shares = rows @ variation.T
         gram = rows @ rows.T

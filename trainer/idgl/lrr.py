@@ -29,15 +29,19 @@ def lrr(gram: Floats, lam: float | Floats, *, tol: float = 1e-4, max_iter: int =
     """
     sigma, Ht = svd_factors(gram)
     X = sigma * Ht
-    mu_J, mu_E = 1.0, 2 * lam
+    mu_J = 1.0
+    mu_E = 2 * lam
     Q, dual_E, dual_J = (np.zeros_like(X) for _ in range(3))
     J: Floats = Q
-    iteration, converged = 0, False
+    iteration = 0
+    converged = False
     while iteration < max_iter and not converged:
         J = shrink_singular_values(Q + dual_J, 1 / mu_J)
         E = shrink_columns(X - sigma * Q + dual_E, lam / mu_E)
-        previous, Q = Q, (mu_E * sigma * (X - E + dual_E) + mu_J * (J - dual_J)) / (mu_E * sigma**2 + mu_J)
-        gap_E, gap_J = X - sigma * Q - E, Q - J
+        previous = Q
+        Q = (mu_E * sigma * (X - E + dual_E) + mu_J * (J - dual_J)) / (mu_E * sigma**2 + mu_J)
+        gap_E = X - sigma * Q - E
+        gap_J = Q - J
         dual_E += gap_E
         dual_J += gap_J
         iteration += 1

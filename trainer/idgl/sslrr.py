@@ -45,9 +45,11 @@ def sslrr(
     """
     sigma, Ht = svd_factors(gram)
     X = sigma * Ht  # Eq. 7-8: the same inner products as the faces, in m dimensions
-    mu, mu_E = 2 * alpha, 2 * beta
+    mu = 2 * alpha
+    mu_E = 2 * beta
     inverse = Ht.mT @ (Ht / (mu_E * sigma**2 + 2 * mu))
-    from_data, from_copies = mu_E * inverse @ X.mT, mu * inverse
+    from_data = mu_E * inverse @ X.mT
+    from_copies = mu * inverse
     size = max(float(np.linalg.norm(X)), 1e-12)
 
     Z, XZ, dual_J, dual_S, dual_E = (np.zeros_like(X) for _ in range(5))
@@ -57,9 +59,12 @@ def sslrr(
         J = shrink_singular_values(Z + dual_J, alpha / mu)  # Eq. 11
         E = shrink_columns(X - XZ + dual_E, beta / mu_E)  # Eq. 13
         S = np.maximum(Z + dual_S - H / mu, 0)  # Eq. 16
-        previous, Z = Z, from_data @ (X - E + dual_E) + from_copies @ (J - dual_J + S - dual_S)
+        previous = Z
+        Z = from_data @ (X - E + dual_E) + from_copies @ (J - dual_J + S - dual_S)
         XZ = X @ Z
-        gap_J, gap_S, gap_E = Z - J, Z - S, X - XZ - E
+        gap_J = Z - J
+        gap_S = Z - S
+        gap_E = X - XZ - E
         dual_J += gap_J
         dual_S += gap_S
         dual_E += gap_E

@@ -93,9 +93,11 @@ def _merged(faces: Floats, labels: Ints, limit: int) -> tuple[Floats, Ints]:
 
     All people are clustered at once. scikit-learn takes one at a time, which for 1,000 of them is 28 times slower.
     """
-    parts, owners = [], []
+    parts = []
+    owners = []
     for names, rows in same_sized(labels):
-        batch = centers = faces[rows]
+        batch = faces[rows]
+        centers = batch
         if rows.shape[1] > limit:
             centers = batch[:, np.linspace(0, rows.shape[1] - 1, limit).astype(int)]
             for _ in range(5):

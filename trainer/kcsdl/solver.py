@@ -89,7 +89,8 @@ def _other_means(S: list[Floats]) -> list[Floats]:
 def _objective(grams: list[Floats], W: list[Floats], S: list[Floats], alpha: float, beta: float) -> float:
     total = 0.0
     for gram, w, s, others in zip(grams, W, S, _other_means(S), strict=True):
-        rest, mean = np.eye(gram.shape[1], dtype=gram.dtype) - w @ s, s.mean(axis=2)
+        rest = np.eye(gram.shape[1], dtype=gram.dtype) - w @ s
+        mean = s.mean(axis=2)
         discriminant = (s * s).sum() - (s.shape[2] - 1) * (mean * mean).sum() + (mean * others).sum()
         total += float((rest * (gram @ rest)).sum() + 2 * alpha * np.abs(s).sum() + beta * discriminant)
     return total

@@ -1,12 +1,16 @@
 """Grouping sightings that show one face, before anyone asks whose it is."""
 
+import math
+
 import numpy as np
 
 from doorsight.edge.arrays import Floats, Ints
 from doorsight.trainer.groupby import sums_by
 
 BLOCK = 2000  # faces
-BETWEEN_GROUPS = 1.25  # times as near: a stray face is found out later, but faces of one stranger vouch for each other
+# Two groups must be this many times as near as two faces. A stray face is found out later, but the faces of one
+# stranger would vouch for each other.
+BETWEEN_GROUPS = 1.25
 
 
 def group_faces(faces: Floats, least: float, hints: Ints) -> Ints:
@@ -17,7 +21,7 @@ def group_faces(faces: Floats, least: float, hints: Ints) -> Ints:
     """
     groups = np.empty(len(faces), np.intp)
     found = 0
-    blocks = np.array_split(np.argsort(hints, kind="stable"), -(-len(faces) // BLOCK))
+    blocks = np.array_split(np.argsort(hints, kind="stable"), math.ceil(len(faces) / BLOCK))
     for block in blocks:
         groups[block] = found + _joined(faces[block], np.ones(len(block), np.float32), least)
         found = int(groups[block].max()) + 1
@@ -28,32 +32,37 @@ def group_faces(faces: Floats, least: float, hints: Ints) -> Ints:
 
 def _joined(sums: Floats, sizes: Floats, least: float) -> Ints:
     """Join groups that are each other's nearest, until none is near enough. A group once too far from all stays so."""
-    sums, parents = sums.copy(), np.arange(len(sums))
-    open_ = parents.copy()
-    while len(open_) > 1:
-        nearest, cosines = _nearest(sums[open_] / sizes[open_, None])
-        places = np.arange(len(open_))
-        several = np.minimum(sizes[open_], sizes[open_[nearest]]) > 1
-        near = cosines >= least * np.where(several, BETWEEN_GROUPS, 1)
-        leaving = near & (nearest[nearest] == places) & (nearest < places)
-        if not leaving.any():
+    sums = sums.copy()
+    parents = np.arange(len(sums))
+    active = np.arange(len(sums))
+    while len(active) > 1:
+        nearest, cosines = _nearest(sums[active] / sizes[active, None])
+        places = np.arange(len(active))
+        are_groups = np.minimum(sizes[active], sizes[active[nearest]]) > 1
+        is_near = cosines >= least * np.where(are_groups, BETWEEN_GROUPS, 1)
+        is_mutual = nearest[nearest] == places
+        is_absorbed = is_near & is_mutual & (nearest < places)  # Of each pair, the later joins the earlier.
+        if not is_absorbed.any():
             break
-        guests, hosts = open_[leaving], open_[nearest[leaving]]
-        sums[hosts] += sums[guests]
-        sizes[hosts] += sizes[guests]
-        parents[guests] = hosts
-        open_ = open_[(cosines >= least) & ~leaving]
+        absorbed = active[is_absorbed]
+        targets = active[nearest[is_absorbed]]
+        sums[targets] += sums[absorbed]
+        sizes[targets] += sizes[absorbed]
+        parents[absorbed] = targets
+        active = active[(cosines >= least) & ~is_absorbed]
     while (parents[parents] != parents).any():
         parents = parents[parents]
     return np.unique(parents, return_inverse=True)[1]
 
 
 def _nearest(means: Floats) -> tuple[Ints, Floats]:
-    nearest, cosines = np.empty(len(means), np.intp), np.empty(len(means), np.float32)
+    nearest = np.empty(len(means), np.intp)
+    cosines = np.empty(len(means), np.float32)
     for start in range(0, len(means), BLOCK // 4):
         table = means[start : start + BLOCK // 4] @ means.T
         rows = np.arange(len(table))
         table[rows, start + rows] = -1
-        nearest[start + rows] = best = table.argmax(axis=1)
+        best = table.argmax(axis=1)
+        nearest[start + rows] = best
         cosines[start + rows] = table[rows, best]
     return nearest, cosines

@@ -4,6 +4,7 @@ A stranger who is learned has a key for good. So sightings are grouped by face f
 chance and not fifty, and a group goes to a person only at a score that keeps that chance within its budget.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,9 +27,13 @@ FALSE_SHARE = 0.005  # of the groups learned from. It is also the chance that st
 MEMBER_SHARE = 0.2  # of the risk, for a stranger's face in an enrolled person's group
 WAITING_SHARE = 0.8  # of the rest, for people who have learned nothing yet: the fewer they are, the lower their bar
 # A regular who is learned gets in at every visit, and relatives are alike in the mean of many photos.
-FEW_VISITS, VISIT_PRICE = 3, 0.3 * SIGMA  # off a group's score, times the logarithm of its visits over a few
-JOINED_STRANGERS = 0.1  # the chance that a face joins a group of someone else; `_fitting` then leaves it out
+# So a group of more than FEW_VISITS pays VISIT_PRICE * log(visits / FEW_VISITS) off its score.
+FEW_VISITS = 3
+VISIT_PRICE = 0.3 * SIGMA
+JOINED_STRANGERS = 0.1  # the chance that a face joins someone else's group; `_fits_owner` then leaves it out
 DISPUTE_PRICE = 1.0 * SIGMA  # off the score of a group of which the operator has refused less than half
+MOST_PAIRED = 400  # tracks that are compared with each other, to see what the door's camera adds
+BATCH = 500  # tracks that are compared with everyone's photos at once
 
 
 @dataclass(frozen=True)
@@ -59,24 +64,28 @@ class Tracks:
 
     def visitors(self, owners: Ints, groups: Ints) -> tuple[Floats, Ints]:
         """The mean feature of each person who was seen and of each group that went to no one, and whose each is."""
-        linked = np.isin(groups, groups[owners != NO_ONE])
-        counted = (owners != NO_ONE) | ((groups != NO_ONE) & ~linked)
-        keys, rows = np.unique(np.where(owners != NO_ONE, owners, NO_ONE - groups)[counted], return_inverse=True)
+        is_owned = owners != NO_ONE
+        in_free_group = (groups != NO_ONE) & ~np.isin(groups, groups[is_owned])
+        counted = is_owned | in_free_group
+        # A person's key is their index, and a group's is negative.
+        keys, rows = np.unique(np.where(is_owned, owners, NO_ONE - groups)[counted], return_inverse=True)
         return unit_rows(sums_by(rows, self.features[counted])), np.maximum(keys, NO_ONE)
 
 
 def tracks_of(sighted: Sighted, scorer: Scorer) -> tuple[Tracks, Ints, Flags]:
     """The tracks, whose the operator says each is, and which are to be ignored."""
-    track_of = np.unique(sighted.tracks, return_inverse=True)[1]
+    _, track_of = np.unique(sighted.tracks, return_inverse=True)
     features = unit_rows(sums_by(track_of, sighted.features))
     conditions = scorer.background.conditions(features)
     refused: dict[int, set[int]] = {}
     for sighting, people in sighted.rejected.items():
         track = int(track_of[sighting])
         refused[track] = refused[track] | people if track in refused else people
-    owners, ignored = np.full(len(features), NO_ONE), np.isin(np.arange(len(features)), track_of[list(sighted.ignored)])
+    ignored = np.isin(np.arange(len(features)), track_of[list(sighted.ignored)])
+    owners = np.full(len(features), NO_ONE)
     for sighting, person in sighted.confirmed.items():
-        if not ignored[track := int(track_of[sighting])] and person not in refused.get(track, ()):
+        track = int(track_of[sighting])
+        if not ignored[track] and person not in refused.get(track, ()):
             owners[track] = person
     return Tracks(features, scorer.restored(features, conditions), conditions, refused, track_of), owners, ignored
 
@@ -85,39 +94,50 @@ def pseudolabel(
     names: list[str], known: Known, tracks: Tracks, calibration: Calibration, risk: float
 ) -> tuple[Ints, Ints]:
     """Each track's person or NO_ONE, and its group. A stranger is learned with a chance of at most `risk`."""
-    scorer, sums, kinds = calibration.scorer, sums_by(known.labels, known.faces), known.kinds.copy()
+    scorer = calibration.scorer
+    sums = sums_by(known.labels, known.faces)  # of each person's faces, which grow with every round
+    kinds = known.kinds.copy()
+
     groups = _groups(tracks, unit_rows(sums), calibration)
-    features, faces = unit_rows(sums_by(groups, tracks.features)), sums_by(groups, tracks.faces)
-    linked, sizes, disputes = np.full(len(features), NO_ONE), np.bincount(groups), _disputes(tracks, groups)
+    features = unit_rows(sums_by(groups, tracks.features))
+    faces = sums_by(groups, tracks.faces)
+    sizes = np.bincount(groups)
     prices = VISIT_PRICE * np.log(np.maximum(sizes / FEW_VISITS, 1))
+    disputes = _disputes(tracks, groups)
+    group_owners = np.full(len(features), NO_ONE)
+    door_features = np.vstack([known.at_door, features])
+
     for round_ in range(ROUNDS + 1):
-        whose, free = np.concatenate([known.owners, linked]), np.flatnonzero(linked == NO_ONE)
-        learning, prototypes = np.isin(np.arange(len(names)), whose), unit_rows(sums)
-        kinds[learning] = np.eye(KINDS)[POOLED]
-        on_camera = calibration.on_camera(
-            np.flatnonzero(learning), prototypes, np.vstack([known.at_door, features]), whose
-        )
+        door_owners = np.concatenate([known.owners, group_owners])
+        has_learned = np.isin(np.arange(len(names)), door_owners)
+        kinds[has_learned] = np.eye(KINDS)[POOLED]
+        prototypes = unit_rows(sums)
+        on_camera = calibration.on_camera(np.flatnonzero(has_learned), prototypes, door_features, door_owners)
         classifier = on_camera.at_site(scorer.classifier(names, prototypes))
+        free = np.flatnonzero(group_owners == NO_ONE)
         if round_ == ROUNDS or not len(free):
             break
+
         people, scores = classifier.rank(features[free])
         for row in np.flatnonzero(np.isin(free, list(disputes))):
-            noes = np.array([sum(person in some for some in disputes[free[row]]) for person in people[row].tolist()])
-            scores[row] -= np.where(2 * noes >= sizes[free[row]], np.inf, DISPUTE_PRICE * (noes > 0))
+            group = free[row]
+            scores[row] -= _dispute_prices(people[row], disputes[group], sizes[group])
         # Until enrolled people are seen to come, every group may be a stranger, and the budget is shared among all.
-        rate = min((1 - MEMBER_SHARE) * risk, FALSE_SHARE * (1 + learning.sum()) / len(features))
+        rate = min((1 - MEMBER_SHARE) * risk, FALSE_SHARE * (1 + has_learned.sum()) / len(features))
         thresholds = np.where(
-            learning,
-            calibration.threshold(kinds[learning], (1 - WAITING_SHARE) * rate, pooled=True),
-            calibration.threshold(kinds[~learning], WAITING_SHARE * rate, pooled=True),
+            has_learned,
+            calibration.threshold(kinds[has_learned], (1 - WAITING_SHARE) * rate, pooled=True),
+            calibration.threshold(kinds[~has_learned], WAITING_SHARE * rate, pooled=True),
         )
-        linked[free] = _links(people, scores - prices[free, None], learning, thresholds)
-        if not len(new := free[linked[free] != NO_ONE]):
+        group_owners[free] = _links(people, scores - prices[free, None], has_learned, thresholds)
+        linked = free[group_owners[free] != NO_ONE]
+        if not len(linked):
             break
-        np.add.at(sums, linked[new], faces[new])
-    owners = _without_refused(tracks, linked[groups])
-    strict = calibration.threshold(kinds, MEMBER_SHARE * risk)
-    owners[~_fitting(tracks, owners, sums, scorer, classifier.znorm, strict)] = NO_ONE
+        np.add.at(sums, group_owners[linked], faces[linked])
+
+    owners = _without_refused(tracks, group_owners[groups])
+    threshold = calibration.threshold(kinds, MEMBER_SHARE * risk)
+    owners[~_fits_owner(tracks, owners, sums, scorer, classifier.znorm, threshold)] = NO_ONE
     return owners, groups
 
 
@@ -128,7 +148,9 @@ def label_all(known: Known, tracks: Tracks, scorer: Scorer) -> Ints:
 
 
 def _without_refused(tracks: Tracks, owners: Ints) -> Ints:
-    owners[[track for track, people in tracks.refused.items() if int(owners[track]) in people]] = NO_ONE
+    for track, people in tracks.refused.items():
+        if int(owners[track]) in people:
+            owners[track] = NO_ONE
     return owners
 
 
@@ -140,34 +162,47 @@ def _disputes(tracks: Tracks, groups: Ints) -> dict[int, list[set[int]]]:
     return disputes
 
 
+def _dispute_prices(people: Ints, refusals: list[set[int]], group_size: int) -> Floats:
+    """What comes off a group's score with each of `people`. If half of its tracks are refused, it is ruled out."""
+    noes = np.array([sum(person in refused for refused in refusals) for person in people.tolist()])
+    return np.where(2 * noes >= group_size, np.inf, DISPUTE_PRICE * (noes > 0))
+
+
 def _groups(tracks: Tracks, photos: Floats, calibration: Calibration) -> Ints:
-    faces, per_cosine = unit_rows(tracks.faces), calibration.scorer.per_cosine
-    shift, stretch = float(calibration.site.shifts.mean()), float(calibration.site.stretches.mean())
+    faces = unit_rows(tracks.faces)
+    per_cosine = calibration.scorer.per_cosine
+    shift = float(calibration.site.shifts.mean())
+    stretch = float(calibration.site.stretches.mean())
     # Most pairs of tracks are two people, and show what sharing a camera adds. In a small household they are not.
-    some = faces[:: -(-len(faces) // 400)]
-    shared = np.percentile(some @ some.T, 25) * per_cosine + 0.67 * SIGMA * stretch
-    shared = np.clip(shared, 0, max(shift, SAME_CAMERA) + 0.5 * SIGMA)
-    others = np.eye(KINDS)[:1] * max(len(faces), 1000)
-    least = (stretch * calibration.threshold(others, JOINED_STRANGERS) + shared) / per_cosine
-    hints = [(faces[start : start + 500] @ photos.T).argmax(axis=1) for start in range(0, len(faces), 500)]
-    return group_faces(faces, least, np.concatenate(hints))
+    sample = faces[:: math.ceil(len(faces) / MOST_PAIRED)]
+    lower_quartile = np.percentile(sample @ sample.T, 25) * per_cosine
+    from_camera = lower_quartile + 0.67 * SIGMA * stretch  # A Gaussian's mean lies so far above that quartile.
+    from_camera = np.clip(from_camera, 0, max(shift, SAME_CAMERA) + 0.5 * SIGMA)
+    plain_rivals = np.eye(KINDS)[:1] * max(len(faces), 1000)
+    least_cosine = (stretch * calibration.threshold(plain_rivals, JOINED_STRANGERS) + from_camera) / per_cosine
+    nearest = [(faces[start : start + BATCH] @ photos.T).argmax(axis=1) for start in range(0, len(faces), BATCH)]
+    return group_faces(faces, least_cosine, np.concatenate(nearest))
 
 
-def _links(people: Ints, scores: Floats, learning: Flags, thresholds: Floats) -> Ints:
+def _links(people: Ints, scores: Floats, has_learned: Flags, thresholds: Floats) -> Ints:
     """Each group's person, if just one fits."""
-    rows, order = np.arange(len(scores))[:, None], np.argsort(-scores, axis=1)
-    people, scores = people[rows, order], scores[rows, order]
-    best = np.where(scores[:, 0] >= thresholds[people[:, 0]], people[:, 0], NO_ONE)
+    order = np.argsort(-scores, axis=1)
+    people = np.take_along_axis(people, order, axis=1)
+    scores = np.take_along_axis(scores, order, axis=1)
+    passes = scores >= thresholds[people]
+    best = np.where(passes[:, 0], people[:, 0], NO_ONE)
     if scores.shape[1] > 1:
-        best[(scores[:, 1] >= thresholds[people[:, 1]]) & (scores[:, 1] > scores[:, 0] - CLEAR_LEAD)] = NO_ONE
+        has_close_rival = passes[:, 1] & (scores[:, 1] > scores[:, 0] - CLEAR_LEAD)
+        best[has_close_rival] = NO_ONE
     # A photo vouches for one face. Any further group has to match that face too, in the next round.
-    strongest = np.argsort(-scores[:, 0])
-    first = np.zeros(len(best), bool)
-    first[strongest[np.unique(best[strongest], return_index=True)[1]]] = True
-    return np.where(first | learning[best], best, NO_ONE)
+    by_score = np.argsort(-scores[:, 0])
+    _, first_places = np.unique(best[by_score], return_index=True)
+    is_strongest = np.zeros(len(best), bool)
+    is_strongest[by_score[first_places]] = True
+    return np.where(is_strongest | has_learned[best], best, NO_ONE)
 
 
-def _fitting(tracks: Tracks, owners: Ints, sums: Floats, scorer: Scorer, scale: ZNorm, threshold: float) -> Flags:
+def _fits_owner(tracks: Tracks, owners: Ints, sums: Floats, scorer: Scorer, scale: ZNorm, threshold: float) -> Flags:
     """Whether each track would be admitted as its owner by all else that is known of them."""
     taken = np.flatnonzero(owners != NO_ONE)
     fitting = np.zeros(len(owners), bool)

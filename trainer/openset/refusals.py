@@ -12,6 +12,7 @@ from doorsight.trainer.groupby import sums_by
 from doorsight.trainer.openset.pseudolabel import NO_ONE, Known, Tracks
 
 SAME_FACE = 6 * SIGMA  # with a person's certain faces: most of their own visits score more, and relatives less
+ALIKE = 4 * SIGMA  # from which sightings are averaged as one refused face
 WITHIN_REACH = 2 * SIGMA  # a refused face that is further below the threshold needs no place in the bundle
 MOST_UNANSWERED = 24  # of a refused face's other tracks, that are kept for one person
 OWN_ROOM = 0.02  # of a cosine, by which a person's own faces stay clear of a refused one
@@ -30,11 +31,13 @@ def find_refused(known: Known, tracks: Tracks, owners: Ints, groups: Ints, score
     """What each "no" reaches. `groups` are equal for tracks of one face, and NO_ONE for those that were not grouped."""
     if not tracks.refused:
         return []
-    rows, certain = np.array(list(tracks.refused)), sums_by(known.labels, known.faces)
-    taken = np.flatnonzero((owners != NO_ONE) & (groups != NO_ONE))
+    rows = np.array(list(tracks.refused))
+    certain = sums_by(known.labels, known.faces)
+    estimated = np.flatnonzero((owners != NO_ONE) & (groups != NO_ONE))
     learned = certain.copy()
-    np.add.at(learned, owners[taken], tracks.faces[taken])
-    scores, with_learned = (scorer.table(tracks.features[rows], unit_rows(sums)) for sums in (certain, learned))
+    np.add.at(learned, owners[estimated], tracks.faces[estimated])
+    scores = scorer.table(tracks.features[rows], unit_rows(certain))
+    with_learned = scorer.table(tracks.features[rows], unit_rows(learned))
     answered: dict[int, list[int]] = {}
     for place, track in enumerate(rows.tolist()):
         people = np.array(list(tracks.refused[track]))
@@ -47,23 +50,28 @@ def find_refused(known: Known, tracks: Tracks, owners: Ints, groups: Ints, score
     for person, places in answered.items():
         refused = rows[places]
         is_distinct = scores[places, person] < SAME_FACE
-        near = (groups != NO_ONE) & ((owners == person) | ((owners == NO_ONE) & np.isin(groups, groups[refused])))
-        near[refused] = False
-        rivals, candidates = unit_rows(tracks.faces[refused[is_distinct]]), np.flatnonzero(near)
-        theirs = _nearer_to(rivals, tracks.faces[candidates], certain[person], owners[candidates] == person)
-        found.append(RefusedFace(person, refused, candidates[theirs], bool(is_distinct.all())))
+        in_refused_group = (owners == NO_ONE) & np.isin(groups, groups[refused])
+        may_be_same = (groups != NO_ONE) & ((owners == person) | in_refused_group)
+        may_be_same[refused] = False
+        candidates = np.flatnonzero(may_be_same)
+        rivals = unit_rows(tracks.faces[refused[is_distinct]])
+        is_same = _nearer_to(rivals, tracks.faces[candidates], certain[person], owners[candidates] == person)
+        found.append(RefusedFace(person, refused, candidates[is_same], bool(is_distinct.all())))
     return found
 
 
 def _nearer_to(rivals: Floats, faces: Floats, certain: Floats, is_learned: Flags) -> Flags:
     """Which `faces` are nearer to one of the `rivals` than to the person.
 
-    Only the learned faces that are nearer to the `certain` ones speak for the person, and none speaks for itself.
+    The person is their `certain` faces, and the learned faces that are nearer to those than to a rival. A face is left
+    out of that sum when it is judged itself.
     """
     units = unit_rows(faces)
     to_rivals = (units @ rivals.T).max(axis=1, initial=-1)
-    speaking = faces * (is_learned & (units @ unit_rows(certain) >= to_rivals))[:, None]
-    nearer: Flags = to_rivals > (units * unit_rows(certain + speaking.sum(axis=0) - speaking)).sum(axis=1)
+    is_trusted = is_learned & (units @ unit_rows(certain) >= to_rivals)
+    trusted = faces * is_trusted[:, None]
+    to_person = (units * unit_rows(certain + trusted.sum(axis=0) - trusted)).sum(axis=1)
+    nearer: Flags = to_rivals > to_person
     return nearer
 
 
@@ -78,22 +86,25 @@ def refusals_for(
     for (person, answered, others, _), score in zip(refused, scores.tolist(), strict=True):
         if score < -WITHIN_REACH:
             continue
-        own, seen = faces[labels == person], scorer.prototypes(features[np.concatenate([answered, others])])
-        prototype = unit_rows(own.sum(axis=0))
-        closest = len(answered) + np.argsort(-seen[len(answered) :] @ prototype)[:MOST_UNANSWERED]
+        own_faces = faces[labels == person]
+        prototype = unit_rows(own_faces.sum(axis=0))
+        seen = scorer.prototypes(features[np.concatenate([answered, others])])
+        refused_faces, other_faces = np.split(seen, [len(answered)])
+        closest = np.argsort(-other_faces @ prototype)[:MOST_UNANSWERED]
         # The mean of those who are alike knows a face on a new day better than any one sighting does.
-        means = unit_rows((seen[: len(answered)] @ seen.T > 4 * SIGMA / scorer.per_cosine) @ seen)
-        rivals = np.unique(np.vstack([seen[: len(answered)], seen[closest], means]).round(4), axis=0)
-        parts.append((rivals, np.full(len(rivals), person), _margins(rivals, own, prototype)))
+        are_alike = refused_faces @ seen.T > ALIKE / scorer.per_cosine
+        means = unit_rows(are_alike @ seen)
+        rivals = np.unique(np.vstack([refused_faces, other_faces[closest], means]).round(4), axis=0)
+        parts.append((rivals, np.full(len(rivals), person), _margins(rivals, own_faces, prototype)))
     return Refusals(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
 
 
-def _margins(rivals: Floats, own: Floats, prototype: Floats) -> Floats:
-    """What still refuses each rival, and leaves each of the `own` faces its name when judged by the others."""
-    if len(own) == 1:
+def _margins(rivals: Floats, own_faces: Floats, prototype: Floats) -> Floats:
+    """What still refuses each rival, and leaves each of the person's faces its name when judged by the rest."""
+    if len(own_faces) == 1:
         return np.zeros(len(rivals), np.float32)
-    units = unit_rows(own)
-    with_rest = (units * unit_rows(own.sum(axis=0) - own)).sum(axis=1)
+    units = unit_rows(own_faces)
+    with_rest = (units * unit_rows(own_faces.sum(axis=0) - own_faces)).sum(axis=1)
     needed = (rivals @ units.T - with_rest).max(axis=1) + OWN_ROOM
     margins: Floats = np.maximum(np.minimum(needed, 1 - rivals @ prototype - OWN_ROOM), 0).astype(np.float32)
     return margins

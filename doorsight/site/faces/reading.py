@@ -108,7 +108,8 @@ def models_for(recipe: Recipe) -> Models:
 def read_generic(reader: FeatureReader, folder: Path) -> Enrolled:
     """People to take statistics from. A wrong face among them harms no one, so each file gives its subject."""
     owners = {file: name for name, files in people_in(folder).people.items() for file in files}
-    distinct = {(owners[each.file], each.digest): each for each in reader.surveys(list(owners), "Generic people")}
+    readings = reader.surveys(list(owners), "Generic people")
+    distinct = {(owners[reading.file], reading.digest): reading for reading in readings}
     faces: dict[str, list[Candidate]] = {}
     for (name, _), reading in distinct.items():
         if reading.shots:
@@ -119,5 +120,10 @@ def read_generic(reader: FeatureReader, folder: Path) -> Enrolled:
 
 
 def enrolled_of(names: list[str], faces: list[list[Candidate]]) -> Enrolled:
-    shots = [(label, shot) for label, own in enumerate(faces) for face in own for shot in face.shots]
-    return Enrolled(names, np.array([label for label, _ in shots]), np.stack([shot.rows for _, shot in shots]))
+    labels = []
+    descriptions = []
+    for label, own_faces in enumerate(faces):
+        shots = [shot for face in own_faces for shot in face.shots]
+        labels += [label] * len(shots)
+        descriptions += [shot.rows for shot in shots]
+    return Enrolled(names, np.array(labels), np.stack(descriptions))

@@ -15,7 +15,8 @@ from doorsight.trainer.data.spot import Spot
 
 PHOTOS_SHOWN = 4
 SIGHTINGS_SHOWN = 6
-PHOTO_SIZE, SIGHTING_SIZE = 176, 80
+PHOTO_SIZE = 176
+SIGHTING_SIZE = 80
 
 
 def write_report(path: Path, record: Findings) -> None:

@@ -22,18 +22,22 @@ def headlines(training: Training) -> list[str]:
 
 
 def summarize(training: Training) -> str:
-    record, lines = training.record, headlines(training)
-    lines += [f"Also using: {' '.join(training.remembered)}"] if training.remembered else []
+    record = training.record
+    lines = headlines(training)
+    if training.remembered:
+        lines.append(f"Also using: {' '.join(training.remembered)}")
     lines += key_changes(training.changes)
-    lines += _section("Access:", training.access_changes)
+    lines += section("Access:", training.access_changes)
     alike = [f"{pair.first} and {pair.second}" for pair in record.look_alikes if not pair.same_face]
-    lines += _section("Look-alikes, who may have to wait longer at the door:", _shortened(alike))
-    poor = [f"{p.name}: {photo.spot.file} ({photo.flaw})" for p in record.people for photo in p.photos if photo.flaw]
+    lines += section("Look-alikes, who may have to wait longer at the door:", _shortened(alike))
+    poor = []
+    for person in record.people:
+        poor += [f"{person.name}: {photo.spot.file} ({photo.flaw})" for photo in person.photos if photo.flaw]
     poor = list(dict.fromkeys(poor))  # a video gives several
-    lines += _section("Poor photos, enrolled all the same; a clear one would be missed less:", _shortened(poor))
+    lines += section("Poor photos, enrolled all the same; a clear one would be missed less:", _shortened(poor))
     twice = [pair for pair in record.look_alikes if pair.same_face]
     doubled = [f"{pair.first} and {pair.second} seem to be one face; `doorsight rename` merges them." for pair in twice]
-    lines += _section("Needs your attention:", training.warnings + doubled + record.problems)
+    lines += section("Needs your attention:", training.warnings + doubled + record.problems)
 
     lines.append(f"Wrote {training.bundle} (bundle {record.bundle}{', signed' if record.recipe.sign else ''}).")
     if record.recipe.report:
@@ -56,7 +60,7 @@ def key_changes(changes: KeyChanges) -> list[str]:
     return [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
 
 
-def _section(title: str, items: list[str]) -> list[str]:
+def section(title: str, items: list[str]) -> list[str]:
     return [title, *(f"  {item}" for item in items)] if items else []
 
 

@@ -10,7 +10,8 @@ from doorsight.site.findings import Photo, Trained
 
 FOLDERS = [Path(__file__).parents[2] / "web" / name for name in ("templates", "static")]
 SMALL_FACE = 40  # pixels across
-RARELY_MISSED, OFTEN_MISSED = 0.02, 0.15
+RARELY_MISSED = 0.02
+OFTEN_MISSED = 0.15
 ROUGHLY = 2  # the factor, either way, within which a forecast for poor photos has come true
 
 FLAWS = {
@@ -54,11 +55,13 @@ def forecast(rates: Sequence[float], flawed: Sequence[bool]) -> str:
     A poor photo may be better or poorer than it measures. So where such photos cause most misses, it has a range.
     """
     rate = fmean(rates)
-    from_poor = sum(own for own, is_flawed in zip(rates, flawed, strict=True) if is_flawed or own >= OFTEN_MISSED)
+    from_poor = sum(share for share, is_poor in zip(rates, flawed, strict=True) if is_poor or share >= OFTEN_MISSED)
     is_rough = from_poor > sum(rates) / 2
     if rate < RARELY_MISSED:
         return "not known" if is_rough else f"under {RARELY_MISSED:.0%}"
-    return f"about {_percent(rate)}" + f" ({_percent(rate / ROUGHLY)} to {_percent(rate * ROUGHLY)})" * is_rough
+    if is_rough:
+        return f"about {_percent(rate)} ({_percent(rate / ROUGHLY)} to {_percent(rate * ROUGHLY)})"
+    return f"about {_percent(rate)}"
 
 
 def _percent(rate: float) -> str:

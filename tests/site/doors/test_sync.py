@@ -17,7 +17,7 @@ from doorsight.edge.bus.client import Unreachable
 from doorsight.edge.remote import requests, service, sightings
 from doorsight.site.doors import fetching, outgoing
 from doorsight.site.doors.link import Link
-from doorsight.tools.demo import orl_faces
+from doorsight.tools.orl import orl_faces
 from tests.support.bus import Door, wait_for
 from tests.support.doors import JPEG
 from tests.support.photographs import doorsight, save

@@ -36,7 +36,8 @@ def test_another_model_shares_nothing(photo):
 def test_another_photo_of_the_same_name_size_and_date_is_noticed(photo):
     fetch(photo, b"old face", kind="pixels")
     fetch(photo, b"old face")
-    before, other = photo.stat(), photo.with_name("other")
+    before = photo.stat()
+    other = photo.with_name("other")
     other.write_bytes(b"PIXELS")
     os.utime(other, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert fetch(other.replace(photo), b"new face") == b"new face"

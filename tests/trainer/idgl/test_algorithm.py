@@ -9,7 +9,8 @@ from doorsight.trainer.idgl.algorithm import idgl, recover_prototypes
 
 def crowd(people, each):
     rng = np.random.default_rng(0)
-    centers, labels = unit_rows(rng.normal(size=(people, 128))), np.tile(np.arange(people), each)
+    centers = unit_rows(rng.normal(size=(people, 128)))
+    labels = np.tile(np.arange(people), each)
     faces = unit_rows(centers[labels] + 0.05 * rng.normal(size=(len(labels), 128))).astype(np.float32)
     return centers, faces, labels, np.arange(len(labels)) < people
 

@@ -23,7 +23,8 @@ def solve(faces, Y, U, **options):
 def test_one_label_each_spreads_over_planted_subspaces():
     faces, Y, U = planted(4, 15, 0.005)
     solution = solve(faces, Y, U, tol=1e-3, max_iter=1000)
-    truth, Z = np.arange(60) // 15, solution.Z[0]
+    truth = np.arange(60) // 15
+    Z = solution.Z[0]
     assert solution.converged and Z.min() >= 0
     assert solution.F.argmax(axis=1).tolist() == truth.tolist()
     assert Z[truth[:, None] != truth].sum() < 0.01 * Z.sum()
@@ -37,13 +38,15 @@ def test_labels_and_representation_are_each_optimal_given_the_other():
     solution = solve(faces, Y, U, tol=1e-7, max_iter=5000)
 
     def objective(Z, F, smoothing=0.0):
-        Z, F = Z.reshape(6, 6), F.reshape(6, 2)
+        Z = Z.reshape(6, 6)
+        F = F.reshape(6, 2)
         graph = (Z * ((F[:, None] - F) ** 2).sum(axis=2)).sum() / 2
         fit = (U[:, None] * (F - Y) ** 2).sum() + RIDGE * (F**2).sum()
         nuclear = np.sqrt(np.linalg.svd(Z, compute_uv=False) ** 2 + smoothing).sum()
         return graph + fit + nuclear + 0.8 * np.sqrt(((faces - Z.T @ faces) ** 2).sum(axis=1) + smoothing).sum()
 
-    Z, F = solution.Z[0], solution.F
+    Z = solution.Z[0]
+    F = solution.F
     best_Z = minimize(objective, np.full(36, 0.1), args=(F, 1e-8), method="SLSQP", bounds=[(0, None)] * 36, tol=1e-10).x
     best_F = minimize(lambda F: objective(Z, F), np.zeros(12)).x
     assert solution.converged and Z.max() > 0.1

@@ -47,7 +47,8 @@ def test_one_photo_each_is_one_atom_each(kernel):
 @pytest.mark.parametrize("labels", [[0] * 6, [0, 0, 1, 1, 2, 2]])
 def test_duplicates_black_pictures_and_a_single_person_give_the_same_numbers_each_time(kernel, labels):
     features = faces_of([6], 1)[0]
-    features[1], features[2:4] = features[0], 0
+    features[1] = features[0]
+    features[2:4] = 0
     first, second = (learn(features, np.array(labels), kernel).code(features).drop for _ in range(2))
     assert np.isfinite(first).all() and first[0].argmax() == 0
     np.testing.assert_array_equal(first, second)

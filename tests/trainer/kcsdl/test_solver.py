@@ -4,7 +4,8 @@ import pytest
 from doorsight.edge.arrays import unit_rows
 from doorsight.trainer.kcsdl.solver import kcsdl
 
-ALPHA, BETA = 0.02, 0.25
+ALPHA = 0.02
+BETA = 0.25
 
 
 def classes():

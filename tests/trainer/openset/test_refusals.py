@@ -15,7 +15,8 @@ def names(classifier, features):
 @pytest.fixture(scope="module")
 def family():
     """Twenty people, and a sister of the first."""
-    people, mean = faces(20, 20), prior().background.mean
+    people = faces(20, 20)
+    mean = prior().background.mean
     shared = people[0].mean(axis=0) - mean
     return people, unit_rows(mean + 0.62 * shared + 0.85 * (faces(1, 20, seed=1)[0] - mean))
 
@@ -45,7 +46,8 @@ def test_one_no_unlearns_one_sighting_and_the_operator_hears_that_it_looks_the_s
 
 
 def test_a_refused_face_that_resembles_no_one_is_not_kept(family):
-    people, stranger = family[0][:5, :1], faces(1, 3, seed=2)[0]
+    people = family[0][:5, :1]
+    stranger = faces(1, 3, seed=2)[0]
     assert learned(people, stranger, rejected={0: set(range(5)), 1: {2}}).classifier.refusals is None
 
 
