@@ -10,7 +10,6 @@ from datetime import datetime, timedelta, timezone
 import msgspec
 from msgspec.structs import replace
 
-from doorsight.edge.access import Policy
 from doorsight.edge.bundle.format import VERSION, Sealed
 from doorsight.edge.bundle.reload import OVERTAKEN
 from doorsight.edge.bus.audit import audit_keys
@@ -35,7 +34,8 @@ from doorsight.site.doors.memory import (
     write_last_seen,
 )
 from doorsight.site.doors.outgoing import Outgoing
-from doorsight.site.doors.reports import DoorReport, consequences, gains
+from doorsight.site.doors.reports import DoorReport
+from doorsight.site.doors.standing import door_report
 from doorsight.site.erasing.tombstones import bury
 from doorsight.site.history.names import Names
 from doorsight.site.history.store import DoorFacts
@@ -47,19 +47,11 @@ MAX_NOTES = 20
 AT_ONCE = 5000  # ids or approaches in one request
 REMEMBER_EVERY = 30.0  # seconds, for a door that has no news
 
-ERASED = "Someone who was erased"
-UNKNOWN = "Someone whom this site does not know"
-NO_ADDRESS = (
-    "Give it once, as in `doorsight sync {0}=tcp://HOST:5556`, or drop the door with `doorsight keys --revoke {0}`."
-)
 NEVER_SEEN = "This site has never seen its revision {}: a backup was restored, or another computer has synced."
 
 
 class Unconfirmed(DoorsightError):
     """Sending the bundle could undo a ban that this site does not know of."""
-
-
-STATES: dict[type, State] = {Unreachable: "unreachable", NeedsUpdate: "needs update", Unconfirmed: "unconfirmed"}
 
 
 class Shared:
@@ -95,100 +87,42 @@ class DoorSync:
 
     def run(self, link: Link) -> DoorReport:
         """No fault of the door's is raised: the report has it."""
-        self._seen = before = read_last_seen(self._store, self._name)
+        before = read_last_seen(self._store, self._name)
+        self._seen = before
         self._state = None
         self._sent = 0
         fetcher = Fetcher(link, self._store, lambda: self._shared.stop.is_set() or self._is_outdated())
-        state: State = "behind"
-        problem = None
         try:
             for _ in range(TRIES):
                 self._run_once(link, fetcher)
                 if self._shared.stop.is_set() or not self._is_outdated():
                     break
         except (DoorsightError, OSError) as error:
-            state = STATES.get(type(error), "behind" if self._state else "unreachable")
-            problem = str(error)
-        seen = self._seen = replace(self._seen, state=state, problem=problem)
-        if not self._shared.stop.is_set() and _is_news(seen, read_last_seen(self._store, self._name)):
+            self._seen = replace(self._seen, state=self._state_after(error), problem=str(error))
+        else:  # The report calls it current if it lacks nothing.
+            self._seen = replace(self._seen, state="behind", problem=None)
+        if not self._shared.stop.is_set() and _is_news(self._seen, read_last_seen(self._store, self._name)):
             with self._store.writing():
-                write_last_seen(self._store, self._name, seen)
-                if seen.bundle != before.bundle:
+                write_last_seen(self._store, self._name, self._seen)
+                if self._seen.bundle != before.bundle:
                     drop_unused_policies(self._store, self._aimed_at)
-        report = self.report(seen)
+        report = door_report(self._store, self._name, self._seen, self._shared.outgoing())
         report.events = fetcher.events
         report.sightings = fetcher.sightings
         report.sent = self._sent
         report.notes += self._relay_rules()
         return report
 
-    def report(self, seen: LastSeen | None = None) -> DoorReport:
-        """How the door stood when it was last seen, against the bundle as it is now."""
-        seen = seen or read_last_seen(self._store, self._name)
-        wanted = self._shared.outgoing()
-        report = DoorReport(
-            self._name,
-            self._store.value("SELECT endpoint FROM doors WHERE name = ?", self._name),
-            seen.state,
-            seen.problem,
-            bundle=seen.bundle,
-            revision=seen.revision,
-            last_seen=seen.time,
-            camera=seen.camera,
-            clock_trusted=seen.clock_trusted,
-            clock_offset=seen.clock_offset,
-            relays=list(seen.relays),
-            notes=list(seen.notes),
-            lock=seen.lock,
-            admits_revoked_key=seen.admits_revoked_key,
-            lockdown=seen.lockdown,
-            held_until=seen.held_until if seen.held_until and seen.held_until > datetime.now(timezone.utc) else None,
-        )
-        if not report.endpoint:
-            report.state = "no address"
-            report.problem = NO_ADDRESS.format(self._name)
-        has_bundle = seen.bundle == wanted.id and seen.is_kept
-        if not has_bundle:
-            self._add_consequences(report, seen, wanted.manifest.policy)
-            self._add_lockdown(report, seen, wanted.manifest.policy)
-        erasures = len(wanted.manifest.policy.erased) - seen.erasures
-        if erasures > 0:
-            whose = f"{erasures} erased {'people' if erasures > 1 else 'person'}"
-            report.pending.append(f"{self._name} still has the data of {whose}")
-        if report.state == "behind" and has_bundle and erasures <= 0:
-            report.state = "current"
-        return report
+    def report(self) -> DoorReport:
+        """For a door that can't be asked."""
+        return door_report(self._store, self._name, read_last_seen(self._store, self._name), self._shared.outgoing())
 
-    def _add_consequences(self, report: DoorReport, seen: LastSeen, wanted: Policy) -> None:
-        names = Names(self._store)
-
-        def name_of(person_id: str) -> str:
-            return ERASED if person_id in names.erased else names.today.get(person_id, UNKNOWN)
-
-        running = read_policy(self._store, seen.bundle)
-        if running is None:  # It has never said what it runs.
-            shut_out = self._store.column("SELECT name FROM people WHERE had_key AND (removed OR suspended OR lapsed)")
-            shut_out += [ERASED] if wanted.erased else []
-            report.admitted = [f"{name} may still enter at {self._name}" for name in sorted(shut_out)]
-            report.pending = list(report.admitted)
-            return
-        possible = filter(None, [running, read_policy(self._store, seen.offered)])
-        report.admitted, waiting = consequences(self._name, possible, wanted, name_of)
-        if seen.state == "unconfirmed":
-            report.gains = gains(self._name, running, wanted, name_of)
-            waiting = []
-        report.pending = report.admitted + waiting
-
-    def _add_lockdown(self, report: DoorReport, seen: LastSeen, wanted: Policy) -> None:
-        if wanted.is_locked_down(self._name):
-            offered = read_policy(self._store, seen.offered)
-            may_have_ended = offered is not None and not offered.is_locked_down(self._name)
-            if may_have_ended or not (seen.lockdown and seen.is_kept):
-                sentence = f"The lockdown has not reached {self._name}, so members can still enter there"
-                report.admitted.insert(0, sentence)
-                report.pending.insert(0, sentence)
-        elif seen.lockdown:
-            report.pending.insert(0, f"{self._name} is still in lockdown")
+    def _state_after(self, error: Exception) -> State:
+        if isinstance(error, NeedsUpdate):
+            return "needs update"
+        if isinstance(error, Unconfirmed):
+            return "unconfirmed"
+        return "unreachable" if isinstance(error, Unreachable) or not self._state else "behind"
 
     def _run_once(self, link: Link, fetcher: Fetcher) -> None:
         """A step that fails holds up only those that depend on it. The first failure is raised at the end."""
@@ -272,25 +206,28 @@ class DoorSync:
             bury(self._store, unheard_of)
 
     def _erase(self, link: Link, fetcher: Fetcher) -> None:
-        erased = self._shared.outgoing().manifest.policy.erased
-        is_new = len(erased) != self._seen.erasures
         assert self._state
-        search = self._state.status.runs, len(erased)  # A card that was put back starts a new run.
-        if not erased or not (is_new or (self._shared.fetch and search != self._searched)):
+        erasures = len(self._shared.outgoing().manifest.policy.erased)
+        has_new_erasure = erasures != self._seen.erasures
+        search = (self._state.status.runs, erasures)  # An SD card that was put back starts a new run.
+        is_search_due = self._shared.fetch and search != self._searched
+        if not erasures or not (has_new_erasure or is_search_due):
             return
         names = Names(self._store)
-        people = link.ask(ListPeople(), PeopleHeld, LONG_PATIENCE).people
-        in_use = {name for name, person_id in people if person_id and person_id not in names.erased}
-        found = [(name, person_id) for name, person_id in people if names.is_erased(name, person_id)]
-        ids = sorted({person_id for _, person_id in found if person_id})
-        orphans = sorted({name for name, person_id in found if name and not person_id} - in_use)
-        doomed = self._store.column("SELECT approach FROM fetched WHERE door = ? AND erased", self._name)
-        approaches = sorted(fetcher.list_sightings().intersection(doomed)) if doomed else []
-        # A new erasure goes out also if nothing shows, as a damaged journal can't be searched.
-        for start in range(0, max(is_new, len(ids), len(orphans), len(approaches)), AT_ONCE):
-            some = slice(start, start + AT_ONCE)
-            link.ask(Erase(ids[some], orphans[some], approaches[some]), Done, LONG_PATIENCE)
-        self._seen = replace(self._seen, erasures=len(erased))
+        held = link.ask(ListPeople(), PeopleHeld, LONG_PATIENCE).people
+        erased = [(name, person_id) for name, person_id in held if names.is_erased(name, person_id)]
+        ids = sorted({person_id for _, person_id in erased if person_id})
+        members_names = {name for name, person_id in held if person_id and person_id not in names.erased}
+        bare_names = sorted({name for name, person_id in erased if name and not person_id} - members_names)
+        recognized = self._store.column("SELECT approach FROM fetched WHERE door = ? AND erased", self._name)
+        approaches = sorted(fetcher.list_sightings().intersection(recognized)) if recognized else []
+        longest = max(len(ids), len(bare_names), len(approaches))
+        if has_new_erasure:  # It goes out also if nothing shows, as a damaged journal can't be searched.
+            longest = max(longest, 1)
+        for start in range(0, longest, AT_ONCE):
+            batch = slice(start, start + AT_ONCE)
+            link.ask(Erase(ids[batch], bare_names[batch], approaches[batch]), Done, LONG_PATIENCE)
+        self._seen = replace(self._seen, erasures=erasures)
         self._searched = search
 
     def _fetch_sightings(self, fetcher: Fetcher) -> None:
@@ -300,13 +237,16 @@ class DoorSync:
             self._sightings_mark = mark
 
     def _describe(self, link: Link) -> DoorState:
-        state = self._state = link.ask(Describe(), DoorState)
+        state = link.ask(Describe(), DoorState)
+        self._state = state
         now = datetime.now(timezone.utc)
         wanted = self._shared.outgoing()
         if state.bundle == wanted.id and self._seen.bundle != wanted.id:
             keep_policy(self._store, wanted.id, wanted.manifest.policy)
         status = state.status
-        notes = list(status.problems) or ([] if status.camera == "ok" else [f"Its camera is {status.camera}."])
+        notes = list(status.problems)
+        if not notes and status.camera != "ok":
+            notes.append(f"Its camera is {status.camera}.")
         offset = (state.time - now).total_seconds()
         if abs(offset) > CLOCK_TOLERANCE:
             direction = "ahead of" if offset > 0 else "behind"
