@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from doorsight.edge.bus.keys import WORKSTATION_FILE, load_keys
 from doorsight.edge.bus.register import REGISTER_FILE, file_stem, key_files, read_register
@@ -9,6 +10,11 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.site.people import decode_rules
 from doorsight.site.recipe import read_recipe
 from doorsight.site.store import KEYS, Store
+
+
+class DoorKey(NamedTuple):
+    public: str | None
+    is_revoked: bool
 
 
 def workstation_key(store: Store) -> Path:
@@ -25,13 +31,14 @@ def door_names(store: Store) -> list[str]:
     """Also notes what the keys say, so that an older key file can't make a door drop out of sight."""
     doors = _doors(store)
     known = {row["name"]: (row["public_key"], bool(row["revoked"])) for row in store.rows("SELECT * FROM doors")}
-    if changed := [(name, *door) for name, door in doors.items() if known.get(name) != door]:
+    changed = [(name, *door) for name, door in doors.items() if known.get(name) != door]
+    if changed:
         store.execute_many(
             "INSERT INTO doors (name, public_key, revoked) VALUES (?, ?, ?) "
             "ON CONFLICT DO UPDATE SET public_key = excluded.public_key, revoked = excluded.revoked",
             changed,
         )
-    return sorted(name for name, (_, is_revoked) in doors.items() if not is_revoked)
+    return sorted(name for name, key in doors.items() if not key.is_revoked)
 
 
 def doors_for_rules(store: Store) -> list[str]:
@@ -43,21 +50,20 @@ def doors_for_rules(store: Store) -> list[str]:
     return sorted(names)
 
 
-def _doors(store: Store) -> dict[str, tuple[str | None, bool]]:
-    """Each door's public key, and whether it is revoked."""
+def _doors(store: Store) -> dict[str, DoorKey]:
     key_file = workstation_key(store)
     folder = key_file.parent
     register = read_register(folder, () if (folder / REGISTER_FILE).exists() else key_files(folder).values())
     in_force = dict(load_keys(key_file, "workstation").peers) if key_file.exists() else {}
     in_force |= register.publics("door")
 
-    doors: dict[str, tuple[str | None, bool]] = {}
+    doors = {}
     for name, public, revoked in store.rows("SELECT name, public_key, revoked FROM doors"):
-        doors[name] = public, bool(revoked) or register.is_revoked(public)
+        doors[name] = DoorKey(public, bool(revoked) or register.is_revoked(public))
     in_force |= _unlisted_doors(folder, [*doors, *in_force])
     for name, public in in_force.items():
-        was_revoked = doors.get(name) == (public, True)
-        doors[name] = public, was_revoked or register.is_revoked(public)
+        was_revoked = doors.get(name) == DoorKey(public, is_revoked=True)
+        doors[name] = DoorKey(public, was_revoked or register.is_revoked(public))
     return doors
 
 

@@ -31,7 +31,9 @@ from doorsight.edge.system.versioned import Versioned, decode_versioned
 from doorsight.edge.vision.models import Extractor, Models
 
 VERSION = 3
-MANIFEST, DIGEST, SIGNATURE = "manifest.json", "manifest.sha256", "manifest.sig"
+MANIFEST = "manifest.json"
+DIGEST = "manifest.sha256"
+SIGNATURE = "manifest.sig"
 MAX_BYTES = 1 << 30
 MAX_MEMBER_BYTES = {MANIFEST: 16 << 20, DIGEST: 64, SIGNATURE: 64}
 MAX_GRAPH_OR_ARRAY_BYTES = 512 << 20
@@ -197,7 +199,8 @@ def pack_bundle(file: IO[bytes], sealed: Sealed, parts: Iterable[tuple[str, byte
 def check_sizes(sizes: dict[str, int]) -> None:
     """Raises ValueError for members that no door would read."""
     for name, size in sizes.items():
-        if size > (limit := MAX_MEMBER_BYTES.get(name, MAX_GRAPH_OR_ARRAY_BYTES)):
+        limit = MAX_MEMBER_BYTES.get(name, MAX_GRAPH_OR_ARRAY_BYTES)
+        if size > limit:
             raise ValueError(f"{name!r} has {size:,} bytes, and may have {limit:,}")
     if sum(sizes.values()) > MAX_BYTES:
         raise ValueError(f"it holds more than {MAX_BYTES >> 20} MB")
@@ -248,15 +251,16 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _latest(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None) -> Sealed:
     """The bundle's own manifest, or a later one for the same files from the policy file beside it."""
-    own = _sealed(path, archive, trusted_key)
+    packed = _sealed(path, archive, trusted_key)
     if policy_file(path).exists():
         # Without the policy file the bundle is an older revision, which a door refuses.
         with suppress(BundleError), _opened(policy_file(path)) as beside:
-            later = _sealed(path, beside, trusted_key)
-            old, new = own.manifest(), later.manifest()
+            amended = _sealed(path, beside, trusted_key)
+            old = packed.manifest()
+            new = amended.manifest()
             if new.files == old.files and new.revision > old.revision:
-                return later
-    return own
+                return amended
+    return packed
 
 
 def _sealed(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None) -> Sealed:
@@ -273,10 +277,12 @@ def _sealed(path: Path, archive: zipfile.ZipFile, trusted_key: Path | None) -> S
 def _read(path: Path, archive: zipfile.ZipFile, sealed: Sealed, running: Manifest | None) -> Bundle:
     sizes = {member.filename: member.file_size for member in archive.infolist()}
     manifest = sealed.manifest()
-    if unlisted := sizes.keys() - {MANIFEST, DIGEST, SIGNATURE, *manifest.files}:
+    unlisted = sizes.keys() - {MANIFEST, DIGEST, SIGNATURE, *manifest.files}
+    if unlisted:
         raise ValueError(f"{min(unlisted)!r} does not belong in it")
 
-    graphs, arrays = {}, {}
+    graphs = {}
+    arrays = {}
     for name, digest in manifest.files.items():
         member = PurePosixPath(name)
         if member.suffix == ".npy":
@@ -292,7 +298,8 @@ def _read(path: Path, archive: zipfile.ZipFile, sealed: Sealed, running: Manifes
 
 def _checked(archive: zipfile.ZipFile, name: str, digest: str, *, keep: bool = True) -> bytes:
     with archive.open(name) as file:
-        found = hashlib.sha256(data := file.read(archive.getinfo(name).file_size if keep else 0))
+        data = file.read(archive.getinfo(name).file_size) if keep else b""
+        found = hashlib.sha256(data)
         while chunk := file.read(1 << 20):
             found.update(chunk)
     if found.hexdigest() != digest:

@@ -59,8 +59,8 @@ class Reloader:
         self._trusted_key = trusted_key
         self._store = BundleStore(state, trusted_key)
         self._stamp = stamp_of(path)
-        self._refusal: str | None = None
-        self._unkept: str | None = None
+        self._refusal: str | None = None  # of the file at `path`
+        self._unkept: str | None = None  # why the bundle in use is not safe on the disk
         self._retry_at = 0.0
         self._loading: Future[Loaded] | None = None
         self._offers: deque[tuple[Offer, Future[Loaded]]] = deque()
@@ -71,7 +71,8 @@ class Reloader:
         try:
             self.current = self._take(None)
         except DoorsightError as error:
-            if not (kept := self._last_good()):
+            kept = self._last_good()
+            if not kept:
                 raise
             self.current = kept
             if not self._store.is_superseded(path, error):
@@ -119,18 +120,12 @@ class Reloader:
         """Whether `current` has just changed. Unless told to wait, it costs one `stat` and loads in the background."""
         before = self.current
         while True:
-            if not self._loading and (stamp := stamp_of(self.path)) != self._stamp:
-                self._stamp = stamp
-                self._loading = self._worker.submit(self._take, self.current)
-            elif not self._loading and self._offers:
-                offer, self._answer = self._offers.popleft()
-                self._loading = self._worker.submit(self._take_offer, offer, self.current)
-            elif not self._loading and self._unkept and time.monotonic() >= self._retry_at:
-                self._retry_at = time.monotonic() + RETRY_SECONDS
-                self._worker.submit(self._keep, self.current)
-            if not self._loading or not (wait or self._loading.done()):
+            if not self._loading:
+                self._start_next_job()
+            loading = self._loading
+            if not loading or not (wait or loading.done()):
                 return self.current is not before
-            loading, self._loading = self._loading, None
+            self._loading = None
             if self._answer:
                 self._adopt_offer(loading, self._answer)
             elif not self._adopt(loading):  # waiting on a file that is still being copied could take long
@@ -140,28 +135,47 @@ class Reloader:
         with self._closing:
             self._is_closed = True
         self._worker.shutdown()
-        for answer in filter(None, [self._answer, *(answer for *_, answer in self._offers)]):
+        if self._answer:
+            self._answer.set_exception(BundleError(STOPPED))
+        for _, answer in self._offers:
             answer.set_exception(BundleError(STOPPED))
         self._answer = None
         self._offers.clear()
 
+    def _start_next_job(self) -> None:
+        """A new file goes before an offer, and an offer before another try at keeping the bundle."""
+        stamp = stamp_of(self.path)
+        if stamp != self._stamp:
+            self._stamp = stamp
+            self._loading = self._worker.submit(self._take, self.current)
+        elif self._offers:
+            offer, self._answer = self._offers.popleft()
+            self._loading = self._worker.submit(self._take_offer, offer, self.current)
+        elif self._unkept and time.monotonic() >= self._retry_at:
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            self._worker.submit(self._keep, self.current)
+
     def _adopt_offer(self, loading: Future[Loaded], answer: Future[Loaded]) -> None:
         """A refusal goes to whoever made the offer. It is no problem of the door's."""
         self._answer = None
-        if error := loading.exception():
+        error = loading.exception()
+        if error:
             log.warning("Refused a bundle that was offered. %s", error)
             answer.set_exception(error if isinstance(error, DoorsightError) else BundleError(f"It can't run: {error}"))
-        elif self._adopt(loading) and self._unkept:
+            return
+        self._adopt(loading)
+        if self._unkept:
             answer.set_exception(BundleError(f"The bundle runs, but a restart could undo that. {self._unkept}"))
         else:
             answer.set_result(self.current)
 
     def _adopt(self, loading: Future[Loaded]) -> bool:
         try:
-            self.current, self._refusal = loading.result(), None
+            self.current = loading.result()
         except Exception as error:  # whatever is wrong with the new file, the door keeps working
             self._refuse(error)
             return False
+        self._refusal = None
         log.info("Now running bundle %s, with %d enrolled.", self.current.id, len(self.current.manifest.people))
         return True
 
@@ -173,7 +187,8 @@ class Reloader:
 
     def _last_good(self) -> Loaded | None:
         with suppress(DoorsightError):
-            if copy := self._store.fallback(self.path):
+            copy = self._store.fallback(self.path)
+            if copy:
                 newest = self._store.newest()
                 kept = replace(self._load(copy, None), offered=bool(newest and newest.offered))
                 self._keep(kept)
@@ -206,14 +221,17 @@ class Reloader:
             networks = previous.networks
         else:
             networks = Networks(bundle.models, self._threads)
-        classifier = previous.classifier if previous and bundle.manifest.same_faces(previous.manifest) else None
-        return Loaded(bundle.sealed, bundle.manifest, networks, classifier or bundle.classifier, path)
+        if previous and bundle.manifest.same_faces(previous.manifest):
+            classifier = previous.classifier
+        else:
+            classifier = bundle.classifier
+        return Loaded(bundle.sealed, bundle.manifest, networks, classifier, path)
 
     def _keep(self, loaded: Loaded) -> None:
         """A failure is reported, and stops nothing: a full disk must not keep a removed person admitted."""
-        problem = self._store.keep(
-            loaded.path, Accepted.of(loaded.id, loaded.manifest, self.path, offered=loaded.offered)
-        )
+        accepted = Accepted.of(loaded.id, loaded.manifest, self.path, offered=loaded.offered)
+        problem = self._store.keep(loaded.path, accepted)
         if problem and problem != self._unkept:
             log.error("%s", problem)
-        self._unkept, self._retry_at = problem, time.monotonic() + RETRY_SECONDS
+        self._unkept = problem
+        self._retry_at = time.monotonic() + RETRY_SECONDS

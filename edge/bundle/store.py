@@ -22,8 +22,8 @@ VERSION = 2
 NEWEST_FILE = "newest-bundle.json"
 COPY_FILE = "last-good.bundle"
 JOURNAL_ROOM = 1 << 20
-# On a full disk a file can have no content, but it can have a name: the signer, the revision, the time and the id.
-EMPTY_NOTE = re.compile(r"newest-bundle\.(\w+)_(\d+)_(\d{8}T\d{12})_(\w+)")
+# On a full disk a file can have no content, but it can have a name.
+EMPTY_NOTE = re.compile(r"newest-bundle\.(?P<signer>\w+)_(?P<revision>\d+)_(?P<created>\d{8}T\d{12})_(?P<id>\w+)")
 NOTE_TIME = "%Y%m%dT%H%M%S%f"
 UNSIGNED = "unsigned"  # the signer, at a door that has no trusted key
 NO_SIGNATURE = "This door takes no bundle from afar, as it checks no signature: set its trusted_key."
@@ -69,34 +69,40 @@ class BundleStore:
         self._noted: dict[str, Accepted] = {}  # by this process, whatever became of the disk
 
     def newest(self) -> Accepted | None:
-        signer, notes = self._signer(), self._notes()
-        if not self._trusted_key:  # no order holds, so it is the last one
+        signer = self._signer()
+        notes = self._notes()
+        if not self._trusted_key:  # No order holds, so it is the last one.
             return notes.signers.get(signer)
-        first_format = Accepted(0, notes.created) if notes.created else None
-        found = [notes.signers.get(signer), self._noted.get(signer), *self._empty_notes(signer).values(), first_format]
-        return max(filter(None, found), key=lambda note: (note.revision, note.created), default=None)
+        candidates = [notes.signers.get(signer), self._noted.get(signer), *self._empty_notes(signer).values()]
+        if notes.created:
+            candidates.append(Accepted(0, notes.created))
+        return max(filter(None, candidates), key=lambda note: (note.revision, note.created), default=None)
 
     def refuse_older(self, path: Path, bundle: Accepted) -> None:
-        if not self._trusted_key or not (newest := self.newest()) or bundle.follows(newest):
+        newest = self.newest() if self._trusted_key else None
+        if not newest or bundle.follows(newest):
             return
-        if newest.revision:
-            problem = f"{path} (revision {bundle.revision}) is older than revision {newest.revision}"
-            if bundle.revision == newest.revision:
-                problem = f"{path} may be older than the other bundle of revision {newest.revision}"
-            remedy = f"check who is enrolled, and train with --revision {newest.revision + 1}"
+        if not newest.revision:
+            problem = f"{path} is older than the bundle of {newest.created:%Y-%m-%d %H:%M %Z}"
+        elif bundle.revision == newest.revision:
+            problem = f"{path} may be older than the other bundle of revision {newest.revision}"
         else:
-            problem, remedy = (
-                f"{path} is older than the bundle of {newest.created:%Y-%m-%d %H:%M %Z}",
-                "train a new one",
-            )
-        back = f", or delete {self._state / 'newest-bundle.*'} and restart to go back on purpose" if self._state else ""
-        raise OlderBundleError(f"{problem}, which this door has accepted: {remedy}{back}.")
+            problem = f"{path} (revision {bundle.revision}) is older than revision {newest.revision}"
+        remedy = "train a new one"
+        if newest.revision:
+            remedy = f"check who is enrolled, and train with --revision {newest.revision + 1}"
+        if self._state:
+            remedy += f", or delete {self._state / 'newest-bundle.*'} and restart to go back on purpose"
+        raise OlderBundleError(f"{problem}, which this door has accepted: {remedy}.")
 
     def fallback(self, path: Path) -> Path | None:
         """The copy that may stand in for `path`. With no key to tell whose it is, it must have come from there."""
-        if not self._state or not (copy := self._state / COPY_FILE).is_file() or not (newest := self.newest()):
+        if not self._state or not (self._state / COPY_FILE).is_file():
             return None
-        return copy if self._trusted_key or newest.source == path.absolute().as_uri() else None
+        newest = self.newest()
+        if newest and (self._trusted_key or newest.source == path.absolute().as_uri()):
+            return self._state / COPY_FILE
+        return None
 
     def is_superseded(self, path: Path, error: Exception) -> bool:
         """Whether the file at `path` fails only because an offered bundle has taken its place."""
@@ -123,7 +129,8 @@ class BundleStore:
         self._noted[signer] = bundle
         if not self._state:
             return None
-        problem, copy = None, self._state / COPY_FILE
+        problem = None
+        copy = self._state / COPY_FILE
         try:
             self._copy(path, copy, bundle)  # before the note, so that a crash never leaves a note without its bundle
         except (OSError, DoorsightError) as error:
@@ -147,7 +154,8 @@ class BundleStore:
                 raise BundleError(f"{path} has changed meanwhile")
 
     def _note(self, state: Path, signer: str, bundle: Accepted) -> None:
-        notes, outdated = self._notes(), self._empty_notes(signer)
+        notes = self._notes()
+        outdated = self._empty_notes(signer)
         try:
             if notes.signers.get(signer) != bundle:
                 notes = Notes(VERSION, notes.created, notes.signers | {signer: bundle})
@@ -160,16 +168,18 @@ class BundleStore:
             file.unlink(missing_ok=True)
 
     def _notes(self) -> Notes:
-        if not self._state or not (file := self._state / NEWEST_FILE).exists():
+        if not self._state or not (self._state / NEWEST_FILE).exists():
             return Notes(VERSION)
-        return read_versioned(file, Notes, VERSION, "make sure that the bundle is the latest, then delete it")
+        remedy = "make sure that the bundle is the latest, then delete it"
+        return read_versioned(self._state / NEWEST_FILE, Notes, VERSION, remedy)
 
     def _empty_notes(self, signer: str) -> dict[Path, Accepted]:
         notes = {}
         for file in self._state.glob("newest-bundle.*") if self._state else ():
-            if (found := EMPTY_NOTE.fullmatch(file.name)) and found[1] == signer:
-                created = datetime.strptime(found[3], NOTE_TIME).replace(tzinfo=timezone.utc)
-                notes[file] = Accepted(int(found[2]), created, found[4])
+            found = EMPTY_NOTE.fullmatch(file.name)
+            if found and found["signer"] == signer:
+                created = datetime.strptime(found["created"], NOTE_TIME).replace(tzinfo=timezone.utc)
+                notes[file] = Accepted(int(found["revision"]), created, found["id"])
         return notes
 
     def _signer(self) -> str:

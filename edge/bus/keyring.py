@@ -16,7 +16,8 @@ from doorsight.edge.events import DEFAULT_DOOR, timestamp
 from doorsight.edge.system.files import holding, private_folder, write_private
 from doorsight.edge.text import checked_name
 
-SIGNING_KEY, SIGNING_PUB = "signing.key", "signing.pub"
+SIGNING_KEY = "signing.key"
+SIGNING_PUB = "signing.pub"
 
 
 @dataclass
@@ -42,7 +43,10 @@ def set_up_keys(
     `revoke` and `rotate` take a name or a file's name; `rotate` also takes "workstation" and "signing".
     """
     folder = Path(folder)
-    doors, clients, revoke, rotate = ([*map(checked_name, names)] for names in (doors, clients, revoke, rotate))
+    doors = [checked_name(name) for name in doors]
+    clients = [checked_name(name) for name in clients]
+    revoke = [checked_name(name) for name in revoke]
+    rotate = [checked_name(name) for name in rotate]
     is_new = not (folder / REGISTER_FILE).exists() and not key_files(folder)
     if is_new and (revoke or rotate or rotate_all):
         raise DoorsightError(f"{folder} holds no keys: name the folder that `doorsight keys` made.")
@@ -93,7 +97,8 @@ class _Keyring:
     """Nothing is written before `save`, so a mistake in any argument changes nothing."""
 
     def __init__(self, folder: Path, changes: KeyringChanges) -> None:
-        self._folder, self._changes = folder, changes
+        self._folder = folder
+        self._changes = changes
         self._files = key_files(folder)
         self.register = read_register(folder, self._files.values())
         if not self.register.signing and (folder / SIGNING_PUB).exists():
@@ -122,7 +127,8 @@ class _Keyring:
                 self._note_revoked(SIGNING_KEY, self.register.signing)
             self._new_signing_key, self.register.signing = signing.new_key()
         else:
-            self.revoke(entry := self.find(name))
+            entry = self.find(name)
+            self.revoke(entry)
             self._create(entry.role, entry.name)
 
     def end_what_boards_held(self) -> None:
@@ -145,7 +151,8 @@ class _Keyring:
             )
 
     def add(self, role: Role, name: str) -> None:
-        if public := self.register.publics(role).get(name):
+        public = self.register.publics(role).get(name)
+        if public:
             if not self._paths_of(public):
                 raise DoorsightError(
                     f"The {role} {name!r} has a key, whose file is not in {self._folder}: "
@@ -161,13 +168,15 @@ class _Keyring:
         path = self._folder / SIGNING_KEY
         if self._new_signing_key:
             return
-        if not path.exists() and not self.register.signing:
+        public = signing.public_half(path) if path.exists() else None
+        if not public and not self.register.signing:
             self._new_signing_key, self.register.signing = signing.new_key()
-        elif path.exists() and not self.register.is_revoked(public := signing.public_half(path)):
+        elif public and not self.register.is_revoked(public):
             self.register.signing = public
         else:
-            (self._changes.failures if is_needed or path.exists() else self._changes.warnings).append(
-                f"{path} {'was revoked' if path.exists() else 'is missing'}, and no bundle can be signed without the "
+            complaints = self._changes.failures if is_needed or public else self._changes.warnings
+            complaints.append(
+                f"{path} {'was revoked' if public else 'is missing'}, and no bundle can be signed without the "
                 "current one: copy it back, or if it is lost, make another with --rotate signing."
             )
 
@@ -241,7 +250,8 @@ class _Keyring:
     def _report_missing(self, entry: RegisteredKey) -> None:
         problem = f"The current {entry.file} is missing from {self._folder}"
         remedy = f"copy it back and run this again, or replace it with --rotate {entry.file}"
-        if trusted := self.register.revoked_among(entry.trusts):
+        trusted = self.register.revoked_among(entry.trusts)
+        if trusted:
             self._changes.failures.append(
                 f"{problem}, so {entry.name} still trusts the revoked {trusted[0]}: {remedy}."
             )
@@ -254,6 +264,8 @@ def key_file_content(document: msgspec.Struct) -> bytes:
 
 
 def _write(path: Path, content: bytes) -> bool:
-    if is_changed := not path.exists() or path.read_bytes() != content:
-        write_private(path, content)
-    return is_changed
+    """Returns whether the file has changed."""
+    if path.exists() and path.read_bytes() == content:
+        return False
+    write_private(path, content)
+    return True

@@ -11,7 +11,8 @@ LOOPBACK_ENDINGS = ("7F", "00000000000000000000000001000000")
 
 def other_users_on(*ports: int) -> set[int]:
     """The ids of those, besides this user and root, who hold a connection to one of these ports on loopback."""
-    remotes, users = tuple(f"{address}:{port:04X}" for address in LOOPBACK_ENDINGS for port in ports), set()
+    remotes = tuple(f"{address}:{port:04X}" for address in LOOPBACK_ENDINGS for port in ports)
+    users = set()
     for table in TABLES:
         with suppress(FileNotFoundError):
             rows = (line.split() for line in table.read_text().splitlines()[1:])

@@ -113,12 +113,14 @@ class Endpoint:
 
     @classmethod
     def parse(cls, text: str) -> "Endpoint":
-        if ipc := re.fullmatch(r"ipc://([^@*\0][^\0]*)", text):
+        ipc = re.fullmatch(r"ipc://([^@*\0][^\0]*)", text)
+        if ipc:
             if len(os.fsencode(ipc[1])) > MAX_IPC_PATH:
                 raise DoorsightError(f"The path in {text} is too long for a socket: use at most {MAX_IPC_PATH} bytes.")
             return cls(path=ipc[1])
         tcp = re.fullmatch(r"tcp://(\*|\w[\w.-]*|\[[0-9a-fA-F:.]+(?:%\w+)?\]):(\*|\d{1,5})", text, re.ASCII)
-        if not tcp or (port := int(tcp[2].replace("*", "0"))) > 65535:
+        port = int(tcp[2].replace("*", "0")) if tcp else 0
+        if not tcp or port > 65535:
             raise DoorsightError(f"{text!r} is not an endpoint: write it like tcp://127.0.0.1:5556 or ipc:///run/door.")
         return cls(host="127.0.0.1" if tcp[1] == "localhost" else tcp[1], port=port)
 

@@ -67,12 +67,13 @@ def key_files(folder: Path) -> dict[Path, Keys]:
 
 def read_register(folder: Path, files: Iterable[Keys]) -> Register:
     """The folder's register. Release 0.1.0 kept none, so that of its folders is read from their files."""
-    if (path := folder / REGISTER_FILE).exists():
+    path = folder / REGISTER_FILE
+    if path.exists():
         return read_versioned(path, Register, VERSION, "restore it from a backup, or delete it to have it made anew")
     files = list(files)
-    doors, clients = ([keys for keys in files if keys.role == role] for role in ("door", "client"))
+    doors = [keys for keys in files if keys.role == "door"]
     derived = {door.board_client(service).public for door in doors for service in DEFAULT_CLIENTS}
-    clients = [keys for keys in clients if keys.public not in derived]
+    clients = [keys for keys in files if keys.role == "client" and keys.public not in derived]
     entries = _listed("door", doors, clients)
     entries += [entry for entry in _listed("client", clients, doors) if entry.public not in derived]
     for keys in files:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from doorsight.edge.bus.client import Client, Unreachable
 from doorsight.edge.bus.connection import REPLY_TIME, Connection
 from doorsight.edge.bus.holding import LEASE_SECONDS, RENEW_EVERY
+from doorsight.edge.bus.judge import REPEAT
 from doorsight.edge.bus.protocol import STATUS_INTERVAL, Reply, Request
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import MAX_REASON, Event, LockState, Outcome, Seq
@@ -57,7 +58,9 @@ class Reporter:
         self._sent_at = 0.0
 
     def note_outcome(self, event: Event, *, opened: bool, reason: str) -> None:
-        self._outcomes.append(Outcome(seq=event.seq, time=event.time, opened=opened, reason=reason[:MAX_REASON]))
+        """Only an event that could open has an outcome, and only the first time that it comes."""
+        if event.type in ("recognized", "opened") and reason != REPEAT:
+            self._outcomes.append(Outcome(seq=event.seq, time=event.time, opened=opened, reason=reason[:MAX_REASON]))
 
     def advance(self, problem: str | None, rules: Sequence[str] = (), holding: int | None = None) -> None:
         """Take the door's answer, and send the next report if there is news or one is due."""

@@ -62,23 +62,26 @@ class Server:
         self.serve(handlers)
         self._outbox: deque[list[bytes]] = deque()
         self._late_replies: deque[list[zmq.Frame | bytes]] = deque()
-        self._ringing = threading.Lock()
-        self._closing = self._expects_questions = False
+        self._waking = threading.Lock()
+        self._closing = False
+        self._expects_questions = False
         self._complain = Complaints(log)
         with ExitStack() as stack:
             if live.path:
                 _claim_path(stack, live)
             self._context: Context = zmq.Context()
             stack.callback(self._context.destroy)
-            self._gate = self._socket(zmq.REP)
-            self._gate.bind("inproc://zeromq.zap.01")  # before any socket that it guards
-            self._bell, self._alarm = self._socket(zmq.PAIR), self._socket(zmq.PAIR)
-            self._alarm.bind("inproc://wake")
-            self._bell.connect("inproc://wake")
-            self._live, self._catchup = self._socket(zmq.XPUB), self._socket(zmq.ROUTER)
+            self._authenticator = self._socket(zmq.REP)
+            self._authenticator.bind("inproc://zeromq.zap.01")  # before any socket that it guards
+            self._wake_sender = self._socket(zmq.PAIR)
+            self._wake_receiver = self._socket(zmq.PAIR)
+            self._wake_receiver.bind("inproc://wake")
+            self._wake_sender.connect("inproc://wake")
+            self._live = self._socket(zmq.XPUB)
+            self._catchup = self._socket(zmq.ROUTER)
             self._live.xpub_verbose = 1
             self._live.linger = LINGER_MS
-            self._catchup.sndhwm = self._catchup.rcvhwm = 16  # replies are large, and so are the workstation's requests
+            self._catchup.hwm = 16  # Replies are large, and so are the workstation's requests.
             self._live.maxmsgsize = MAX_REQUEST_BYTES
             self._catchup.maxmsgsize = MAX_WORKSTATION_BYTES if keys and keys.workstation else MAX_REQUEST_BYTES
             self.endpoint = self._bind(self._live, live, "--bind")
@@ -104,13 +107,13 @@ class Server:
             self._closing = True
             self._wake()
             self._thread.join()
-            with self._ringing:
+            with self._waking:
                 self._resources.close()
 
     def _wake(self) -> None:
-        with self._ringing, suppress(zmq.Again):  # it has been rung often enough
-            if not self._bell.closed:
-                self._bell.send(b"", zmq.DONTWAIT)
+        with self._waking, suppress(zmq.Again):  # Enough wake-ups are waiting already.
+            if not self._wake_sender.closed:
+                self._wake_sender.send(b"", zmq.DONTWAIT)
 
     def _socket(self, kind: int) -> Socket:
         socket = self._context.socket(kind)
@@ -124,7 +127,7 @@ class Server:
             socket.curve_server = True
             socket.curve_secretkey = self._keys.secret.encode()
         if self._keys or not endpoint.path:
-            # Only both together refuse everyone when the gate does not answer.
+            # Only both together refuse everyone when the authenticator does not answer.
             socket.zap_domain = b"doorsight"
             socket.zap_enforce_domain = 1
         try:
@@ -143,8 +146,8 @@ class Server:
 
     def _serve(self) -> None:
         handlers: dict[Socket, Callable[[], object]] = {
-            self._alarm: self._send_late_replies,
-            self._gate: lambda: self._check_client(self._gate.recv_multipart()),
+            self._wake_receiver: self._send_late_replies,
+            self._authenticator: lambda: self._check_client(self._authenticator.recv_multipart()),
             self._live: lambda: self._note_subscription(self._live.recv_multipart()),
             self._catchup: lambda: self._reply(self._catchup.recv_multipart(copy=False)),
         }
@@ -158,8 +161,8 @@ class Server:
                 handlers[socket]()
             return bool(ready)
 
-        while (wait := self._opens_at - time.monotonic()) > 0 and (self._outbox or not self._closing):
-            attend(wait * 1000)
+        while time.monotonic() < self._opens_at and (self._outbox or not self._closing):
+            attend(max(self._opens_at - time.monotonic(), 0) * 1000)
         while True:
             is_last = self._closing
             while self._outbox:
@@ -184,21 +187,28 @@ class Server:
         key = z85.encode(credentials[0]).decode() if mechanism == b"CURVE" else ""
         if not self._keys:  # libzmq does not say which connection this is, so none is taken while one is another's
             others = other_users_on(self.endpoint.port, self.catchup.port)
-            if not (is_allowed := not others):
+            is_allowed = not others
+            if not is_allowed:
                 self._complain("Refused a client of user %d: other users need `doorsight keys --client`.", min(others))
-        elif not (is_allowed := key in self._callers):
+        elif key in self._callers:
+            is_allowed = True
+        else:
+            is_allowed = False
             self._complain(
                 "Refused a client at %s, whose key %s is not on this door's list: `doorsight keys --client` adds one.",
                 address.decode(errors="replace"),
                 key,
             )
         # libzmq attaches the user id, here the key, to each message of that connection.
-        self._gate.send_multipart([version, request_id, b"200" if is_allowed else b"400", b"", key.encode(), b""])
+        self._authenticator.send_multipart(
+            [version, request_id, b"200" if is_allowed else b"400", b"", key.encode(), b""]
+        )
 
     def _reply(self, frames: list[zmq.Frame]) -> None:
         *envelope, body = frames
         caller = self._callers[str(body.get("User-Id"))] if self._keys else Caller()
-        if isinstance(answer := self._answer(body.bytes, caller), Future):
+        answer = self._answer(body.bytes, caller)
+        if isinstance(answer, Future):
             answer.add_done_callback(partial(self._reply_late, envelope))
         else:
             self._catchup.send_multipart([*envelope, msgspec.json.encode(answer)])
@@ -213,7 +223,7 @@ class Server:
         self._wake()
 
     def _send_late_replies(self) -> None:
-        self._alarm.recv()
+        self._wake_receiver.recv()
         while self._late_replies:
             self._catchup.send_multipart(self._late_replies.popleft())
 

@@ -18,7 +18,8 @@ class JournalMark:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._stamp = private_file(folder / LOCK_FILE).stat().st_ctime_ns
-        self._found = [found for file in folder.glob("journal.mark-*") if (found := NAME.fullmatch(file.name))]
+        matches = [NAME.fullmatch(file.name) for file in folder.glob("journal.mark-*")]
+        self._found = [match for match in matches if match]
         self._files = [folder / found[0] for found in self._found]
         self.exists = bool(self._found)
         self.unwritten = max((int(found["unwritten"]) for found in self._found), default=0)

@@ -59,12 +59,14 @@ def save_csv(events: Iterable[Event], path: Path) -> None:
 
 def back_up_journal(state: str | os.PathLike[str], file: str | os.PathLike[str]) -> None:
     """Write a whole copy of a door's journal, as of one moment. To restore it, put it back as journal.sqlite."""
-    source, target = _journal_in(Path(state)), Path(file)
+    source = _journal_in(Path(state))
+    target = Path(file)
     if target.parent.resolve() == source.parent.resolve() or (target.parent / LOCK_FILE).exists():
         raise DoorsightError(f"{target} is in a door's state folder: write the backup somewhere else.")
     check_target(target, (b"SQLite format 3\0",))
     with _opened(source) as db, replacing(target) as output, tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(draft := Path(scratch, FILE_NAME).absolute()),))
+        draft = Path(scratch, FILE_NAME).absolute()
+        db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(draft),))
         with draft.open("rb") as copy:
             shutil.copyfileobj(copy, output)
 

@@ -36,7 +36,7 @@ SCHEMA = (
     "CREATE TABLE events (seq INTEGER PRIMARY KEY, clock REAL NOT NULL, person TEXT, json TEXT NOT NULL)",
     "CREATE INDEX by_clock ON events (clock)",
 )
-# Release 0.1.0 passes over these, so a door can go back to it.
+# A journal of an earlier release lacks these, so they are added at each opening.
 ADDITIONS = (
     "CREATE TABLE IF NOT EXISTS runs (id TEXT NOT NULL, after_seq INTEGER NOT NULL)",
     "CREATE TABLE IF NOT EXISTS outcomes (number INTEGER PRIMARY KEY AUTOINCREMENT, seq INTEGER NOT NULL, "
@@ -98,14 +98,17 @@ class Journal:
                 db.execute("INSERT INTO events VALUES (?, ?, ?, ?)", (seq, clock, event.person, to_json(event)))
                 if not self._path:
                     db.execute("DELETE FROM events WHERE seq <= ?", (seq - MEMORY_EVENTS,))
-            self.seq, self._gap = seq, 0
+            self.seq = seq
+            self._gap = 0
             self._move_mark()
         return event
 
     def note_unwritten(self, waiting: int, dropped: int = 0) -> None:
         """Count decisions that wait in memory, and those just given up, where a later start will find the sum."""
         with self._mutex:
-            self._waiting, self._gap, self.lost = waiting, self._gap + dropped, self.lost + dropped
+            self._waiting = waiting
+            self._gap += dropped
+            self.lost += dropped
             self._move_mark()
 
     def add_outcome(self, outcome: Outcome) -> None:
@@ -214,7 +217,8 @@ class Journal:
             db.execute("PRAGMA journal_mode = WAL")
             if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
                 raise sqlite3.DatabaseError("it fails its integrity check")
-            if is_new := not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            is_new = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
+            if is_new:
                 with db:
                     db.executescript(";".join(["BEGIN", *SCHEMA, f"PRAGMA user_version = {VERSION}"]))
                     db.execute("INSERT INTO journal VALUES (?, ?, 0, ?)", (secrets.token_hex(6), self.seq, time.time()))
@@ -238,7 +242,8 @@ class Journal:
             if not has_runs:
                 db.execute("INSERT INTO runs VALUES (?, 0)", (identity,))
             if is_restored:
-                db.execute("UPDATE journal SET id = ?", (identity := secrets.token_hex(6),))
+                identity = secrets.token_hex(6)
+                db.execute("UPDATE journal SET id = ?", (identity,))
             unneeded = "after_seq >= ? OR rowid <= (SELECT max(rowid) FROM runs) - ?"  # without events, or long past
             db.execute(f"DELETE FROM runs WHERE {unneeded}", (seq, KEPT_RUNS))
             db.execute("DELETE FROM epochs WHERE run NOT IN (SELECT id FROM runs)")
@@ -246,8 +251,12 @@ class Journal:
         if is_restored:
             log.warning("%s was restored or copied, so a new history begins after event %d.", self._path, seq)
         if mark and not self.id:
-            self.lost = self._gap = mark.unwritten
-        self.id, self.seq, self._mark, self._is_dirty = identity, seq, mark, True
+            self.lost = mark.unwritten
+            self._gap = mark.unwritten
+        self.id = identity
+        self.seq = seq
+        self._mark = mark
+        self._is_dirty = True
         self.runs = tuple(db.execute("SELECT id, after_seq FROM runs ORDER BY rowid"))
         self._move_mark()
 
@@ -283,7 +292,8 @@ class Journal:
 def connect(path: Path | None) -> sqlite3.Connection:
     db = sqlite3.connect(path or ":memory:", timeout=BUSY_MS / 1000, check_same_thread=False)
     try:
-        if not 0 <= (version := db.execute("PRAGMA user_version").fetchone()[0]) <= HIGHEST_VERSION:
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+        if not 0 <= version <= HIGHEST_VERSION:
             raise sqlite3.DatabaseError("its header names no version")
         if version > VERSION:
             raise JournalError(f"{path} was written by a newer doorsight, or is damaged: upgrade, or move it away.")
@@ -305,7 +315,8 @@ def decode_rows(rows: list[tuple[int, bytes]]) -> list[CaughtUp]:
     events = []
     for seq, body in rows:
         try:
-            if event := read_caught_up(body):
+            event = read_caught_up(body)
+            if event:
                 events.append(event)
         except (msgspec.DecodeError, UnicodeError):
             log.warning("Event %d in the journal is damaged, so it is left out.", seq)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
-from doorsight.edge.bus.judge import REPEAT, EventJudge
+from doorsight.edge.bus.judge import EventJudge
 from doorsight.edge.bus.keys import Keys, door_of_reader, load_keys
 from doorsight.edge.bus.reports import Reporter
 from doorsight.edge.bus.subscriber import Subscriber, serving
@@ -44,8 +44,7 @@ class Presenter:
             refusal = self._present(event)
         except DoorsightError as error:
             refusal = str(error).rstrip(".")
-        if event.type in ("recognized", "opened") and refusal != REPEAT:
-            self.reporter.note_outcome(event, opened=not refusal, reason=refusal or PRESENTED)
+        self.reporter.note_outcome(event, opened=not refusal, reason=refusal or PRESENTED)
         result = f"No card for seq {event.seq}: {refusal}" if refusal else f"Presented a card for seq {event.seq}"
         return printable(f"{timestamp()} {result}.")
 

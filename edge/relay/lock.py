@@ -73,17 +73,19 @@ class Lock:
             while not self._closing:
                 if self._lock_at is None:
                     self._changed.wait()
-                elif (left := self._lock_at - time.monotonic()) > 0:
-                    self._changed.wait(left)
+                elif time.monotonic() < self._lock_at:
+                    self._changed.wait(self._lock_at - time.monotonic())
                 else:
                     self._lock()
 
     def _lock(self) -> None:
         try:
             self._switch.off()
-            self._lock_at = self.problem = None
+            self._lock_at = None
+            self.problem = None
         except Exception as error:  # whatever it is, the door is open and this thread must live to try again
             self._lock_at = time.monotonic() + RETRY_SECONDS
-            if self.problem != (problem := f"Locking failed, and is tried again: {error}"):
+            problem = f"Locking failed, and is tried again: {error}"
+            if problem != self.problem:
                 self.problem = problem
                 log.error("%s", problem)

@@ -6,10 +6,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from doorsight.edge.bus.holding import LEASE_SECONDS, MAX_HOLD_SECONDS
-from doorsight.edge.bus.judge import REPEAT, EventJudge
+from doorsight.edge.bus.judge import EventJudge
 from doorsight.edge.bus.protocol import STATUS_INTERVAL
 from doorsight.edge.bus.reports import Reporter
 from doorsight.edge.bus.subscriber import Subscriber, serving
@@ -18,7 +18,7 @@ from doorsight.edge.events import DEFAULT_ENDPOINT, Event, timestamp
 from doorsight.edge.relay.lock import Lock
 from doorsight.edge.relay.rules import AllowRule, checked_rules, leftover, refusal
 from doorsight.edge.relay.settings import RelaySettings
-from doorsight.edge.relay.switches import CommandSwitch, open_switch
+from doorsight.edge.relay.switches import check_programs, open_switch
 from doorsight.edge.relay.wiring import noting
 from doorsight.edge.system.systemd import Notifier, PatientWatchdog, logs_output
 from doorsight.edge.text import printable
@@ -27,6 +27,12 @@ log = logging.getLogger(__name__)
 
 MAX_TURN_SECONDS = 40.0  # of the loop, which may wait for a door and for a lock's commands
 NO_RULE = "No rule lets anyone in: add a [[relay.allow]] table, or pass --allow NAME or --everyone."
+
+
+class HeldOpen(NamedTuple):
+    door: str
+    seq: int  # of the event that began the hold
+    ends_at: float  # at the latest, by `time.monotonic()`
 
 
 class Relay:
@@ -46,8 +52,8 @@ class Relay:
         self._judge = EventJudge(subscriber, settings.max_age_seconds, recordings=settings.recordings or not lock)
         self._reporters = [Reporter(connection) for connection in subscriber.connections] if lock else []
         self._failure: str | None = None  # of the latest attempt to unlock
-        self._flaw: str | None = None
-        self._hold: tuple[Event, float] | None = None  # the event that began it, and when it ends at the latest
+        self._flaw: str | None = None  # in the rules or the commands
+        self._hold: HeldOpen | None = None
         self._limits: list[str] = []
         self._checked_at = -STATUS_INTERVAL
         self._shows_names = not logs_output()  # the journal has the name for each seq, until it is erased
@@ -67,13 +73,7 @@ class Relay:
     def tend(self) -> None:
         """Watch the set-up, and report to the doors. Call it several times a second."""
         if time.monotonic() >= self._checked_at + STATUS_INTERVAL:
-            before = self._flaw
-            self._flaw = self._find_flaw()
-            self._checked_at = time.monotonic()
-            if self._flaw and self._flaw != before:
-                log.warning("%s", self._flaw)
-            with suppress(DoorsightError):  # the flaw says so
-                self._limits = leftover(self._rules())
+            self._check_set_up()
         for reporter in self._reporters:
             reporter.advance(self.problem, self._limits, self._keep_holding(reporter))
 
@@ -84,31 +84,45 @@ class Relay:
     def handle(self, event: Event) -> str:
         """Open if all is in order. Returns the line for the log."""
         try:
-            reason = self._open_if_allowed(event)
+            refusal = self._open_if_allowed(event)
         except DoorsightError as error:
-            verdict, reason = "Failed", str(error).rstrip(".")
-        else:
-            verdict = "Refused" if reason else "Granted"
+            return self._conclude(event, "Failed", str(error).rstrip("."))
+        if refusal:
+            return self._conclude(event, "Refused", refusal)
         grounds = "fresh, and from the workstation" if event.type == "opened" else "fresh, live and allowed"
-        reason = reason or f"{grounds}{'' if self._lock else ' (dry run)'}"
-        if event.type in ("recognized", "opened"):
-            for reporter in self._reporters:
-                if reporter.connection.door == event.door and reason != REPEAT:
-                    reporter.note_outcome(event, opened=verdict == "Granted", reason=reason)
-        who = (self._shows_names and event.person) or ("an opening by hand" if event.type == "opened" else "someone")
-        return printable(f"{timestamp()} {verdict} {who} at {event.door}, seq {event.seq}: {reason}.")
+        return self._conclude(event, "Granted", grounds if self._lock else f"{grounds} (dry run)")
+
+    def _conclude(self, event: Event, result: Literal["Granted", "Refused", "Failed"], reason: str) -> str:
+        """Tell the event's door what was done, and return the line for the log."""
+        for reporter in self._reporters:
+            if reporter.connection.door == event.door:
+                reporter.note_outcome(event, opened=result == "Granted", reason=reason)
+        if event.person and self._shows_names:
+            who = event.person
+        else:
+            who = "an opening by hand" if event.type == "opened" else "someone"
+        return printable(f"{timestamp()} {result} {who} at {event.door}, seq {event.seq}: {reason}.")
+
+    def _check_set_up(self) -> None:
+        flaw = self._find_flaw()
+        if flaw and flaw != self._flaw:
+            log.warning("%s", flaw)
+        self._flaw = flaw
+        self._checked_at = time.monotonic()
+        with suppress(DoorsightError):  # The flaw says that the rules can't be read.
+            self._limits = leftover(self._rules())
 
     def _keep_holding(self, reporter: Reporter) -> int | None:
         """Keep the lock open for as long as this door renews its hold. Returns the hold's event, while it lasts."""
-        if not (self._lock and self._hold and self._hold[0].door == reporter.connection.door):
+        hold = self._hold
+        if not self._lock or not hold or hold.door != reporter.connection.door:
             return None
-        event, ends_at = self._hold
         renewal = reporter.renewal
-        until = min(renewal.until, ends_at) if renewal and renewal.seq == event.seq else None
+        until = min(renewal.until, hold.ends_at) if renewal and renewal.seq == hold.seq else None
         if not self._lock.hold(until):
             self._hold = None
             return None
-        return event.seq
+        return hold.seq
 
     def _rules(self) -> Sequence[AllowRule]:
         return checked_rules(self._read_rules())
@@ -130,7 +144,7 @@ class Relay:
         verdict = self._judge.open_now(event, self._objection)
         if verdict.refusal or not self._lock:
             return verdict.refusal
-        self._check_programs()
+        check_programs(self._settings.command, self._settings.lock_command)
         self._failure = None
         hold_seconds = min(event.hold_seconds or 0, MAX_HOLD_SECONDS) if event.type == "opened" else 0
         try:
@@ -140,17 +154,14 @@ class Relay:
             raise
         if hold_seconds:
             happened_at = verdict.expires_at - self._settings.max_age_seconds
-            self._hold = (event, happened_at + hold_seconds)
+            self._hold = HeldOpen(event.door, event.seq, happened_at + hold_seconds)
         return None
-
-    def _check_programs(self) -> None:
-        CommandSwitch(self._settings.command, self._settings.lock_command)
 
     def _find_flaw(self) -> str | None:
         try:
             rules = self._rules()
             if self._lock:
-                self._check_programs()
+                check_programs(self._settings.command, self._settings.lock_command)
         except DoorsightError as error:
             return f"Nobody gets in. {error}"
         return None if rules else NO_RULE
@@ -179,27 +190,31 @@ def run_relay(
         subscriber = stack.enter_context(Subscriber(settings.endpoints or DEFAULT_ENDPOINT, keys=settings.keys))
         messages = stack.enter_context(serving(subscriber, is_ready=False))
         lock = None
-        after_locking = stack.enter_context(ExitStack())
+        after_locking = stack.enter_context(ExitStack())  # It is entered before the lock, so it is left after it.
         watchdog = stack.enter_context(closing(PatientWatchdog(MAX_TURN_SECONDS)))
         if not dry_run:
             switch = open_switch(settings)
             stack.enter_context(_never_suspended())
             stack.enter_context(noting(config, settings))
             lock = stack.enter_context(closing(Lock(switch, settings.pulse_seconds)))
-        relay, systemd = Relay(settings, subscriber, lock, rules), Notifier()
+        relay = Relay(settings, subscriber, lock, rules)
         after_locking.callback(relay.sign_off)
-        heard, is_ready = set(), False
+        systemd = Notifier()
+        doors_heard = set()
+        is_ready = False
         for message in messages:
             if isinstance(message, Event):
-                if message.type != "watched":  # no one is at the door
+                if message.type != "watched":  # A live view means that no one is at the door.
                     report(relay.handle(message))
-            elif message and message.door not in heard:
-                heard.add(message.door)
+            elif message and message.door not in doors_heard:
+                doors_heard.add(message.door)
                 log.info("Following the door %s.", printable(message.door))
             relay.tend()
             watchdog.note_turn()
             systemd.status(relay.problem or ("Following its door." if relay.is_in_touch else "No door answers."))
-            if not is_ready and (is_ready := relay.is_in_touch and not (lock and lock.problem)):
+            can_lock = not (lock and lock.problem)
+            if not is_ready and relay.is_in_touch and can_lock:
+                is_ready = True
                 systemd.ready()
 
 

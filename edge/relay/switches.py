@@ -38,12 +38,12 @@ def open_switch(settings: RelaySettings) -> Switch:
         raise DoorsightError(
             f"Say which level on pin {settings.pin} unlocks: set active_high, or pass --active-high or --active-low."
         )
-    kind, needs = (
-        (PiSwitch, "gpiozero and lgpio") if settings.board == "pi" else (JetsonSwitch, "Jetson.GPIO 2.1.9 or later")
-    )
     try:
-        return kind(settings.pin, settings.active_high)
+        if settings.board == "pi":
+            return PiSwitch(settings.pin, settings.active_high)
+        return JetsonSwitch(settings.pin, settings.active_high)
     except Exception as error:  # the libraries share no error class, and Jetson.GPIO raises plain Exception
+        needs = "gpiozero and lgpio" if settings.board == "pi" else "Jetson.GPIO 2.1.9 or later"
         raise DoorsightError(
             f"Can't use pin {settings.pin} ({error}): check that board = {settings.board!r} is right, "
             f"that you have {needs}, and that this user is in the gpio group."
@@ -82,7 +82,9 @@ def _lgpio_factory() -> "Factory":
         def __init__(self, chip: int) -> None:
             """gpiozero 2.0.1 opens chip 4 or 0, whichever it is given."""
             LocalPiFactory.__init__(self)
-            self._chip, self._handle, self.pin_class = chip, lgpio.gpiochip_open(chip), SteadyPin
+            self._chip = chip
+            self._handle = lgpio.gpiochip_open(chip)
+            self.pin_class = SteadyPin
 
     return HeaderFactory(_header_chip())
 
@@ -107,8 +109,10 @@ class JetsonSwitch:
     def __init__(self, pin: int, active_high: bool) -> None:
         import Jetson.GPIO as gpio
 
-        self._gpio, self._pin = gpio, pin
-        self._on, self._off = (gpio.HIGH, gpio.LOW) if active_high else (gpio.LOW, gpio.HIGH)
+        self._gpio = gpio
+        self._pin = pin
+        self._on = gpio.HIGH if active_high else gpio.LOW
+        self._off = gpio.LOW if active_high else gpio.HIGH
         gpio.setmode(gpio.BOARD)
         gpio.setup(pin, gpio.OUT, initial=self._off)
 
@@ -126,12 +130,9 @@ class CommandSwitch:
     """Runs programs without a shell. The event reaches them as data: on standard input, and in the environment."""
 
     def __init__(self, unlock: tuple[str, ...], lock: tuple[str, ...]) -> None:
-        for command in filter(None, (unlock, lock)):
-            if not shutil.which(command[0]):
-                raise DoorsightError(
-                    f"Can't find the program {command[0]!r}: give its full path, and each argument as its own item."
-                )
-        self._unlock, self._lock = unlock, lock
+        check_programs(unlock, lock)
+        self._unlock = unlock
+        self._lock = lock
 
     def on(self, event: Event) -> None:
         details = {"DOORSIGHT_PERSON": event.person or "", "DOORSIGHT_DOOR": event.door}
@@ -143,6 +144,14 @@ class CommandSwitch:
 
     def close(self) -> None:
         pass
+
+
+def check_programs(*commands: tuple[str, ...]) -> None:
+    for command in commands:
+        if command and not shutil.which(command[0]):
+            raise DoorsightError(
+                f"Can't find the program {command[0]!r}: give its full path, and each argument as its own item."
+            )
 
 
 def _run(command: tuple[str, ...], text: str, details: dict[str, str]) -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.relay.settings import RelaySettings
@@ -49,23 +50,30 @@ def lock_now(config: Path | None, *, pin: int | None = None, active_high: bool |
     flags = {name: value for name, value in (("pin", pin), ("active_high", active_high)) if value is not None}
     written = msgspec.convert((_salvage(config) if config else {}) | flags, Wiring)
     noted = _read_note(config) if config else Wiring()
-    ways = [Wiring(lock_command=wiring.lock_command) for wiring in (noted, written) if wiring.lock_command]
-    pins = [wiring for wiring in (noted, written) if wiring.pin is not None]
-    if len(pins) == 2 and noted.pin == written.pin:  # never both levels in turn
-        pins = [noted if written.active_high is None else msgspec.structs.replace(written, board=noted.board)]
-    ways += [msgspec.structs.replace(wiring, lock_command=()) for wiring in pins]
+    ways = _ways_to_lock(noted, written)
     failures = []
-    for way in dict.fromkeys(ways):
+    for way in ways:
         try:
             way.lock()
         except DoorsightError as error:
             failures.append(str(error))
     if failures:
         raise DoorsightError(f"The lock may be open. {' '.join(failures)}")
-    if config:
-        with suppress(OSError):
-            _note(config).unlink()
+    _delete_note(config)
     return bool(ways)
+
+
+def _ways_to_lock(noted: Wiring, written: Wiring) -> list[Wiring]:
+    """Each is either a command or a pin. The relay may have run with other settings than the file has now."""
+    commands = [Wiring(lock_command=wiring.lock_command) for wiring in (noted, written) if wiring.lock_command]
+    if noted.pin is None or noted.pin != written.pin:
+        pins = [wiring for wiring in (noted, written) if wiring.pin is not None]
+    elif written.active_high is None:
+        pins = [noted]
+    else:  # One pin must never be driven to both levels in turn.
+        pins = [replace(written, board=noted.board)]
+    ways = commands + [replace(wiring, lock_command=()) for wiring in pins]
+    return list(dict.fromkeys(ways))
 
 
 @contextmanager
@@ -74,10 +82,15 @@ def noting(config: Path | None, settings: RelaySettings) -> Iterator[None]:
     if config:
         wiring = msgspec.convert(settings, Wiring, from_attributes=True)
         try:
-            write_private(private_folder(_note(config).parent) / _note(config).name, msgspec.json.encode(wiring))
+            private_folder(_note(config).parent)
+            write_private(_note(config), msgspec.json.encode(wiring))
         except OSError as error:
             log.warning("Can't write %s (%s), so `relay --off` has only the settings.", _note(config), error.strerror)
     yield
+    _delete_note(config)
+
+
+def _delete_note(config: Path | None) -> None:
     if config:
         with suppress(OSError):
             _note(config).unlink()
@@ -116,11 +129,14 @@ def _readable_parts(text: str) -> Iterator[Any]:
     with suppress(msgspec.DecodeError, RecursionError):
         yield msgspec.toml.decode(text)
         return
-    lines, table = text.splitlines(keepends=True), ""
+    lines = text.splitlines(keepends=True)
+    table = ""
     for number, line in enumerate(lines):
-        if header := re.match(r"\s*\[+\s*([\w.-]+)", line):
+        header = re.match(r"\s*\[+\s*([\w.-]+)", line)
+        if header:
             table = f"[{header[1]}]\n"
         elif re.match(rf"\s*(relay\b|({'|'.join(Wiring.__struct_fields__)})\s*=)", line):
+            # A value may take several lines, so lines are added until they parse.
             for statement in accumulate(lines[number : number + MAX_VALUE_LINES]):
                 with suppress(msgspec.DecodeError, RecursionError):
                     yield msgspec.toml.decode(table + statement)

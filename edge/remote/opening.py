@@ -23,11 +23,13 @@ class Opener:
         self._waiting: deque[tuple[Open, float, Future[Opened]]] = deque()
 
     def issue(self) -> Ticket:
-        self._tickets.append((ticket := secrets.token_hex(16), time.monotonic()))
+        ticket = secrets.token_hex(16)
+        self._tickets.append((ticket, time.monotonic()))
         return Ticket(ticket)
 
     def open(self, request: Open) -> Future[Opened]:
-        if (issued_at := dict(self._tickets).get(request.ticket)) is None:
+        issued_at = dict(self._tickets).get(request.ticket)
+        if issued_at is None:
             raise DoorsightError(EXPIRED)
         self._tickets.remove((request.ticket, issued_at))
         answer: Future[Opened] = Future()
@@ -42,7 +44,7 @@ class Opener:
                     raise DoorsightError(EXPIRED)
                 if request.hold_seconds:
                     self._check_can_hold()
-                # So the event's age includes the request's.
+                # The event is dated from the ticket, so its age includes the time that the request took.
                 event = self._loop.announce("opened", issued_at, request.hold_seconds)
             except DoorsightError as error:
                 answer.set_exception(error)

@@ -26,10 +26,14 @@ from doorsight.edge.watch.collector import SIGHTINGS
 
 @contextmanager
 def serving_workstation(loop: FrameLoop, settings: Settings) -> Iterator[None]:
-    state, bundles = settings.state_folder, loop.bundles
+    state = settings.state_folder
+    bundles = loop.bundles
     collected = state / SIGHTINGS if state else None
-    worker, painter = ThreadPoolExecutor(1, "sync"), ThreadPoolExecutor(1, "view")  # each starts with its first job
-    receiver, opener, viewer = Receiver(bundles, state), Opener(loop), Viewer(loop, painter)
+    worker = ThreadPoolExecutor(1, "sync")
+    painter = ThreadPoolExecutor(1, "view")
+    receiver = Receiver(bundles, state)
+    opener = Opener(loop)
+    viewer = Viewer(loop, painter)
 
     def later(work: Callable[[Any], Struct]) -> Handler:
         return lambda request, _: worker.submit(work, request)
@@ -72,19 +76,20 @@ def _card(loop: FrameLoop, person_id: str) -> EncryptedCard:
 
 
 def _describe(loop: FrameLoop, collected: Path | None) -> requests.DoorState:
-    if not (status := loop.status):
+    status = loop.status
+    if not status:
         raise DoorsightError("The door is still starting: try again.")
     running = loop.bundles.current
     return requests.DoorState(
-        status,
-        running.id,
-        running.manifest.revision,
-        loop.bundles.unkept,
-        datetime.now(timezone.utc),
-        loop.clock.check(),
-        loop.publisher.relays.rules(),
-        sightings.change_mark(collected),
-        loop.publisher.admits,
-        VERSION,
-        running.manifest.policy.is_locked_down(status.door),
+        status=status,
+        bundle=running.id,
+        revision=running.manifest.revision,
+        unkept=loop.bundles.unkept,
+        time=datetime.now(timezone.utc),
+        clock_trusted=loop.clock.check(),
+        relay_rules=loop.publisher.relays.rules(),
+        sightings=sightings.change_mark(collected),
+        admits=loop.publisher.admits,
+        format=VERSION,
+        lockdown=running.manifest.policy.is_locked_down(status.door),
     )

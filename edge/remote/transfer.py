@@ -90,7 +90,8 @@ class Receiver:
                 offer = self._bundles.offer(partial(self._assemble, sealed, reusable), replaces=request.replaces)
             offer.result()
         except DoorsightError as error:
-            if damaged := [digest for digest in files.values() if not self._is_whole(digest, reusable)]:
+            damaged = [digest for digest in files.values() if not self._is_whole(digest, reusable)]
+            if damaged:
                 self._damaged.update(damaged)
                 for digest in damaged:
                     self._part(digest).unlink(missing_ok=True)

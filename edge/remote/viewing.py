@@ -14,7 +14,8 @@ from doorsight.edge.remote.requests import FaceInView, Picture
 from doorsight.edge.watch.aiming import caption, drawn_for_aiming, with_unfollowed_faces
 from doorsight.edge.watch.view import Seen
 
-MAX_SIDE, QUALITY = 960, 75
+MAX_SIDE = 960
+QUALITY = 75
 MAX_VIEWERS = 8
 
 # Seconds
@@ -31,7 +32,8 @@ class Viewer:
         self._loop = loop
         self._worker = worker
         self._waiting: deque[tuple[float, Future[Picture]]] = deque()
-        self._shown_at = self._journaled_at = -math.inf
+        self._shown_at = -math.inf
+        self._journaled_at = -math.inf
 
     def look(self) -> Future[Picture]:
         if len(self._waiting) >= MAX_VIEWERS:
@@ -41,7 +43,8 @@ class Viewer:
         return answer
 
     def attend(self, frame: Frame | None) -> None:
-        if not self._waiting or (now := time.monotonic()) < self._shown_at + BETWEEN_PICTURES:
+        now = time.monotonic()
+        if not self._waiting or now < self._shown_at + BETWEEN_PICTURES:
             return
         asked_at, answer = self._waiting[0]
         try:
@@ -83,7 +86,8 @@ class Viewer:
 
 
 def _pass_on(source: Future[Picture], answer: Future[Picture]) -> None:
-    if error := source.exception():
+    error = source.exception()
+    if error:
         answer.set_exception(error)
     else:
         answer.set_result(source.result())

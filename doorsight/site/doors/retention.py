@@ -31,7 +31,7 @@ def expire_sightings(store: Store, now: float) -> None:
             if folder not in in_use
         }
         used_contents = set(map(content_of, used))
-        expired = [folder for folder, own in contents.items() if used_contents.isdisjoint(own)]
+        expired = [folder for folder, crops in contents.items() if used_contents.isdisjoint(crops)]
         gone = {content for folder in expired for content in contents[folder]}
         with store.writing():  # First, so that the page asks about no missing file.
             for name, found in findings.items():

@@ -22,13 +22,13 @@ def set_lockdown(store: Store, doors: Collection[str], every_door: list[str], *,
     with store.writing():
         if not doors:
             store.set_setting("lockdown", not end)
-            own = dict.fromkeys(every_door, False) if end else {}
-        elif end and store.setting("lockdown"):
+            by_door = dict.fromkeys(every_door, False) if end else {}
+        elif end and store.setting("lockdown"):  # The other doors stay locked down, each by its own setting.
             store.set_setting("lockdown", False)
-            own = {door: door not in doors for door in every_door}
+            by_door = {door: door not in doors for door in every_door}
         else:
-            own = dict.fromkeys(doors, not end)
-        for door, is_locked_down in own.items():
+            by_door = dict.fromkeys(doors, not end)
+        for door, is_locked_down in by_door.items():
             _change(store, door, lockdown=is_locked_down)
         where = listed(sorted(doors)) if doors else "every door"
         log_change(store, "lockdown ended" if end else "lockdown", None, detail=where)
@@ -39,7 +39,8 @@ def set_lockdown(store: Store, doors: Collection[str], every_door: list[str], *,
 
 def set_aim(store: Store, door: str, changes: dict[str, Any]) -> str:
     """None gives a setting back to the board's own file."""
-    if unknown := changes.keys() - set(AIM):
+    unknown = changes.keys() - set(AIM)
+    if unknown:
         raise DoorsightError(f"A door has no setting {min(unknown)!r} here; it has {listed(AIM)}.")
     with store.writing():
         _change(store, door, **changes)

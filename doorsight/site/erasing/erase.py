@@ -52,6 +52,9 @@ from doorsight.site.store import SIGHTINGS, Store
 from doorsight.trainer.data import cache
 from doorsight.trainer.data.spot import content_of
 
+JSON_LIST = "(SELECT value FROM json_each(?))"
+THEIR_EVENTS = f"person_id IN {JSON_LIST} OR (person IN {JSON_LIST} AND person_id IS NULL)"
+
 
 def person_to_erase(store: Store, typed: str) -> Person | None:
     """Also someone whom only the folder or the history knows, as after a restore. The record then lacks their id."""
@@ -60,7 +63,8 @@ def person_to_erase(store: Store, typed: str) -> Person | None:
         choices = " or ".join(f"{person.id} ({'removed' if person.removed else 'a member'})" for person in namesakes)
         raise DoorsightError(f"Several people are called {typed!r}, so give the id of the one to erase: {choices}.")
     folder = PeopleFolder(store)
-    if person := person_with_id(store, typed) or next(iter(namesakes), None) or folder.owner(typed):
+    person = person_with_id(store, typed) or next(iter(namesakes), None) or folder.owner(typed)
+    if person:
         return person
     is_former = store.people_folder.is_dir() and folded(typed) in map(folded, list_former(store.people_folder))
     if folder.has(typed) or is_former or any(Names(store).strays(typed)):
@@ -91,11 +95,13 @@ class Plan:
                 add_features_from(reading, folder)
                 search = Search(reading, traces)
                 search.among_people(folder)
-                search.among_sightings(sources, set(map(folded, _names(store, traces)[1])))
-        names, own_names = _names(store, traces)
-        ids = [person_id for each in traces.people for person_id in ids_of(store, each)]
-        ids += [person_id for name in names for person_id in Names(store).strays(name)[0]]
-        plan = cls(store, traces, names, own_names, ids, sources, states)
+                search.among_sightings(sources, set(map(folded, _unshared_names(store, traces))))
+        names = _all_names(store, traces)
+        ids = [person_id for enrollment in traces.people for person_id in ids_of(store, enrollment)]
+        for name in names:  # The history may have ids for them that the record lacks.
+            stray_ids, _ = Names(store).strays(name)
+            ids += stray_ids
+        plan = cls(store, traces, names, _unshared_names(store, traces), ids, sources, states)
         in_states = [path for path in traces.sightings if any(map(path.is_relative_to, states))]
         store.refuse_to_reach_the_original([*plan.photos, *traces.sightings.difference(in_states)])
         return plan
@@ -119,8 +125,9 @@ class Plan:
         other_names = ", ".join([*(person.name for person in traces.people[1:]), *traces.renamed])
         other_entries = [entry for person in traces.people[1:] for entry in entries_with_photos(store, person)]
         other_entries += [entry for entries in traces.renamed.values() for entry in entries]
-        events = store.value(f"SELECT count(*) FROM events WHERE {self._events[0]}", *self._events[1])
+        events = store.value(f"SELECT count(*) FROM events WHERE {THEIR_EVENTS}", *self._event_keys())
         outdated = leftovers(store, self.mentions)
+        operators_files = [file for file in self._remains() if file.resolve() not in outdated and file not in outdated]
         steps = {
             "Delete their photos, and the features cached from them": entries_with_photos(store, self.person),
             f"Delete the same face under another name: {other_names}": other_entries,
@@ -131,9 +138,7 @@ class Plan:
             "Train these again without them": [store.folder / name for name in bundle_names(store)],
             "Keep these, which show them but are someone else's or lie behind a link": sorted(traces.spared),
             "Keep these, which may show them; to have them deleted, first confirm them": sorted(traces.unsure),
-            "Keep these, which are yours and may name them": [
-                file for file in self._remains() if file.resolve() not in outdated and file not in outdated
-            ],
+            "Keep these, which are yours and may name them": operators_files,
         }
         steps = {phrase: paths for phrase, paths in steps.items() if paths}
         for door in self._doors():
@@ -161,25 +166,25 @@ class Plan:
         issue(store)
         self._rewrite_reports()
         with store.writing():
-            store.execute(f"DELETE FROM events WHERE {self._events[0]}", *self._events[1])
-            store.execute(
-                "DELETE FROM people WHERE id IN erased AND id IN (SELECT value FROM json_each(?))", json.dumps(self.ids)
-            )
+            store.execute(f"DELETE FROM events WHERE {THEIR_EVENTS}", *self._event_keys())
+            store.execute(f"DELETE FROM people WHERE id IN erased AND id IN {JSON_LIST}", json.dumps(self.ids))
             drop_empty_people(store)
             drop_unused_features(store)
         store.scrub()
         return sorted({*self.traces.spared, *self.traces.unsure, *remains(store, mentions)})
 
-    @property
-    def _events(self) -> tuple[str, list[str]]:
-        """Theirs, as a condition in SQL and its values."""
-        spellings = [spelling for name in self.own_names for spelling in Names(self.store).strays(name)[1]]
-        listed = "(SELECT value FROM json_each(?))"
-        condition = f"person_id IN {listed} OR (person IN {listed} AND person_id IS NULL)"
-        return condition, [json.dumps(self.ids), json.dumps(spellings)]
+    def _event_keys(self) -> tuple[str, str]:
+        """The values for `THEIR_EVENTS`: their ids, and each spelling of their names in events that have no id."""
+        spellings: list[str] = []
+        for name in self.own_names:
+            _, stray_spellings = Names(self.store).strays(name)
+            spellings += stray_spellings
+        return json.dumps(self.ids), json.dumps(spellings)
 
     def _remains(self) -> list[Path]:
-        reports = {recipe.report for name in bundle_names(self.store) if (recipe := read_recipe(self.store, name))}
+        """Today's reports are left out, as they are written again."""
+        recipes = [read_recipe(self.store, name) for name in bundle_names(self.store)]
+        reports = {recipe.report for recipe in recipes if recipe}
         return [file for file in remains(self.store, self.mentions) if file not in reports]
 
     def _doors(self) -> list[DoorErasure]:
@@ -197,22 +202,21 @@ class Plan:
         """Their photos go last, as a second run may need them to know the face."""
         store = self.store
         files = [file for path in paths for file in (media_under(path) if path.is_dir() else [path])]
-        earlier = [
+        photo_contents = [
             content
-            for each in self.traces.ids
-            for content in store.column("SELECT content FROM photos WHERE person = ?", each)
+            for person_id in self.traces.ids
+            for content in store.column("SELECT content FROM photos WHERE person = ?", person_id)
         ]
-        cache.forget([*files, *self.traces.spared], [*earlier, *map(content_of, self.traces.faces)])
+        cache.forget([*files, *self.traces.spared], [*photo_contents, *map(content_of, self.traces.faces)])
         for folder in self.traces.misnamed:
             nameless = replace(read_note(folder), person=None)
             write_private(folder / NOTE_NAME, msgspec.json.encode(nameless))
         for path in paths:
             remove(path)
             remove(path.with_name(f"._{path.name}"))  # macOS keeps a preview there.
-            for root in filter(path.is_relative_to, (*self.sources, store.people_folder)):
-                for folder in path.relative_to(root).parents[:-1]:  # An empty folder may bear their name.
-                    with suppress(OSError):
-                        (root / folder).rmdir()
+            for root in (*self.sources, store.people_folder):
+                if path.is_relative_to(root):
+                    _remove_empty_parents(path, root)
 
     def _delete_faces(self, mentions: Mentions) -> None:
         store = self.store
@@ -252,13 +256,23 @@ def finish_erasures(store: Store) -> list[str]:
     return lines
 
 
-def _names(store: Store, traces: Traces) -> tuple[list[str], list[str]]:
-    """The names that they have had, and those of them that no one else has had."""
+def _all_names(store: Store, traces: Traces) -> list[str]:
     names = [name for person in traces.people for name in names_of(store, person)]
-    names += traces.renamed
+    return names + list(traces.renamed)
+
+
+def _unshared_names(store: Store, traces: Traces) -> list[str]:
+    """Those of their names that no one else has had."""
     holders = store.rows("SELECT folded, id FROM people UNION SELECT folded, person FROM former_names")
     shared = {name for name, person_id in holders if person_id not in traces.ids}
-    return names, [name for name in names if folded(name) not in shared]
+    return [name for name in _all_names(store, traces) if folded(name) not in shared]
+
+
+def _remove_empty_parents(path: Path, root: Path) -> None:
+    """An empty folder may bear their name. `root` itself stays."""
+    for folder in path.relative_to(root).parents[:-1]:
+        with suppress(OSError):
+            (root / folder).rmdir()
 
 
 def _sources(store: Store, states: Sequence[Path]) -> list[Path]:

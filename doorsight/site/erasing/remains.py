@@ -41,7 +41,8 @@ class Mentions:
 
     def in_file(self, file: Path) -> bool:
         with suppress(OSError, BundleError, zipfile.BadZipFile):
-            if is_bundle(file) and (people := people_in_bundle(file)):
+            people = people_in_bundle(file) if is_bundle(file) else []
+            if people:
                 return any(person_id in self._ids or folded(name or "") in self._names for name, person_id in people)
             return any(map(self.in_text, _texts(file)))
         return False
@@ -89,8 +90,8 @@ def _any_spelling(name: str) -> str:
 def _files_beside(store: Store, entries: Iterable[Path]) -> list[Path]:
     """The record's own files are never opened: closing one would drop the locks that SQLite holds in this program."""
     record = store.path.resolve()
-    own = {record.with_name(record.name + suffix) for suffix in ("", "-wal", "-shm")}
-    return [file for file in _files(entries) if file.resolve() not in own]
+    record_files = {record.with_name(record.name + suffix) for suffix in ("", "-wal", "-shm")}
+    return [file for file in _files(entries) if file.resolve() not in record_files]
 
 
 def _files(entries: Iterable[Path]) -> list[Path]:

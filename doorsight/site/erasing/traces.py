@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from doorsight.site.folder import owner_of_entry
 from doorsight.site.listing import entries_of, former_folder, is_behind_link
 from doorsight.site.people import Person, everyone
 from doorsight.site.store import Store
+from doorsight.trainer.data.features import FileFeatures
 from doorsight.trainer.data.spot import content_of
 from doorsight.trainer.data.subject import SAME, Candidate, choose, mean_feature, mutual, one_face_from, people_shown
 
@@ -50,6 +52,14 @@ class Traces:
         return {person.id for person in self.people}
 
 
+class SortedFaces(NamedTuple):
+    """Ids of sightings."""
+
+    certain: set[str]  # They show the person.
+    unsure: set[str]
+    of_others: set[str]  # The operator has said that they do not.
+
+
 class Search:
     """With the features of one bundle. What it finds is added to `traces`."""
 
@@ -58,7 +68,9 @@ class Search:
         self._store = reading.store
         self._traces = traces
         self._known = KnownFaces(reading)
-        self._faces: list[Candidate] = [face for each in traces.ids for face in self._known.faces.get(each, ())]
+        self._faces: list[Candidate] = [
+            face for person_id in traces.ids for face in self._known.faces.get(person_id, ())
+        ]
 
     def among_people(self, folder: FolderReading) -> None:
         present = {folded(entry.name) for entry in folder.entries if not entry.is_former}
@@ -77,56 +89,68 @@ class Search:
         if self._faces:
             self._traces.features[self._reading.bundle] = np.array([face.feature for face in self._faces])
 
-        own_ids = {face.id for face in self._faces}
         for entry, owner_id in entries:
             if self._is_theirs(entry, owner_id):
                 self._note_name(entry)
                 continue
-            for file in filter(lambda file: file.shots, entry.readings):
-                faces = people_shown(file, self._reading.prior.likeness)
-                likeness = self._likeness(np.array([face.feature for face in faces]), [owner_id])
-                shows_them = (likeness >= self._bar).any() or not own_ids.isdisjoint(face.id for face in faces)
-                if owner_id and shows_them:
-                    self._note_if_mistaken(owner_id, content_of(file.digest), own_ids)
-                if shows_them and len(faces) == 1 and not is_behind_link(file.file, self._store.people_folder):
-                    self._traces.misplaced.add(file.file)
-                    self._traces.contents.add(content_of(file.digest))
-                    continue
-                alike = {face.id for face, score in zip(faces, likeness, strict=True) if score >= SAME}
-                self._traces.ignore.update(alike, own_ids.intersection(face.id for face in faces))
-                if shows_them:
-                    self._traces.spared.add(file.file)
-                elif alike:
-                    self._traces.unsure.add(file.file)
+            for file in entry.readings:
+                if file.shots:
+                    self._check_photo(file, owner_id)
 
     def among_sightings(self, sources: Sequence[Path], names: set[str]) -> None:
         """`names` are the folded names that no one else has had."""
         traces = self._traces
+        reader = self._reading.reader
         files = {file: source for source in sources for file in ([source] if source.is_file() else media_under(source))}
-        seen = read_sightings(self._reading.reader, sources)
-        contents = {each.file: content_of(each.digest) for each in self._reading.reader.faces(list(files), "Copies")}
-        collected = set(filter(is_approach, {file.parent for file in files}))
-        notes = (note for parent in {folder.parent for folder in collected} for note in named_approaches(parent))
-        named = {folder for folder, name in notes if name and folded(name) in names}
+        seen = read_sightings(reader, sources)
+        contents = {reading.file: content_of(reading.digest) for reading in reader.faces(list(files), "Copies")}
+        approaches = {file.parent for file in files if is_approach(file.parent)}
+        named = _approaches_named(approaches, names)
+        faces = self._sort_faces(seen, named)
 
-        theirs, unsure, others = self._sort_faces(seen, named)
-        their_contents = set(map(content_of, theirs))
-        other_contents = set(map(content_of, others))
-        unsure_contents = set(map(content_of, unsure))
-        approaches = (named | {file.parent for file in files if contents[file] in their_contents}) & collected
-        approaches -= {file.parent for file in files if contents[file] in other_contents}
+        def files_showing(face_ids: set[str]) -> set[Path]:
+            wanted = set(map(content_of, face_ids))
+            return {file for file in files if contents[file] in wanted}
+
+        their_files = files_showing(faces.certain)
+        unsure_files = files_showing(faces.unsure)
+        others_files = files_showing(faces.of_others)
+        their_approaches = (named | {file.parent for file in their_files}) & approaches
+        their_approaches -= {file.parent for file in others_files}
         for file, source in files.items():
-            if contents[file] not in their_contents and file.parent not in approaches:
-                if contents[file] in unsure_contents:
+            is_in_their_approach = file.parent in their_approaches
+            if file not in their_files and not is_in_their_approach:
+                if file in unsure_files:
                     traces.unsure.add(file)
-            elif contents[file] in other_contents or is_behind_link(file, source):
+            elif file in others_files or is_behind_link(file, source):
                 traces.spared.add(file)
-                traces.ignore.update(face for face in theirs if content_of(face) == contents[file])
+                traces.ignore.update(face for face in faces.certain if content_of(face) == contents[file])
             else:
-                traces.sightings.add(file.parent if file.parent in approaches else file)
+                traces.sightings.add(file.parent if is_in_their_approach else file)
                 traces.contents.add(contents[file])
-        traces.misnamed |= named - approaches
-        traces.faces |= theirs | self._stored_faces(without=set(seen.ids))
+        traces.misnamed |= named - their_approaches
+        traces.faces |= faces.certain | self._stored_faces(without=set(seen.ids))
+
+    def _check_photo(self, file: FileFeatures, owner_id: str | None) -> None:
+        """Look for them in another person's photo. It goes only if it shows them alone."""
+        traces = self._traces
+        their_face_ids = {face.id for face in self._faces}
+        faces = people_shown(file, self._reading.prior.likeness)
+        likeness = self._likeness(np.array([face.feature for face in faces]), [owner_id])
+        enrolled_as_them = their_face_ids.intersection(face.id for face in faces)
+        shows_them = bool(enrolled_as_them) or (likeness >= self._bar).any()
+        if owner_id and shows_them:
+            self._note_if_mistaken(owner_id, content_of(file.digest), their_face_ids)
+        if shows_them and len(faces) == 1 and not is_behind_link(file.file, self._store.people_folder):
+            traces.misplaced.add(file.file)
+            traces.contents.add(content_of(file.digest))
+            return
+        alike = {face.id for face, score in zip(faces, likeness, strict=True) if score >= SAME}
+        traces.ignore.update(alike, enrolled_as_them)
+        if shows_them:
+            traces.spared.add(file.file)
+        elif alike:
+            traces.unsure.add(file.file)
 
     def _is_theirs(self, entry: Entry, owner_id: str | None) -> bool:
         if owner_id:
@@ -166,8 +190,8 @@ class Search:
             if (self._likeness(np.array([face.feature for face in faces]), []) >= self._bar).all():
                 self._traces.people.append(person)
 
-    def _sort_faces(self, seen: Sightings, named: set[Path]) -> tuple[set[str], set[str], set[str]]:
-        """The sightings that are theirs, that may be, and that the operator has said are not. Tracks stay whole."""
+    def _sort_faces(self, seen: Sightings, named: set[Path]) -> SortedFaces:
+        """The faces of one track stay together. `named` are the approaches to which a door gave their name."""
         ids = self._traces.ids
         tracks = dict(zip(seen.ids, seen.tracks.tolist(), strict=True))
         verdicts = read_verdicts(self._store)
@@ -175,6 +199,9 @@ class Search:
 
         def tracks_of(sightings: Iterable[str]) -> set[int]:
             return {tracks[sighting] for sighting in sightings if sighting in tracks}
+
+        def faces_in(wanted: set[int]) -> set[str]:
+            return {face for face, track in tracks.items() if track in wanted}
 
         shows, may_show = self._show_them(seen.features)
         # One frame of a stranger's visit may pass by chance, so half of them must.
@@ -186,12 +213,12 @@ class Search:
         possible = set(seen.tracks[may_show].tolist())
         possible |= tracks_of(face for asked in findings.questions if asked.person in ids for face in asked.sightings)
 
-        others = tracks_of(face for face, owner in verdicts.confirmed.items() if owner not in ids)
-        others |= tracks_of(face for face, people in verdicts.rejected.items() if people & ids)
-        theirs = (likely | tracks_of(face for face, owner in verdicts.confirmed.items() if owner in ids)) - others
-        kinds = theirs, possible - theirs - others, others
-        their_faces, unsure_faces, other_faces = ({face for face in tracks if tracks[face] in kind} for kind in kinds)
-        return their_faces, unsure_faces, other_faces
+        confirmed = tracks_of(face for face, owner in verdicts.confirmed.items() if owner in ids)
+        of_others = tracks_of(face for face, owner in verdicts.confirmed.items() if owner not in ids)
+        of_others |= tracks_of(face for face, people in verdicts.rejected.items() if people & ids)
+        certain = (likely | confirmed) - of_others
+        unsure = possible - certain - of_others
+        return SortedFaces(faces_in(certain), faces_in(unsure), faces_in(of_others))
 
     def _stored_faces(self, without: set[str]) -> set[str]:
         """Their sightings of which only the features are left."""
@@ -244,6 +271,13 @@ def opens_as(store: Store, traces: Traces) -> list[str]:
             if match.person and match.person in keyholders and match.person not in traces.apart:
                 names.add(keyholders[match.person].name)
     return sorted(names)
+
+
+def _approaches_named(approaches: set[Path], names: set[str]) -> set[Path]:
+    """Those to which a door gave one of these folded names."""
+    parents = {approach.parent for approach in approaches}
+    notes = [note for parent in parents for note in named_approaches(parent)]
+    return {approach for approach, name in notes if name and folded(name) in names}
 
 
 def _classifier(store: Store, bundle: str) -> Classifier | None:
