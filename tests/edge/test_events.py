@@ -105,9 +105,12 @@ def test_the_documented_event_fits_the_schema():
 
 
 @pytest.mark.parametrize("library", ["import zmq", "import doorsight"])
-def test_the_documented_clients_work(library):
+def test_the_documented_clients_work_with_keys(library, keys):
     scripts = blocks(read("reference/events.md"), "python")
     script = next(script for script in scripts if library in script)
-    with Door() as door, Program("-uc", script.replace("tcp://127.0.0.1:5556", door.endpoint)) as client:
+    with (
+        Door(keys=keys / "front.door") as door,
+        Program("-uc", script.replace("tcp://127.0.0.1:5556", door.endpoint), cwd=keys.parent) as client,
+    ):
         wait_for(lambda: door.see("Grace") and client.lines)
         client.expect("Grace")

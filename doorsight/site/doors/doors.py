@@ -40,16 +40,14 @@ TIMEOUT = 3.0  # seconds
 class Doors:
     """A site's doors. It may be used from several threads, and beside other programs.
 
-    `timeout` is how many seconds a door may take to accept a connection; by default 3.
+    `timeout` is how many seconds a door may take to accept a connection.
     """
 
-    def __init__(
-        self, path: AnyPath | Store = ".", *, keys: AnyPath | None = None, timeout: float | None = None
-    ) -> None:
+    def __init__(self, path: AnyPath | Store = ".", *, keys: AnyPath | None = None, timeout: float = TIMEOUT) -> None:
         self.store = path if isinstance(path, Store) else open_site(path)
         self.bundle = self.store.bundle
         self.folder = self.store.folder
-        self._timeout = TIMEOUT if timeout is None else timeout
+        self._timeout = timeout
         if keys:
             load_keys(Path(keys), "workstation")
             self.store.set_setting("workstation_key", self.store.stored(Path(keys)))

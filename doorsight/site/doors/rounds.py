@@ -120,11 +120,12 @@ class Watcher:
             while not self._shared.stop.is_set():
                 outgoing: Outgoing | None
                 try:
-                    if self._store.value("SELECT revoked FROM doors WHERE name = ?", name):
-                        return
-                    link = self._current_link(name, link)
-                    outgoing = self._shared.outgoing()
-                    report = door.run(link) if link else door.report()
+                    with self._store.kept_open():
+                        if self._store.value("SELECT revoked FROM doors WHERE name = ?", name):
+                            return
+                        link = self._current_link(name, link)
+                        outgoing = self._shared.outgoing()
+                        report = door.run(link) if link else door.report()
                 except Exception as error:
                     outgoing = None
                     report = _broken_off(name, error)
@@ -165,7 +166,7 @@ def _sync_one(name: str, shared: Shared, timeout: float) -> DoorReport:
         link = link_to(shared.store, name, timeout, shared.stop)
         if not link:
             return door.report()
-        with link:
+        with link, shared.store.kept_open():
             return door.run(link)
     except Exception as error:
         return _broken_off(name, error)

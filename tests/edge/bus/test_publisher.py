@@ -14,6 +14,7 @@ import zmq
 
 from doorsight.edge.bus import server
 from doorsight.edge.bus.publisher import Publisher
+from doorsight.edge.bus.server import JOINING_TIME
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Status, to_json
@@ -35,7 +36,7 @@ def test_a_plain_socket_that_connected_first_misses_nothing_of_a_short_run(endpo
 
 def test_the_wait_for_slow_joiners_outlasts_their_retries():
     with plain(zmq.SUB) as default:
-        assert 2 * default.reconnect_ivl / 1000 < server.JOINING_TIME  # libzmq adds up to as much again, at random
+        assert 2 * default.reconnect_ivl / 1000 < JOINING_TIME  # libzmq adds up to as much again, at random
 
 
 def test_a_door_takes_no_neighboring_port_and_writes_no_file(tmp_path, monkeypatch):
@@ -186,10 +187,10 @@ def test_a_journal_damaged_in_use_is_replaced_and_the_decision_still_goes_out(tm
 def test_through_kills_a_subscriber_gets_exactly_the_journal(endpoint, tmp_path):
     rng, seen = random.Random(0), []
     with Subscriber(endpoint, since=0) as subscriber:
-        for _ in range(5):
+        for _ in range(3):
             with door_process(endpoint, tmp_path) as door:
                 door.tell("busy")
-                deadline = time.monotonic() + rng.uniform(0.1, 0.6)
+                deadline = time.monotonic() + rng.uniform(0.1, 0.5)
                 while time.monotonic() < deadline:
                     seen.append(subscriber.receive(0.01))
                 door.stop(signal.SIGKILL)

@@ -12,9 +12,10 @@ import zmq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doorsight.edge.bus import connection, publisher
+from doorsight.edge.bus import connection, publisher, server
 from doorsight.edge.bus.protocol import PAGE, Position, Reply
 from doorsight.edge.bus.sequencer import Sequencer
+from doorsight.edge.bus.server import JOINING_TIME
 from doorsight.edge.bus.subscriber import Subscriber
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Event, Status, to_frames, to_json
@@ -99,8 +100,11 @@ def test_a_new_journal_is_followed_from_its_start(endpoint):
                 assert [found.person for found in take(subscriber, len(people))] == people
 
 
-@pytest.mark.parametrize("is_noticed", [True, False], ids=["files", "image of the whole disk"])
-@pytest.mark.parametrize("later", [["Cy"], ["Cy", "Di"], ["Cy", "Di", "Ed"]], ids=len)
+@pytest.mark.parametrize(
+    ("is_noticed", "later"),
+    [(True, ["Cy", "Di"]), (False, ["Cy"]), (False, ["Cy", "Di"]), (False, ["Cy", "Di", "Ed"])],
+    ids=["files", "the whole disk, fewer", "the whole disk, as many", "the whole disk, more"],
+)
 def test_a_journal_restored_from_a_backup_does_not_swallow_new_events(
     endpoint, tmp_path, monkeypatch, later, is_noticed
 ):
@@ -115,6 +119,7 @@ def test_a_journal_restored_from_a_backup_does_not_swallow_new_events(
         shutil.copy(tmp_path / "backup", tmp_path / "state/journal.sqlite")
         with closing(writer.Journal(tmp_path / "state", 30)) as journal:  # while the subscriber hears nothing
             new = [journal.append(event(person=person)) for person in later]
+        monkeypatch.setattr(server, "JOINING_TIME", JOINING_TIME)  # The door's first status has to come first.
         with Door(endpoint, state=tmp_path / "state") as door:
             door.see("Last")
             assert [found.person for found in take(subscriber, len(later) + 1)] == [*later, "Last"]

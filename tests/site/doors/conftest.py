@@ -1,9 +1,27 @@
 import shutil
+import socket
 
 import pytest
 
 import doorsight as api
+from doorsight.edge.bus import server
+from doorsight.edge.bus.client import Feed
+from doorsight.site.doors.doors import TIMEOUT
 from tests.support.doors import Board, pixel_site, visitors_camera
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    """A door that is off is given up at once, where the default timeout would wait three seconds for it."""
+    await_connection = Feed.await_connection
+
+    def unless_off(feed, seconds):
+        with socket.socket() as probe:
+            is_off = probe.connect_ex(("127.0.0.1", feed._endpoint.port)) != 0
+        await_connection(feed, 0 if is_off and seconds == TIMEOUT else seconds)
+
+    monkeypatch.setattr(Feed, "await_connection", unless_off)
+    monkeypatch.setattr(server, "QUIET_MS", 20)
 
 
 @pytest.fixture(scope="session")

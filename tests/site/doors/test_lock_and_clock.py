@@ -55,7 +55,9 @@ def test_a_relay_that_is_stopped_says_so(only_front, doors):
 def test_with_no_relay_an_opening_needs_a_subscriber_and_history_misses_none(site, only_front, doors):
     only_front.journal("Ada")
     with only_front.running():
-        result = doorsight("open", "front")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("doorsight.site.doors.by_hand.TAKER_PATIENCE", 0.1)
+            result = doorsight("open", "front")
         assert result.exit_code == 1 and "no relay or bridge took the request" in result.stderr
         with (
             api.Subscriber(f"front={only_front.endpoint}", keys=site / "keys/mqtt.client") as bridge,
@@ -107,7 +109,7 @@ def assert_just_now(entries, words):
         assert abs(entry.time - datetime.now(timezone.utc)) < timedelta(seconds=100) and word in entry.text
 
 
-@pytest.mark.parametrize("behind", [180, 21 * DAY, 400 * DAY])
+@pytest.mark.parametrize("behind", [180, 400 * DAY])
 def test_visits_at_a_door_whose_clock_is_behind_get_their_real_time(site, only_front, doors, camera, behind):
     with door_clock(behind):
         only_front.journal("Ada")

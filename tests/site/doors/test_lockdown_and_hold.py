@@ -58,9 +58,9 @@ def test_a_hold_outlasts_its_lease_and_ends_on_time_on_request_and_on_a_lockdown
     wired = WiredLock(only_front)
     with only_front.running(), wired.running(doors) as lock:
         began = time.monotonic()
-        assert "held open until" in doorsight("open", "front", "--for", "6s").stdout
+        assert "held open until" in doorsight("open", "front", "--for", "4s").stdout
         wait_for(lambda: not lock.is_open)
-        assert time.monotonic() - began > 5
+        assert time.monotonic() - began > 3.5
 
         doors.open("front", hold_for=3600)
         assert lock.is_open and doors.sync().doors[0].held_until
@@ -101,8 +101,8 @@ def test_a_hold_that_nothing_could_end_is_refused(site, only_front, doors):
     assert not only_front.times_opened
 
 
-@pytest.mark.parametrize("typed", ["2", "25h", "0s", "-1h", "soon"])
-def test_a_time_that_is_unclear_or_too_long_holds_nothing(site, only_front, typed):
+def test_a_time_that_is_unclear_or_too_long_holds_nothing(site, only_front):
     with only_front.running():
-        assert doorsight("open", "front", f"--for={typed}").exit_code
+        for typed in ("2", "25h", "0s", "-1h", "soon"):
+            assert doorsight("open", "front", f"--for={typed}").exit_code
     assert not only_front.events
