@@ -172,7 +172,8 @@ class Server:
             if not self._closing:
                 attend(None)
         deadline = time.monotonic() + PARTING_TIME
-        while self._expects_questions and time.monotonic() < deadline and attend(QUIET_MS):
+        # The subscription that announces questions may itself be unread yet.
+        while time.monotonic() < deadline and attend(QUIET_MS if self._expects_questions else 0):
             pass
 
     def _note_subscription(self, frames: list[bytes]) -> None:
