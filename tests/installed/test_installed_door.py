@@ -3,6 +3,7 @@
 The tests are steps, and each begins where the one before it ended. `make test-installed` runs them.
 """
 
+import csv
 import json
 import os
 import re
@@ -28,6 +29,8 @@ RELEASE = "5689daa"  # 0.2.0
 PULSE = 3  # seconds
 MONTH_OF_EVENTS = 3000
 NO_CAMERA = "--camera /dev/v4l/by-id/absent"
+HOURS = "Mon-Fri 08:00-18:00"
+PASSPHRASE = "DOORSIGHT_PASSPHRASE='long enough for this'"
 SERVICES = ("doorsight", "doorsight-relay", "doorsight-mqtt")
 
 
@@ -38,6 +41,12 @@ def recipe(page, title):
 def board_command(purpose):
     """From the table of commands in the reference."""
     return re.search(rf"^\| {purpose}.*?\| `(.+?)`", read("reference/boards.md"), re.MULTILINE)[1]
+
+
+def upgrade_command(start):
+    """From the steps in the changelog's top section."""
+    steps = read(ROOT / "CHANGELOG.md").split("### Upgrading")[1]
+    return re.search(rf"`({re.escape(start)}[^`]*)`", steps)[1]
 
 
 SET_UP, *FIRST_CHECKS = recipe("set-up-a-door.md", "5. Install the door")
@@ -188,7 +197,6 @@ def test_a_terminal_that_closes_during_the_set_up_leaves_nothing(club, board):
 def test_release_0_2_0_is_installed(old_club, board):
     old_club.type(f"{SET_UP} {NO_CAMERA}")
     await_relay_of_any_release(old_club)
-    assert_opens_by_hand(old_club, board)
 
 
 def test_it_is_updated_and_goes_back_with_one_command(old_club, board):
@@ -208,18 +216,48 @@ def test_it_is_updated_and_goes_back_with_one_command(old_club, board):
     assert_opens_by_hand(old_club, board)
 
 
-def test_the_old_site_is_told_how_to_give_its_board_keys_of_its_own(old_club, board):
-    old_club.use(ROOT)
+def test_the_changelogs_steps_upgrade_the_old_site_and_its_door(old_club, board):
+    settings = board.root / "etc/doorsight/doorsight.toml"
+    plain_settings = settings.read_text()
+    settings.write_text(f'{plain_settings}\n[[relay.allow]]\npeople = ["{LEAVER}"]\nhours = ["{HOURS}"]\n')
+    old_club.type(f"doorsight suspend '{MEMBER}'")
     shared_key = shutil.copy(board.root / "etc/doorsight/keys/listen.client", old_club.home)
-    advice = re.search("`(doorsight keys --rotate .*?)`", old_club.type("doorsight sync || true"))[1]
-    old_club.type(advice)
-    assert "front: current" in old_club.type(SET_UP)
-    assert_opens_by_hand(old_club, board)
-    assert "--rotate" not in old_club.type("doorsight sync")
 
+    # Sync with 0.2.0 once more, and make a backup.
+    assert "front: current" in old_club.type("doorsight sync")
+    old_club.type(f"{PASSPHRASE} doorsight backup ~/before.backup")
+
+    # Move the relay's own hours into access.csv.
+    with (old_club.site / "people/access.csv").open("r+", newline="") as file:
+        columns = next(csv.reader(file))
+        file.read()
+        csv.DictWriter(file, columns).writerow({"name": LEAVER, "hours": HOURS})
+    assert "front: current" in old_club.type("doorsight sync")
+    settings.write_text(plain_settings)
+
+    # Update the workstation. Its first command migrates the site, and says that the door must follow.
+    old_club.use(ROOT)
+    said = old_club.type("doorsight sync", status=1)
+    assert "Migrated" in said and "set_up_door.sh" in said
+
+    # Give the board keys of its own, and update it.
+    old_club.type(upgrade_command("doorsight keys --rotate"))
+    update = upgrade_command("firmware_scripts/set_up_door.sh").replace("NAME USER@HOST", "front pi@front.local")
+    assert "front: current" in old_club.type(f"~/doorsight/{update}")
+
+    old_club.type(upgrade_command("doorsight train"))
+    said = old_club.type("doorsight sync")
+    assert "front: current" in said and "--rotate" not in said
+    shutil.rmtree(old_club.site / "before-0.3")
+
+    assert_opens_by_hand(old_club, board)
+    assert len(old_club.history()) == 3  # each opening, on both versions
+    access = old_club.type("doorsight access")
+    assert re.search(f"{MEMBER}.*suspended", access) and re.search(f"{LEAVER}.*{HOURS}", access)
+    restored = old_club.type(f"{PASSPHRASE} doorsight restore ~/before.backup ~/copy && cd ~/copy && doorsight access")
+    assert re.search(f"{MEMBER}.*suspended", restored)
     old_club.type(f"timeout 4 doorsight listen --keys {shared_key} tcp://front.local:5556", status=124)
     assert "Refused a client" in board.shell("journalctl --no-pager --unit doorsight")
-    assert len(old_club.history()) == 4  # each opening, on both versions
 
 
 def test_uninstalling_leaves_nothing(old_club, board):
