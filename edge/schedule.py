@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, tzinfo
 from functools import lru_cache
@@ -74,7 +73,8 @@ class _Hours(NamedTuple):
     end: str
 
 
-def weekly_spans(hours: Sequence[str]) -> list[tuple[int, int]]:
+@lru_cache(maxsize=4096)  # Each reading of a policy checks everyone's hours.
+def weekly_spans(hours: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
     """Read entries like "Mon-Wed,Sat 22:00-06:00" as (start, length), in minutes from Monday 00:00.
 
     Days or times may be left out, unless a reader could take them from another entry.
@@ -88,7 +88,7 @@ def weekly_spans(hours: Sequence[str]) -> list[tuple[int, int]]:
         length = (end - start) % DAY_MINUTES or DAY_MINUTES
         for day in _day_numbers(entry.days or "mon-sun"):
             spans.append((day * DAY_MINUTES + start, length))
-    return spans
+    return tuple(spans)
 
 
 def _refuse_ambiguous(entries: list[_Hours]) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from doorsight.edge.access import DoorPolicy, Keyholder, Policy, Rule, Rules
-from doorsight.edge.bundle.format import Manifest, Sealed, read_manifest, sha256, verify_bundle
+from doorsight.edge.bundle.format import Manifest, Sealed, read_manifest, read_sealed, sha256, verify_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.vision.models import Models
 from doorsight.export.bundle import save_bundle, seal, signature_of
@@ -166,7 +166,7 @@ def _write_if_stale(store: Store, name: str) -> bool:
     if sealed is None:  # A training has just ended, and issues its own.
         return False
     with suppress(DoorsightError):
-        if read_manifest(path)[0] == sealed.id and verify_bundle(path):
+        if read_sealed(path).id == sealed.id and verify_bundle(path):
             return False
     files = sealed.manifest().files
     save_bundle(path, sealed, ((part, read_part(store, digest)) for part, digest in files.items()))

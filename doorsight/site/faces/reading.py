@@ -92,7 +92,7 @@ def reading_faces(
     reading = FaceReading(store, bundle, recipe, models, thread_count(threads), progress)
     try:
         # BLAS threads gain little on these small matrices, and on a busy machine their spinning is costly.
-        with threadpool_limits(1):
+        with threadpool_limits(1), store.kept_open():
             yield reading
     finally:
         if reading.cache:
