@@ -58,12 +58,14 @@ def lay_out(site: Path, photos: list[Path]) -> None:
 class Phone:
     def __init__(self, session: Session) -> None:
         store = session.site.store
+        self._store = store
         self._client = Client(SignInGate(create_app(session), store, ORIGIN))
         self._client.set_cookie(COOKIE, sign_in(store, invite(store, "Ann"), "phone") or "")
 
     def ask(self, path: str, **fields: object) -> str:
         method = "POST" if fields else "GET"
-        response = self._client.open(path, method=method, data=fields, headers={"Origin": ORIGIN})
+        with self._store.kept_open():  # as the server does
+            response = self._client.open(path, method=method, data=fields, headers={"Origin": ORIGIN})
         require(response.status_code == 200, f"{path} worked: {response.text[-300:]}")
         return response.text
 
