@@ -106,7 +106,8 @@ def classify(dictionary: Dictionary, queries: Floats) -> Ints:
         batch = queries[start : start + BATCH]
         coding = dictionary.code(batch)
         products = np.take_along_axis(batch @ dictionary.prototypes.T, coding.people, axis=1)
-        drop = np.where(products < 0, 0, np.maximum(coding.drop, 0))
+        least = coding.drop.min(axis=1, keepdims=True, initial=0)
+        drop = np.where(products < 0, least, coding.drop)
         people[start : start + BATCH] = coding._replace(drop=drop).closest
     return people
 
