@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 import pytest
 
 import doorsight as api
+from doorsight.edge.bus import reports
 from doorsight.site.access.rules import Row
 from doorsight.web.history import ENTRIES_SHOWN
 from doorsight.web.web import name_handle
@@ -281,7 +282,9 @@ def test_an_erasure_stays_pending_for_a_door_that_is_off_and_every_tab_outlasts_
     assert [operator.get(tab).status_code for tab in ("doors", "history", "people", "questions", "more")] == [200] * 5
 
 
-def test_a_bare_address_is_taken_and_a_door_whose_relay_has_died_is_not_green(browser, tmp_path, little_patience):
+def test_a_bare_address_is_taken_and_a_door_whose_relay_has_died_is_not_green(
+    browser, tmp_path, little_patience, monkeypatch
+):
     folder = pixel_site(tmp_path / "site", ["front"])
     front = Board(folder, "front")
     api.Doors(folder).set_address("front", f"127.0.0.1:{free_port()}")
@@ -292,6 +295,7 @@ def test_a_bare_address_is_taken_and_a_door_whose_relay_has_died_is_not_green(br
         with front.relay():
             expect(page.locator(".door dt:text('Lock') + dd").last).to_have_text("Working")
             expect(page.locator("#status.good")).to_be_visible()
+        monkeypatch.setattr(reports, "RELAY_SILENCE", 0)
         expect(page.locator(".door .tag.bad")).to_be_visible()
         expect(page.locator("#status.good")).to_have_count(0)
 
