@@ -67,13 +67,9 @@ def keep_policy(store: Store, bundle: str, policy: Policy) -> None:
 
 
 def drop_unused_policies(store: Store, wanted: str) -> None:
-    with store.writing():
-        used = {wanted}
-        for door in store.column("SELECT name FROM doors"):
-            seen = read_last_seen(store, door)
-            used.update(filter(None, [seen.bundle, seen.offered]))
-        unused = set(store.column("SELECT bundle FROM policies")) - used
-        store.execute_many("DELETE FROM policies WHERE bundle = ?", [(bundle,) for bundle in unused])
+    statement = """DELETE FROM policies WHERE bundle != ? AND NOT EXISTS (SELECT 1 FROM doors
+        WHERE policies.bundle IN (json_extract(last_seen, '$.bundle'), json_extract(last_seen, '$.offered')))"""
+    store.execute(statement, wanted)
 
 
 @lru_cache(maxsize=8)  # Most doors run the same bundle.

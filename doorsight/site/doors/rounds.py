@@ -163,11 +163,12 @@ class Watcher:
 def _sync_one(name: str, shared: Shared, timeout: float) -> DoorReport:
     door = DoorSync(name, shared)
     try:
-        link = link_to(shared.store, name, timeout, shared.stop)
-        if not link:
-            return door.report()
-        with link, shared.store.kept_open():
-            return door.run(link)
+        with shared.store.kept_open():
+            link = link_to(shared.store, name, timeout, shared.stop)
+            if not link:
+                return door.report()
+            with link:
+                return door.run(link)
     except Exception as error:
         return _broken_off(name, error)
 

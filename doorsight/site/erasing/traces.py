@@ -28,7 +28,16 @@ from doorsight.site.people import Person, everyone
 from doorsight.site.store import Store
 from doorsight.trainer.data.features import FileFeatures
 from doorsight.trainer.data.spot import content_of
-from doorsight.trainer.data.subject import SAME, Candidate, choose, mean_feature, mutual, one_face_from, people_shown
+from doorsight.trainer.data.subject import (
+    SAME,
+    Candidate,
+    candidates_in,
+    choose,
+    mean_feature,
+    mutual,
+    one_face_from,
+    people_shown,
+)
 
 
 @dataclass
@@ -89,12 +98,14 @@ class Search:
         if self._faces:
             self._traces.features[self._reading.bundle] = np.array([face.feature for face in self._faces])
 
+        files = [file for entry, _ in entries for file in entry.readings]
+        similar = self._similar([face for file in files for face in candidates_in(file)])
         for entry, owner_id in entries:
             if self._is_theirs(entry, owner_id):
                 self._note_name(entry)
                 continue
             for file in entry.readings:
-                if file.shots:
+                if any(face.id in similar for face in candidates_in(file)):
                     self._check_photo(file, owner_id)
 
     def among_sightings(self, sources: Sequence[Path], names: set[str]) -> None:
@@ -183,9 +194,10 @@ class Search:
 
     def _add_other_names(self, apart: list[str]) -> None:
         """Whoever has no face but theirs is them, under another name."""
+        similar = self._similar([face for faces in self._known.faces.values() for face in faces])
         for person in everyone(self._store).values():
-            faces = self._known.faces.get(person.id)
-            if not faces or person.id in self._traces.ids or person.id in apart:
+            faces = self._known.faces.get(person.id, [])
+            if similar.isdisjoint(face.id for face in faces) or person.id in self._traces.ids or person.id in apart:
                 continue
             if (self._likeness(np.array([face.feature for face in faces]), []) >= self._bar).all():
                 self._traces.people.append(person)
@@ -243,6 +255,12 @@ class Search:
             if match.person:
                 shows[row] = match.person in self._traces.ids
         return shows, shows | (likeness >= SAME)
+
+    def _similar(self, faces: list[Candidate]) -> set[str]:
+        """The ids of their own faces, and of those that may be theirs. Only these need a closer look, which is slow."""
+        likeness = self._likeness(np.array([face.feature for face in faces]), [])
+        similar = {face.id for face, score in zip(faces, likeness, strict=True) if score >= SAME}
+        return similar | {face.id for face in self._faces}
 
     def _likeness(self, features: Floats, rivals: Sequence[str | None]) -> Floats:
         """How like them each face is; 0 if it is more like one of these other people."""
