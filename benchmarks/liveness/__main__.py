@@ -53,13 +53,14 @@ PARTS = (
     "persist-simulated",
 )
 FITTED_SEED, JUDGED_SEED = 0, 1  # of the simulated fakes
+FITTED_COUNT = 20  # of each medium
 
 
 @click.command(help=__doc__)
 @data_option
 @models_option
 @click.option("--traces", "kept", type=KEPT, help="Keep the cues' readings in this file, and use them if it exists.")
-@click.option("--count", default=40, help="Simulated presentations of each medium.")
+@click.option("--count", default=15, help="Simulated presentations of each medium.")
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 def main(*, data: Path, model_folder: Path, kept: Path | None, count: int, parts: tuple[str, ...]) -> None:
     cv2.setNumThreads(1)
@@ -72,8 +73,8 @@ def main(*, data: Path, model_folder: Path, kept: Path | None, count: int, parts
     if kept and kept.exists():
         traces = pickle.loads(kept.read_bytes())
     else:
-        takes = [*real, *simulated_takes(data, detector, 30, FITTED_SEED)]
-        takes += cut_out_takes(data, detector, count, FITTED_SEED)
+        takes = [*real, *simulated_takes(data, detector, FITTED_COUNT, FITTED_SEED)]
+        takes += cut_out_takes(data, detector, FITTED_COUNT, FITTED_SEED)
         takes += [take for take in conditioned_takes(data) if take.group == WEATHERED]
         traces = [found for take in tqdm(takes, disable=None) if (found := trace(take, networks)).readings]
         traces += [*walker_traces(data, networks), *screen_traces(data)]

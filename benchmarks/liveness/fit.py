@@ -38,7 +38,7 @@ from tests.support.screens import screen_readings, verdicts
 
 # Of the fit, half for the live and half for the fakes. Within a group, takes count alike.
 SHARES = {LIVE: 0.2, SPOILED: 0.05, WEATHERED: 0.1, WALKERS: 0.075, SCREENS_LIVE: 0.075}
-SHARES |= {PRINTS: 0.1, SCREENS: 0.15, SIMULATED: 0.18, CUT_OUTS: 0.07}
+SHARES |= {PRINTS: 0.08, SCREENS: 0.25, SIMULATED: 0.1, CUT_OUTS: 0.07}
 HELD_BELOW = 0.28  # of the picture's height: a simulated fake's face is lower, and that of the person behind it higher
 REFLECTIONS_END = 200  # the column of the doorway's picture up to which there is glass
 FEWEST_READINGS = 8  # of a walker's track
@@ -84,7 +84,7 @@ def fit(traces: Sequence[Trace], without: Collection[str] = ()) -> Cues:
     for group, _, readings in traces:
         moved = [reading for reading in readings if reading.has_moved]
         for reading in moved:
-            cues.append([0 if name in without else cue for name, cue in reading.cues._asdict().items()][:-1])
+            cues.append([0 if name in without else cue for name, cue in reading.telling_cues._asdict().items()][:-1])
             is_live.append(group in LIVE_GROUPS)
             counts.append(1000 * SHARES[group] / takes[group] / len(moved))
     model = LogisticRegression().fit(np.array(cues), is_live, counts)

@@ -82,7 +82,7 @@ def simulated_takes(data: Path, detector: Detector, count: int, seed: int, secon
 
 def portraits(data: Path, count: int, seed: int) -> dict[str, list[Image]]:
     """A color photo each of `count` people, who are other people for each seed."""
-    people = sorted((data / "lfw/generic").iterdir())[seed * count :][:count]
+    people = sorted((data / "lfw/generic").iterdir())[1000 * seed :][:count]
     return {folder.name: [read_image(min(folder.iterdir()))] for folder in people}
 
 

@@ -9,7 +9,7 @@ Lengths are in face heights, from the center of the face. A move is an affine ma
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, reduce
+from functools import cache
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from doorsight.edge.media.pixels import crop
 FACE_PIXELS = 32  # the face's height in the pictures that are compared
 REACH = 3.0
 HEAD_WIDTH, HEAD_HEIGHT, SHOULDERS, BODY_WIDTH = 0.8, 1.05, 0.5, 1.3  # what a real face moves along
-HOOD, NEAR = 1.35, 1.6  # times the head: what hair or a hood may fill, and what is right beside it
+HOOD = 1.4  # times the head: what is right beside it, and what hair or a hood may fill
 
 LEAST_SHIFT = FACE_PIXELS / 300  # in pixels, of a face against its scene, that counts as motion
 FAIR_FIT, CLEAR_FIT = 1.25, 1.45  # times by which a motion shrinks the difference between two views
@@ -31,7 +31,8 @@ FAIR_FIT, CLEAR_FIT = 1.25, 1.45  # times by which a motion shrinks the differen
 SAME_TEXTURE, FRESH_TEXTURE = 0.6, 0.9
 LIVE_GAIN = 3.0  # times by which aligning two views of a real face may well shrink their difference
 MOST_RIGID, MOST_FREE = 1.0, 2.0
-SLIVER, SCENE = 0.01, 0.3  # areas: of a carried edge, and of a scene that is surely seen to stay put
+SLIVER = 0.01  # the area of a carried edge
+SCENE = 0.3  # of a view's rows, or as an area: so much must stay put to show that the camera does
 
 BACKWARD = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 INNER = np.s_[4:-4, 4:-4]  # things come and go at a view's border
@@ -97,8 +98,8 @@ class _View:
             their_x, their_y = (x - across) * box[3] / other[3], (y - down) * box[3] / other[3]
             is_beside = abs(across) > HEAD_WIDTH
             around &= ~(_head(their_x, their_y) | (is_beside & (abs(their_x) < BODY_WIDTH) & (their_y > 0)))
-        self._near = _head(x / NEAR, y / NEAR)
-        self._far = ~_head(x / HOOD, y / HOOD) & ((abs(x) > BODY_WIDTH) | (y < 0))  # from above, shoulders are level
+        self._near = _head(x / HOOD, y / HOOD)
+        self._far = ~self._near & ((abs(x) > BODY_WIDTH) | (y < 0))  # from above, shoulders are level
         self._sides = [around & (x < -HEAD_WIDTH), around & (x > HEAD_WIDTH), around & (abs(x) <= HEAD_WIDTH)]
 
     def compare(self, image: Image, box: Box) -> Motion | None:
@@ -115,15 +116,14 @@ class _View:
         if not likeness >= SAME_TEXTURE:
             return None
 
-        corners, corners_later = self._follow_corners(texture)
         unmoved = self._mismatch(relit)
-        camera, stayed_area = self._camera_move(later, unmoved, [move, _rigid_move(corners, corners_later)])
+        camera, is_scene_seen = self._camera_move(later, texture, unmoved, move)
         # Rain can fit a motion fairly well by chance, but hardly in two frames running.
         fit_before, self._fit = self._fit, self._fit_of_own_motion(texture, move, camera)
         has_moved = self._fit >= CLEAR_FIT or min(self._fit, fit_before) >= FAIR_FIT
         self.is_spent = has_moved or likeness < FRESH_TEXTURE
 
-        if camera is not NO_MOVE and stayed_area < SCENE / 10:  # it shakes, and carries everything along
+        if camera is not NO_MOVE and not is_scene_seen:  # it shakes, and carries everything along
             return Motion(True, self._rigid(relit, move, camera)) if has_moved else Motion(False)
         # With any of the scene in its place, what seemed to be the camera's move may be a large picture's.
         rigid = self._rigid(relit, move, NO_MOVE)
@@ -157,29 +157,40 @@ class _View:
     def _move_of(self, points: Floats, texture: Image, guess: Floats) -> Floats | None:
         return _rigid_move(*self._follow(points * FACE_PIXELS + self._center, texture, guess))
 
-    def _follow_corners(self, texture: Image) -> tuple[Floats, Floats]:
-        corners = cv2.goodFeaturesToTrack(self._texture, 40, 0.02, 8, mask=self._beyond.astype(np.uint8))
+    def _move_of_corners(self, texture: Image, ignored: Flags) -> Floats | None:
+        near_ignored = cv2.dilate(ignored.astype(np.uint8), np.ones((9, 9), np.uint8)) > 0
+        mask = (self._beyond & ~near_ignored).astype(np.uint8)
+        corners = cv2.goodFeaturesToTrack(self._texture, 40, 0.02, 8, mask=mask)
         if corners is None:
-            return np.empty((0, 2)), np.empty((0, 2))
-        return self._follow(corners[:, 0].astype(np.float32), texture, np.zeros(2))
+            return None
+        return _rigid_move(*self._follow(corners[:, 0].astype(np.float32), texture, np.zeros(2)))
 
     def _likeness(self, texture: Image, move: Floats) -> float:
         faces = self._texture[self._face], self._undone(texture, move)[self._face]
         return float(cv2.matchTemplate(*faces, cv2.TM_CCOEFF_NORMED)[0, 0])
 
-    def _camera_move(self, later: Image, unmoved: Image, candidates: list[Floats | None]) -> tuple[Floats, float]:
-        """The camera's move, and the area that stayed put where no candidate fits.
+    def _camera_move(self, later: Image, texture: Image, unmoved: Image, face_move: Floats) -> tuple[Floats, bool]:
+        """The camera's move, and whether some of the scene is seen to stay put all the same.
 
-        The camera is still if that is more than went along with a candidate. Else its move is what fits the scene best.
+        Rows are counted, not pixels: the time that a camera writes on its picture stays put however the camera shakes.
         """
-        moves = [move for move in candidates if move is not None]
-        mismatches = [self._mismatch(self._relit(self._undone(later, move))) for move in moves]
-        carried, stayed = self._sort_pixels(reduce(np.minimum, mismatches), unmoved)
-        stayed_area = _area((stayed & self._beyond)[INNER])
-        if stayed_area >= max(SCENE / 3, _area(carried & self._around)):
-            return NO_MOVE, stayed_area
-        errors = [np.sqrt(mismatch[self._beyond]).sum() for mismatch in (unmoved, *mismatches)]
-        return [NO_MOVE, *moves][int(np.argmin(errors))], stayed_area
+        moves = [NO_MOVE, face_move]
+        mismatches = [unmoved, self._mismatch_after(later, face_move)]
+        carried, stayed = self._sort_pixels(mismatches[1], unmoved)
+        if _share_of_rows(stayed & self._beyond) - _share_of_rows(carried) >= SCENE:
+            return NO_MOVE, True
+
+        corners_move = self._move_of_corners(texture, ignored=stayed)
+        if corners_move is not None:
+            moves.append(corners_move)
+            mismatches.append(self._mismatch_after(later, corners_move))
+            stayed &= self._sort_pixels(mismatches[2], unmoved)[1]
+        row_errors = np.array([(np.sqrt(mismatch) * self._beyond).sum(axis=1) for mismatch in mismatches])
+        errors = (row_errors / (row_errors.sum(axis=0) + 1)).sum(axis=1)  # every row has the same say
+        return moves[int(errors.argmin())], _share_of_rows(stayed & self._beyond) >= SCENE / 2
+
+    def _mismatch_after(self, later: Image, move: Floats) -> Image:
+        return self._mismatch(self._relit(self._undone(later, move)))
 
     def _fit_of_own_motion(self, texture: Image, move: Floats, camera: Floats) -> float:
         """How many times better the motion of the face and of its parts explains its change than the camera's does.
@@ -283,6 +294,10 @@ def _center(box: Box) -> Floats:
 def _head(x: Floats, y: Floats) -> Flags:
     inside: Flags = (x / HEAD_WIDTH) ** 2 <= 1 - ((y + 0.1) / HEAD_HEIGHT) ** 2
     return inside
+
+
+def _share_of_rows(pixels: Flags) -> float:
+    return float(pixels[INNER].any(axis=1).mean())
 
 
 def _area(pixels: Flags) -> float:

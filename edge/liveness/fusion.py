@@ -13,11 +13,13 @@ DOUBT_KEPT = 2 * BOUND  # of any doubt, once the scene has changed
 FAINT = 1.5  # against a face, a frame shows a fake only by what it has beyond this
 
 # Seconds
-QUICK, SLOW = 0.1, 1.9  # that make one piece of evidence: for most faces, and for one that may be a filling screen
+QUICK = 0.1  # make one piece of evidence
+SLOW = 2.4  # that a face must look live, if it may be on a screen that fills the view
 STALE = 2.0  # without a reading that counts, after which what spoke for a face no longer does
 
 FILLING = 0.5  # of the picture's shorter side: the height of a face that leaves no room for a screen's edges
-BACKDROP_FRAMES = 5  # in a row, in which the scene must be seen to stay put beside such a face
+USUAL_RIGID = -0.3  # the mean of that cue for faces that move, whether live or on video
+CLEARING_RUN = 5  # pieces of evidence in a row that are unlike a screen, after which such a face counts as any other
 NEW_SCENE = 1.4  # times by which a face's size or brightness changes
 
 
@@ -33,8 +35,8 @@ class Cues(NamedTuple):
 
 
 # From `python -m benchmarks.liveness fit`
-WEIGHTS = Cues(wide=0.74, closeup=-0.5, rigid=-1.54, carried=-1.9, free=0.7, constant=0.22)
-WITHOUT_CLOSEUP = Cues(wide=0.66, closeup=0.0, rigid=-1.46, carried=-2.17, free=0.72, constant=-0.39)
+WEIGHTS = Cues(wide=0.68, closeup=-0.54, rigid=-1.61, carried=-1.39, free=0.58, constant=0.28)
+WITHOUT_CLOSEUP = Cues(wide=0.6, closeup=0.0, rigid=-1.35, carried=-1.5, free=0.61, constant=-0.43)
 
 
 class Scene(NamedTuple):
@@ -51,7 +53,7 @@ class Evidence(NamedTuple):
     time: float
     log_ratio: float
     has_moved: bool | None = True  # None if the frame could not be compared with an earlier one of this face
-    has_backdrop: bool = False  # the scene right beside the head stayed put
+    is_unlike_screen: bool = False  # the scene right beside the head stayed put, or the networks are certain
     scene: Scene = Scene()
     is_clear: bool = True  # the picture is good enough to show a fake
 
@@ -65,11 +67,23 @@ class Reading(NamedTuple):
     scene: Scene = Scene()
     is_clear: bool = True
 
+    @property
+    def has_backdrop(self) -> bool:
+        return self.cues.free >= 1
+
+    @property
+    def telling_cues(self) -> Cues:
+        """A video that fills the view changes its shape as a face does, so there `rigid` favors no one."""
+        if self.scene.size >= FILLING and not self.has_backdrop:
+            return self.cues._replace(rigid=USUAL_RIGID)
+        return self.cues
+
     def weigh(self, weights: Cues = WEIGHTS) -> Evidence:
-        total = sum(cue * weight for cue, weight in zip(self.cues, weights, strict=True))
+        total = sum(cue * weight for cue, weight in zip(self.telling_cues, weights, strict=True))
         total = max(-BOUND, total)  # in this order, NaN is a fake
         is_clear = self.is_clear or self.cues.wide < -BOUND  # a poor picture leaves the networks unsure, not certain
-        return Evidence(self.time, total, self.has_moved, self.cues.free >= 1, self.scene, is_clear)
+        is_unlike_screen = self.has_backdrop or self.cues.wide >= BOUND
+        return Evidence(self.time, total, self.has_moved, is_unlike_screen, self.scene, is_clear)
 
 
 class LivenessTest:
@@ -85,7 +99,7 @@ class LivenessTest:
         self._counted_at = -math.inf
         self._moved_at = -math.inf
         self._signs_of_fake = 0.0
-        self._backdrop_frames = 0
+        self._clearing = 0.0
         self._scenes: tuple[Scene, ...] = ()
 
     def add(self, evidence: Evidence | None, *, is_named: bool = True) -> Liveness | None:
@@ -105,10 +119,13 @@ class LivenessTest:
             self.interrupt()
         if evidence.has_moved:
             self._moved_at = evidence.time
-            self._backdrop_frames = self._backdrop_frames + 1 if evidence.has_backdrop else 0
+        if evidence.is_unlike_screen:
+            self._clearing += self._pieces(evidence)
+        elif evidence.has_moved:
+            self._clearing = 0.0
 
         # Over the seconds that a filling face takes, no one moves in every frame.
-        is_proof = is_named and (evidence.has_moved or (self.is_moving and self.may_be_filling_screen))
+        is_proof = is_named and (evidence.has_moved or (self.is_moving and evidence.scene.size >= FILLING))
         if is_proof:
             ceiling = math.inf
         elif self.log_odds < 0 and not self.is_moving:  # a replay that is paused at its best frame gains nothing
@@ -116,8 +133,7 @@ class LivenessTest:
         else:
             ceiling = max(self.log_odds, HEAD_START)
         if is_proof or self.log_odds < HEAD_START or evidence.log_ratio < 0:
-            step = min(max(self._share(evidence) * evidence.log_ratio, -BOUND), BOUND)
-            self.log_odds = min(self.log_odds + step, ceiling)
+            self.log_odds = min(self.log_odds + self._step(evidence), ceiling)
             self._counted_at = evidence.time
 
         if evidence.is_clear:
@@ -133,7 +149,7 @@ class LivenessTest:
         """The face may have been swapped. What spoke for it is dropped, and what spoke against it stays."""
         self.log_odds = min(self.log_odds, 0.0)
         self._counted_at = -math.inf
-        self._backdrop_frames = 0
+        self._clearing = 0.0
 
     def reconsider(self) -> None:
         """Something else may be shown now, or in another light."""
@@ -150,11 +166,22 @@ class LivenessTest:
         Only the networks can tell, and they may be wrong for a second or two on end.
         """
         is_filling = self.latest is not None and self.latest.scene.size >= FILLING
-        return is_filling and self._backdrop_frames < BACKDROP_FRAMES
+        return is_filling and round(self._clearing) < CLEARING_RUN
 
-    def _share(self, evidence: Evidence) -> float:
-        """How many pieces of evidence a frame is. It stands for the time since the last that counted, up to two."""
+    def _step(self, evidence: Evidence) -> float:
+        """What a frame adds to the sum."""
+        if self.may_be_filling_screen:
+            # The networks can be well fooled for a second, so how long a face looks live matters more than how much.
+            share_of_bound = min(evidence.log_ratio, HEAD_START) / HEAD_START
+            return BOUND * share_of_bound * min(self._seconds(evidence), STALE / 4) / SLOW
+        step = self._pieces(evidence) * evidence.log_ratio
+        return min(max(step, -BOUND), BOUND)
+
+    def _pieces(self, evidence: Evidence) -> float:
+        """How many pieces of evidence a frame is: two at most, however slow the camera."""
+        return min(self._seconds(evidence) / QUICK, 2.0)
+
+    def _seconds(self, evidence: Evidence) -> float:
+        """A frame stands for the time since the last one that counted."""
         seconds = evidence.time - self._counted_at
-        if not 0 <= seconds <= STALE:
-            seconds = QUICK
-        return min(seconds / (SLOW if self.may_be_filling_screen else QUICK), 2.0)
+        return seconds if 0 <= seconds <= STALE else QUICK

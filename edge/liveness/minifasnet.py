@@ -12,9 +12,7 @@ from doorsight.edge.vision.runtime import Network
 WIDE_SIDE, WIDE_LIVE_CLASS = 80, 1
 CLOSEUP_SIDE, CLOSEUP_LIVE_CLASS, CLOSEUP_GROWTH = 128, 0, 1.5
 
-# Log-odds
-MOST = 10.0  # either way
-SURE = 5.0  # beyond which, either way, the close-up network is not asked
+SURE = 5.0  # log-odds beyond which, either way, the close-up network is not asked
 
 
 def network_odds(networks: Networks, image: Image, box: Box) -> tuple[float, float]:
@@ -27,8 +25,8 @@ def network_odds(networks: Networks, image: Image, box: Box) -> tuple[float, flo
     )
     wide = sum(_log_odds(net, crop, WIDE_LIVE_CLASS) for net, crop in crops) / len(networks.liveness)
     if networks.closeup is None or abs(wide) >= SURE:
-        return min(max(wide, -MOST), MOST), 0.0
-    closeup = max(_log_odds(networks.closeup, _closeup(image, box), CLOSEUP_LIVE_CLASS), -MOST)
+        return wide, 0.0
+    closeup = _log_odds(networks.closeup, _closeup(image, box), CLOSEUP_LIVE_CLASS)
     return wide, max(wide - closeup, 0.0)
 
 

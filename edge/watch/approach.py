@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from doorsight.edge.events import Box, Decision, EventType, Liveness
-from doorsight.edge.liveness.fusion import Evidence, LivenessTest
-from doorsight.edge.watch.tracker import NEARLY
+from doorsight.edge.liveness.fusion import DOUBT_KEPT, Evidence, LivenessTest
+from doorsight.edge.watch.tracker import NEARLY, RETRY
 
 SOLID = 3  # observations in a row: more than a hand or a blur would give
 
 # Seconds
 PATIENCE = 1.5  # for which a face stands at the door and matches no one, before it is called unknown
-RETRY = 0.28  # between looks that have settled nothing
 NAME_HOLDS = 2.5  # between looks at a face that has a name, or can't open from where it is
 LINGERING = 5  # whoever lingers is looked at once in this part of the time so far, and so costs less and less
 
@@ -126,7 +125,7 @@ class Approach:
     def observe(self, observation: Observation) -> Decision | None:
         if not MOVES[self.state]:
             return None
-        if self.latest is None:
+        if self.latest is None or (self.person and not observation.continues):
             self._began = observation.time
         if self.person is None and observation.person and self._access(observation.person) == NOT_ENROLLED:
             observation = replace(observation, person=None, resembles=False)
@@ -217,7 +216,8 @@ class Approach:
     def reading_pace(self) -> float:
         """The same for readings of liveness. It goes by their sum, so a replay's good frames get no more of them."""
         is_gaining = self.test.log_odds > 0 and self.test.is_moving
-        is_new = self.state is State.TESTING and self.retry_pace == RETRY
+        has_second_chance = self.state is State.REFUSED and self.test.log_odds >= -DOUBT_KEPT
+        is_new = (self.state is State.TESTING or has_second_chance) and self.retry_pace == RETRY
         return 0.0 if is_gaining or is_new else self.retry_pace
 
     @property

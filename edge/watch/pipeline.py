@@ -16,20 +16,20 @@ from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.motion import GLANCE
 from doorsight.edge.vision.quality import flaw, is_dim
-from doorsight.edge.watch.approach import NOT_ENROLLED, RETRY, AccessCheck, Approach, Observation, State
+from doorsight.edge.watch.approach import NOT_ENROLLED, AccessCheck, Approach, Observation, State
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.posters import Posters
 from doorsight.edge.watch.reid import Association, Reidentifier, Visitor
 from doorsight.edge.watch.sampler import Sample, Sampler
+from doorsight.edge.watch.second_look import is_near
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import CALM_GLANCE, NEARLY, WAITING, CropTracker, Track, Tracker, tracker_for
+from doorsight.edge.watch.tracker import CALM_GLANCE, NEARLY, RETRY, WAITING, CropTracker, Track, Tracker, tracker_for
 from doorsight.edge.watch.view import Ignored, Seen, hint_for, too_far
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
 
 # Seconds
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
-STILL_THERE = 2.0  # for which a face that is lost may only have turned round, and so keeps those behind it out
 HINT_AFTER = 0.5  # most people are in by then, and need none
 HINT_IF_UNSURE = 10.0  # for so long, to what may be a face in bad light, or may be a pattern on the wall
 
@@ -209,7 +209,7 @@ class Pipeline:
         for track in [track for track in self._subjects if track not in tracks]:
             self._lose(track)
         self._lost = {track: it for track, it in self._lost.items() if _may_remain(track, tracks, now)}
-        posters = self._posters.among([track for track in tracks if not track.is_missing], image)
+        posters = self._posters.among([track for track in tracks if not (track.is_missing or track.is_walking)], image)
         for track in tracks:
             if track not in self._subjects:
                 self._subjects[track] = Subject(Sampler(self._networks, self._timed), now)
@@ -306,7 +306,7 @@ class Pipeline:
         is_tested = approach.wants_evidence(match.person) and (match.person is not None or shots is not None)
         evidence = read() if is_at_door and (is_tested or wants_shot) else None
         is_crop = self._networks.detector is None
-        resembles = self._reid.is_near(match)
+        resembles = is_near(self._reid.classifier, match)
         is_poor = flaw(image, sample.box) or (resembles and is_dim(image, sample.box))
         observation = Observation(
             sample.time,
@@ -394,4 +394,4 @@ def _is_surely_there(track: Track, subject: Subject, now: float) -> bool:
 def _may_remain(lost: Track, tracks: list[Track], now: float) -> bool:
     """Whether its head may still be there. It is not, if another face is seen in its place."""
     is_replaced = any(lost.face.overlaps(track.face)[0, 0] > 0 for track in tracks)
-    return lost.is_sure and now - lost.seen <= STILL_THERE and not is_replaced
+    return lost.is_sure and now - lost.seen <= STALE and not is_replaced

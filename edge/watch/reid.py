@@ -15,11 +15,11 @@ from doorsight.edge.recognition.pooling import POOLED_LOOKS, PooledTemplate
 from doorsight.edge.watch.approach import SOLID, AccessCheck, Approach, State
 from doorsight.edge.watch.collector import BestShots
 from doorsight.edge.watch.sampler import Sample
+from doorsight.edge.watch.second_look import is_near
 from doorsight.edge.watch.tracker import NEARLY
 
 MEMORY = 60.0  # seconds for which failed tries and fakes count against a face
 MAX_APPROACHES = 64
-RESEMBLES = 0.75  # of the score that names someone: enough to go on with their approach, though it names no one
 
 
 class Visitor:
@@ -121,10 +121,6 @@ class Reidentifier:
             if not same_features or visitor.approach.person not in (None, *classifier.people):
                 visitor.shots = None
 
-    def is_near(self, match: Match) -> bool:
-        """Whether a face is much like someone who is enrolled, with their name or without."""
-        return match.score >= RESEMBLES * self.classifier.threshold
-
     def _owner(
         self, sample: Sample, appearance: Floats, current: Visitor | None, taken: Collection[Visitor]
     ) -> Visitor:
@@ -146,7 +142,7 @@ class Reidentifier:
 
     def _resembles(self, sample: Sample, person: str | None) -> bool:
         [match] = self.classifier.classify(sample.feature[None])
-        return match.closest == person and self.is_near(match)
+        return match.closest == person and is_near(self.classifier, match)
 
     def _hand_over(self, visitor: Visitor, person: str | None, taken: Collection[Visitor]) -> None:
         """Give a face that has begun to match `person` an approach that is theirs."""

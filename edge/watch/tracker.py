@@ -15,13 +15,14 @@ from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.detector import Detector
 from doorsight.edge.vision.faces import Faces, whole_pixels
 from doorsight.edge.vision.motion import GLANCE, has_moved, is_blank, thumbnail
+from doorsight.edge.vision.refine import FACE
 from doorsight.edge.watch.settings import WatchSettings
 
 NEARLY = 0.85  # of a height: a face that has it is a step away, and within it a face has not come nearer
 SCAN_FACE = 19  # pixels that the smallest face that is followed has in a scan of the whole picture
 SCAN_SCORE = 0.5  # low, as every candidate then gets a closer look
 FOLLOW_WINDOW = 128  # pixels across that closer look, half of them on the face
-FOLLOW_SCORE, SURE_SCORE = 0.7, 0.85
+FOLLOW_SCORE = 0.7
 SAME_PLACE = 0.3  # overlap at which two boxes are one face
 LARGE_PICTURE = 4 << 20  # bytes
 WALKING = 0.5  # face heights a second
@@ -29,7 +30,7 @@ MAX_TRACKS = 16
 
 # Seconds
 CALM_GLANCE = 2 * GLANCE  # between looks for a face that waits for no decision
-BUSY_SCAN = 0.25  # between scans for newcomers while somebody is in view
+RETRY = 3 * GLANCE  # between the dearer looks: scans for newcomers, and embeddings that have settled nothing
 QUIET_SCAN = 3.0  # between scans of a picture that does not change
 LOST = 0.5  # that a track waits for its face
 WAITING = 1.0  # in one place, after which a face is not walking up
@@ -44,14 +45,11 @@ class Track:
     is_missing: bool = False  # it was not found when last looked for
 
     def __post_init__(self) -> None:
+        self.box: Box = whole_pixels(self.face.boxes[0])
         self._place, self._came = self.face, self.seen
         self._velocity: Floats = np.zeros(2)
         self.step = 0.0  # the length of its latest, in face heights
         self._speeds = deque([0.0], maxlen=2)  # of its latest steps, in face heights a second
-
-    @property
-    def box(self) -> Box:
-        return whole_pixels(self.face.boxes[0])
 
     @property
     def is_waiting(self) -> bool:
@@ -64,7 +62,7 @@ class Track:
 
     def expected(self, now: float) -> Faces:
         """Where the face is if it has gone on as it was going, for no longer than a calm face goes unseen."""
-        return self.face.placed(1, *self._velocity * min(now - self.seen, BUSY_SCAN))
+        return self.face.placed(1, *self._velocity * min(now - self.seen, RETRY))
 
     def move_to(self, face: Faces, now: float) -> None:
         if now > self.seen:
@@ -73,6 +71,7 @@ class Track:
             self._velocity = shift / (now - self.seen)
             self._speeds.append(self.step / (now - self.seen))
         self.face, self.seen = face, now
+        self.box = whole_pixels(face.boxes[0])
         if face.overlaps(self._place)[0, 0] < SAME_PLACE or NEARLY * face.boxes[0, 3] > self._place.boxes[0, 3]:
             self._place, self._came = face, now
 
@@ -137,10 +136,10 @@ class Tracker:
         if self._scan_picture is None or waited >= QUIET_SCAN:
             return True
         if not all(track.is_waiting for track in self._distant):  # whether or not they move
-            return waited >= BUSY_SCAN
+            return waited >= RETRY
         is_anyone_found = not all(track.is_missing for track in self.tracks)
         is_quiet = self.is_calm and not any(track.is_walking for track in self.tracks)
-        if is_anyone_found and waited < (WAITING - GLANCE if is_quiet else BUSY_SCAN):
+        if is_anyone_found and waited < (WAITING - GLANCE if is_quiet else RETRY):
             return False
         return has_moved(self._scan_picture, small)
 
@@ -155,7 +154,7 @@ class Tracker:
             if face:
                 found.append(track)
                 track.move_to(face, now)
-                track.is_sure |= bool(face.scores[0] >= SURE_SCORE)
+                track.is_sure |= bool(face.scores[0] >= FACE)
         self.tracks = [track for track in self.tracks if now - track.seen < LOST]
 
     def _scan(self, image: Image, now: float) -> None:
@@ -175,7 +174,7 @@ class Tracker:
             is_wanted = track.is_waiting or face.boxes[0, 3] >= self._followed
             if is_wanted and (closer := self._find_near(face, image)):
                 track.move_to(closer, now)
-                track.is_sure = bool(closer.scores[0] >= SURE_SCORE)
+                track.is_sure = bool(closer.scores[0] >= FACE)
                 self.tracks.append(track)
                 distant = [it for it in distant if it is not track]
             elif face.boxes[0, 3] < self._followed and face.scores[0] >= FOLLOW_SCORE:

@@ -1,6 +1,7 @@
 """What real doorways do to a picture, at a camera's usual pace and at a slow one's."""
 
 import subprocess
+from functools import lru_cache
 from itertools import cycle, islice
 
 import cv2
@@ -13,7 +14,7 @@ from doorsight.edge.media.overlay import GREEN
 from doorsight.edge.watch.aiming import caption, color
 from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.settings import WatchSettings
-from tests.support.conditions import BEARABLE, dusk, motion_blur, sun, under
+from tests.support.conditions import BEARABLE, dusk, glass, motion_blur, sun, under
 from tests.support.footage import enroll_described, first_frame, read_clip, walkers
 from tests.support.programs import ffmpeg
 from tests.support.spoof_scenes import photograph
@@ -24,6 +25,14 @@ FISHEYE = "v360=input=flat:ih_fov=120:iv_fov=105:output=fisheye:h_fov=125:v_fov=
 SODIUM = "colorchannelmixer=rr=0.5:rg=0.5:gr=0.3:gg=0.35:bb=0.12"
 BACKLIGHT = "curves=all='0/0 0.45/0.16 0.6/0.35 0.7/0.9 1/1'"
 LOSSLESS = ("-c:v", "rawvideo")
+SPOILINGS = {
+    "fisheye": ("d/night", FISHEYE, LOSSLESS),
+    "sodium light": ("e/want", SODIUM, LOSSLESS),
+    "H.265": ("e/want", "null", ("-c:v", "libx265", "-preset", "ultrafast", "-crf", "24")),
+}
+HANDS_HIDE_THE_FACE = pytest.mark.xfail(
+    strict=True, reason="e/want shows its face for 0.4 s between hands, and the frame that admits a face must match"
+)
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +40,7 @@ def filmed(data, tmp_path_factory):
     """filmed("a/help", filters) is that clip at 10 frames a second, looped."""
     path = tmp_path_factory.mktemp("doorway") / "clip.nut"
 
+    @lru_cache(2)
     def film(name, filters="null", codec=LOSSLESS):
         path.unlink(missing_ok=True)
         source = data / "clips" / f"{name}.mkv"
@@ -77,25 +87,32 @@ def test_close_and_then_a_step_back(pipeline, filmed, fps):
     assert visit(pipeline(), close + filmed("b/please", "scale=1280:720")[15:35], fps)[0] == [live("b")]
 
 
+def standing_still(images, seconds):
+    """A clip's first third of a second, there and back again, with new noise in each frame."""
+    rng, there_and_back = np.random.default_rng(0), cycle(images[:10] + images[9::-1])
+    return [photograph(image, rng) for image in islice(there_and_back, 0, 30 * seconds, 3)]
+
+
 @pytest.mark.parametrize(("name", "fps"), [("c/learn", 10), ("c/learn", 2), ("d/night", 10)])
 def test_someone_who_stands_still_gets_in(pipeline, clip, name, fps):
-    rng, there_and_back = np.random.default_rng(0), cycle(clip(name)[:10] + clip(name)[9::-1])
-    said, _ = visit(pipeline(), [photograph(image, rng) for image in islice(there_and_back, 0, 240, 3)], fps)
-    assert said == [live(name[0])]
+    assert visit(pipeline(), standing_still(clip(name), 4), fps)[0] == [live(name[0])]
 
 
-@pytest.mark.parametrize(
-    ("name", "filters", "codec"),
-    [
-        ("d/night", FISHEYE, LOSSLESS),
-        ("e/want", SODIUM, LOSSLESS),
-        ("e/want", "null", ("-c:v", "libx265", "-preset", "ultrafast", "-crf", "24")),
-    ],
-    ids=["fisheye", "sodium light", "H.265"],
-)
-def test_a_spoiled_picture_gives_one_event(pipeline, filmed, name, filters, codec):
-    images = filmed(name, filters, codec)
-    assert [visit(pipeline(), images, fps)[0] for fps in (10, 5)] == [[live(name[0])]] * 2
+@pytest.mark.parametrize("fps", [5, 2])
+def test_someone_too_still_for_a_slow_camera_is_told_to_move_and_then_gets_in(pipeline, clip, fps):
+    """This face moves by a third of a pixel, which a slow camera can't tell from a picture in changing light."""
+    moving = clip("d/night")[::3]
+    said, hints = visit(pipeline(), standing_still(clip("d/night"), 2) + moving + moving[::-1], fps)
+    assert (said, hints) == ([live("d")], {"move"})
+
+
+@RATES
+@pytest.mark.parametrize("spoiling", SPOILINGS)
+def test_a_spoiled_picture_gives_one_event(pipeline, filmed, request, spoiling, fps):
+    if (spoiling, fps) == ("sodium light", 2):
+        request.applymarker(HANDS_HIDE_THE_FACE)
+    name, filters, codec = SPOILINGS[spoiling]
+    assert visit(pipeline(), filmed(name, filters, codec), fps)[0] == [live(name[0])]
 
 
 @pytest.mark.parametrize("name", ["a/help", "d/night"])
@@ -111,8 +128,10 @@ def test_and_asks_the_others_for_light_and_lets_them_in_when_it_comes(pipeline, 
 
 
 @pytest.mark.parametrize("condition", BEARABLE)
-@pytest.mark.parametrize("name", ["b/please", "c/learn"])
-def test_flicker_glass_and_shaking_keep_no_one_out(pipeline, clip, name, condition):
+@pytest.mark.parametrize("name", ["b/please", "c/learn", "e/want"])
+def test_flicker_glass_and_shaking_keep_no_one_out(pipeline, clip, request, name, condition):
+    if (name, condition) == ("e/want", glass):
+        request.applymarker(HANDS_HIDE_THE_FACE)
     assert visit(pipeline(), list(under(condition, clip(name)[::3], 10)))[0] == [live(name[0])]
 
 

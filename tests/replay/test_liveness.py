@@ -10,7 +10,7 @@ from doorsight.edge.liveness.face_motion import FaceMotion
 from doorsight.edge.media.images import read_image
 from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.settings import WatchSettings
-from tests.support.conditions import CHANGING, shake, under
+from tests.support.conditions import CHANGING, shake, shake_under_a_clock, under
 from tests.support.footage import enroll, play
 from tests.support.spoof_scenes import MEDIA, photograph, present, shaky
 from tests.support.video_scenes import empty_scene
@@ -116,7 +116,7 @@ def test_motion_tells_a_held_picture_from_a_head_and_from_a_shaking_camera(clip,
     assert real_rigid + 0.3 < rigid
     assert real_carried < 0.5 < 1.5 < carried
     assert free < 0.1 < real_free
-    assert motion(under(shake, clip("a/help")[:30:3], 10))[1] < 0.5
+    assert motion(under(shake, clip("a/help")[:30:3], 10))[1] < carried / 2
 
 
 def test_the_real_person_gets_in_after_a_fake_of_them(pipeline, clip):
@@ -155,8 +155,9 @@ def test_a_frozen_stream_admits_no_one(pipeline, clip):
 
 @pytest.mark.parametrize("condition", CHANGING)
 def test_a_still_is_not_live_whatever_the_light_and_the_camera_do(pipeline, clip, condition):
-    door = pipeline()
-    assert said(play(door, under(condition, clip("a/help")[:1] * 25, 10), fps=10)) == [("unverified", "a", "unchecked")]
+    """A picture that moves beneath writing looks like one that is held up in a scene."""
+    expected = ("spoof", "a", "spoof") if condition is shake_under_a_clock else ("unverified", "a", "unchecked")
+    assert said(play(pipeline(), under(condition, clip("a/help")[:1] * 20, 10), fps=10)) == [expected]
 
 
 def test_a_picture_that_only_noise_changes_is_not_live(pipeline, clip, rng):

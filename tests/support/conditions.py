@@ -43,6 +43,15 @@ def shake(image: Image, _: float, rng: np.random.Generator) -> Image:
     return cv2.warpAffine(image, move, image.shape[1::-1], borderMode=cv2.BORDER_REFLECT)
 
 
+def shake_under_a_clock(image: Image, seconds: float, rng: np.random.Generator) -> Image:
+    """The camera writes the time and its name on the picture, and these do not shake."""
+    shaken = shake(image, seconds, rng)
+    for text, corner in ((f"2027-01-02 12:00:{int(seconds):02}", (10, 35)), ("Front door", (420, 200))):
+        cv2.putText(shaken, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.8, (0, 0, 0), 5)
+        cv2.putText(shaken, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.8, (255, 255, 255), 2)
+    return shaken
+
+
 def glass(image: Image, _: float, __: np.random.Generator) -> Image:
     """A pane in front of the camera reflects a blurred room, for which the picture itself stands in, upside down."""
     room = cv2.resize(cv2.flip(image, -1), (8, 6), interpolation=cv2.INTER_AREA)
@@ -62,7 +71,8 @@ def sun(image: Image, _: float, __: np.random.Generator) -> Image:
     return cv2.convertScaleAbs(image, alpha=2)
 
 
-CHANGING = (flicker, hard_flicker, swinging_exposure, shadows, rain, shake)  # none of which may pass for motion
+# None of these may pass for motion.
+CHANGING = (flicker, hard_flicker, swinging_exposure, shadows, rain, shake, shake_under_a_clock)
 BEARABLE = (flicker, glass, shake)  # under which a member should get in
 POOR = (motion_blur, dusk, sun)  # under which a member gets in, or gets a hint
 

@@ -64,9 +64,25 @@ def test_going_back_and_forth_between_scenes_gains_nothing():
     assert frames_to_live(test, showing([-7] * 50, start=60, scene=far) + showing([4] * 50, start=65)) == math.inf
 
 
-def test_a_face_that_fills_the_view_must_look_live_for_seconds_unless_the_scene_is_seen_behind_it():
-    assert 2 <= verdicts(showing([5] * 99, scene=FILLING))["live"] <= 3
-    assert verdicts(showing([5] * 99, scene=FILLING, has_backdrop=True))["live"] < 1
+@pytest.mark.parametrize("ratio", [4, 5.5])
+def test_a_face_that_fills_the_view_must_look_live_for_seconds(ratio):
+    assert 2 <= verdicts(showing([ratio] * 99, scene=FILLING))["live"] <= 3
+
+
+@pytest.mark.parametrize("cues", [Cues(wide=5, free=2), Cues(wide=8)], ids=["a backdrop", "certain networks"])
+def test_unless_it_is_unlike_a_screen_for_half_a_second(cues):
+    unlike, like = (Reading(0, shown, scene=FILLING).weigh() for shown in (cues, Cues(wide=5)))
+
+    def wait(frames):
+        return verdicts(frame._replace(time=index / 10) for index, frame in enumerate(frames))["live"]
+
+    assert wait([unlike] * 99) < 1
+    assert wait([unlike, unlike, unlike, like] * 30) > 2
+
+
+def test_a_filling_screen_gains_little_by_being_hidden_between_its_best_frames():
+    frames = [Evidence(index * STALE * 0.9, 7.0, scene=FILLING) for index in range(4)]
+    assert verdicts(frames) == {}
 
 
 def test_neither_a_poor_picture_nor_faint_doubt_is_called_a_fake():
@@ -89,10 +105,11 @@ def test_an_earlier_fake_slows_the_real_person_but_does_not_convict_them():
     assert counts == [2, 2, 6]
 
 
-def test_no_real_screen_opens_from_any_starting_frame(data):
+@pytest.mark.parametrize("every", [1, 2, 3, 5])
+def test_no_real_screen_opens_from_any_starting_frame_at_any_frame_rate(data, every):
     for name, readings in screen_readings(data, "fake").items():
         frames = [reading.weigh() for reading in readings]
-        assert not any("live" in verdicts(frames[start:]) for start in range(len(frames))), name
+        assert not any("live" in verdicts(frames[start::every]) for start in range(len(frames))), name
 
 
 def test_the_live_people_who_were_recorded_with_them_get_in(data):
