@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from doorsight.edge.recognition.znorm import MASKED
 from doorsight.trainer.learn import learn
 from doorsight.trainer.types import LearningSettings
 from tests.support.galleries import enrolled, faces, learned, prior
@@ -38,8 +39,10 @@ def test_no_misses_are_expected_of_pictures_that_the_prior_does_not_know():
 
 
 def test_too_few_generic_people_are_named_as_the_cause_and_no_photo_is_blamed():
+    masked = prior().background.sample(600)[MASKED, :5, None]
+    assert learned(masked).diagnosis.flaws == ["masked"] * 5
     few = replace(prior(), people=30, shipped=False)
-    diagnosis = learn(enrolled(faces(5, 1)), None, few, LearningSettings(fpir=1e-6)).diagnosis
+    diagnosis = learn(enrolled(masked), None, few, LearningSettings()).diagnosis
     (warning,) = diagnosis.warnings
     assert warning.startswith("--generic has only 30 people") and "photos" not in warning
-    assert diagnosis.expected_misses == [None] * 5
+    assert diagnosis.flaws == diagnosis.expected_misses == [None] * 5
