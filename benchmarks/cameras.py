@@ -9,8 +9,8 @@ import click
 from benchmarks.common import data_option, models_option, print_table
 from doorsight.edge.media.images import read_image
 from doorsight.edge.vision.models import Networks
-from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
+from tests.support.bundles import write_bundle
 from tests.support.footage import enroll
 from tests.support.picture_faults import FAULTS, filmed, watch
 

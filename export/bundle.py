@@ -8,7 +8,6 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from doorsight.edge.access import Keyholder, Policy
 from doorsight.edge.arrays import Floats
 from doorsight.edge.bundle.format import (
     MANIFEST,
@@ -24,23 +23,6 @@ from doorsight.edge.errors import BundleError
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.files import replacing
 from doorsight.edge.vision.models import Models
-
-
-def write_bundle(
-    path: Path,
-    models: Models,
-    classifier: Classifier,
-    *,
-    sign_key: Path | None = None,
-    revision: int = 1,
-    policy: Policy | None = None,
-) -> str:
-    """Write a bundle in one step, and return its id. With no `policy`, the labels are names, and have no limits."""
-    manifest, parts = assemble(models, classifier)
-    policy = policy or Policy({label: Keyholder(label) for label in classifier.people})
-    sealed = seal(msgspec.structs.replace(manifest, policy=policy, revision=revision), sign_key)
-    save_bundle(path, sealed, parts.items())
-    return sealed.id
 
 
 def assemble(models: Models, classifier: Classifier) -> tuple[Manifest, dict[str, bytes]]:

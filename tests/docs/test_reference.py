@@ -15,7 +15,7 @@ from doorsight.cli import main
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.events import EventType, Hint
 from doorsight.edge.settings import Settings, load_settings
-from doorsight.export.bundle import write_bundle
+from tests.support.bundles import write_bundle
 from tests.support.footage import clips_by_person, enroll, first_frame
 from tests.support.manual import DOCS, PAGES, ROOT, blocks, read
 from tests.support.photographs import doorsight, face, film, portrait, save, scene

@@ -15,7 +15,7 @@ from doorsight.edge.journal.reader import read_journal
 from doorsight.edge.media.overlay import RED
 from doorsight.edge.schedule import Schedule, WallClock
 from doorsight.edge.wording import describe
-from doorsight.export.bundle import write_bundle
+from tests.support.bundles import write_bundle
 from tests.support.clients import scrape
 from tests.support.programs import free_port
 

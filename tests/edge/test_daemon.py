@@ -18,7 +18,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.journal.reader import read_journal
 from doorsight.edge.media.overlay import GRAY
 from doorsight.edge.settings import state_home
-from doorsight.export.bundle import write_bundle
+from tests.support.bundles import write_bundle
 from tests.support.clients import drain, scrape
 from tests.support.footage import clips_by_person, enroll, first_frame
 from tests.support.photographs import film

@@ -13,7 +13,7 @@ from doorsight import Door, DoorsightError
 from doorsight.edge.access import Keyholder, Policy
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.cameras.recorded import video_frames
-from doorsight.export.bundle import write_bundle
+from tests.support.bundles import write_bundle
 from tests.support.footage import FPS, clips_by_person, enroll, first_frame, read_clip
 from tests.support.programs import wait_for
 

@@ -9,7 +9,7 @@ import pytest
 from doorsight.edge.bundle.format import VERSION, load_bundle
 from doorsight.edge.errors import BundleError, DoorsightError
 from doorsight.edge.vision.models import Models
-from doorsight.export.bundle import write_bundle
+from tests.support.bundles import write_bundle
 from tests.support.galleries import SFACE, faces, learned
 
 PEOPLE = faces(8, 3)

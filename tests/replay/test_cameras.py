@@ -10,7 +10,7 @@ import pytest
 
 from doorsight.edge.daemon import run
 from doorsight.edge.vision.health import PictureHealth
-from doorsight.export.bundle import write_bundle
+from tests.support.bundles import write_bundle
 from tests.support.cameras import MjpegCamera
 from tests.support.picture_faults import FAULTS, filmed, watch
 from tests.support.programs import ffmpeg

@@ -5,13 +5,30 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from doorsight.edge.access import Policy
+from doorsight.edge.access import Keyholder, Policy
 from doorsight.edge.bundle.format import load_bundle
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.vision.models import Models
-from doorsight.export.bundle import seal, write_bundle
+from doorsight.export.bundle import assemble, save_bundle, seal
 
 _revisions: Counter[Path] = Counter()
+
+
+def write_bundle(
+    path: Path,
+    models: Models,
+    classifier: Classifier,
+    *,
+    sign_key: Path | None = None,
+    revision: int = 1,
+    policy: Policy | None = None,
+) -> str:
+    """Write a bundle in one step, and return its id. With no `policy`, the labels are names, and have no limits."""
+    manifest, parts = assemble(models, classifier)
+    policy = policy or Policy({label: Keyholder(label) for label in classifier.people})
+    sealed = seal(replace(manifest, policy=policy, revision=revision), sign_key)
+    save_bundle(path, sealed, parts.items())
+    return sealed.id
 
 
 def write_next_bundle(path: Path, models: Models, classifier: Classifier, *, sign_key: Path | None = None) -> str:

@@ -15,8 +15,7 @@ from doorsight.edge.bundle.store import COPY_FILE, NEWEST_FILE
 from doorsight.edge.bus.keyring import set_up_keys
 from doorsight.edge.daemon import run
 from doorsight.edge.errors import DoorsightError
-from doorsight.export.bundle import write_bundle
-from tests.support.bundles import policy_for
+from tests.support.bundles import policy_for, write_bundle
 from tests.support.disks import full_disk
 from tests.support.programs import wait_for
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from doorsight.edge.vision.models import Networks
-from doorsight.export.bundle import write_bundle
 from doorsight.export.models import prepare_models
 from doorsight.tools.orl import orl_faces
+from tests.support.bundles import write_bundle
 from tests.support.footage import clips_by_person, enroll, first_frame
 from tests.support.photographs import doorsight
 
