@@ -20,6 +20,7 @@ from tests.support.programs import Json, decisions, require, wait_for
 
 FAULT_SECONDS = 8  # in which each of the four people comes at least once
 FRESH_SECONDS = 2
+FILLINGS = 5
 YEAR = 365 * 86400
 
 
@@ -72,8 +73,11 @@ def full_disk(trial: Trial) -> str:
     """The state folder is a small file system that only the daemon sees."""
     trial.start(["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=64m tmpfs "$0" && exec "$@"', str(trial.state)])
     ballast = Path(f"/proc/{trial.door.process.pid}/root{trial.state}/ballast")
-    with suppress(OSError):
-        ballast.write_bytes(bytes(64 << 20))
+    # The journal gives room back when it empties its log, so the disk is filled again until that has happened.
+    for _ in range(FILLINGS):
+        with suppress(OSError), ballast.open("ab") as file:
+            file.write(bytes(64 << 20))
+        time.sleep(1)
     problem = wait_for(lambda: latest_status(trial.door)["problems"], "the status reports the disk")[0]
     require("free space" in problem, f"{problem!r} says what to check")
     time.sleep(FRESH_SECONDS)
