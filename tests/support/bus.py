@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import zmq
 
+from doorsight.edge.bus import publisher, server
 from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.bus.settings import BusSettings
 from doorsight.edge.events import Decision, Event, Status
@@ -37,8 +38,8 @@ def event(seq=1, person="Ada", **fields):
     return Event(seq=seq, person=person, **usual | fields)
 
 
-def beat(publisher):
-    return publisher.status(camera="ok", fps=30, bundle="3f2a9c1e")
+def beat(feed):
+    return feed.status(camera="ok", fps=30, bundle="3f2a9c1e")
 
 
 def take(subscriber, count, kind=Event):
@@ -203,6 +204,8 @@ class Cable(contextlib.AbstractContextManager):
 
 
 if __name__ == "__main__":
+    server.JOINING_TIME = 0
+    publisher.STATUS_INTERVAL = 0.2
     with Publisher(sys.argv[1], state=Path(sys.argv[2])) as feed:
         print("ready", flush=True)
         is_busy = False

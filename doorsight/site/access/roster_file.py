@@ -197,7 +197,7 @@ def _check_cells(sheet: Sheet, line: Line, layout: Layout, cells: dict[str, str]
         if CELL_ERROR.fullmatch(cell):
             raise ValueError(f"{title!r} holds the spreadsheet's error {cell}")
         if title in (layout.number, layout.card) and ROUNDED.fullmatch(cell):
-            raise ValueError(f"a spreadsheet has rounded {title!r} to {cell}: use the export as it came")
+            raise ValueError(f"a spreadsheet has rounded the number in {title!r}: use the export as it came")
 
 
 def _member_number(cell: str) -> str:

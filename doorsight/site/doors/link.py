@@ -23,7 +23,7 @@ class NeedsUpdate(DoorsightError):
     """The door runs another release than the workstation."""
 
     def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause} It runs another release of doorsight: update this door with `{UPDATE_STEP}`.")
+        super().__init__(f"It runs another release of doorsight: update this door with `{UPDATE_STEP}`. {cause}")
 
 
 class Link:

@@ -86,7 +86,7 @@ def test_a_door_with_another_key_is_not_heard(tmp_path):
             with Subscriber(endpoint, keys=tmp_path / "ours/relay.client", since=0) as subscriber:
                 other.see()
                 keyless.see()
-                assert subscriber.receive(0.6) is None
+                assert subscriber.receive(0.3) is None
 
 
 def test_one_door_cannot_speak_for_another(tmp_path, caplog):

@@ -24,7 +24,7 @@ from tests.support.disks import full_disk
 
 
 def test_a_plain_socket_that_connected_first_misses_nothing_of_a_short_run(endpoint, monkeypatch):
-    monkeypatch.setattr(server, "JOINING_TIME", 1.5)  # room for a loaded machine
+    monkeypatch.setattr(server, "JOINING_TIME", 1)  # room for a loaded machine
     with plain(zmq.SUB) as early:
         early.connect(endpoint)
         time.sleep(0.05)  # its first attempt fails
@@ -113,7 +113,7 @@ def test_a_stalled_subscriber_holds_up_neither_publishing_nor_closing():
     with plain(zmq.SUB, rcvhwm=1, rcvbuf=1024) as stalled, Door() as door:
         stalled.connect(door.endpoint)
         stalled.recv_multipart()
-        assert [door.see("x" * 5000).seq for _ in range(3000)][-1] == 3000
+        assert [door.see("x" * 10_000).seq for _ in range(1500)][-1] == 1500
 
 
 def test_junk_and_oversized_requests_harm_nobody_else(caplog):

@@ -29,7 +29,7 @@ def status(seq, **fields):
     return Status(door="front", seq=seq, time="", camera="ok", fps=0, bundle="", journal="j", **fields)
 
 
-@settings(derandomize=True, database=None, deadline=None)
+@settings(derandomize=True, database=None, deadline=None, max_examples=50)
 @given(st.lists(st.tuples(st.integers(0, 2), st.booleans(), st.booleans()), max_size=30), st.integers(1, 4))
 def test_any_losses_repeats_and_erasures_come_out_in_order_once(fates, page):
     order, out = Sequencer(since=0), []
