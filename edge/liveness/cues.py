@@ -26,7 +26,11 @@ class CueReader:
     def __init__(self, networks: Networks, timed: Stopwatch) -> None:
         self._networks = networks
         self._timed = timed
-        self._never = CROPPED if networks.detector is None else None if networks.liveness else NO_MODELS
+        self._never: str | None = None  # why this bundle can judge no frame
+        if networks.detector is None:
+            self._never = CROPPED
+        elif not networks.liveness:
+            self._never = NO_MODELS
         self.unchecked = self._never  # why liveness could not be judged, when last asked
 
     def check_camera(self, image: Image) -> None:
@@ -54,7 +58,8 @@ def has_color(image: Image) -> bool:
     """False for gray pictures, and for the one tint that infrared light gives a color sensor."""
     small = cv2.resize(cv2.resize(image, (96, 72)), (24, 18), interpolation=cv2.INTER_AREA).reshape(1, -1, 3)
     pixels = cv2.cvtColor(small, cv2.COLOR_BGR2YCrCb)[0].astype(np.float32)
-    brightness, chroma = pixels[:, :1] + 1, pixels[:, 1:] - 128
+    brightness = pixels[:, :1] + 1
+    chroma = pixels[:, 1:] - 128
     unclipped = small[0].max(axis=1) < 250
     tints = middle(chroma), middle(chroma / brightness) * brightness
     # A few cells may have color all the same, such as a clock that the camera draws.

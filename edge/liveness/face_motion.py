@@ -21,16 +21,27 @@ from doorsight.edge.events import Box
 from doorsight.edge.media.pixels import crop
 
 FACE_PIXELS = 32  # the face's height in the pictures that are compared
-REACH = 3.0
-HEAD_WIDTH, HEAD_HEIGHT, SHOULDERS, BODY_WIDTH = 0.8, 1.05, 0.5, 1.3  # what a real face moves along
+REACH = 3.0  # from the face's center to the edge of those pictures
+
+# The outline of a person, which moves along with a real face
+HEAD_WIDTH = 0.8
+HEAD_HEIGHT = 1.05
+SHOULDERS = 0.5
+BODY_WIDTH = 1.3
 HOOD = 1.4  # times the head: what is right beside it, and what hair or a hood may fill
 
 LEAST_SHIFT = FACE_PIXELS / 300  # in pixels, of a face against its scene, that counts as motion
-FAIR_FIT, CLEAR_FIT = 1.25, 1.45  # times by which a motion shrinks the difference between two views
-# Correlations of two aligned views of a face. Under these they may be of two faces, or too unlike to show small motion.
-SAME_TEXTURE, FRESH_TEXTURE = 0.6, 0.9
+# Factors by which a motion must shrink the difference between two views
+CLEAR_FIT = 1.45  # in one frame
+FAIR_FIT = 1.25  # in two frames running
+# Correlations of two aligned views of a face
+SAME_TEXTURE = 0.6  # under this they may be of two faces
+FRESH_TEXTURE = 0.9  # under this they are too unlike to show small motion, and the earlier one is replaced
+
+# The scales of the cues
 LIVE_GAIN = 3.0  # times by which aligning two views of a real face may well shrink their difference
-MOST_RIGID, MOST_FREE = 1.0, 2.0
+MOST_RIGID = 1.0
+MOST_FREE = 2.0
 SLIVER = 0.01  # the area of a carried edge
 SCENE = 0.3  # of a view's rows, or as an area: so much must stay put to show that the camera does
 
@@ -46,7 +57,8 @@ def _grid(left: float, right: float, top: float, bottom: float) -> Floats:
 
 
 # In a replayed video the head moves within the screen, but the chest mostly moves with it.
-FACE_POINTS, CHEST_POINTS = _grid(-0.3, 0.3, -0.3, 0.45), _grid(-0.8, 0.8, 0.7, 1.4)
+FACE_POINTS = _grid(-0.3, 0.3, -0.3, 0.45)
+CHEST_POINTS = _grid(-0.8, 0.8, 0.7, 1.4)
 
 
 class Motion(NamedTuple):
@@ -74,8 +86,10 @@ class _View:
     """A small gray picture of a face and its surroundings, and the place that it was cut from."""
 
     def __init__(self, image: Image, box: Box, others: Sequence[Box]) -> None:
-        self._shape, self._box = image.shape, box
-        center, scale = _center(box), FACE_PIXELS / box[3]
+        self._shape = image.shape
+        self._box = box
+        center = _center(box)
+        scale = FACE_PIXELS / box[3]
         self._corners = center - REACH * box[3], center + REACH * box[3]
         region, low = crop(image, *self._corners)
         self._size = tuple(int(np.ceil(side * scale)) for side in region.shape[1::-1])
@@ -91,13 +105,15 @@ class _View:
         left, top, width, height = cv2.boundingRect(((abs(x) < 0.4) & (abs(y) < 0.5)).astype(np.uint8))
         self._face = slice(top, top + height), slice(left, left + width)
         self._beyond = (abs(x) > 0.5) | (abs(y) > 0.6)
-        self._around = around = ~_head(x, y) & (y < SHOULDERS)
+        around = ~_head(x, y) & (y < SHOULDERS)
         for other in others:
             # People who stand together often move together. Whoever is right behind may be holding the picture.
             across, down = (_center(other) - center) / box[3]
-            their_x, their_y = (x - across) * box[3] / other[3], (y - down) * box[3] / other[3]
+            their_x = (x - across) * box[3] / other[3]
+            their_y = (y - down) * box[3] / other[3]
             is_beside = abs(across) > HEAD_WIDTH
             around &= ~(_head(their_x, their_y) | (is_beside & (abs(their_x) < BODY_WIDTH) & (their_y > 0)))
+        self._around = around
         self._near = _head(x / HOOD, y / HOOD)
         self._far = ~self._near & ((abs(x) > BODY_WIDTH) | (y < 0))  # from above, shoulders are level
         self._sides = [around & (x < -HEAD_WIDTH), around & (x > HEAD_WIDTH), around & (abs(x) <= HEAD_WIDTH)]
@@ -119,16 +135,18 @@ class _View:
         unmoved = self._mismatch(relit)
         camera, is_scene_seen = self._camera_move(later, texture, unmoved, move)
         # Rain can fit a motion fairly well by chance, but hardly in two frames running.
-        fit_before, self._fit = self._fit, self._fit_of_own_motion(texture, move, camera)
+        fit_before = self._fit
+        self._fit = self._fit_of_own_motion(texture, move, camera)
         has_moved = self._fit >= CLEAR_FIT or min(self._fit, fit_before) >= FAIR_FIT
         self.is_spent = has_moved or likeness < FRESH_TEXTURE
 
-        if camera is not NO_MOVE and not is_scene_seen:  # it shakes, and carries everything along
+        if camera is not NO_MOVE and not is_scene_seen:  # the camera shakes, and carries everything along
             return Motion(True, self._rigid(relit, move, camera)) if has_moved else Motion(False)
         # With any of the scene in its place, what seemed to be the camera's move may be a large picture's.
         rigid = self._rigid(relit, move, NO_MOVE)
         carried, stayed = self._split(relit, move, unmoved)
-        if (chest := self._move_of(CHEST_POINTS, texture, guess)) is not None:
+        chest = self._move_of(CHEST_POINTS, texture, guess)
+        if chest is not None:
             carried = max(carried, self._split(relit, chest, unmoved)[0])
         if not has_moved:  # then the cues can only speak against it
             return Motion(False, max(rigid, 0.0), carried)
@@ -225,7 +243,8 @@ class _View:
         aligned, shown = (
             cv2.warpAffine(it, fitted, face.shape[::-1], flags=BACKWARD) for it in (later, np.ones_like(later))
         )
-        if (shared := shown > 0.99).sum() < 2 * FACE_PIXELS:
+        shared = shown > 0.99
+        if shared.sum() < 2 * FACE_PIXELS:
             return 0.0
         # Light and blur are no change of shape. To first order, a blur in any direction adds second derivatives.
         layers = (np.ones_like(face), face, *(cv2.Sobel(face, -1, across, 2 - across) for across in range(3)))

@@ -7,20 +7,22 @@ from typing import NamedTuple
 from doorsight.edge.events import Liveness
 
 # Log-likelihood ratios, of a live face to a fake
-BOUND = 7.0  # at which a face is live. No frame counts for more, either way
-HEAD_START = BOUND / 2  # as far as frames can go that don't show both who the face is and that it moves
-DOUBT_KEPT = 2 * BOUND  # of any doubt, once the scene has changed
-FAINT = 1.5  # against a face, a frame shows a fake only by what it has beyond this
+BOUND = 7.0  # At this sum a face is live. No frame counts for more, either way.
+HEAD_START = BOUND / 2  # Frames that don't show both who the face is and that it moves can raise the sum only so far.
+DOUBT_KEPT = 2 * BOUND  # When the scene changes, any greater doubt is cut down to this.
+FAINT = 1.5  # Only the doubt beyond this in a frame is a sign of a fake.
 
 # Seconds
-QUICK = 0.1  # make one piece of evidence
-SLOW = 2.4  # that a face must look live, if it may be on a screen that fills the view
-STALE = 2.0  # without a reading that counts, after which what spoke for a face no longer does
+QUICK = 0.1  # This much video is one piece of evidence.
+SLOW = 2.4  # A face that may be on a screen that fills the view must look live for at least so long.
+STALE = 2.0  # After so long, what was seen of a face no longer holds.
 
-FILLING = 0.5  # of the picture's shorter side: the height of a face that leaves no room for a screen's edges
-USUAL_RIGID = -0.3  # the mean of that cue for faces that move, whether live or on video
-CLEARING_RUN = 5  # pieces of evidence in a row that are unlike a screen, after which such a face counts as any other
-NEW_SCENE = 1.4  # times by which a face's size or brightness changes
+FILLING = 0.5  # A face that takes this share of the picture's shorter side leaves no room for a screen's edges.
+USUAL_RIGID = -0.3  # This is the mean of that cue for faces that move, whether live or on video.
+CLEARING_RUN = (
+    5  # After so many pieces of evidence in a row that are unlike a screen, a filling face is like any other.
+)
+NEW_SCENE = 1.4  # The scene is new when a face's size or brightness has changed by this factor.
 
 
 class Cues(NamedTuple):
@@ -90,7 +92,7 @@ class LivenessTest:
     """Doubt never fades with time or with more of the same, so a replay is judged on all of its showing.
 
     No verdict is final. A change of scene cuts doubt down to what a real person makes up for in a few frames.
-    `doubt` is what earlier showings of this person left. It must be made up for, but convicts no one.
+    `doubt` is what earlier showings of this person left. It must be made up for, but is no sign of a fake.
     """
 
     def __init__(self, doubt: float = 0.0) -> None:
@@ -99,7 +101,7 @@ class LivenessTest:
         self._counted_at = -math.inf
         self._moved_at = -math.inf
         self._signs_of_fake = 0.0
-        self._clearing = 0.0
+        self._clearing = 0.0  # the pieces of evidence in a row that were unlike a screen
         self._scenes: tuple[Scene, ...] = ()
 
     def add(self, evidence: Evidence | None, *, is_named: bool = True) -> Liveness | None:
@@ -110,37 +112,24 @@ class LivenessTest:
         if evidence is None:
             return "unchecked" if self.log_odds >= 0 else None
         self.latest = evidence
-        if not any(evidence.scene.is_like(scene) for scene in self._scenes):
-            self._scenes += (evidence.scene,)
-            self.reconsider()
-        if evidence.has_moved is None:
-            self._moved_at = -math.inf
-        if evidence.has_moved is None or evidence.time - self._counted_at > STALE:
-            self.interrupt()
-        if evidence.has_moved:
-            self._moved_at = evidence.time
-        if evidence.is_unlike_screen:
-            self._clearing += self._pieces(evidence)
-        elif evidence.has_moved:
-            self._clearing = 0.0
-
-        # Over the seconds that a filling face takes, no one moves in every frame.
-        is_proof = is_named and (evidence.has_moved or (self.is_moving and evidence.scene.size >= FILLING))
-        if is_proof:
-            ceiling = math.inf
-        elif self.log_odds < 0 and not self.is_moving:  # a replay that is paused at its best frame gains nothing
-            ceiling = self.log_odds
-        else:
-            ceiling = max(self.log_odds, HEAD_START)
-        if is_proof or self.log_odds < HEAD_START or evidence.log_ratio < 0:
+        self._note_scene(evidence)
+        self._note_motion(evidence)
+        # A filling face takes seconds, and no one moves in every frame for so long.
+        shows_motion = evidence.has_moved or (self.is_moving and evidence.scene.size >= FILLING)
+        can_admit = is_named and bool(shows_motion)
+        if can_admit or self.log_odds < HEAD_START or evidence.log_ratio < 0:
+            ceiling = math.inf if can_admit else self._ceiling_without_proof()
             self.log_odds = min(self.log_odds + self._step(evidence), ceiling)
             self._counted_at = evidence.time
-
         if evidence.is_clear:
-            self._signs_of_fake = min(max(self._signs_of_fake - evidence.log_ratio - FAINT, 0.0), BOUND)
-        if is_proof and self.log_odds >= BOUND:
+            signs = self._signs_of_fake - evidence.log_ratio - FAINT
+            self._signs_of_fake = min(max(signs, 0.0), BOUND)
+
+        if can_admit and self.log_odds >= BOUND:
             return "live"
-        return "spoof" if self._signs_of_fake >= BOUND and self.log_odds < 0 else None
+        if self._signs_of_fake >= BOUND and self.log_odds < 0:
+            return "spoof"
+        return None
 
     def would_admit(self, evidence: Evidence) -> bool:
         return copy(self).add(evidence) == "live"
@@ -168,12 +157,38 @@ class LivenessTest:
         is_filling = self.latest is not None and self.latest.scene.size >= FILLING
         return is_filling and round(self._clearing) < CLEARING_RUN
 
+    def _note_scene(self, evidence: Evidence) -> None:
+        """Only a scene that was not seen before cuts down the doubt, so going back and forth gains nothing."""
+        if not any(evidence.scene.is_like(scene) for scene in self._scenes):
+            self._scenes += (evidence.scene,)
+            self.reconsider()
+
+    def _note_motion(self, evidence: Evidence) -> None:
+        if evidence.has_moved is None:  # this may be another face
+            self._moved_at = -math.inf
+            self.interrupt()
+        elif evidence.time - self._counted_at > STALE:
+            self.interrupt()
+        if evidence.has_moved:
+            self._moved_at = evidence.time
+        if evidence.is_unlike_screen:
+            self._clearing += self._pieces(evidence)
+        elif evidence.has_moved:
+            self._clearing = 0.0
+
+    def _ceiling_without_proof(self) -> float:
+        """How far a frame can raise the sum if it has no name, or shows no motion."""
+        if self.log_odds < 0 and not self.is_moving:  # a replay that is paused at its best frame gains nothing
+            return self.log_odds
+        return max(self.log_odds, HEAD_START)
+
     def _step(self, evidence: Evidence) -> float:
         """What a frame adds to the sum."""
         if self.may_be_filling_screen:
             # The networks can be well fooled for a second, so how long a face looks live matters more than how much.
-            share_of_bound = min(evidence.log_ratio, HEAD_START) / HEAD_START
-            return BOUND * share_of_bound * min(self._seconds(evidence), STALE / 4) / SLOW
+            strength = min(evidence.log_ratio, HEAD_START) / HEAD_START
+            seconds = min(self._seconds(evidence), STALE / 4)  # hiding a screen between its best frames gains little
+            return BOUND * strength * seconds / SLOW
         step = self._pieces(evidence) * evidence.log_ratio
         return min(max(step, -BOUND), BOUND)
 

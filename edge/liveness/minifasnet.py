@@ -9,8 +9,11 @@ from doorsight.edge.media.pixels import crop_inside, shrink
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.runtime import Network
 
-WIDE_SIDE, WIDE_LIVE_CLASS = 80, 1
-CLOSEUP_SIDE, CLOSEUP_LIVE_CLASS, CLOSEUP_GROWTH = 128, 0, 1.5
+WIDE_SIDE = 80
+WIDE_LIVE_CLASS = 1
+CLOSEUP_SIDE = 128
+CLOSEUP_LIVE_CLASS = 0
+CLOSEUP_GROWTH = 1.5
 
 SURE = 5.0  # log-odds beyond which, either way, the close-up network is not asked
 
@@ -39,8 +42,10 @@ def grown(image: Image, box: Box, growth: float) -> Image:
 def _closeup(image: Image, box: Box) -> Image:
     """A square about the face, mirrored at the picture's edge, as the network was trained."""
     side = int(CLOSEUP_GROWTH * max(box[2:]))
-    left, top = box[0] + (box[2] - side) // 2, box[1] + (box[3] - side) // 2
-    below, beyond = top + side - image.shape[0], left + side - image.shape[1]
+    left = box[0] + (box[2] - side) // 2
+    top = box[1] + (box[3] - side) // 2
+    below = top + side - image.shape[0]
+    beyond = left + side - image.shape[1]
     inside = image[max(top, 0) : top + side, max(left, 0) : left + side]
     square = cv2.copyMakeBorder(
         inside, max(-top, 0), max(below, 0), max(-left, 0), max(beyond, 0), cv2.BORDER_REFLECT_101

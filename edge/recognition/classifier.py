@@ -85,10 +85,14 @@ class Classifier:
             return []
         people, scores = self.rank(features)
         matches = []
-        for index, (score, *others) in zip(people[:, 0].tolist(), scores[:, :2].tolist(), strict=True):
-            if others and others[0] >= self.threshold:  # without a clear lead, this falls below the threshold
-                score = min(score, self.threshold + score - others[0] - CLEAR_LEAD)
-            name, score = self.people[index], score - price
+        for index, ranked_scores in zip(people[:, 0].tolist(), scores[:, :2].tolist(), strict=True):
+            name = self.people[index]
+            score = ranked_scores[0]
+            if len(ranked_scores) > 1 and ranked_scores[1] >= self.threshold:
+                # Two people fit. Without a clear lead, the better one's score falls below the threshold.
+                lead = score - ranked_scores[1]
+                score = min(score, self.threshold + lead - CLEAR_LEAD)
+            score -= price
             if name == NAMELESS:
                 score = min(score, self.threshold - REFUSED)
             matches.append(Match(name if score >= self.threshold else None, name, score))
@@ -108,7 +112,8 @@ class Classifier:
             scores = np.where(leads < 0, np.minimum(scores, self.threshold + leads - REFUSED), scores)
         scores = np.where(usable, scores, NO_LIKENESS)
         merit = coding.drop if self.gallery.coding.lam < DENSE else scores
-        rows, order = np.arange(len(scores))[:, None], np.argsort(-merit, axis=1)
+        rows = np.arange(len(scores))[:, None]
+        order = np.argsort(-merit, axis=1)
         return coding.people[rows, order], scores[rows, order]
 
 

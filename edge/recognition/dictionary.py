@@ -154,24 +154,29 @@ class Dictionary:
 
     def _code_over_shortlists(self, queries: Floats) -> Coding:
         """Each query has a small problem of its own, so all arrays gain a leading axis."""
-        kernel, length = self.settings.kernel, self.settings.shortlist
+        kernel = self.settings.kernel
+        length = self.settings.shortlist
         people = largest(queries @ self._keys, length)
         atoms = self.atoms[people]
-        gram, cross = atoms.gram(kernel), atoms.cross(self.variation, kernel)
+        gram = atoms.gram(kernel)
+        cross = atoms.cross(self.variation, kernel)
         inverse = extend_inverse(gram, cross, self.inverse, self.settings.rho)
         return self._solve(queries[:, None], people, atoms, _own_blocks(gram, length), cross, inverse)
 
     def _solve(
         self, queries: Floats, people: Ints, atoms: Atoms, blocks: Floats, cross: Floats, inverse: Floats
     ) -> Coding:
-        settings, kernel = self.settings, self.settings.kernel
+        settings = self.settings
+        kernel = self.settings.kernel
         with_atoms = atoms.products(queries, kernel)
         with_variation = kernel.odd(queries @ self.variation.T)
         both = np.concatenate([with_atoms, with_variation], axis=-1)
         code = lasso(both, inverse, lam=settings.lam, rho=settings.rho, iterations=settings.iterations)
 
-        split, shape = with_atoms.shape[-1], (*people.shape, blocks.shape[-1])
-        theta, phi = code[..., :split].reshape(shape), code[..., split:]
+        split = with_atoms.shape[-1]
+        shape = (*people.shape, blocks.shape[-1])
+        theta = code[..., :split].reshape(shape)
+        phi = code[..., split:]
         products = (with_atoms - phi @ transposed(cross)).reshape(shape)
         drop = (theta * (2 * products - (blocks @ theta[..., None])[..., 0])).sum(axis=-1)
         rest = 1 + (phi * (phi @ self._variation_gram - 2 * with_variation)).sum(axis=-1)
@@ -189,7 +194,8 @@ class Dictionary:
     @cached_property
     def _keys(self) -> Floats:
         """(d, people) a query times this ranks people by its cosine with their prototype, discounting V's span."""
-        prototypes, variation = unit_rows(self.prototypes), self.variation
+        prototypes = unit_rows(self.prototypes)
+        variation = self.variation
         scale = self.settings.kernel.odd(np.ones(1, np.float32))  # of V's Gram matrix in the kernel's space
         keys = prototypes - scale * (prototypes @ variation.T) @ self.inverse @ variation
         lengths = np.sqrt(np.maximum((keys * prototypes).sum(axis=1, keepdims=True), 1e-12))

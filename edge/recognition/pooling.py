@@ -17,20 +17,22 @@ TAIL_SLOPE = 3.1
 class PooledTemplate:
     """What one approach has shown so far.
 
-    The first look is judged as a photo is. Each try after a failed one is another chance for a stranger, so try k
-    gets only 1 / k^2 of the first one's stranger rate, and any number of them add less than it has.
+    The first look is judged as a photo is. Each try after a failed one is another chance for a stranger. So try k
+    gets 1 / k^2 of the first try's stranger rate, and all retries together add less than the first try has.
     """
 
-    def __init__(self, classifier: Classifier) -> None:
+    def __init__(self, classifier: Classifier, tries: int = 0) -> None:
         self._classifier = classifier
         self._looks: deque[Floats] = deque(maxlen=POOLED_LOOKS)
-        self.tries = 0  # that named no one
+        self.tries = tries  # that named no one
 
     def add(self, feature: Floats) -> Match:
         self._looks.append(feature)
         mean = np.mean(self._looks, axis=0, keepdims=True)
-        (match,) = self._classifier.classify(unit_rows(mean), price=self._price(float(np.linalg.norm(mean))))
-        self.tries += match.person is None
+        price = self._price(agreement=float(np.linalg.norm(mean)))
+        [match] = self._classifier.classify(unit_rows(mean), price=price)
+        if match.person is None:
+            self.tries += 1
         return match
 
     def restart(self) -> None:
@@ -38,14 +40,20 @@ class PooledTemplate:
         self._looks.clear()
 
     def _price(self, agreement: float) -> float:
-        """`agreement` is the length of the looks' mean."""
+        """What is taken off the score. For try k with n looks in the mean, the bar is
+
+            (threshold + 2 ln(k) / (TAIL_SLOPE sqrt(n)) standard deviations) / agreement
+
+        `agreement` is the length of the looks' mean: 1 if they are all alike.
+        """
         gallery = self._classifier.gallery
-        looks, log_tries = len(self._looks), math.log(self.tries + 1)
+        looks = len(self._looks)
+        log_tries = math.log(self.tries + 1)
         if gallery.approach_margin is not None:
             return _price_of_first_release(gallery.approach_margin, looks, log_tries)
-        # The more looks a mean has, the less one more can change it, and the less of a new chance that is.
+        # One more look hardly changes a mean of many, so such a try is less of a new chance.
         price = 2 * log_tries / TAIL_SLOPE * SIGMA / math.sqrt(looks)
-        # Scaling the mean back to length 1 lifts a look-alike's score as it does the person's, so the bar rises alike.
+        # Scaling the mean back to length 1 lifts a look-alike's score too, so the bar rises by the same factor.
         bar = (gallery.threshold + price) / min(1.0, max(0.1, agreement))
         return bar - gallery.threshold
 

@@ -11,10 +11,11 @@ PLAIN, MASKED = 0, 1  # the first two conditions of a face
 
 
 class ZNorm(NamedTuple):
-    """Masked, dark or blurred faces resemble each other, so each condition of a face has its own strangers.
+    """Turns a cosine into a score, which counts standard deviations above the strangers at a site.
 
-    So do faces that share a camera or looks. The enrolled show how much: `shifts` holds each person's part of that,
-    and `cohort` gives the part of the face at the door.
+    Masked, dark or blurred faces resemble each other, so each condition of a face has its own gain and shift.
+    Faces that share a camera or looks also resemble each other, and the enrolled show by how much. The person's part of
+    that is in `shifts`, and the visitor's part comes from `cohort`.
     """
 
     center: Floats  # (d,) the mean stranger
@@ -23,7 +24,8 @@ class ZNorm(NamedTuple):
     shifts: Floats
     whiteners: Floats | None = None  # (d, conditions, r) the log-odds fall by half the square of a feature times these
     cohort: Floats | None = None  # (people, d) a score falls by the product of this with the centered face
-    # What the door has taught takes a higher bar, as strangers share its camera. A person's photos keep their own.
+    # Faces that were learned at the door need a higher bar, because strangers share that camera.
+    # A person's photos then keep their own, lower bar on this second scale.
     photo_gains: Floats | None = None  # (people, conditions)
     photo_shifts: Floats | None = None
 
@@ -31,8 +33,8 @@ class ZNorm(NamedTuple):
         """(n, conditions) the chance of each."""
         logits = features @ self.gate[:-1] + self.gate[-1]
         if self.whiteners is not None:
-            dimensions, *shape = self.whiteners.shape
-            whitened = (features @ self.whiteners.reshape(dimensions, -1)).reshape(len(features), *shape)
+            dimensions, conditions, rank = self.whiteners.shape
+            whitened = (features @ self.whiteners.reshape(dimensions, -1)).reshape(len(features), conditions, rank)
             logits -= np.einsum("ncr,ncr->nc", whitened, whitened) / 2
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         chances: Floats = odds / odds.sum(axis=1, keepdims=True)
@@ -49,24 +51,29 @@ class ZNorm(NamedTuple):
     ) -> Floats:
         """(n, k) from the `likeness` (n, k) of each of n faces to k `people`, or to everyone.
 
-        `faces` are the `features`, centered. `masked_likeness` counts instead, as far as a face seems to be masked,
-        and `photo_likeness` wherever it scores more.
+        score = sum over conditions c of chance(c) * (gain(c) * likeness + shift(c)) - cohort . face
+
+        `faces` are the `features`, centered. As far as a face seems to be masked, `masked_likeness` takes the place of
+        `likeness`. Where `photo_likeness` scores more on its own scale, that score counts.
         """
 
-        def each(table: Floats, rows: Floats) -> Floats:
-            return rows @ table.T if people is None else (table[people] @ rows[..., None])[..., 0]
+        def per_person(table: Floats, rows: Floats) -> Floats:
+            """(n, k) the product of each face's row with the row of each of its people in `table`."""
+            if people is None:
+                return rows @ table.T
+            return (table[people] @ rows[..., None])[..., 0]
 
         chances = self.conditions(features)
-        scores: Floats = each(self.gains, chances) * likeness + each(self.shifts, chances)
+        scores: Floats = per_person(self.gains, chances) * likeness + per_person(self.shifts, chances)
         if masked_likeness is not None:
-            gains = self.gains[slice(None) if people is None else people, MASKED]
-            scores += chances[:, MASKED, None] * gains * (masked_likeness - likeness)
+            masked_gains = self.gains[:, MASKED] if people is None else self.gains[people, MASKED]
+            scores += chances[:, MASKED, None] * masked_gains * (masked_likeness - likeness)
         if photo_likeness is not None and self.photo_gains is not None and self.photo_shifts is not None:
-            scores = np.maximum(
-                scores, each(self.photo_gains, chances) * photo_likeness + each(self.photo_shifts, chances)
-            )
+            photo_gains = per_person(self.photo_gains, chances)
+            photo_shifts = per_person(self.photo_shifts, chances)
+            scores = np.maximum(scores, photo_gains * photo_likeness + photo_shifts)
         if self.cohort is not None:
-            scores -= each(self.cohort, faces)
+            scores -= per_person(self.cohort, faces)
         return scores
 
 

@@ -75,7 +75,8 @@ def fastest(graphs: Graphs, role: str, threads: int = 1) -> Network:
 
 def choose(graphs: Graphs, role: str) -> dict[str, float]:
     """Time the variants and remember the best. Returns the seconds a run of each that is right, the fastest first."""
-    expected, seconds = None, {}
+    expected = None
+    seconds = {}
     for variant in sorted(variants_of(graphs, role), key=lambda variant: variant != REFERENCE):
         try:
             answer, taken = _time(load_variant(graphs, role, variant, brief=True))
@@ -130,8 +131,10 @@ def _answer(network: Network) -> Floats:
 def _time(network: Network) -> tuple[Floats, float]:
     """A network's answer to the pattern, and its seconds a run. CPU time is fair even on a busy machine."""
     release_memory()
-    answer, pattern = _answer(network), _pattern(network)
-    runs, start = 0, time.thread_time()
+    answer = _answer(network)
+    pattern = _pattern(network)
+    runs = 0
+    start = time.thread_time()
     while (taken := time.thread_time() - start) < TIMING_SECONDS:
         network(pattern)
         runs += 1

@@ -45,7 +45,8 @@ class FaceCrop:
 
     def exact_feature(self) -> Floats:
         """The mean of `feature` and that of a mirrored view, aligned with care. It costs as much again, and more."""
-        if (landmarks := self.exact_landmarks()) is None:
+        landmarks = self.exact_landmarks()
+        if landmarks is None:
             return self.feature
         embedder = self.networks.embedder
         return unit_rows(self.feature + embedder.embed([cv2.flip(embedder.crop(self.image, landmarks), 1)])[0])
@@ -70,10 +71,12 @@ def photo_crops(networks: Networks, photo: Image, *, thorough: bool = False, red
 
 
 def cut_out(networks: Networks, image: Image, faces: Faces, turns: int = 0, reduction: int = 1) -> Iterator[FaceCrop]:
-    across, down = size = (image.shape[1] * reduction, image.shape[0] * reduction)
+    size = (image.shape[1] * reduction, image.shape[0] * reduction)
+    across, down = size
     for row, weight in enumerate(prominence(faces, image.shape).tolist()):
         x, y, width, height = (reduction * value for value in faces.boxes[row].tolist())
-        left, top = max(x, 0.0), max(y, 0.0)
+        left = max(x, 0.0)
+        top = max(y, 0.0)
         box = (left, top, min(x + width, across) - left, min(y + height, down) - top)
         face = FileFace(box, size, weight, float(faces.scores[row]), row, turns)
         yield FaceCrop(networks, *_close_up(image, faces[row : row + 1], networks.embedder.size[1]), face)

@@ -12,7 +12,8 @@ from doorsight.edge.vision.runtime import Network
 
 STRIDES = (8, 16, 32)
 CELL_PARTS = ("cls", "obj", "bbox", "kps")  # a cell's 16 values: two logits, a box and five landmarks
-MAX_OVERLAP, VOTING_OVERLAP = 0.3, 0.5
+MAX_OVERLAP = 0.3
+VOTING_OVERLAP = 0.5
 VOTED_AT_ONCE = 64  # faces, which bounds the memory that a crowd takes
 TRUST_STEP = 0.1  # of the score, for each factor of e in a detection's weight
 
@@ -43,7 +44,9 @@ class Detector:
         if not len(found):
             return Faces.none()
         grid = _grid(*levels[-1].shape[1:3])[found]
-        cells, corners, strides = cells[found], grid[:, :2], grid[:, 2:]
+        cells = cells[found]
+        corners = grid[:, :2]
+        strides = grid[:, 2:]
         sizes = np.exp(cells[:, 4:6])
         boxes = np.hstack([corners + cells[:, 2:4] - sizes / 2, sizes]) * strides
         return Faces(boxes, (cells[:, 6:].reshape(-1, 5, 2) + corners[:, None]) * strides[:, None], scores[found])

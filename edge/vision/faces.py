@@ -67,7 +67,8 @@ class Faces:
 
     def overlaps(self, other: "Faces") -> Floats:
         """Intersection over union of each box here with each box of `other`: (len(self), len(other))."""
-        mine, theirs = self.boxes[:, None], other.boxes[None]
+        mine = self.boxes[:, None]
+        theirs = other.boxes[None]
         low = np.maximum(mine[..., :2], theirs[..., :2])
         high = np.minimum(mine[..., :2] + mine[..., 2:], theirs[..., :2] + theirs[..., 2:])
         shared = np.maximum(high - low, 0).prod(axis=-1)
@@ -90,7 +91,8 @@ class FileFace(msgspec.Struct, frozen=True, array_like=True):
     @property
     def shown_box(self) -> Box:
         """The box in the picture as a viewer shows it, before any turn."""
-        (x, y, width, height), (across, down) = self.box, self.size
+        x, y, width, height = self.box
+        across, down = self.size
         for _ in range(self.turns):
             x, y, width, height, across, down = down - y - height, x, height, width, down, across
         return whole_pixels((x, y, width, height))

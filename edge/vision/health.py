@@ -25,7 +25,9 @@ VOTES = 2
 
 # Seconds
 INTERVAL = 0.5
-DARK_AFTER, FROZEN_WITH_FACE, FROZEN_EMPTY = 0.5, 1.0, 30.0
+DARK_AFTER = 0.5
+FROZEN_WITH_FACE = 1.0
+FROZEN_EMPTY = 30.0
 MAX_SCAN_PAUSE = 30.0
 
 
@@ -56,21 +58,27 @@ class PictureHealth:
             self._lit = now
             if detector:
                 self._orientation.update(image, now, detector, is_upright=is_named)
-        repeats, is_still = self._repeats(sample, now), self._is_still(image, faces, now)
+        repeats = self._repeats(sample, now)
+        is_still = self._is_still(image, faces, now)
 
         if now - self._lit >= DARK_AFTER:
-            self.state, self.problem = "dark", "The picture is black: uncover the lens, or add light."
+            self.state = "dark"
+            self.problem = "The picture is black: uncover the lens, or add light."
         elif turns := self._orientation.turns:
             self.state = "upside_down" if turns == 2 else "sideways"
             remedy = f"set rotation = {(self._rotation - 90 * turns) % 360} under [camera], or turn it in the live view"
             self.problem = f"The picture is {self.state.replace('_', ' ')}: {remedy}."
         elif repeats or is_still:
-            self.state, self.problem = "frozen", "The picture is frozen: restart the camera or its recorder."
+            self.state = "frozen"
+            self.problem = "The picture is frozen: restart the camera or its recorder."
         else:
-            self.state = self.problem = None
+            self.state = None
+            self.problem = None
 
     def _restart(self, now: float) -> None:
-        self._lit = self._new_at = self._face_moved_at = now
+        self._lit = now
+        self._new_at = now
+        self._face_moved_at = now
         self._rows: set[int] = set()
         self._face: tuple[Box, Image] | None = None
 
@@ -102,7 +110,8 @@ class PictureHealth:
             left, right = (max(0, round(edge * SAMPLE[0] / image.shape[1])) for edge in (x, x + width))
             if changed.any(axis=1).mean() <= CAPTION_SHARE and not changed[top : bottom + 1, left : right + 1].any():
                 return now - self._face_moved_at >= FROZEN_WITH_FACE
-        self._face, self._face_moved_at = (faces[0], cells), now
+        self._face = (faces[0], cells)
+        self._face_moved_at = now
         return False
 
 
@@ -113,11 +122,15 @@ class Orientation:
         self.turns = 0  # counter-clockwise quarter turns that would make the picture upright
         self._votes: list[int] = []
         self._scanned: Image | None = None
-        self._scanned_at, self._pause = -math.inf, 0.0
+        self._scanned_at = -math.inf
+        self._pause = 0.0
 
     def update(self, image: Image, now: float, detector: Detector, *, is_upright: bool) -> None:
         if is_upright:
-            self.turns, self._votes, self._scanned_at, self._pause = 0, [], now, MAX_SCAN_PAUSE
+            self.turns = 0
+            self._votes = []
+            self._scanned_at = now
+            self._pause = MAX_SCAN_PAUSE
         if 0 <= now - self._scanned_at < self._pause:
             return
         is_undecided = 0 < len(self._votes) < VOTES
@@ -129,7 +142,9 @@ class Orientation:
         turns = _turns_of_best_face(image, detector)
         self._votes = [*(vote for vote in self._votes if vote == turns), turns] if turns else []
         if turns == 0 or len(self._votes) >= VOTES:
-            self.turns, self._votes, self._pause = turns or 0, [], MAX_SCAN_PAUSE
+            self.turns = turns or 0
+            self._votes = []
+            self._pause = MAX_SCAN_PAUSE
         else:  # leaves in the wind must not keep it busy
             self._pause = 0 if turns else min(1.5 * self._pause + INTERVAL, MAX_SCAN_PAUSE)
 

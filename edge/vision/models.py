@@ -59,7 +59,8 @@ class Networks:
     """`threads` is for each run of a network. Photos need no `liveness`, and start sooner without it."""
 
     def __init__(self, models: Models, threads: int = 1, *, liveness: bool = True) -> None:
-        extractor = self.extractor = models.extractor
+        extractor = models.extractor
+        self.extractor = extractor
         graphs = models.graphs
         embedder = fastest(graphs, "embedder", threads)
         self.embedder = Embedder(embedder, (extractor.width, extractor.height), extractor.dimensions)

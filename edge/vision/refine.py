@@ -73,19 +73,25 @@ class Refiner:
 
     def _level(self, face: Faces) -> tuple[Faces, float]:
         """The face, and its tilt. Even a large view sees only a part of a tilt, so it follows in steps."""
-        best, tilt = self._detect_in_view(face, 0.0, LEVELING), 0.0
+        best = self._detect_in_view(face, 0.0, LEVELING)
+        tilt = 0.0
         if max(best.top_score, face.top_score) < CLEAR + 0.02:
             for steep in (-STEEP, STEEP):
-                if (other := self._detect_in_view(face, steep, LEVELING)).top_score >= max(FACE, best.top_score + 0.03):
-                    best, tilt = other, steep
+                other = self._detect_in_view(face, steep, LEVELING)
+                if other.top_score >= max(FACE, best.top_score + 0.03):
+                    best = other
+                    tilt = steep
         if best.top_score < FACE:
             return face, 0.0
         for _ in range(4):
-            if abs(rest := tilt_of(best) - tilt) < LEVEL:
+            rest = tilt_of(best) - tilt
+            if abs(rest) < LEVEL:
                 break
-            if (other := self._detect_in_view(best, tilt + 1.3 * rest, LEVELING)).top_score < best.top_score - 0.02:
+            other = self._detect_in_view(best, tilt + 1.3 * rest, LEVELING)
+            if other.top_score < best.top_score - 0.02:
                 break
-            best, tilt = other, tilt + 1.3 * rest
+            best = other
+            tilt = tilt + 1.3 * rest
         return best, tilt
 
     def _detect_in_views(self, face: Faces, tilt: float, views: tuple[tuple[int, int], ...]) -> Faces:
@@ -95,15 +101,18 @@ class Refiner:
 
     def _detect_in_view(self, face: Faces, tilt: float, view: tuple[int, int], mirrored: bool = False) -> Faces:
         """Detect `face` again, in a tilted window around it."""
-        (side, height), size = view, face.boxes[0, 2:]
-        center, step = face.boxes[0, :2] + size / 2, float(size.max()) / height
+        side, height = view
+        size = face.boxes[0, 2:]
+        center = face.boxes[0, :2] + size / 2
+        step = float(size.max()) / height
         reach = side * step * (0.7 if tilt else 0.5)
         region, corner = crop(self.image, center - reach, center + reach + 1)
         if not region.size:
             return Faces.none()
         small = lit(shrink(region, 1 / step), self.rescue)
 
-        cosine, sine = np.cos(tilt), np.sin(tilt)
+        cosine = np.cos(tilt)
+        sine = np.sin(tilt)
         axes = step * np.array([[cosine, -sine], [sine, cosine]]) * (-1 if mirrored else 1, 1)
         origin = center - axes @ (side / 2, side / 2)
         # From the window's pixels to those of `small`. Ours count from a pixel's corner, OpenCV's from its center.
@@ -131,7 +140,8 @@ def lit(image: Image, always: bool) -> Image:
 
 def _agreed(detections: Faces) -> Faces:
     """The mean of the best detections. What only happens to resemble a face does so in one look."""
-    if len(detections) < 2 or (second := np.sort(detections.scores)[-2]) < PORTRAIT:
+    second = np.sort(detections.scores)[-2] if len(detections) >= 2 else 0.0
+    if second < PORTRAIT:
         return Faces.none()
     detections = detections[detections.scores >= second - 0.05]
     return Faces(

@@ -13,7 +13,9 @@ from doorsight.edge.errors import ModelError
 from doorsight.edge.system.host import cache_folder, cores
 
 ONNXRUNTIME_VERSION: str = onnxruntime.__version__
-CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+TENSORRT = "TensorrtExecutionProvider"
 
 onnxruntime.disable_telemetry_events()  # on Windows, ORT_DISABLE_TELEMETRY has no effect
 

@@ -33,7 +33,9 @@ def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> t
     `thorough` spends a few times longer, as enrollment can.
     """
     photo = np.ascontiguousarray(photo)
-    best, best_score, best_turns = Faces.none(), 0.0, 0
+    best = Faces.none()
+    best_score = 0.0
+    best_turns = 0
     for rescue in (False, True):
         for turns in (0, 2, 1, 3) if thorough or not rescue or max(photo.shape) > PAGE else (0,):
             if turns % 2 and best_score >= NOT_SIDEWAYS and not best_turns and not thorough:
@@ -48,7 +50,9 @@ def find_faces(detector: Detector, photo: Image, *, thorough: bool = False) -> t
                 return faces, turns
             against_upright = turns and not best_turns and len(best) and score < SURE
             if score > (max(best_score + TURN_MARGIN, CLEAR) if against_upright else best_score):
-                best, best_score, best_turns = faces, score, turns
+                best = faces
+                best_score = score
+                best_turns = turns
         if best_score >= FACE:
             break
     return best, best_turns
@@ -62,12 +66,15 @@ def upright(photo: Image, turns: int) -> Image:
 def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
     """How much each face is the picture's subject: its visible area, unless it is doubtful or only peeks in."""
     size = np.array(shape[1::-1])
-    low, high = faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]
+    low = faces.boxes[:, :2]
+    high = faces.boxes[:, :2] + faces.boxes[:, 2:]
     area = _visible_areas(faces, shape)
-    central, margin = covers_center(faces.boxes, shape[1::-1]), 0.1 * faces.boxes[:, 2:]
+    central = covers_center(faces.boxes, shape[1::-1])
+    margin = 0.1 * faces.boxes[:, 2:]
     peeking = ~central & ((low < margin) | (high > size - margin)).any(axis=1)
     doubtful = (faces.scores < faces.top_score - SCORE_GAP) & ~_is_portrait(faces, shape)  # such as a print on a shirt
-    if len(plain := area[~peeking & ~doubtful]):
+    plain = area[~peeking & ~doubtful]
+    if len(plain):
         area[peeking] = np.minimum(area[peeking], plain.max()) / (3 if central.any() else 1.5)
         area[doubtful] = np.minimum(area[doubtful], plain.max() / 1.5)
     return area
@@ -75,7 +82,8 @@ def prominence(faces: Faces, shape: tuple[int, ...]) -> Floats:
 
 def _search(refiner: Refiner, least: float, thorough: bool, *, turned: bool) -> Faces:
     """The faces that hold up to a closer look, of those that score `least` in a scan."""
-    faces, image = Faces.none(), refiner.image
+    faces = Faces.none()
+    image = refiner.image
     for scale, padding in _scans(image.shape, thorough, rescue=refiner.rescue):
         small = lit(shrink(image, scale), refiner.rescue)
         small = cv2.copyMakeBorder(small, padding, padding, padding, padding, cv2.BORDER_CONSTANT)
@@ -95,7 +103,8 @@ def _search(refiner: Refiner, least: float, thorough: bool, *, turned: bool) -> 
 
 
 def _visible_areas(faces: Faces, shape: tuple[int, ...]) -> Floats:
-    low, high = faces.boxes[:, :2], faces.boxes[:, :2] + faces.boxes[:, 2:]
+    low = faces.boxes[:, :2]
+    high = faces.boxes[:, :2] + faces.boxes[:, 2:]
     areas: Floats = np.maximum(np.minimum(high, shape[1::-1]) - np.maximum(low, 0), 0).prod(axis=1)
     return areas
 

@@ -13,7 +13,7 @@ SOLID = 3  # observations in a row: more than a hand or a blur would give
 # Seconds
 PATIENCE = 1.5  # for which a face stands at the door and matches no one, before it is called unknown
 NAME_HOLDS = 2.5  # between looks at a face that has a name, or can't open from where it is
-LINGERING = 5  # whoever lingers is looked at once in this part of the time so far, and so costs less and less
+LINGERING = 5  # looks are the time so far divided by this apart, so whoever lingers costs less and less
 
 # Why a person may not enter now, or None if they may. It is asked at the last moment before any decision names them.
 AccessCheck = Callable[[str], str | None]
@@ -98,7 +98,7 @@ class Observation:
 
 
 class Approach:
-    """It belongs to the first person whom it matches, and observations of anyone else add nothing to it.
+    """An approach belongs to the first person whom it matches. Observations of anyone else add nothing to it.
 
     `new_test(person)` starts the liveness test of a person, or of a face that has no name.
     """
@@ -113,9 +113,10 @@ class Approach:
         self.latest: Observation | None = None
         self._access = access
         self._new_test = new_test
-        self._began = 0.0  # the search for a name, and then the test of liveness
+        self._began = 0.0  # when the search for a name began, or the latest showing under that name
         self._misses = 0  # observations in a row that were not of `person`
-        self._shown: tuple[Box, float] = (0, 0, 0, 0), 0.0  # the box and score that a decision reports
+        self._box: Box = (0, 0, 0, 0)  # this and the score are what a decision reports
+        self._score = 0.0
         self._arrival: Observation | None = None  # the first at the door, since which the face has come no nearer
         self._looks_at_door = 0  # that matched no one
         self._good_looks = 0  # of those, that showed the face well
@@ -132,7 +133,7 @@ class Approach:
         self.latest = observation
         if self.person is None and observation.person is not None:
             # No frame that failed to match counts, so that no other face can vouch for this person.
-            self.person, self.test, self.liveness = observation.person, self._new_test(observation.person), None
+            self._belong_to(observation.person)
             self._began = observation.time
         if not (observation.continues and observation.is_at_door):
             self.test.interrupt()
@@ -141,7 +142,8 @@ class Approach:
         if observation.person != self.person:
             self._misses += 1
             return None
-        self._shown = observation.box, observation.score
+        self._box = observation.box
+        self._score = observation.score
         verdict = self._judge(observation)
         self.liveness = verdict or self.liveness
         if self.person is None:
@@ -152,9 +154,11 @@ class Approach:
         return self._move(_SIGNALS[verdict])
 
     def leave(self) -> Decision | None:
-        """The face is out of view, for now or for good. One that was twice seen to be like no one is unknown."""
+        """The face is out of view, for now or for good. It is unknown if two good looks were like no member."""
         self._has_left_door = self._looks_at_door > 1
-        return self._move(Signal.STRANGER) if self._good_looks > 1 and not self._has_resembled else None
+        if self._good_looks > 1 and not self._has_resembled:
+            return self._move(Signal.STRANGER)
+        return None
 
     def end(self) -> Decision | None:
         decision = self._move(Signal.UNSEEN) if self._has_left_door else None
@@ -174,7 +178,7 @@ class Approach:
         return self.observe(Observation(time, box, self.person, self.latest.score, evidence))
 
     def can_do_without_name(self, evidence: Evidence | None) -> bool:
-        """Whether this frame could not get its face recognized. Any that could must itself show who it is."""
+        """Whether this frame could not get its face recognized. A frame that could must itself be identified."""
         if not self.awaits_liveness:
             return False
         if evidence is None:
@@ -193,8 +197,11 @@ class Approach:
     @property
     def standing(self) -> EventType | None:
         """What has been said that still holds for the latest observation."""
-        said = SAID_ON_ENTERING.get(self.state)
-        return said[0] if said and not (self.person and self._misses) else None
+        has_stopped_matching = self.person is not None and self._misses > 0
+        if has_stopped_matching or self.state not in SAID_ON_ENTERING:
+            return None
+        kind, _ = SAID_ON_ENTERING[self.state]
+        return kind
 
     @property
     def pace(self) -> float:
@@ -214,7 +221,11 @@ class Approach:
 
     @property
     def reading_pace(self) -> float:
-        """The same for readings of liveness. It goes by their sum, so a replay's good frames get no more of them."""
+        """Seconds from one reading of liveness to the next.
+
+        The pace follows the sum of the evidence, not the latest frame. Else a replay's good frames would be read more
+        often than its bad ones.
+        """
         is_gaining = self.test.log_odds > 0 and self.test.is_moving
         has_second_chance = self.state is State.REFUSED and self.test.log_odds >= -DOUBT_KEPT
         is_new = (self.state is State.TESTING or has_second_chance) and self.retry_pace == RETRY
@@ -224,6 +235,11 @@ class Approach:
     def is_pending(self) -> bool:
         """Whether it is worth a look at every glance."""
         return self.latest is None or (self.awaits_liveness and self.reading_pace == 0)
+
+    def _belong_to(self, person: str | None) -> None:
+        self.person = person
+        self.test = self._new_test(person)
+        self.liveness = None
 
     def _judge(self, observation: Observation) -> Liveness | None:
         if not (observation.is_at_door and self.wants_evidence(observation.person)):
@@ -239,28 +255,34 @@ class Approach:
         if self._arrival is None or NEARLY * observation.box[3] > self._arrival.box[3]:
             self._arrival = observation
         self._looks_at_door += 1
-        self._good_looks += observation.is_clear
-        self._has_resembled |= observation.resembles
+        if observation.is_clear:
+            self._good_looks += 1
+        if observation.resembles:
+            self._has_resembled = True
         has_waited = observation.time - self._arrival.time >= PATIENCE
         return self._move(Signal.STRANGER) if has_waited and self._good_looks >= SOLID else None
 
     def _move(self, signal: Signal) -> Decision | None:
+        """Follow `MOVES`. Before anything is said of a person, their access is checked, which may change the move."""
         state = MOVES[self.state].get(signal, self.state)
         if state is self.state:
             return None
         if state in SAID_ON_ENTERING and self.person is not None:
             self.reason = self._access(self.person)
             if self.reason == NOT_ENROLLED:
-                self.person, self.test, self.liveness = None, self._new_test(None), None
+                self._belong_to(None)
                 return self._move(Signal.REMOVED)
-            if self.reason is not None and SAID_ON_ENTERING[state][0] == "recognized":
+            kind, _ = SAID_ON_ENTERING[state]
+            if self.reason is not None and kind == "recognized":
                 state = MOVES[self.state].get(Signal.BARRED, self.state)
         if state is self.state:
             return None
         self.state = state
-        if state not in SAID_ON_ENTERING:
-            return None
-        (kind, liveness), (box, score) = SAID_ON_ENTERING[state], self._shown
-        if state is State.DENIED:
-            return Decision(kind, self.person, score, self.liveness or liveness, self.number, box, self.reason)
-        return Decision(kind, self.person, score, liveness, self.number, box)
+        return self._decision() if state in SAID_ON_ENTERING else None
+
+    def _decision(self) -> Decision:
+        kind, liveness = SAID_ON_ENTERING[self.state]
+        if self.state is State.DENIED:
+            liveness = self.liveness or liveness
+            return Decision(kind, self.person, self._score, liveness, self.number, self._box, self.reason)
+        return Decision(kind, self.person, self._score, liveness, self.number, self._box)

@@ -58,11 +58,14 @@ class BestShots:
     ) -> None:
         """`evidence` is this frame's, and `verdict` is the approach's so far."""
         if verdict == "spoof" or (verdict is None and not self._is_same(appearance)):
-            self.jpegs, self._faces = [], []
-        is_sound = verdict != "spoof" and evidence.log_ratio > 0 if evidence else verdict == "unchecked"
-        if not (is_sound and self.wants(appearance)):
+            self.jpegs = []
+            self._faces = []
+        looks_live = evidence is not None and evidence.log_ratio > 0 and verdict != "spoof"
+        is_unchecked = evidence is None and verdict == "unchecked"
+        if not ((looks_live or is_unchecked) and self.wants(appearance)):
             return
-        face, (left, top, width, height) = sample.image, sample.box
+        face = sample.image
+        left, top, width, height = sample.box
         if not is_crop:  # past the frame's edge pixels repeat, so that the face stays in the middle
             margin = round(2 * MARGIN * height)
             face = cv2.getRectSubPix(face, (width + margin, height + margin), (left + width / 2, top + height / 2))
@@ -144,7 +147,8 @@ class Collector:
 
     def _list(self, parent: Path) -> None:
         for folder in sorted(parent.iterdir()):
-            if not (named := OUR_FOLDER.fullmatch(folder.name)) or not folder.is_dir():
+            named = OUR_FOLDER.fullmatch(folder.name)
+            if not named or not folder.is_dir():
                 continue
             if folder.name.startswith("."):  # cut off by a crash
                 shutil.rmtree(folder, ignore_errors=True)
@@ -159,7 +163,8 @@ class Collector:
 
     def _prune(self) -> None:
         self._pruned = time.monotonic()
-        now, left = time.time(), []
+        now = time.time()
+        left = []
         for kept in self._kept:
             is_old = max(now - kept.time, self._pruned - kept.noted) > self._settings.max_days * 86400
             if is_old or self._size > self._settings.max_megabytes * 1e6:

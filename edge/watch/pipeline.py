@@ -2,78 +2,37 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cache, partial
 
 from doorsight.edge.arrays import Image
 from doorsight.edge.cameras.frame import Frame
 from doorsight.edge.events import Decision, Hint
 from doorsight.edge.liveness.cues import CueReader
-from doorsight.edge.liveness.face_motion import FaceMotion
-from doorsight.edge.liveness.fusion import STALE, WEIGHTS, WITHOUT_CLOSEUP, Cues, Evidence, LivenessTest
+from doorsight.edge.liveness.fusion import STALE, WEIGHTS, WITHOUT_CLOSEUP, Cues, Evidence
 from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.models import Networks
 from doorsight.edge.vision.motion import GLANCE
 from doorsight.edge.vision.quality import flaw, is_dim
-from doorsight.edge.watch.approach import NOT_ENROLLED, AccessCheck, Approach, Observation, State
+from doorsight.edge.watch.approach import NOT_ENROLLED, AccessCheck, Observation
 from doorsight.edge.watch.collector import Collector
 from doorsight.edge.watch.posters import Posters
 from doorsight.edge.watch.reid import Association, Reidentifier, Visitor
 from doorsight.edge.watch.sampler import Sample, Sampler
 from doorsight.edge.watch.second_look import is_near
 from doorsight.edge.watch.settings import WatchSettings
-from doorsight.edge.watch.tracker import CALM_GLANCE, NEARLY, RETRY, WAITING, CropTracker, Track, Tracker, tracker_for
+from doorsight.edge.watch.subject import Subject
+from doorsight.edge.watch.tracker import CALM_GLANCE, NEARLY, RETRY, CropTracker, Track, Tracker, tracker_for
 from doorsight.edge.watch.view import Ignored, Seen, hint_for, too_far
 
 MAX_SKIPPED = 2  # frames in a row, while no one is in view
 
 # Seconds
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
-HINT_AFTER = 0.5  # most people are in by then, and need none
-HINT_IF_UNSURE = 10.0  # for so long, to what may be a face in bad light, or may be a pattern on the wall
+HINT_AFTER = 0.5  # most people are in by then, and need no hint
+HINT_IF_UNSURE = 10.0  # for which hints are given to what may be a face in bad light, or only a pattern on the wall
 
-
-@dataclass(eq=False)
-class Subject:
-    """What is known of one track."""
-
-    sampler: Sampler
-    since: float
-    visitor: Visitor | None = None  # whom its latest sample showed
-    is_outrun: bool = False  # its face has turned up on another track
-    is_poster: bool = False
-    too_far: Ignored | None = None
-    hint: Hint | None = None
-    motion: FaceMotion = field(default_factory=FaceMotion)
-    read_at: float = -math.inf  # when liveness was last read
-    earlier: list[Evidence] = field(default_factory=list)  # what it read since the latest sample, under no name
-
-    @property
-    def approach(self) -> Approach | None:
-        """Its visitor's, unless it may be someone else by now."""
-        return self.visitor.approach if self.visitor and not self.sampler.has_changed else None
-
-    @property
-    def is_admitted(self) -> bool:
-        return self.approach is not None and self.approach.standing == "recognized" and self.approach.liveness == "live"
-
-    @property
-    def keeps_others_out(self) -> bool:
-        return not (self.is_outrun or self.is_poster or self.is_admitted)
-
-    def keep(self, evidence: Evidence) -> None:
-        """Until the face is identified."""
-        self.earlier = [*(it for it in self.earlier if evidence.time - it.time <= STALE), evidence]
-
-    def needs_name(self, track: Track, evidence: Evidence) -> bool:
-        """Whether this frame could admit the face, or the wait for one that could has been long enough."""
-        if self.earlier and (track.is_walking or evidence.time - self.earlier[0].time >= RETRY):
-            return True
-        test = LivenessTest()
-        for earlier in self.earlier:
-            test.add(earlier, is_named=False)
-        return test.would_admit(evidence)
+ReadLiveness = Callable[[], Evidence | None]  # of one face in one frame; a second call costs nothing
 
 
 class Pipeline:
@@ -93,7 +52,8 @@ class Pipeline:
         self._collector = collector
         self._weights = weights
         self._timed = Stopwatch()
-        self.stage_seconds, self.stage_calls = self._timed.seconds, self._timed.calls
+        self.stage_seconds = self._timed.seconds
+        self.stage_calls = self._timed.calls
         self._reid = Reidentifier(classifier, settings.away, lambda person: self.access(person))
         self._networks = networks
         self._cues = CueReader(networks, self._timed)
@@ -101,9 +61,10 @@ class Pipeline:
         self._posters = Posters()
         self._shape: tuple[int, ...] = ()
         self._subjects: dict[Track, Subject] = {}
-        self._lost: dict[Track, Subject] = {}  # and maybe still there
+        self._lost: list[Subject] = []  # whose heads may still be there, turned away
         self._decisions: list[Decision | None] = []
-        self._glanced = self._color_checked = -math.inf
+        self._glanced = -math.inf
+        self._color_checked = -math.inf
         self._skipped = 0
 
     def step(self, frame: Frame) -> list[Decision]:
@@ -116,13 +77,11 @@ class Pipeline:
             self._color_checked = now
             self._cues.check_camera(image)
 
-        tracks = self._track(image, now)
-        for track in tracks:
-            if track.seen != now:
-                continue
-            self._look(track, image)
-            self._advise(track, image)
-            track.is_calm = self._is_calm(self._subjects[track])
+        self._follow(image, now)
+        for subject in self._glance(image, now):
+            self._look(subject, image)
+            self._advise(subject, image)
+            subject.track.is_calm = subject.is_calm
         return self._take_decisions()
 
     def reset(self) -> list[Decision]:
@@ -139,7 +98,10 @@ class Pipeline:
     def use(self, networks: Networks, classifier: Classifier) -> None:
         """Go on with a new bundle. Nothing that spoke for a face carries over, so no one is admitted by the old one."""
         if networks is not self._networks:
-            self._cues, self._tracker, self._subjects, self._lost = CueReader(networks, self._timed), None, {}, {}
+            self._cues = CueReader(networks, self._timed)
+            self._tracker = None
+            self._subjects = {}
+            self._lost = []
         self._reid.use(classifier, same_features=networks is self._networks)
         self._networks = networks
 
@@ -148,7 +110,6 @@ class Pipeline:
         self._drop_tracks()
         self._settings = settings
         self._collector = collector
-        self._tracker = None
         return self._take_decisions()
 
     @property
@@ -169,17 +130,7 @@ class Pipeline:
     @property
     def in_view(self) -> list[Seen]:
         """The faces that are followed, then those that the latest scan passed over."""
-        faces = []
-        for track, subject in self._subjects.items():
-            ignored = subject.too_far or ("turned_away" if subject.sampler.is_turned_away else None)
-            seen = Seen(track.box, ignored=ignored, hint=subject.hint, is_poster=subject.is_poster)
-            if subject.visitor:
-                approach = subject.visitor.approach
-                said = None if subject.sampler.has_changed else approach.standing
-                seen = seen._replace(track=approach.number)
-                if said:
-                    seen = seen._replace(type=said, person=approach.person, liveness=approach.liveness)
-            faces.append(seen)
+        faces = [subject.as_seen() for subject in self._subjects.values()]
         if isinstance(self._tracker, Tracker):
             faces += [Seen(box, ignored="too_small") for box in self._tracker.too_small]
             faces += [Seen(box, ignored="outside_region") for box in self._tracker.outside]
@@ -189,122 +140,140 @@ class Pipeline:
         return None if person in self._reid.classifier.people else NOT_ENROLLED
 
     def _can_skip(self, now: float) -> bool:
-        if not isinstance(tracker := self._tracker, Tracker):
+        tracker = self._tracker
+        if not isinstance(tracker, Tracker):
             return False
         is_soon = 0 <= now - self._glanced < (CALM_GLANCE if tracker.is_calm else GLANCE)
         return is_soon and (bool(tracker.tracks) or self._skipped < MAX_SKIPPED)
 
-    def _track(self, image: Image, now: float) -> list[Track]:
-        detector, away = self._networks.detector, self._settings.away
-        if (detector and image.shape != self._shape) or not 0 <= now - self._glanced <= away:
+    def _follow(self, image: Image, now: float) -> None:
+        """Move the tracks on to this frame, and end what did not last until it."""
+        detector = self._networks.detector
+        is_resized = image.shape != self._shape
+        is_unbroken = 0 <= now - self._glanced <= self._settings.away
+        if (detector and is_resized) or not is_unbroken:
             self._drop_tracks()
-        if image.shape != self._shape:
+        if is_resized:
             self._posters = Posters()
-        self._end_approaches(math.inf if now < self._glanced else now)  # time goes back only on another stream
-        self._glanced, self._skipped, self._shape = now, 0, image.shape
+        is_new_stream = now < self._glanced  # nothing else makes time go back
+        self._end_approaches(math.inf if is_new_stream else now)
+        self._glanced = now
+        self._skipped = 0
+        self._shape = image.shape
+
         self._tracker = self._tracker or tracker_for(detector, self._settings, image.shape, self._timed)
         self._tracker.update(image, now)
-
         tracks = self._tracker.tracks
         for track in [track for track in self._subjects if track not in tracks]:
             self._lose(track)
-        self._lost = {track: it for track, it in self._lost.items() if _may_remain(track, tracks, now)}
-        posters = self._posters.among([track for track in tracks if not (track.is_missing or track.is_walking)], image)
+        self._lost = [subject for subject in self._lost if _may_remain(subject.track, tracks, now)]
         for track in tracks:
             if track not in self._subjects:
-                self._subjects[track] = Subject(Sampler(self._networks, self._timed), now)
-            if track.seen != now:
-                continue
-            self._subjects[track].is_outrun, self._subjects[track].is_poster = False, track in posters
-            self._subjects[track].sampler.glance(track, image)
-            if visitor := self._subjects[track].visitor:
-                visitor.seen = now
-                if visitor.follows:
-                    visitor.follows.seen = now
-        return tracks
+                self._subjects[track] = Subject(track, Sampler(self._networks, self._timed), now)
 
-    def _too_far(self, height: float, *, only_in_view: bool = False) -> Ignored | None:
+    def _glance(self, image: Image, now: float) -> list[Subject]:
+        """Take the cheap look at each face that was found in this frame, and return those faces."""
+        assert self._tracker
+        tracks = self._tracker.tracks
+        posters = self._posters.among([track for track in tracks if not (track.is_missing or track.is_walking)], image)
+        found = [self._subjects[track] for track in tracks if track.seen == now]
+        for subject in found:
+            subject.has_other_track = False
+            subject.is_poster = subject.track in posters
+            subject.sampler.glance(subject.track, image)
+            if subject.visitor:
+                subject.visitor.note_seen(now)
+        return found
+
+    def _too_far(self, height: float, *, count_lost: bool = True) -> Ignored | None:
         """Why a face of this height would not be at the door."""
         if self._networks.detector is None:
             return None
-        everyone = (self._subjects if only_in_view else self._subjects | self._lost).items()
-        nearest = max((other.box[3] for other, it in everyone if it.keeps_others_out), default=0)
+        everyone = list(self._subjects.values())
+        if count_lost:
+            everyone += self._lost
+        nearest = max((subject.track.box[3] for subject in everyone if subject.keeps_others_out), default=0)
         return too_far(height, self._settings.face_at_door(*self._shape[:2]), nearest)
 
-    def _is_held_back(self, track: Track) -> bool:
-        return bool(self._subjects[track].too_far) and not self._too_far(track.box[3], only_in_view=True)
+    def _is_held_back(self, subject: Subject) -> bool:
+        """Whether the face would be at the door, but for someone in front who has just gone out of view."""
+        return bool(subject.too_far) and not self._too_far(subject.track.box[3], count_lost=False)
 
-    def _look(self, track: Track, image: Image) -> None:
+    def _look(self, subject: Subject, image: Image) -> None:
         """Spend on a face what could bring a decision nearer. An embedding costs three readings of liveness."""
-        subject = self._subjects[track]
+        track = subject.track
         subject.too_far = self._too_far(track.box[3])
         if subject.sampler.is_turned_away:
             return
-        approach = subject.approach
-        read = cache(partial(self._read_liveness, track, image))
-        is_due = track.seen - subject.sampler.sampled >= self._pace(track)
-        since_read = track.seen - subject.read_at
+        read_liveness = cache(partial(self._read_liveness, subject, image))
+        pace = subject.embedding_pace(is_collecting=self._collector is not None)
+        is_due = track.seen - subject.sampler.sampled >= pace
+        look = self._look_from_afar if subject.too_far else self._look_at_door
+        if look(subject, read_liveness, is_due=is_due):
+            self._identify(subject, image, read_liveness)
 
-        if subject.too_far and (track.is_waiting or self._is_held_back(track)):
-            # It can open nothing, but it is not to be refused in silence.
-            is_due = is_due and track.box[3] >= self._settings.smallest_face(*self._shape[:2])
-        elif subject.too_far:
-            is_due = False
-            is_next = not self._too_far(track.box[3] / NEARLY)
-            if is_next and not subject.is_admitted and since_read >= RETRY and (evidence := read()):
+    def _look_from_afar(self, subject: Subject, read_liveness: ReadLiveness, *, is_due: bool) -> bool:
+        """Gather evidence of a face that is about to arrive. Returns whether to identify the face in this frame."""
+        track = subject.track
+        height = track.box[3]
+        if track.is_waiting or self._is_held_back(subject):
+            # The face can open nothing from there, but a member must not be refused in silence.
+            return is_due and height >= self._settings.smallest_face(*self._shape[:2])
+        is_a_step_away = not self._too_far(height / NEARLY)
+        if is_a_step_away and not subject.is_admitted and track.seen - subject.read_at >= RETRY:
+            evidence = read_liveness()
+            if evidence:
                 subject.keep(evidence)
-        elif approach is None and (evidence := read()) and not (is_due and subject.needs_name(track, evidence)):
+        return False
+
+    def _look_at_door(self, subject: Subject, read_liveness: ReadLiveness, *, is_due: bool) -> bool:
+        """Read liveness where that may spare an embedding. Returns whether to identify the face in this frame."""
+        track = subject.track
+        approach = subject.approach
+        if approach is None:
+            evidence = read_liveness()
+            if evidence is None:
+                return is_due
+            if is_due and subject.needs_name(evidence):
+                return True
             subject.keep(evidence)
-            is_due = False
-        elif approach and approach.awaits_liveness and not is_due and since_read >= approach.reading_pace:
-            is_due = not approach.can_do_without_name(read())
-            if not is_due:
-                self._decisions.append(approach.observe_unnamed(track.seen, track.box, read()))
-        if is_due:
-            self._identify(track, image, read)
-
-    def _pace(self, track: Track) -> float:
-        """Seconds from one embedding of this face to the next."""
-        subject = self._subjects[track]
-        visitor, approach = subject.visitor, subject.approach
-        if visitor is None:
-            return 0.0
-        if approach is None or approach.latest is None:
-            return RETRY
-        if approach.state is State.ADMITTED:
-            is_collected = self._collector and visitor.shots and not visitor.shots.is_full
-            return approach.retry_pace if is_collected else approach.pace
-        has_arrived = not subject.too_far and not approach.latest.is_at_door
-        # Of a face that stands there, it should soon be clear that it is no passing hand.
-        is_unsettled = visitor.is_tentative and not (subject.too_far or track.is_walking)
-        return 0.0 if has_arrived or is_unsettled else approach.pace
-
-    def _is_calm(self, subject: Subject) -> bool:
-        if subject.too_far:
+            return False
+        if is_due or not approach.awaits_liveness or track.seen - subject.read_at < approach.reading_pace:
+            return is_due
+        evidence = read_liveness()
+        if not approach.can_do_without_name(evidence):
             return True
-        return subject.approach is not None and not subject.approach.is_pending
+        self._decisions.append(approach.observe_unnamed(track.seen, track.box, evidence))
+        return False
 
-    def _read_liveness(self, track: Track, image: Image) -> Evidence | None:
-        subject = self._subjects[track]
+    def _read_liveness(self, subject: Subject, image: Image) -> Evidence | None:
+        track = subject.track
         subject.read_at = track.seen
         others = [other.box for other in self._subjects if other is not track]
         reading = self._cues.read(image, track.seen, track.box, others, subject.motion)
-        return reading and reading.weigh(self._weights or (WEIGHTS if self._networks.closeup else WITHOUT_CLOSEUP))
+        if reading is None:
+            return None
+        shipped_weights = WEIGHTS if self._networks.closeup else WITHOUT_CLOSEUP
+        return reading.weigh(self._weights or shipped_weights)
 
-    def _identify(self, track: Track, image: Image, read: Callable[[], Evidence | None]) -> None:
-        subject = self._subjects[track]
+    def _identify(self, subject: Subject, image: Image, read_liveness: ReadLiveness) -> None:
+        """Embed the face, and show its approach what this frame says."""
         has_changed = subject.sampler.has_changed
         has_name = subject.approach is not None and subject.approach.person is not None
-        sample = subject.sampler.take(track, image, None if has_name or subject.too_far else self._reid.classifier)
-        association = self._associate(sample, track)
+        may_look_twice = not (has_name or subject.too_far)
+        sample = subject.sampler.take(subject.track, image, self._reid.classifier if may_look_twice else None)
+        association = self._associate(sample, subject)
+        match = association.match
+        approach = association.visitor.approach
+        is_at_door = not subject.too_far
 
-        visitor, match = association.visitor, association.match
-        approach, is_at_door = visitor.approach, not subject.too_far
-        shots = visitor.shots if self._collector and is_at_door and approach.person in (None, match.person) else None
+        may_collect = self._collector and is_at_door and approach.person in (None, match.person)
+        shots = association.visitor.shots if may_collect else None
         wants_shot = shots is not None and shots.wants(association.appearance)
         # Liveness is read only where it could open the door, or let a picture be kept.
         is_tested = approach.wants_evidence(match.person) and (match.person is not None or shots is not None)
-        evidence = read() if is_at_door and (is_tested or wants_shot) else None
+        evidence = read_liveness() if is_at_door and (is_tested or wants_shot) else None
+
         is_crop = self._networks.detector is None
         resembles = is_near(self._reid.classifier, match)
         is_poor = flaw(image, sample.box) or (resembles and is_dim(image, sample.box))
@@ -315,42 +284,48 @@ class Pipeline:
             match.score,
             evidence,
             is_at_door=is_at_door,
-            is_held_back=self._is_held_back(track),
+            is_held_back=self._is_held_back(subject),
             continues=association.continues,
             has_changed=has_changed,
             is_clear=is_crop or not is_poor,
             resembles=resembles,
-            earlier=subject.earlier if evidence else (),
+            earlier=subject.unnamed_evidence if evidence else (),
         )
-        subject.earlier = []
+        subject.unnamed_evidence = []
         self._decisions.append(approach.observe(observation))
         if shots:
             shots.offer(sample, association.appearance, evidence, approach.liveness, is_crop=is_crop)
 
-    def _associate(self, sample: Sample, track: Track) -> Association:
-        subject = self._subjects[track]
-        others = [(other, it) for other, it in self._subjects.items() if other is not track and it.visitor]
-        taken = [it.visitor for other, it in others if it.visitor and _is_surely_there(other, it, sample.time)]
-        before, followed = subject.visitor, subject.visitor and subject.visitor.follows
+    def _associate(self, sample: Sample, subject: Subject) -> Association:
+        """Find the sample's visitor, and take that visitor off any other track."""
+        others = [other for other in self._subjects.values() if other is not subject]
+        taken = [other.visitor for other in others if other.visitor and other.is_surely_there(sample.time)]
+        previous = subject.visitor
+        before_previous = previous.follows if previous else None
         with self._timed("classify"):
-            association = self._reid.associate(sample, before, taken)
-        subject.visitor = visitor = association.visitor
-        if before and visitor not in (before, followed):
-            self._part(before, is_face=not before.is_tentative)
-        for _, it in [*others, *self._lost.items()]:
-            if it.visitor and (it.visitor is visitor or not it.visitor.faces):
-                it.visitor, it.is_outrun = None, True
-        subject.too_far = self._too_far(track.box[3])
+            association = self._reid.associate(sample, previous, taken)
+        visitor = association.visitor
+        subject.visitor = visitor
+        if previous and visitor not in (previous, before_previous):
+            self._leave(previous, is_face=not previous.is_tentative)
+        for other in others + self._lost:
+            if other.visitor and (other.visitor is visitor or not other.visitor.faces):
+                other.visitor = None
+                other.has_other_track = True
+        subject.too_far = self._too_far(subject.track.box[3])
         return association
 
-    def _advise(self, track: Track, image: Image) -> None:
-        subject = self._subjects[track]
-        approach, subject.hint = subject.visitor.approach if subject.visitor else None, None
+    def _advise(self, subject: Subject, image: Image) -> None:
+        track = subject.track
+        approach = subject.visitor.approach if subject.visitor else None
         is_face = (track.is_sure and not subject.is_poster) or (approach and approach.person)
-        if HINT_AFTER <= track.seen - subject.since < (math.inf if is_face else HINT_IF_UNSURE):
+        age = track.seen - subject.since
+        if age >= HINT_AFTER and (is_face or age < HINT_IF_UNSURE):
             subject.hint = hint_for(approach, image, track.box, is_far=bool(subject.too_far), unchecked=self.unchecked)
+        else:
+            subject.hint = None
 
-    def _part(self, visitor: Visitor, *, is_face: bool) -> None:
+    def _leave(self, visitor: Visitor, *, is_face: bool) -> None:
         """The face is out of view, for now or for good. Nothing is said of what may have been only a hand."""
         if is_face and not (visitor.follows and visitor.is_tentative):
             self._decisions.append(visitor.approach.leave())
@@ -358,15 +333,16 @@ class Pipeline:
 
     def _lose(self, track: Track) -> None:
         subject = self._subjects.pop(track)
-        subject.sampler.has_changed = False  # a face changes as it goes out of view
-        self._lost[track] = subject
+        subject.sampler.has_changed = False  # every face changes as it goes out of view
+        self._lost.append(subject)
         if subject.visitor:
-            self._part(subject.visitor, is_face=track.is_sure)
+            self._leave(subject.visitor, is_face=track.is_sure)
 
     def _drop_tracks(self) -> None:
         for track in list(self._subjects):
             self._lose(track)
-        self._tracker, self._lost = None, {}
+        self._tracker = None
+        self._lost = []
 
     def _end_approaches(self, now: float) -> None:
         for visitor in self._reid.expire(now):
@@ -380,18 +356,12 @@ class Pipeline:
                     subject.visitor = None
 
     def _take_decisions(self) -> list[Decision]:
-        decisions, self._decisions = self._decisions, []
-        return [decision for decision in decisions if decision]
-
-
-def _is_surely_there(track: Track, subject: Subject, now: float) -> bool:
-    """Whether its visitor can't be on another track. One who was admitted is followed too loosely to tell for long."""
-    if track.is_missing or subject.sampler.has_changed:
-        return False
-    return not subject.is_admitted or now - subject.sampler.sampled < WAITING
+        decisions = [decision for decision in self._decisions if decision]
+        self._decisions = []
+        return decisions
 
 
 def _may_remain(lost: Track, tracks: list[Track], now: float) -> bool:
-    """Whether its head may still be there. It is not, if another face is seen in its place."""
+    """Whether a lost face may only have turned round. It has gone if another face is seen in its place."""
     is_replaced = any(lost.face.overlaps(track.face)[0, 0] > 0 for track in tracks)
     return lost.is_sure and now - lost.seen <= STALE and not is_replaced

@@ -13,7 +13,8 @@ from doorsight.edge.watch.tracker import MAX_TRACKS, SAME_PLACE, Track
 
 STILL_FOR = 60.0  # seconds; for a few, a real person can be as still as a poster
 # Cosines between sketches of one place
-UNMOVED, UNCHANGED = 0.97, 0.9
+UNMOVED = 0.97  # all that time, for a face to become a poster
+UNCHANGED = 0.9  # for it to remain one, whatever the light does
 
 
 class _Spot(NamedTuple):
@@ -34,7 +35,8 @@ class Posters:
     def among(self, tracks: list[Track], image: Image) -> set[Track]:
         """`tracks` are those that were found in this picture."""
         posters = {track for track in tracks if self._is_known(track, image)}
-        before, self._resting = self._resting, {}
+        before = self._resting
+        self._resting = {}
         for track in (track for track in tracks if track not in posters):
             spot = before.get(track)
             if spot is None or spot.likeness(image) < UNMOVED:

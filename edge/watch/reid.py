@@ -29,11 +29,17 @@ class Visitor:
         self.approach = approach
         self.seen = seen
         self.shots: BestShots | None = BestShots()  # none once nothing of this approach may be kept
-        self.follows: Visitor | None = None  # who had the track before, while this may be only their hand or a blur
+        # The visitor who had the track before, for as long as this one may be only their hand or a blur.
+        self.follows: Visitor | None = None
         self.faces: deque[Floats] = deque(maxlen=POOLED_LOOKS)
         self.template = PooledTemplate(classifier)
-        self.pooled: list[Floats] = []  # the first and the latest of the samples since the face may have changed
+        self.pooled: list[Floats] = []  # the first and the latest three samples since the face may have changed
         self._first_height = 0  # of the face in the first look of `template`
+
+    def note_seen(self, now: float) -> None:
+        self.seen = now
+        if self.follows:
+            self.follows.seen = now
 
     def likeness(self, appearance: Floats) -> float:
         """The best cosine between a sample and the earlier ones."""
@@ -42,16 +48,19 @@ class Visitor:
 
     @property
     def is_tentative(self) -> bool:
-        """Whether it may yet be no more than a hand or a blur."""
+        """Whether this visitor may still turn out to be a hand or a blur."""
         return self.approach.state is State.LOOKING and len(self.pooled) < SOLID
 
     def pool(self, sample: Sample, appearance: Floats) -> Match:
+        """Add a sample, and match the mean of those since the face last changed or came nearer."""
         if any(appearance @ earlier < SAME_FACE for earlier in self.pooled):
             self.restart()
-        if not self.pooled or NEARLY * sample.box[3] > self._first_height:  # looks from farther off would only blur it
+        has_come_nearer = NEARLY * sample.box[3] > self._first_height
+        if not self.pooled or has_come_nearer:  # looks from farther off would only blur the mean
             self.template.restart()
             self._first_height = sample.box[3]
-        self.pooled = [*self.pooled[:1], *self.pooled[1:][-2:], appearance]
+        self.pooled.append(appearance)
+        del self.pooled[1:-3]
         if all(appearance @ earlier < SAME_VIEW for earlier in self.faces):
             self.faces.append(appearance)
         return self.template.add(sample.feature)
@@ -97,24 +106,25 @@ class Reidentifier:
             visitor.follows = None
         # Where the face has changed, only a name shows that it is still the same one.
         is_same = len(visitor.pooled) > 1 or approach.person is not None
-        return Association(visitor, match, appearance, is_followed and is_same and visitor.approach is approach)
+        continues = is_followed and is_same and visitor.approach is approach
+        return Association(visitor, match, appearance, continues)
 
     def expire(self, now: float) -> list[Visitor]:
-        """Those whose approaches are to end."""
+        """The visitors whose approaches are to end: they have been away too long, or are the oldest of too many."""
         self._present.sort(key=lambda visitor: -visitor.seen)
         gone = []
         while self._present and (now - self._present[-1].seen > self._away or len(self._present) > MAX_APPROACHES):
-            gone.append(self._present.pop())
-            gone[-1].follows = None
-            gone[-1].restart()
+            visitor = self._present.pop()
+            visitor.follows = None
+            visitor.restart()
+            gone.append(visitor)
         self._past = [visitor for visitor in (self._past + gone)[-MAX_APPROACHES:] if now - visitor.seen < MEMORY]
         return gone
 
     def use(self, classifier: Classifier, *, same_features: bool) -> None:
         self.classifier = classifier
         for visitor in self._present + self._past:
-            tries, visitor.template = visitor.template.tries, PooledTemplate(classifier)
-            visitor.template.tries = tries
+            visitor.template = PooledTemplate(classifier, visitor.template.tries)
             visitor.restart()
             if not same_features:
                 visitor.faces.clear()
@@ -124,10 +134,15 @@ class Reidentifier:
     def _owner(
         self, sample: Sample, appearance: Floats, current: Visitor | None, taken: Collection[Visitor]
     ) -> Visitor:
+        """The visitor whom a sample shows. That may be a new one."""
         likeness = {visitor: visitor.likeness(appearance) for visitor in self._present + self._past}
-        alike = [it for it in self._present if it not in taken and likeness[it] >= SAME_FACE]
-        # Between a hand and the face behind it, or two halves of one approach, the one that has come further goes on.
-        owner = max(alike, key=lambda it: (it.approach.state is not State.LOOKING, likeness[it]), default=None)
+        alike = [visitor for visitor in self._present if visitor not in taken and likeness[visitor] >= SAME_FACE]
+
+        def claim(visitor: Visitor) -> tuple[bool, float]:
+            """An approach that has got somewhere comes first, so that a hand does not take over the face behind it."""
+            return visitor.approach.state is not State.LOOKING, likeness[visitor]
+
+        owner = max(alike, key=claim, default=None)
         if owner is None and current and (current.is_tentative or self._resembles(sample, current.approach.person)):
             owner = current
         if owner is None:
@@ -135,7 +150,7 @@ class Reidentifier:
             owner.follows = current
         if owner is not current:
             # Stepping out of view, or pulling a face, earns no fresh tries.
-            earlier = [other for other, like in likeness.items() if like >= MAYBE_SAME_FACE or other is current]
+            earlier = [other for other in likeness if likeness[other] >= MAYBE_SAME_FACE or other is current]
             failed = [other.template.tries for other in earlier if other.approach.person is None]
             owner.template.tries = max([owner.template.tries, *failed])
         return owner
@@ -145,26 +160,41 @@ class Reidentifier:
         return match.closest == person and is_near(self.classifier, match)
 
     def _hand_over(self, visitor: Visitor, person: str | None, taken: Collection[Visitor]) -> None:
-        """Give a face that has begun to match `person` an approach that is theirs."""
-        other = next((it for it in self._present if it.approach.person == person and it not in taken), None)
-        if other:  # the same person, from an angle that did not look like them
-            visitor.faces.extendleft(list(other.faces)[: POOLED_LOOKS - len(visitor.faces)])
-            other.faces.clear()
-            other.restart()
-        elif visitor.approach.person is not None:  # two people who look alike
-            other = self._arrive(visitor.seen)
-        elif visitor.follows and visitor.follows.approach.state in (State.LOOKING, State.UNKNOWN):  # a mask came off
+        """Give a face that has begun to match `person` an approach that is that person's."""
+        namesakes = [other for other in self._present if other.approach.person == person and other not in taken]
+        if namesakes:
+            # This is the same person, seen from an angle that did not look like them.
+            namesake = namesakes[0]
+            room = POOLED_LOOKS - len(visitor.faces)
+            visitor.faces.extendleft(list(namesake.faces)[:room])
+            namesake.faces.clear()
+            namesake.restart()
+            _swap_approaches(visitor, namesake)
+        elif visitor.approach.person is not None:
+            # Two people look alike, and the second one needs a new approach.
+            _swap_approaches(visitor, self._arrive(visitor.seen))
+        elif visitor.follows and visitor.follows.approach.state in (State.LOOKING, State.UNKNOWN):
+            # A mask has come off, so the events keep their track number.
             visitor.approach.number = visitor.follows.approach.number
-        if other:  # which has no face now, and only waits for the approach that it is left with to end
-            visitor.approach, other.approach = other.approach, visitor.approach
-            visitor.shots, other.shots = other.shots, None
 
     def _arrive(self, now: float) -> Visitor:
-        self._present.append(Visitor(Approach(next(self._numbers), self._access, self._new_test), self.classifier, now))
-        return self._present[-1]
+        approach = Approach(next(self._numbers), self._access, self._new_test)
+        visitor = Visitor(approach, self.classifier, now)
+        self._present.append(visitor)
+        return visitor
 
     def _new_test(self, person: str | None) -> LivenessTest:
-        """It starts from the doubt that this person's latest showing left, so that trying again gains nothing."""
-        shown = [it for it in self._present + self._past if it.approach.person == person and it.approach.test.latest]
-        latest = max(shown, key=lambda visitor: visitor.seen, default=None)
-        return LivenessTest(-latest.approach.test.log_odds if person and latest else 0.0)
+        """A test starts from the doubt that the person's latest showing left, so that trying again gains nothing."""
+        everyone = self._present + self._past
+        tested = [visitor for visitor in everyone if visitor.approach.person == person and visitor.approach.test.latest]
+        if person is None or not tested:
+            return LivenessTest()
+        latest = max(tested, key=lambda visitor: visitor.seen)
+        return LivenessTest(doubt=-latest.approach.test.log_odds)
+
+
+def _swap_approaches(visitor: Visitor, faceless: Visitor) -> None:
+    """`faceless` has no samples. It only keeps the visitor's former approach until that ends."""
+    visitor.approach, faceless.approach = faceless.approach, visitor.approach
+    visitor.shots = faceless.shots
+    faceless.shots = None

@@ -50,7 +50,8 @@ class Sampler:
         self.is_turned_away = self._networks.detector is not None and not is_clear(track.face)
         if self.is_turned_away:
             return
-        before, self._thumbnail = self._thumbnail, thumbnail(image, track.box)
+        before = self._thumbnail
+        self._thumbnail = thumbnail(image, track.box)
         if before is None:
             return
         # Walking and flicker change a face at every glance, so only an unusual change of one that stands counts.
@@ -61,7 +62,8 @@ class Sampler:
 
     def take(self, track: Track, image: Image, classifier: Classifier | None) -> Sample:
         """With a `classifier`, a face that is a close call for it gets a second look."""
-        self.sampled, self.has_changed = track.seen, False
+        self.sampled = track.seen
+        self.has_changed = False
         with self._timed("follow"):
             crop = self._cut(track, image)
         with self._timed("embed"):

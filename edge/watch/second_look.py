@@ -9,8 +9,9 @@ from doorsight.edge.recognition.classifier import Classifier, Match
 from doorsight.edge.recognition.znorm import SIGMA
 from doorsight.edge.vision.crops import FaceCrop
 
-# About the threshold. Farther off, a second look hardly ever changes the verdict.
-BELOW, ABOVE = 1.2 * SIGMA, 0.5 * SIGMA
+# A close call is at most so far below or above the threshold. Farther off, a second look hardly changes a verdict.
+BELOW = 1.2 * SIGMA
+ABOVE = 0.5 * SIGMA
 
 
 def is_near(classifier: Classifier, match: Match) -> bool:

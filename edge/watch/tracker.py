@@ -46,7 +46,8 @@ class Track:
 
     def __post_init__(self) -> None:
         self.box: Box = whole_pixels(self.face.boxes[0])
-        self._place, self._came = self.face, self.seen
+        self._place = self.face
+        self._came = self.seen
         self._velocity: Floats = np.zeros(2)
         self.step = 0.0  # the length of its latest, in face heights
         self._speeds = deque([0.0], maxlen=2)  # of its latest steps, in face heights a second
@@ -70,10 +71,12 @@ class Track:
             self.step = math.hypot(*shift) / float(face.boxes[0, 3])
             self._velocity = shift / (now - self.seen)
             self._speeds.append(self.step / (now - self.seen))
-        self.face, self.seen = face, now
+        self.face = face
+        self.seen = now
         self.box = whole_pixels(face.boxes[0])
         if face.overlaps(self._place)[0, 0] < SAME_PLACE or NEARLY * face.boxes[0, 3] > self._place.boxes[0, 3]:
-            self._place, self._came = face, now
+            self._place = face
+            self._came = now
 
 
 class Tracker:
@@ -97,7 +100,8 @@ class Tracker:
         self._min_face = min(settings.smallest_face(height, width), round(self._followed))
         self.scale = SCAN_FACE / self._followed
         region = np.reshape(settings.region, (2, 2)) * (width, height)
-        self._low, self._high = region[0], region[0] + region[1]
+        self._low = region[0]
+        self._high = region[0] + region[1]
         overhang = min(height, width) / 5  # of a face whose center is just inside
         self._scanned = self._low - overhang, self._high + overhang
         self._scan_picture: Image | None = None
@@ -128,7 +132,8 @@ class Tracker:
             small = thumbnail(crop(image, *self._scanned)[0], self._min_face)
             due = self._scan_is_due(small, now)
         if due:
-            self._scan_picture, self._scan_time = small, now
+            self._scan_picture = small
+            self._scan_time = now
             self._scan(image, now)
 
     def _scan_is_due(self, small: Image, now: float) -> bool:
@@ -166,17 +171,19 @@ class Tracker:
         found = self._unclaimed(found.placed(1, *corner))
         likely = found[found.scores >= FOLLOW_SCORE]
         found = found[self._counts(found, NEARLY * self._min_face)].largest_first()  # a scan's sizes are rough
-        distant, self._distant = self._distant, []
+        distant = self._distant
+        self._distant = []
         for row in range(min(len(found), MAX_TRACKS)):
             face = found[[row]]
-            track = next((it for it in distant if it.face.overlaps(face)[0, 0] >= SAME_PLACE), Track(face, now))
+            track = next((far for far in distant if far.face.overlaps(face)[0, 0] >= SAME_PLACE), Track(face, now))
             track.move_to(face, now)
             is_wanted = track.is_waiting or face.boxes[0, 3] >= self._followed
-            if is_wanted and (closer := self._find_near(face, image)):
+            closer = self._find_near(face, image) if is_wanted else None
+            if closer:
                 track.move_to(closer, now)
                 track.is_sure = bool(closer.scores[0] >= FACE)
                 self.tracks.append(track)
-                distant = [it for it in distant if it is not track]
+                distant = [far for far in distant if far is not track]
             elif face.boxes[0, 3] < self._followed and face.scores[0] >= FOLLOW_SCORE:
                 self._distant.append(track)
         # In a crowd the nearest faces are the ones at the door.
@@ -186,7 +193,8 @@ class Tracker:
     def _find_near(self, face: Faces, image: Image, claims: list[Track] | None = None) -> Faces:
         """The unclaimed face that best overlaps `face`, or none."""
         corner, size = face.boxes[0].reshape(2, 2)
-        center, reach = corner + size / 2, float(size.max())
+        center = corner + size / 2
+        reach = float(size.max())
         region, corner = crop(image, center - reach, center + reach)
         with self._timed("follow"):
             scale = FOLLOW_WINDOW / (2 * reach + 1)

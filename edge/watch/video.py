@@ -41,9 +41,11 @@ class _Samples:
 
     def add(self, crop: FaceCrop, now: float) -> None:
         self.kept.append(crop)
-        self.latest = self.times[crop] = now
+        self.latest = now
+        self.times[crop] = now
         if len(self.kept) > MAX_SAMPLES:
-            self.kept, self.interval = self.kept[::2], 2 * self.interval
+            self.kept = self.kept[::2]
+            self.interval = 2 * self.interval
             self.times = {crop: self.times[crop] for crop in self.kept}
 
     def timed(self) -> list[FaceCrop]:
@@ -71,16 +73,20 @@ def split_at_cuts(faces: Sequence[FileFace], centered: Callable[[int], Floats]) 
 
 def _video_crops(networks: Networks, path: Path) -> list[FaceCrop]:
     tracks: dict[Track, _Samples] = {}
-    tracker, glanced, tried = None, -math.inf, -math.inf
+    tracker = None
+    glanced = -math.inf
+    tried = -math.inf
     turns: int | None = None
     for number, frame in enumerate(video_frames(path)):
         if frame.time - glanced < GLANCE:
             continue
         glanced = frame.time
         if turns is None and networks.detector and glanced - tried >= TURN_INTERVAL:
-            turns, tried = _turns_in(networks.detector, frame.image), glanced
+            turns = _turns_in(networks.detector, frame.image)
+            tried = glanced
             if turns:
-                tracks, tracker = {}, None
+                tracks = {}
+                tracker = None
         image = upright(frame.image, turns or 0)
         tracker = tracker or _tracker_of_all(networks, image)
         tracker.update(image, glanced)
@@ -88,7 +94,8 @@ def _video_crops(networks: Networks, path: Path) -> list[FaceCrop]:
             samples = tracks.setdefault(track, _Samples(len(tracks)))
             samples.last_seen = track.seen
             due = track.seen == glanced and glanced - samples.latest >= samples.interval
-            if due and (crop := _cut(networks, image, track)):
+            crop = _cut(networks, image, track) if due else None
+            if crop:
                 crop.face = replace(crop.face, frame=number, track=samples.track, turns=turns or 0)
                 samples.add(crop, glanced)
     return [crop for samples in tracks.values() for crop in samples.timed()]

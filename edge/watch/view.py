@@ -27,7 +27,11 @@ class Seen(NamedTuple):
 
 def too_far(height: float, least: int, nearest: int) -> Ignored | None:
     """Why a face of this height is not at the door, where the `nearest` other one has that height."""
-    return "too_small" if height < least else "not_nearest" if height < ABOUT_AS_NEAR * nearest else None
+    if height < least:
+        return "too_small"
+    if height < ABOUT_AS_NEAR * nearest:
+        return "not_nearest"
+    return None
 
 
 def hint_for(approach: Approach | None, image: Image, box: Box, *, is_far: bool, unchecked: str | None) -> Hint | None:
@@ -41,7 +45,8 @@ def hint_for(approach: Approach | None, image: Image, box: Box, *, is_far: bool,
         return None
     if unchecked == NO_COLOR:
         return "more_light"
-    if hint := flaw(image, box):
+    hint = flaw(image, box)
+    if hint:
         return hint
     if approach is None or not is_matched:
         return "more_light" if is_dim(image, box) else None

@@ -59,7 +59,8 @@ class BackgroundModel(NamedTuple):
 
     def sample(self, count: int) -> Floats:
         """(c, count, d) made-up strangers, always the same, with exactly each condition's mean and covariance."""
-        rng, (directions, dimensions) = np.random.default_rng(0), self.basis.shape
+        rng = np.random.default_rng(0)
+        directions, dimensions = self.basis.shape
         draws = rng.standard_normal((len(self.centers), count, directions), np.float32)
         draws = np.linalg.qr(draws - draws.mean(axis=1, keepdims=True))[0] * count**0.5
         features = self.mean + (self.centers[:, None] + draws @ np.linalg.cholesky(self.covariances).mT) @ self.basis
@@ -94,7 +95,8 @@ def fit_background(surveys: Floats) -> BackgroundModel:
 
 
 def _ridge_toward_identity(spoiled: Floats, clean: Floats) -> Floats:
-    x, y = spoiled - spoiled.mean(axis=0), clean - clean.mean(axis=0)
+    x = spoiled - spoiled.mean(axis=0)
+    y = clean - clean.mean(axis=0)
     variance = (x * x).mean() + 1e-12
     ridge = RESTORING_RIDGE * variance * np.eye(x.shape[1])
     slopes = np.linalg.solve(x.T @ x + ridge, x.T @ y + ridge * (x * y).mean() / variance)

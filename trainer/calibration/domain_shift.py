@@ -57,7 +57,8 @@ class DomainShift(NamedTuple):
         count = counted.sum(axis=0)
         mean = ((excess * counted).sum(axis=0) + CAMERA_FACES * belief) / (count + CAMERA_FACES)
         spread = np.sqrt(((excess - mean) ** 2 * counted).sum(axis=0) / np.maximum(count, 1)) / SIGMA
-        shifts, stretches = self.shifts.copy(), self.stretches.copy()
+        shifts = self.shifts.copy()
+        stretches = self.stretches.copy()
         shifts[people] = np.maximum(shifts[people], mean + _error_margin(count + CAMERA_FACES))
         stretches[people] += np.maximum(spread - stretches[people], 0) * count / (count + 6 * BELIEF_PAIRS)
         return DomainShift(shifts, self.cohort, stretches)
@@ -70,16 +71,17 @@ def measure_shift(belief: Belief, table: Floats, faces: Floats, prototypes: Floa
     half of the weight, so that two faces that are both unlike the enrolled still pay what generic people do.
     `per_cosine` turns a cosine into a score.
     """
-    people, crossed = len(faces), len(table)
+    people = len(faces)
+    crossed = len(table)
     leaning = faces @ belief.axis
     excess = table - leaning[:crossed, None] - leaning
     counted = ~np.eye(crossed, people, dtype=bool) & (excess < belief.shift + belief.stretch * DUPLICATE_SCORE)
-    if not (pairs := counted.sum() / 2):
+    pairs = counted.sum() / 2
+    if not pairs:
         return DomainShift(belief.shift + leaning, np.tile(belief.axis, (people, 1)), np.full(people, belief.stretch))
 
-    mean = max(
-        float(excess[counted].mean()), -2 * float(leaning.mean())
-    )  # no site's strangers differ more than generic
+    # No site's strangers are taken to differ more from each other than the generic people do.
+    mean = max(float(excess[counted].mean()), -2 * float(leaning.mean()))
     site = (pairs * mean + belief.pairs * belief.shift) / (pairs + belief.pairs)
     spread = float(table[counted].std()) / SIGMA
     stretch = max(1.0, (pairs * spread + BELIEF_PAIRS * belief.stretch) / (pairs + BELIEF_PAIRS))

@@ -71,8 +71,10 @@ def _curve(scores: Floats, plain: Floats) -> Floats:
     scores = np.fmax.accumulate(np.where(np.isfinite(scores), scores, stretch * plain))
     known = np.isfinite(plain)
     if known.sum() < 2:  # next to nothing was measured: assume a Gaussian, but wider
-        known, scores = RATES > 0.01, -UNMEASURED_STRETCH * SIGMA * ndtri(RATES)
-    scores, logs = scores[known], np.log(RATES[known])
+        known = RATES > 0.01
+        scores = -UNMEASURED_STRETCH * SIGMA * ndtri(RATES)
+    scores = scores[known]
+    logs = np.log(RATES[known])
     start = max(0, len(scores) - 5)
     slope = (logs[-1] - logs[start]) / max(scores[-1] - scores[start], 1e-3)
     shares: Floats = np.exp(np.interp(GRID, scores, logs, left=0) + slope * np.maximum(GRID - scores[-1], 0))

@@ -23,7 +23,8 @@ from doorsight.trainer.types import Enrolled
 SHIPPED = Path(__file__).parent
 FEWEST_PEOPLE = 6
 MOST_COMPARED = 2500  # faces of each half, which bounds the tables of scores
-PIXEL_VARIATIONS, SKETCH = 128, 256
+PIXEL_VARIATIONS = 128
+SKETCH = 256
 LONGEST_VARIATION = 1.4  # a longer atom is cheaper to use, and V would explain identity too
 SHARED_LENGTH = 8.0  # of an atom that holds no identity, and is to be taken out whole
 
@@ -75,19 +76,22 @@ def prior_for(extractor: Extractor, generic: Enrolled | None = None) -> Prior:
     background = BackgroundModel(*(arrays[name] for name in BackgroundModel._fields))
     tails = ImpostorTails(arrays["scores"])
     genuine = GenuineLikeness(*(arrays[name] for name in GenuineLikeness._fields))
-    widening, people = float(arrays["widening"]), int(arrays["people"])
+    widening = float(arrays["widening"])
+    people = int(arrays["people"])
     return Prior(background, arrays["variation"], tails, genuine, widening, people, pixels, shipped=True)
 
 
 def _fit(generic: Enrolled, pixels: bool) -> Prior:
-    people, labels = len(generic.names), generic.labels
+    people = len(generic.names)
+    labels = generic.labels
     if people < FEWEST_PEOPLE:
         raise DoorsightError(
             f"--generic has {people} people, too few to show what strangers are like; "
             f"give it at least {FEWEST_PEOPLE}, and better some hundreds."
         )
     outputs = generic.descriptions.reshape(len(labels), len(CONDITIONS), 2, -1)
-    surveys, lengths = unit_rows(outputs), np.linalg.norm(outputs[:, :, 1], axis=2)
+    surveys = unit_rows(outputs)
+    lengths = np.linalg.norm(outputs[:, :, 1], axis=2)
     # The tail is measured on each half of the people, with a model that has seen only the other half.
     halves = []
     for half in (labels % 2 == 0, labels % 2 == 1):
@@ -130,7 +134,8 @@ def _pixel_variation(surveys: Floats, labels: Ints, background: BackgroundModel)
     """IDGL's V, from each person's own photos and from each photo's spoiled copies, which count half as much."""
     faces = unit_rows(surveys[:, :, 0] - background.mean)
     seen = surveys[:, :, 0].any(axis=2)
-    natural, flaws = learn_variation(faces[:, 0], labels), learn_variation(faces[seen], np.nonzero(seen)[0])
+    natural = learn_variation(faces[:, 0], labels)
+    flaws = learn_variation(faces[seen], np.nonzero(seen)[0])
     weight = np.sqrt(0.5 * max(len(natural), 1) / max(len(flaws), 1))
     rows = np.vstack([natural, weight * flaws])
     if rows.shape[1] > SKETCH:  # the leading directions of long features, without a full decomposition
@@ -147,7 +152,8 @@ class _Pairs:
     """Generic faces of each kind, enrolled and at the door."""
 
     def __init__(self, scorer: Scorer, surveys: Floats, lengths: Floats, labels: Ints) -> None:
-        self._scorer, self._lengths = scorer, lengths
+        self._scorer = scorer
+        self._lengths = lengths
         self._enrolled: list[tuple[Floats, Ints]] = []
         self._visitors: list[tuple[Floats, Ints]] = []
         self._photos = []  # which photo each face is of
@@ -164,7 +170,8 @@ class _Pairs:
 
     def strangers(self, kind: int, visitor: int) -> tuple[Floats, int]:
         """The scores of strangers, and how many pairs of people they come from."""
-        (prototypes, owners), (features, callers) = self._enrolled[kind], self._visitors[visitor]
+        prototypes, owners = self._enrolled[kind]
+        features, callers = self._visitors[visitor]
         if not (len(owners) and len(callers)):
             return np.empty(0), 0
         table = self._scorer.table(features, unit_rows(prototypes), self._scales[kind])
@@ -173,7 +180,8 @@ class _Pairs:
 
     def genuine(self, condition: int) -> tuple[Floats, Floats, Floats]:
         """For photos in this condition and other, plain ones of the same person: what `fit_genuine` takes."""
-        (prototypes, owners), (features, callers) = self._enrolled[condition], self._visitors[PLAIN]
+        prototypes, owners = self._enrolled[condition]
+        features, callers = self._visitors[PLAIN]
         photos = self._photos[condition]
         visit, photo = np.nonzero((callers[:, None] == owners) & (self._photos[PLAIN][:, None] != photos))
         likeness = self._scorer.likeness(features, unit_rows(prototypes))[visit, photo]

@@ -22,9 +22,12 @@ FEWEST_ADMITTED = 10  # of a site's strangers, for a rate to count as measured o
 MOST_CROSSED = 400  # faces
 # What two faces are believed to share if they are like the generic people, and how much more if they are nothing like
 # them: of such faces the prior can't tell how alike they are.
-FAMILIAR_SHIFT, UNFAMILIAR_SHIFT = 1.2 * SIGMA, 0.45 * SIGMA
+FAMILIAR_SHIFT = 1.2 * SIGMA
+UNFAMILIAR_SHIFT = 0.45 * SIGMA
 # Crops that were framed otherwise than the prior's faces, as shares of a photo's score with itself.
-FOREIGN_SHIFT, FOREIGN_SPREAD, FOREIGN_PAIRS = 0.48, 0.125, 2
+FOREIGN_SHIFT = 0.48
+FOREIGN_SPREAD = 0.125
+FOREIGN_PAIRS = 2
 
 
 def check_fpir(fpir: float) -> None:
@@ -60,7 +63,8 @@ class Calibration:
         if not len(people):
             return self
         some = slice(None, None, -(-len(features) // MOST_CROSSED))
-        table, faces = self.scorer.table(features[some], prototypes[people]), self.scorer.faces(features[some])
+        table = self.scorer.table(features[some], prototypes[people])
+        faces = self.scorer.faces(features[some])
         return replace(self, site=self.site.on_camera(people, table, faces, owners[some, None] != people))
 
     def at_site(self, classifier: Classifier) -> Classifier:
@@ -80,7 +84,8 @@ class Calibration:
         scale = self.site.applied(classifier.znorm)
         scale = scale._replace(shifts=scale.shifts + np.float32(threshold) - bars)  # each bar falls on the threshold
         source = f"{self.prior.people:,} generic people" + " in news photos" * self.prior.shipped
-        measured, base = len(kinds) * self.prior.tails.least_measured, threshold
+        measured = len(kinds) * self.prior.tails.least_measured
+        base = threshold
         if strangers is not None:
             source = f"{len(strangers):,} of your strangers"
             measured = min(FEWEST_ADMITTED / len(strangers), 0.5)
@@ -111,7 +116,8 @@ class Calibration:
 
         Everyone else stays as `settled`. `photo_shares` are for being named by one's photos alone.
         """
-        before, changed = settled.classifier, shares[:, None] > 0
+        before = settled.classifier
+        changed = shares[:, None] > 0
         fresh = self.site.applied(classifier.znorm)
         bars = self._bars(kinds, shares * settled.rate) + self._added_by_coding(classifier, settled.generic_threshold)
         bars += self._for_crowding(kinds)
@@ -121,7 +127,8 @@ class Calibration:
             for part in ("gains", "shifts", "cohort")
         )
         scale = fresh._replace(gains=gains, shifts=shifts, cohort=cohort)
-        if (kept := photo_shares[:, None] > 0).any():
+        kept = photo_shares[:, None] > 0
+        if kept.any():
             whole, part = (
                 self._bars(settled.kinds, share * settled.rate) for share in (1.0 * kept[:, 0], photo_shares)
             )
@@ -144,12 +151,14 @@ class Calibration:
 
     def _added_by_coding(self, classifier: Classifier, threshold: float) -> Floats:
         """(conditions,) The prior's tail is linear, and of one prototype at a time. How much is added here?"""
-        is_linear, prototypes = self.scorer.kernel.explicit, classifier.dictionary.prototypes
+        is_linear = self.scorer.kernel.explicit
+        prototypes = classifier.dictionary.prototypes
         has_looks = classifier.dictionary.atoms.vectors.shape[1] > classifier.photo_atom
         if is_linear and not has_looks and not self.scorer.pixels:
             return np.zeros(1, np.float32)
         linear = self.scorer if is_linear else replace(self.scorer, kernel=Kernel())
-        scale, added = linear.scale(prototypes), []
+        scale = linear.scale(prototypes)
+        added = []
         for strangers in self.scorer.strangers.reshape(-1, STRANGERS, self.scorer.strangers.shape[1]):
             best = classifier.rank(strangers)[1][:, 0], linear.table(strangers, prototypes, scale).max(axis=1)
             whole, alone = np.quantile(best, [1 - 2.5 * CHECKED_RATE, 1 - CHECKED_RATE], axis=1).mean(axis=0).tolist()

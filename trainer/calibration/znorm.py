@@ -14,9 +14,9 @@ from doorsight.trainer.calibration.background import BackgroundModel
 from doorsight.trainer.kcsdl.atoms import learn_dictionary
 
 STRANGERS = 600  # made up, in each condition
-# The spread of strangers' scores with a person is taken as the larger of these shares of its own and of the usual.
-# With embeddings, a person's small differences from the usual hold only for the generic people, and mislead on others.
-OWN_SPREAD, USUAL_SPREAD = {False: 0.9, True: 1.0}, {False: 1.0, True: 0.9}  # by `pixels`
+# The spread of strangers' scores with a person is the larger of their own and the usual one, after a discount on one.
+# With embeddings it is on their own: small differences hold only for the generic people, and mislead on others.
+SPREAD_DISCOUNT = 0.9
 BATCH = 2000  # people
 
 
@@ -80,7 +80,8 @@ class Scorer:
         means, spreads = self._moments(prototypes)
         if masked is not None:
             means[:, MASKED], spreads[:, MASKED] = (part[:, MASKED] for part in self._moments(masked))
-        gains = SIGMA / (self.widening * np.maximum(OWN_SPREAD[self.pixels] * spreads, self._least_spreads))
+        own_share = 1.0 if self.pixels else SPREAD_DISCOUNT
+        gains = SIGMA / (self.widening * np.maximum(own_share * spreads, self._least_spreads))
         gate, whiteners = self._gate
         return ZNorm(self._center, gate, gains, -gains * means, whiteners)
 
@@ -140,7 +141,8 @@ class Scorer:
         """(conditions,) A prototype unlike any generic face scores about 0 with all of them, but not with its like."""
         usual = self._likeness(*self._coded_strangers, self.prototypes(self.strangers[STRANGERS - 50 : STRANGERS]))
         lower, upper = np.percentile(usual.reshape(-1, STRANGERS * 50), (16, 84), axis=1)
-        least: Floats = np.maximum(USUAL_SPREAD[self.pixels] * (upper - lower) / 2, 1e-3).astype(np.float32)
+        usual_share = SPREAD_DISCOUNT if self.pixels else 1.0
+        least: Floats = np.maximum(usual_share * (upper - lower) / 2, 1e-3).astype(np.float32)
         return least
 
     @cached_property
@@ -149,7 +151,8 @@ class Scorer:
 
     def _moments(self, prototypes: Floats) -> tuple[Floats, Floats]:
         """(people, conditions) the mean and the spread of strangers' likeness."""
-        means, spreads = [], []
+        means = []
+        spreads = []
         for start in range(0, len(prototypes), BATCH):
             batch = prototypes[start : start + BATCH]
             likeness = self._likeness(*self._coded_strangers, batch).reshape(-1, STRANGERS, len(batch))
@@ -163,7 +166,8 @@ class Scorer:
 
     def _likeness(self, faces: Floats, coding: Coding, prototypes: Floats) -> Floats:
         """(n, k) with the same k prototypes for every face, (k, d), or with k for each, (n, k, d)."""
-        atoms, kernel = Atoms(prototypes[..., None, :]), self.coding(1).kernel
+        atoms = Atoms(prototypes[..., None, :])
+        kernel = self.coding(1).kernel
         queries, phi = (faces, coding.phi) if prototypes.ndim == 2 else (faces[:, None], coding.phi[:, None])
         products = atoms.products(queries, kernel) - phi @ atoms.cross(self.atoms, kernel).mT
         return coding.cosines(products.reshape(len(faces), prototypes.shape[-2]))
