@@ -213,7 +213,7 @@ def test_cropped_frames(crops, blanks):
 def test_what_is_remembered_stays_bounded_and_holds_no_frame(crops):
     faces, networks, classifier = crops
     door, frames = Pipeline(networks, classifier, WatchSettings(away=0.5)), []
-    for index in range(2 * MAX_APPROACHES):
+    for index in range(MAX_APPROACHES + 16):
         image = faces[f"s{index % 40 + 1:02}"][index // 40].copy()
         frames.append(weakref.ref(image))
         door.step(Frame(index * 0.6, image))

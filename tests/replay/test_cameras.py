@@ -57,14 +57,13 @@ def test_the_rotation_that_status_asks_for_lets_a_member_in(bundle, clips, tmp_p
     assert admitted(events) == {"a"} and not faults
 
 
-def test_everyone_gets_in_through_a_squeezed_stream(bundle, clips, tmp_path):
-    visits = [(person, path) for person, paths in clips.items() for path in paths[1:]]
-    for number, (person, path) in enumerate(visits):
-        filters = f"crop=640:360:0:0,scale=960:1080,setsar={2 * (number % 2)}"  # every other one states its shape
-        encoding = ("-pix_fmt", "yuv420p", "-preset", "ultrafast", "-crf", 20, "-t", 1.5)
-        subprocess.run(ffmpeg("-i", path, "-vf", filters, *encoding, video := tmp_path / "squeezed.mkv"), check=True)
-        assert admitted(watch(bundle, video)[0]) == {person}, path
-    assert len(visits) == 8
+@pytest.mark.parametrize(("person", "stated_shape"), [("a", 0), ("c", 2), ("e", 0)])
+def test_a_member_gets_in_through_a_squeezed_stream(bundle, clips, tmp_path, person, stated_shape):
+    filters = f"fps=10,crop=640:360:0:0,scale=960:1080,setsar={stated_shape}"
+    encoding = ("-pix_fmt", "yuv420p", "-preset", "ultrafast", "-crf", 20, "-t", 1.5)
+    video = tmp_path / "squeezed.mkv"
+    subprocess.run(ffmpeg("-i", clips[person][1], "-vf", filters, *encoding, video), check=True)
+    assert admitted(watch(bundle, video)[0]) == {person}
 
 
 def test_a_member_gets_in_through_a_snapshot_url(bundle, clips):

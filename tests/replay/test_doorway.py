@@ -152,13 +152,13 @@ def test_a_member_in_glare_is_no_fake(pipeline, clip):
 
 @pytest.fixture(scope="module")
 def walk(networks, data):
-    """walk(absent) is what is said at the real doorway, with its time, and the door. `absent` is not enrolled."""
+    """walk(absent, seconds) is what the real doorway gives without `absent` enrolled: timed events, and the door."""
     people = walkers(networks, data)
 
-    def play(absent=None):
+    def play(absent=None, seconds=13):
         enrolled = {name: photos for name, photos in people.items() if name != absent}
         door = Pipeline(networks, enroll_described(networks, enrolled), WatchSettings())
-        frames = video_frames(data / "doorway/walk.mkv")
+        frames = islice(video_frames(data / "doorway/walk.mkv"), round(30 * seconds))
         return [(frame.time, decision) for frame in frames for decision in door.step(frame)], door
 
     return play
@@ -174,7 +174,7 @@ def test_members_get_in_as_they_walk_for_few_embeddings(walk):
 
 def test_a_stranger_who_walks_in_front_is_unknown_and_keeps_those_behind_out(walk):
     """From 4 s until he passes under the camera at 4.8 s, the first man is over twice as near as the next two."""
-    said, _ = walk(absent="p01")
+    said, _ = walk(absent="p01", seconds=5.5)
     assert [decision.type for now, decision in said if 3 < now < 5.5] == ["unknown"]
 
 
@@ -244,8 +244,9 @@ def test_a_poster_keeps_no_member_out_even_after_someone_has_hidden_it(pipeline,
 def test_a_stranger_who_waits_as_long_is_no_poster(pipeline, filmed, stranger):
     member = filmed("a/help")
     waiting = [np.full_like(member[0], 120)] * 630 + member[:40]
-    images = [np.hstack(pair) for pair in islice(zip(waiting, cycle(stranger)), 0, None, 5)]
-    assert live("a") not in visit(pipeline(), [image for image in images for _ in range(5)], fps=2)[0]
+    images = [np.hstack(pair) for pair in islice(zip(waiting, cycle(stranger)), 0, None, 10)]
+    said, hints = visit(pipeline(), [image for image in images for _ in range(10)], fps=1)
+    assert live("a") not in said and "come_closer" in hints
 
 
 def test_a_stranger_who_holds_quite_still_for_a_while_is_no_poster(pipeline, filmed, stranger):

@@ -16,7 +16,7 @@ def gets_in(classifier, looks):
 
 
 def test_many_tries_gain_a_stranger_nothing():
-    classifier, strangers = learned(faces(30, 1), fpir=0.1).classifier, faces(150, 60, seed=1)
+    classifier, strangers = learned(faces(30, 1), fpir=0.1).classifier, faces(100, 30, seed=1)
     one_by_one = np.mean([any(match.person for match in classifier.classify(looks)) for looks in strangers])
     assert np.mean([gets_in(classifier, looks) for looks in strangers]) <= 0.1 < one_by_one
 

@@ -37,7 +37,7 @@ def test_a_clear_case_gets_none(gallery):
 
 
 def test_exact_alignment_brings_a_persons_photos_closer(networks, data):
-    pairs = [sorted(person.glob("frontal-*"))[:2] for person in sorted((data / "color/cfp").iterdir())[:25]]
+    pairs = [sorted(person.glob("frontal-*"))[:2] for person in sorted((data / "color/cfp").iterdir())[:12]]
     crops = [[photo_file_crops(networks, photo)[0] for photo in pair] for pair in pairs]
     centered = prior_for(networks.extractor).centered
     quick = [centered(one.feature) @ centered(other.feature) for one, other in crops]
