@@ -35,8 +35,17 @@ FORMATS: dict[FormatName, Format] = {
 }
 
 
-def is_card_number(card: str) -> bool:
-    return bool(NUMBER.fullmatch(card) or RAW_BITS.fullmatch(card))
+def plain_card(card: str) -> str | None:
+    """One spelling for all of a number's, such as 12:3456 for 012-03456. None if it is no card number."""
+    raw = RAW_BITS.fullmatch(card)
+    if raw:
+        value = int(raw["value"], 16)
+        length = int(raw["length"])
+        return f"0x{value:X}/{length}" if value.bit_length() <= length <= MAX_BITS else None
+    written = NUMBER.fullmatch(card)
+    if not written:
+        return None
+    return ":".join(str(int(part)) for part in written.groups() if part)
 
 
 def card_bits(card: str, format_name: FormatName, facility_code: int | None) -> str:

@@ -152,3 +152,13 @@ def test_a_number_is_checked_outlasts_a_roster_without_cards_and_can_be_removed(
     assert (person("Ada").number, person("Ada").card) == ("1", NUMBER)
     doorsight("card", "Ada", "--remove")
     assert person("Ada").card is None
+
+
+def test_no_two_members_get_one_card_by_its_spelling_or_by_coming_back(site):
+    for bits in ("0xFFFF/3", "0x1/999"):
+        assert "not a card number" in refusal(give_card("Ada", bits))
+    give_card("Ada", NUMBER)
+    assert "the card number of Ada" in refusal(give_card("Bo", "012-03456"))
+    api.Site().remove("Ada")
+    assert "no longer that of Ada" in give_card("Bo", NUMBER).output
+    assert api.Site().store.column("SELECT name FROM people WHERE card IS NOT NULL") == ["Bo"]
