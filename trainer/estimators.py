@@ -54,6 +54,8 @@ class _DictionaryClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         checked: Floats = check_array(rows, dtype=np.float32, ensure_min_samples=0, input_name=name)
         if checked.shape[1] != self.n_features_in_:
             raise ValueError(f"{name} has {checked.shape[1]} features, but X has {self.n_features_in_}.")
+        if hasattr(rows, "columns"):  # A data frame must have the columns of X, in their order.
+            validate_data(self, rows, reset=False, skip_check_array=True)
         return checked
 
     def _given_variation(self) -> Floats:
@@ -74,7 +76,7 @@ class IDGL(_DictionaryClassifier):
 
     Parameters
     ----------
-    lam : The weight of the code's l1 norm, the paper's lambda3. Pixels do well at 0.001, and embeddings at 0.3.
+    lam : The weight of the code's l1 norm, the paper's lambda3. The paper has 0.001; embeddings do well at 0.3.
     lam1 : How firmly a labeled row keeps its label.
     lam2 : The weight of V's l2,1 norm. By default it leaves each generic class a low-rank part of rank one.
     alpha, beta : The weights of the nuclear norm and of the errors, in each neighborhood's low-rank problem.
@@ -175,7 +177,10 @@ class IDGL(_DictionaryClassifier):
         if self.lam2 is not None:
             self._check_positive(Real, "lam2")
         rows, targets = check_X_y(self._rows_like_x(X_generic, "X_generic"), y_generic)
-        variation = learn_variation(rows, np.unique(targets, return_inverse=True)[1], self.lam2)
+        classes, labels = np.unique(targets, return_inverse=True)
+        if len(classes) == len(rows):
+            raise ValueError("X_generic has only one row of each class, so it shows no variation; give several.")
+        variation = learn_variation(rows, labels, self.lam2)
         if self.n_variations is None:
             return variation
         self._check_positive(Integral, "n_variations")

@@ -104,6 +104,15 @@ def test_a_search_does_not_count_unlabeled_rows_as_mistakes():
     assert GridSearchCV(IDGL(), {"n_neighbors": [3, 6]}, cv=3).fit(X, labels).best_score_ == 1
 
 
+def test_generic_columns_in_another_order_are_refused():
+    pandas = pytest.importorskip("pandas")
+    X, labels = clusters(3, 2)
+    frame = pandas.DataFrame(X).add_prefix("feature")
+    assert len(IDGL().fit(frame, labels, frame, labels).variation_)
+    with pytest.raises(ValueError, match="same order"):
+        IDGL().fit(frame, labels, frame.iloc[:, ::-1], labels)
+
+
 def test_generic_rows_pass_through_a_pipeline():
     X, labels = clusters(8, 6)
     generic = labels >= 3
@@ -148,6 +157,7 @@ def test_atoms_are_vectors_or_weights_by_the_kernel():
         (IDGL(lam=0), {}, "lam == 0"),
         (IDGL(variation=np.ones((2, 7))), {}, "variation has 7 features, but X has 40"),
         (IDGL(), {"X_generic": np.ones((2, 40))}, "both X_generic and y_generic"),
+        (IDGL(), {"X_generic": np.eye(2, 40), "y_generic": [7, 8]}, "one row of each class"),
         (KCSDLLDA(n_atoms=0), {}, "n_atoms == 0"),
         (KCSDLLDA(kernel="poly"), {}, "no kernel 'poly'"),
         (KCSDLLDA(kernel="hellinger"), {}, "no negative value"),
