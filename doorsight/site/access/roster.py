@@ -65,7 +65,16 @@ def roster(
     yes: bool | Callable[[RosterPreview], bool] = False,
     dry_run: bool = False,
 ) -> RosterResult:
-    """As the command. `yes` may be a function, which is asked only if the preview has questions."""
+    """Lapse and restore members by a membership system's export, as CSV or xlsx, and sync the doors.
+
+    `number`, `name`, `status`, `until` and `card` are titles of columns, and `good` holds the statuses in good
+    standing. `dates` is "day first", "month first" or "year first", and `encoding` is for a CSV file that is not in
+    Unicode. All these are remembered. Only `number` and `name` are needed, the first time.
+
+    `renumber` matches the members by name again. `dry_run` changes nothing. `yes` agrees to all that needs a yes. It
+    may be a function, which is given the preview if that has questions. Unless the result is `ok`, part of the file
+    waits for a yes, or a door may lack the change.
+    """
     given = choices(
         number=number, name=name, status=status, good=good, until=until, card=card, dates=dates, encoding=encoding
     )

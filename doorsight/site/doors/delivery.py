@@ -11,19 +11,28 @@ from doorsight.site.doors.reports import SyncResult
 
 
 def suspend(name: str, site: AnyPath = ".") -> SyncResult:
-    """As the command. Unless the result is `ok`, one of the site's doors may still let the person in."""
+    """Shut a person out at every door. Nothing is erased, and no edit of access.csv goes out with it.
+
+    Unless the result is `ok`, one of the site's doors may still let the person in.
+    """
     doors = Doors(site)
     return deliver(doors, SiteAccess(doors.store).suspend(name).text)
 
 
 def resume(name: str, site: AnyPath = ".") -> SyncResult:
-    """As the command."""
+    """End a suspension, at every door. The person's doors, hours and dates hold again.
+
+    Unless the result is `ok`, one of the site's doors may still deny the person.
+    """
     doors = Doors(site)
     return deliver(doors, SiteAccess(doors.store).resume(name).text)
 
 
 def remove(name: str, site: AnyPath = ".") -> SyncResult:
-    """As the command. Unless the result is `ok`, one of the site's doors may still let the person in."""
+    """Take a person's key at every door, and keep their photos in people/former/. `Site.reinstate` undoes it.
+
+    Unless the result is `ok`, one of the site's doors may still let the person in.
+    """
     doors = Doors(site)
     return deliver(doors, names.remove(doors.store, name).text)
 

@@ -190,12 +190,21 @@ class Doors:
 
 
 def sync(addresses: str | Iterable[str] = (), site: AnyPath = ".", *, yes: bool = False) -> SyncResult:
-    """As the command. `yes` allows what access.csv proposes, and overrules a door whose revision is not known here."""
+    """Take up access.csv, send the bundle and erasures to every door, and fetch its events and sightings.
+
+    `addresses` are written as in "front=tcp://front.local:5556", and are remembered. `yes` allows what access.csv
+    proposes, and overrules a door whose revision is not known here. A door's fault is not raised: see the result's
+    `ok`, and its `faults` for a failed lock or a revoked key that is still admitted.
+    """
     doors = Doors(site)
     result = doors.sync(addresses, yes=yes)
     return doors.sync(accept=result.unconfirmed) if yes and result.unconfirmed else result
 
 
 def open_door(name: str, site: AnyPath = ".") -> Opening:
-    """As the command."""
+    """Open the door of this name by hand, also if its camera is dead. `Doors.open` can hold it open too.
+
+    Raises a DoorsightError unless a relay reports that the lock opened. At a door that has never had a relay, it is
+    enough that a bridge took the request, and the result's `opened` is then None.
+    """
     return Doors(site).open(name)
