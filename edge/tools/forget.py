@@ -24,7 +24,11 @@ def check_state_folder(state: Path) -> None:
 
 
 def find_by_name(state: Path, names: Sequence[str]) -> DoorErasure:
-    return DoorErasure.find(state, _ids_of(names, state), names, _recognized_as(names, state), state / COPY_FILE)
+    bundle = state / COPY_FILE
+    ids = _ids_of(names, state)
+    # The bundle knows them only by today's name, and an earlier one may have been typed.
+    names_today = [mention.name for mention in people_in_bundle(bundle) if mention.name and mention.id in ids]
+    return DoorErasure.find(state, ids, names, _recognized_as([*names, *names_today], state), bundle)
 
 
 def _ids_of(names: Sequence[str], state: Path) -> list[str]:

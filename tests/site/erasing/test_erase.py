@@ -58,12 +58,14 @@ def test_a_door_forgets_old_names_and_nameless_crops_but_not_the_next_holder_of_
     assert_no_trace(tmp_path, b"Ada King")
 
 
-def test_a_door_alone_finds_earlier_names_by_the_id_and_crops_by_its_bundle(club, tmp_path):
+@pytest.mark.parametrize("typed", ["Ada Byrne", "A. Old"])
+def test_a_door_alone_finds_other_names_by_the_id_and_crops_by_its_bundle(club, tmp_path, typed):
     state = tmp_path / "door"
-    journal(state, "A. Old", "Bob Berg", "Ada Byrne", ids={"A. Old": "1", "Ada Byrne": "1", "Bob Berg": "2"})
+    ids = read_manifest(club.bundle)[1].policy.ids
+    journal(state, "A. Old", "Bob Berg", "Ada Byrne", ids=ids | {"A. Old": ids["Ada Byrne"]})
     folders = [collect(state / "sightings", person, None, png(portrait(person, 3))) for person in (ADA, EVE)]
     shutil.copy("door.bundle", state / "last-good.bundle")
-    said = api.forget("Ada Byrne", states=[state])
+    said = api.forget(typed, states=[state])
     assert [event.person for event in api.read_journal(state)] == ["Bob Berg"]
     assert [folder.exists() for folder in folders] == [False, True]
     assert "last-good.bundle still holds their face" in said and not said.startswith("Erased")
