@@ -22,9 +22,13 @@ def read_panel_key(path: Path) -> bytes:
         key = bytes.fromhex(text)
     if len(key) != KEY_BYTES:
         raise DoorsightError(f"{path} does not hold {2 * KEY_BYTES} hexadecimal digits: {REMEDY}.")
-    if key == INSTALL_KEY or len(set(key)) == 1:
+    if is_guessable(key):
         raise DoorsightError(f"{path} holds a key that anyone can guess: give the panel a random one, then {REMEDY}.")
     return key
+
+
+def is_guessable(key: bytes) -> bool:
+    return key == INSTALL_KEY or len(set(key)) == 1
 
 
 def write_panel_key(path: Path, key: bytes) -> None:

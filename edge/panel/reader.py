@@ -15,7 +15,7 @@ import osdp
 from osdp import Capability, LibFlag, commands, events
 
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.panel.key_file import read_panel_key, write_panel_key
+from doorsight.edge.panel.key_file import is_guessable, read_panel_key, write_panel_key
 from doorsight.edge.panel.settings import OsdpSettings
 from doorsight.edge.panel.wiegand import packed
 
@@ -152,8 +152,11 @@ class CardReader:
         raise osdp.NakError(osdp.NakCode.Record)
 
     def _keep_key(self, key: bytes) -> bool:
-        """A key that can't be stored is refused, as a restart would lose it."""
+        """A key is refused unless the reader could start with it again."""
         if not self._key_file:
+            return False
+        if is_guessable(key):
+            log.error("Refused the panel's new key, as anyone can guess it: give the panel a random one.")
             return False
         try:
             write_panel_key(self._key_file, key)

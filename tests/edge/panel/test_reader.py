@@ -99,7 +99,7 @@ def test_the_secure_channel_can_be_turned_off(cable, settings):
         assert reader.present(CARD, soon()) and wait_for(lambda: panel.cards) == [CARD] and not reader.problem
 
 
-def test_a_panel_may_work_the_light_and_replace_the_key_but_not_the_address(cable, settings, reader):
+def test_a_panel_may_work_the_light_and_set_a_good_key_but_not_the_address(cable, settings, reader):
     answers = queue.SimpleQueue()
     with control_panel(cable) as panel:
         await_secure(panel)
@@ -111,6 +111,7 @@ def test_a_panel_may_work_the_light_and_replace_the_key_but_not_the_address(cabl
             ),
             (osdp.commands.Status(type=osdp.StatusReportType.Local), True),
             (osdp.commands.Comset(address=9), False),
+            (osdp.commands.Keyset(data=b"\xff" * 16), False),
             (osdp.commands.Keyset(data=OTHER_KEY), True),
         ]:
             assert panel.submit_command(ADDRESS, command)
