@@ -58,7 +58,7 @@ class PictureStore:
         if service not in ("mqtt", ""):  # At a door without keys, callers have no name and are all local.
             raise DoorsightError("Only the MQTT bridge may ask for a picture.")
         crop = self._crops.get(request.track)
-        if not crop:
+        if not crop or time.monotonic() >= crop.expires_at:
             return VisitorPicture(b"")
         return VisitorPicture(jpeg(crop.image, max_side=MAX_SIDE, quality=QUALITY))
 

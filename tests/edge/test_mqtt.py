@@ -163,15 +163,18 @@ def test_a_real_door_gives_the_picture_only_if_it_is_set_to(tmp_path, port, door
 
 
 def test_a_picture_is_for_the_bridge_alone_and_is_soon_forgotten(monkeypatch):
-    monkeypatch.setattr(pictures, "KEPT_SECONDS", 0)
     store = pictures.PictureStore()
-    store.keep(7, np.zeros((480, 640, 3), np.uint8), (600, -10, 80, 80))
+    scene = np.zeros((480, 640, 3), np.uint8)
+    store.keep(7, scene, (600, -10, 80, 80))
     request = pictures.AskPicture(7)
     assert store.answer(request, Caller(name="mqtt@front")).jpeg
     with pytest.raises(api.DoorsightError, match="Only the MQTT bridge"):
         store.answer(request, Caller(name="listen"))
+    monkeypatch.setattr(pictures, "KEPT_SECONDS", 0)
+    store.keep(7, scene, (600, -10, 80, 80))
+    assert not store.answer(request, Caller(name="mqtt")).jpeg  # also while no frame comes
     store.expire()
-    assert not store.answer(request, Caller(name="mqtt")).jpeg
+    assert not store._crops
 
 
 @needs_broker
