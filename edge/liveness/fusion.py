@@ -37,8 +37,8 @@ class Cues(NamedTuple):
 
 
 # From `python -m benchmarks.liveness fit`
-WEIGHTS = Cues(wide=0.68, closeup=-0.54, rigid=-1.61, carried=-1.39, free=0.58, constant=0.28)
-WITHOUT_CLOSEUP = Cues(wide=0.6, closeup=0.0, rigid=-1.35, carried=-1.5, free=0.61, constant=-0.43)
+WEIGHTS = Cues(wide=0.68, closeup=-0.54, rigid=-1.73, carried=-1.41, free=0.6, constant=0.23)
+WITHOUT_CLOSEUP = Cues(wide=0.61, closeup=0.0, rigid=-1.47, carried=-1.54, free=0.63, constant=-0.47)
 
 
 class Scene(NamedTuple):
