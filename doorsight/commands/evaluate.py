@@ -19,7 +19,7 @@ def command(bundle: Path, visitors: Path, strangers: Path | None, as_json: bool,
 
     `rank1` is the share of visitors whose closest person is right. `misses` did not get their own name, and
     `wrong_names` got another's. `strangers_admitted` got any name. Each has a `count`, `total` and `rate`, and a 95%
-    interval from `low` to `high`. `worst` lists who fares worst, and `trained_on` counts the photos that training has
+    interval from `low` to `high`. `worst` lists who fares worst, and `trained_on` lists the photos that training has
     seen.
     """
     import msgspec

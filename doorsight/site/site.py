@@ -71,6 +71,7 @@ class Site:
             return list_members(reading, self.record, ids)
 
     def needs_training(self) -> bool:
+        """Whether photos or answers have changed since the last training."""
         return inputs_mark(self.store) != self.record.inputs
 
     def changes(self) -> list[Change]:
@@ -93,6 +94,7 @@ class Site:
             return photos.add_photo(reading, person.id, *_content(photo, suffix), instead_of=old)
 
     def delete_photo(self, file: AnyPath) -> ChangeResult:
+        """Delete one of a person's photos. With the last one, they lose their key."""
         with self._changing_faces():
             return photos.delete_photo(self.store, self.folder / file)
 
@@ -161,6 +163,7 @@ class Site:
         return erasure
 
     def forget(self, name: str, *, states: Sequence[AnyPath] = (), progress: Progress | None = None) -> ChangeResult:
+        """Erase a person for good, here and at the doors, without asking. The text says what is left."""
         return ChangeResult(self.erasure(name, states=states, progress=progress).carry_out(progress))
 
     @contextmanager

@@ -57,6 +57,7 @@ class SiteAccess:
         return list(rule_of(Row(doors=row.doors), doors_for_rules(self.store)).doors or ())
 
     def suspended(self) -> set[str]:
+        """The names of the members who are suspended."""
         return {person.name for person in self._members() if person.suspended}
 
     def rows(self) -> dict[str, list[Row]]:
@@ -142,6 +143,7 @@ class SiteAccess:
         return self._issued(lines)
 
     def set_timezone(self, zone: str) -> AccessOutcome:
+        """Set the zone in which hours and dates count, such as Europe/Berlin."""
         try:
             time_zone(zone)
         except ValueError as error:

@@ -167,6 +167,7 @@ class Doors:
         return text
 
     def live_view(self, name: str) -> LiveView:
+        """A view of what this door's camera sees now. It stores no picture."""
         return LiveView(self._link_to(name))
 
     def _link_to(self, typed: str) -> Link:
