@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 import tomlkit
+from tomlkit.items import Table
 
 from doorsight.edge.bus.connection import parse_address
 from doorsight.edge.bus.protocol import Endpoint
@@ -59,8 +60,17 @@ def connect_lock(config: Path, pin: int, *, active_high: bool) -> None:
         document["relay"]["pin"] = pin
         document["relay"]["active_high"] = active_high
         if not document["relay"].get("allow"):
-            # It is written inline, since tomlkit misplaces a [[table]] among dotted keys.
-            document["relay"]["allow"] = tomlkit.value("[{everyone = true}]")
+            _allow_everyone(document["relay"])
+
+
+def _allow_everyone(relay: Any) -> None:
+    """The rule is a [[relay.allow]] table, as in the manual, so that the operator can add more of those."""
+    has_own_header = isinstance(relay, Table) and not relay.is_super_table()
+    if has_own_header:
+        relay.pop("allow", None)
+        relay["allow"] = [{"everyone": True}]
+    else:  # Among dotted keys tomlkit would misplace that table.
+        relay["allow"] = tomlkit.value("[{everyone = true}]")
 
 
 @contextmanager

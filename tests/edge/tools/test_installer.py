@@ -167,6 +167,14 @@ def test_the_camera_and_the_lock_are_set_in_any_spelling_of_toml(tmp_path, text)
     assert config.read_text().count("#") == text.count("#") + 1
 
 
+def test_a_rule_can_be_added_to_an_installed_door_as_the_manual_writes_it(tmp_path):
+    config = tmp_path / "doorsight.toml"
+    config.write_text(TEMPLATE.read_text().replace("@BOARD@", "pi"))
+    connect_lock(config, 17, active_high=True)
+    config.write_text(config.read_text() + '\n[[relay.allow]]\npeople = ["Ada"]\n')
+    assert load_settings(config).relay.allow == (AllowRule(everyone=True), AllowRule(people=("Ada",)))
+
+
 def test_a_relay_keeps_the_rules_that_it_has(tmp_path):
     config = tmp_path / "doorsight.toml"
     config.write_text('[bus]\nkeep_days = 3\n[[relay.allow]]\npeople = ["Ada"]\n')
