@@ -194,6 +194,7 @@ def _findings(
         if question.person < members
     ]
     return Findings(
+        created=before.created,
         calibration=learned.calibration,
         people=people,
         questions=questions,

@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -221,9 +222,11 @@ def _why_no_one(problems: list[str]) -> str:
 
 
 def _take_up_sightings(reading: FaceReading, problems: list[str]) -> Findings:
+    began = datetime.now(timezone.utc)  # A sighting that comes from now on may be missed, and so counts as new.
     seen = read_sightings(reading.reader, reading.recipe.sightings)
     keep_features(reading.store, reading.space, dict(zip(seen.ids, seen.features, strict=True)))
     return Findings(
+        created=began,
         questions=read_findings(reading.store).questions,  # A yes to one of them needs no second look.
         problems=problems + seen.problems,
         sightings=dict(zip(seen.ids, seen.spots, strict=True)),

@@ -1,11 +1,13 @@
 """The server's side of the page, without a browser."""
 
 import re
+import time
 
 import pytest
 from msgspec.structs import replace
 
 from doorsight.site.findings import stored_findings, write_findings
+from doorsight.site.learning import learn_gallery
 from doorsight.trainer.types import Question
 from doorsight.web.queue import ReviewQueue
 from doorsight.web.web import name_handle
@@ -180,6 +182,20 @@ def test_a_failed_retraining_says_why_and_keeps_the_bundle(site, operator):
     site.train()
     operator.session.learner.catch_up()
     assert "does not exist" not in operator.get().text
+
+
+def test_a_sighting_that_comes_during_a_training_is_still_new_after_it(site, operator, monkeypatch):
+    def learn_as_a_visit_comes(*arguments, **options):
+        time.sleep(0.02)  # A file's time is coarser than the clock.
+        site.save(site.sightings / "late.png", "s09", 1)
+        return learn_gallery(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("doorsight.site.training.learn_gallery", learn_as_a_visit_comes)
+        site.train()
+    assert "Look at new visits" in operator.get().text
+    site.train()
+    assert "Look at new visits" not in operator.get().text
 
 
 def test_someone_else_settles_a_question_with_more_faces_than_are_shown(site, operator):
