@@ -188,9 +188,9 @@ class _View:
         return float(cv2.matchTemplate(*faces, cv2.TM_CCOEFF_NORMED)[0, 0])
 
     def _camera_move(self, later: Image, texture: Image, unmoved: Image, face_move: Floats) -> tuple[Floats, bool]:
-        """The camera's move, and whether some of the scene is seen to stay put all the same.
+        """The camera's move, and whether any sliver of the scene is seen to stay put all the same.
 
-        Rows are counted, not pixels: the time that a camera writes on its picture stays put however the camera shakes.
+        The move is chosen by rows, not by pixels, as the time that a camera writes on its picture never shakes.
         """
         moves = [NO_MOVE, face_move]
         mismatches = [unmoved, self._mismatch_after(later, face_move)]
@@ -205,7 +205,7 @@ class _View:
             stayed &= self._sort_pixels(mismatches[2], unmoved)[1]
         row_errors = np.array([(np.sqrt(mismatch) * self._beyond).sum(axis=1) for mismatch in mismatches])
         errors = (row_errors / (row_errors.sum(axis=0) + 1)).sum(axis=1)  # every row has the same say
-        return moves[int(errors.argmin())], _share_of_rows(stayed & self._beyond) >= SCENE / 2
+        return moves[int(errors.argmin())], _area((stayed & self._beyond)[INNER]) >= SCENE / 10
 
     def _mismatch_after(self, later: Image, move: Floats) -> Image:
         return self._mismatch(self._relit(self._undone(later, move)))
