@@ -37,8 +37,8 @@ class Cues(NamedTuple):
 
 
 # From `python -m benchmarks.liveness fit`
-WEIGHTS = Cues(wide=0.68, closeup=-0.54, rigid=-1.73, carried=-1.41, free=0.6, constant=0.23)
-WITHOUT_CLOSEUP = Cues(wide=0.61, closeup=0.0, rigid=-1.47, carried=-1.54, free=0.63, constant=-0.47)
+WEIGHTS = Cues(wide=0.68, closeup=-0.54, rigid=-1.69, carried=-1.4, free=0.59, constant=0.25)
+WITHOUT_CLOSEUP = Cues(wide=0.6, closeup=0.0, rigid=-1.43, carried=-1.53, free=0.62, constant=-0.45)
 
 
 class Scene(NamedTuple):
