@@ -19,9 +19,8 @@ STALE = 2.0  # After so long, what was seen of a face no longer holds.
 
 FILLING = 0.5  # A face that takes this share of the picture's shorter side leaves no room for a screen's edges.
 USUAL_RIGID = -0.3  # This is the mean of that cue for faces that move, whether live or on video.
-CLEARING_RUN = (
-    5  # After so many pieces of evidence in a row that are unlike a screen, a filling face is like any other.
-)
+# After so many pieces of evidence in a row that are unlike a screen, a filling face is like any other.
+CLEARING_RUN = 5
 NEW_SCENE = 1.4  # The scene is new when a face's size or brightness has changed by this factor.
 
 

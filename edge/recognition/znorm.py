@@ -7,7 +7,9 @@ import numpy as np
 from doorsight.edge.arrays import Floats, Ints, unit_rows
 
 SIGMA = 0.1  # of a score, for each standard deviation above the mean of strangers
-PLAIN, MASKED = 0, 1  # the first two conditions of a face
+# The first two conditions of a face
+PLAIN = 0
+MASKED = 1
 
 
 class ZNorm(NamedTuple):

@@ -103,9 +103,8 @@ def remember(graphs: Graphs, role: str, variant: str) -> None:
 
 def _remembered(graphs: Graphs, role: str) -> str | None:
     with suppress(OSError, UnicodeError):
-        if (variant := (cache_folder() / "variants" / _key(graphs, role)).read_text("ascii")) in variants_of(
-            graphs, role
-        ):
+        variant = (cache_folder() / "variants" / _key(graphs, role)).read_text("ascii")
+        if variant in variants_of(graphs, role):
             return variant
     return None
 

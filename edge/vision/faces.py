@@ -94,7 +94,9 @@ class FileFace(msgspec.Struct, frozen=True, array_like=True):
         x, y, width, height = self.box
         across, down = self.size
         for _ in range(self.turns):
-            x, y, width, height, across, down = down - y - height, x, height, width, down, across
+            x, y = down - y - height, x
+            width, height = height, width
+            across, down = down, across
         return whole_pixels((x, y, width, height))
 
     @property

@@ -64,7 +64,8 @@ class PictureHealth:
         if now - self._lit >= DARK_AFTER:
             self.state = "dark"
             self.problem = "The picture is black: uncover the lens, or add light."
-        elif turns := self._orientation.turns:
+        elif self._orientation.turns:
+            turns = self._orientation.turns
             self.state = "upside_down" if turns == 2 else "sideways"
             remedy = f"set rotation = {(self._rotation - 90 * turns) % 360} under [camera], or turn it in the live view"
             self.problem = f"The picture is {self.state.replace('_', ' ')}: {remedy}."

@@ -10,7 +10,8 @@ CELLS_PER_FACE = 3  # across the smallest face
 SCENE_FACES = 16  # such faces fit in the shorter side of a scene
 LIGHT_CELLS = (9, 9)  # a change that is smooth over this many cells is one of light
 NOISE_MARGIN = 7.0  # times the mean change of a cell
-LEAST_STEP, MOST_STEP = 5.0, 20.0  # gray levels: bounds on the change that counts
+LEAST_STEP = 5.0  # gray levels: a smaller change never counts
+MOST_STEP = 20.0  # gray levels: a larger change always counts
 BLANK_SPREAD = 2.0  # gray levels
 
 

@@ -7,7 +7,8 @@ from doorsight.edge.arrays import Image
 from doorsight.edge.events import Box, Hint
 from doorsight.edge.media.pixels import crop
 
-DARK, BACKLIT = 70, 0.65  # a face's mean level, and its share of that of its surroundings
+DARK = 70  # a face's mean level
+BACKLIT = 0.65  # that level, as a share of its surroundings'
 LEAST_CONTRAST = 8.0  # the standard deviation of a face's gray levels
 LEAST_SHARPNESS = 0.6  # the spread of second differences over that of first ones, in the more blurred direction
 
