@@ -176,6 +176,9 @@ class Pipeline:
         assert self._tracker
         tracks = self._tracker.tracks
         posters = self._posters.among([track for track in tracks if not (track.is_missing or track.is_walking)], image)
+        for subject in self._subjects.values():
+            if subject.track.is_missing and subject.is_admitted:
+                subject.sampler.expire()  # The face that is found there next may be the next member's.
         found = [self._subjects[track] for track in tracks if track.seen == now]
         for subject in found:
             subject.has_other_track = False

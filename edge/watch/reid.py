@@ -38,7 +38,7 @@ class Visitor:
 
     def note_seen(self, now: float) -> None:
         self.seen = now
-        if self.follows:
+        if self.follows and self.approach.state is State.LOOKING:  # With a verdict, this is a face of its own.
             self.follows.seen = now
 
     def likeness(self, appearance: Floats) -> float:

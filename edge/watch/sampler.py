@@ -60,6 +60,10 @@ class Sampler:
         self.has_changed |= is_unusual and not track.is_walking
         self._changes.append(change)
 
+    def expire(self) -> None:
+        """Make the next sample due at once."""
+        self.sampled = -math.inf
+
     def take(self, track: Track, image: Image, classifier: Classifier | None) -> Sample:
         """With a `classifier`, a face that is a close call for it gets a second look."""
         self.sampled = track.seen

@@ -121,6 +121,22 @@ def test_only_a_long_absence_starts_another_approach(pipeline, clip, people, eve
     assert said(play(pipeline(people), images[:25] + [NOBODY] * gap + images[25:])) == [event] * approaches
 
 
+@pytest.mark.parametrize("gap", [9, 12, 15])
+def test_a_member_who_takes_the_place_of_one_who_was_let_in_gets_in_too(pipeline, clips, gap):
+    """The two look alike from afar, and the place is empty so briefly that one track goes on from face to face."""
+    first, second = ([image[:288, 128:512] for image in read_clip(clips[person][1])[:30]] for person in "ab")
+    images = first + [NOBODY[:288, :384]] * gap + second
+    assert said(play(pipeline(), images)) == [("recognized", "a"), ("recognized", "b")]
+
+
+def test_the_next_member_does_not_keep_an_approach_going(pipeline, clips):
+    """The first is back after 4 s, which is a new approach although someone stood in their place meanwhile."""
+    first, second = (read_clip(clips[person][1])[:30] for person in "da")
+    empty = [NOBODY] * 15
+    images = first + empty + second + second[::-1] + second + empty + first
+    assert said(play(pipeline(), images)) == [("recognized", "d"), ("recognized", "a"), ("recognized", "d")]
+
+
 def test_a_hand_that_crosses_the_face_adds_no_event(pipeline, clip):
     images = [image.copy() for image in clip("b/please")]
     for index, image in enumerate(images[15:60]):
