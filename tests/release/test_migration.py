@@ -45,7 +45,7 @@ def assert_whole(expected, folder="."):
     assert people == set(map(tuple, expected["people"]))
 
     def outline(time, door, kind, person, opened):
-        return round(time.timestamp(), 3), door, kind, person, bool(opened)
+        return round(time.timestamp(), 3), door, kind, person, opened
 
     history = [outline(each.time, each.door, each.type, each.person, each.opened) for each in doorsight.history(folder)]
     assert history == [

@@ -138,7 +138,8 @@ def _what_happened(event: Event, outcome: str | None, *, has_relay: bool) -> tup
         opened = outcome[0] == "1"
         return opened, what_happened(event, opened=opened, relay_reason=outcome[1:])
     text = what_happened(event)
-    if event.type == "watched":
+    is_recorded_face = event.recording and event.type == "recognized"  # It was no real visit.
+    if event.type == "watched" or is_recorded_face:
         return None, text
     if why_shut(event):
         return False, text
