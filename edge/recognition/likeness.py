@@ -1,5 +1,17 @@
-"""When two views are of one face. These are cosines between centered features, which are near 0 for two people."""
+"""When two views are of one face. The door, the trainer and the site all go by these cut-offs.
 
-MAYBE_SAME_FACE = 0.34  # views of one person that are seconds apart, or partly hidden, seldom fall under it
-SAME_FACE = 0.5  # two people seldom reach it
-SAME_VIEW = 0.9  # the second view adds nothing to the first
+A likeness counts standard deviations above that of two strangers.
+"""
+
+from doorsight.edge.arrays import Floats
+
+OTHER_FACE = 2.5  # Below this, two views are of two people.
+SAME_FACE = 4.5  # Two views of one person seldom fall below this. `benchmarks.enrollment` shows how it is chosen.
+SURELY_SAME_FACE = 6.0  # Even relatives seldom reach this.
+
+COSINE_SPREAD = 0.085  # The standard deviation of the cosine between two strangers' centered features, with SFace.
+
+
+def likeness_of(first: Floats, second: Floats) -> float:
+    """Of two centered features. The trainer measures its embedder's own spread instead."""
+    return float(first @ second) / COSINE_SPREAD

@@ -18,7 +18,7 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.events import Liveness
 from doorsight.edge.liveness.fusion import Evidence
 from doorsight.edge.media.pixels import jpeg
-from doorsight.edge.recognition.likeness import SAME_FACE, SAME_VIEW
+from doorsight.edge.recognition.likeness import SURELY_SAME_FACE, likeness_of
 from doorsight.edge.system.files import private_folder, write_private
 from doorsight.edge.system.versioned import read_versioned
 from doorsight.edge.watch.sampler import Sample
@@ -33,6 +33,7 @@ STAMP = "%Y%m%dT%H%M%SZ"
 OUR_FOLDER = re.compile(r"\.?(\d{8}T\d{6}Z)-[0-9a-f]{8}")  # nothing else is ever deleted
 PRUNE_EVERY = 600.0  # seconds
 MAX_CROPS = 4
+SAME_VIEW = 0.9  # the cosine from which a second view adds nothing to the first
 MARGIN = 0.4  # of the face's height, on each side: enough for the detector to find it again
 MAX_SIDE = 320
 
@@ -73,7 +74,7 @@ class BestShots:
         self.jpegs.append(jpeg(face, max_side=MAX_SIDE))
 
     def _is_same(self, appearance: Floats) -> bool:
-        return not self._faces or bool(appearance @ self._faces[0] >= SAME_FACE)
+        return not self._faces or likeness_of(appearance, self._faces[0]) >= SURELY_SAME_FACE
 
 
 class Note(msgspec.Struct, frozen=True, kw_only=True):

@@ -5,15 +5,13 @@ from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import numpy as np
-
 from doorsight.edge.arrays import Floats
 from doorsight.edge.liveness.fusion import LivenessTest
 from doorsight.edge.recognition.classifier import Classifier, Match
-from doorsight.edge.recognition.likeness import MAYBE_SAME_FACE, SAME_FACE, SAME_VIEW
+from doorsight.edge.recognition.likeness import SAME_FACE, SURELY_SAME_FACE, likeness_of
 from doorsight.edge.recognition.pooling import POOLED_LOOKS, PooledTemplate
 from doorsight.edge.watch.approach import SOLID, AccessCheck, Approach, State
-from doorsight.edge.watch.collector import BestShots
+from doorsight.edge.watch.collector import SAME_VIEW, BestShots
 from doorsight.edge.watch.sampler import Sample
 from doorsight.edge.watch.second_look import is_near
 from doorsight.edge.watch.tracker import NEARLY
@@ -42,9 +40,8 @@ class Visitor:
             self.follows.seen = now
 
     def likeness(self, appearance: Floats) -> float:
-        """The best cosine between a sample and the earlier ones."""
-        faces = [*self.faces, *self.pooled]
-        return float((np.array(faces) @ appearance).max()) if faces else -1.0
+        """The best likeness between a sample and the earlier ones."""
+        return max((likeness_of(appearance, earlier) for earlier in (*self.faces, *self.pooled)), default=0.0)
 
     @property
     def is_tentative(self) -> bool:
@@ -53,7 +50,7 @@ class Visitor:
 
     def pool(self, sample: Sample, appearance: Floats) -> Match:
         """Add a sample, and match the mean of those since the face last changed or came nearer."""
-        if any(appearance @ earlier < SAME_FACE for earlier in self.pooled):
+        if any(likeness_of(appearance, earlier) < SURELY_SAME_FACE for earlier in self.pooled):
             self.restart()
         has_come_nearer = NEARLY * sample.box[3] > self._first_height
         if not self.pooled or has_come_nearer:  # looks from farther off would only blur the mean
@@ -136,7 +133,8 @@ class Reidentifier:
     ) -> Visitor:
         """The visitor whom a sample shows. That may be a new one."""
         likeness = {visitor: visitor.likeness(appearance) for visitor in self._present + self._past}
-        alike = [visitor for visitor in self._present if visitor not in taken and likeness[visitor] >= SAME_FACE]
+        free = [visitor for visitor in self._present if visitor not in taken]
+        alike = [visitor for visitor in free if likeness[visitor] >= SURELY_SAME_FACE]
 
         def claim(visitor: Visitor) -> tuple[bool, float]:
             """An approach that has got somewhere comes first, so that a hand does not take over the face behind it."""
@@ -150,7 +148,7 @@ class Reidentifier:
             owner.follows = current
         if owner is not current:
             # Stepping out of view, or pulling a face, earns no fresh tries.
-            earlier = [other for other in likeness if likeness[other] >= MAYBE_SAME_FACE or other is current]
+            earlier = [other for other in likeness if likeness[other] >= SAME_FACE or other is current]
             failed = [other.template.tries for other in earlier if other.approach.person is None]
             owner.template.tries = max([owner.template.tries, *failed])
         return owner

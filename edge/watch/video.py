@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from doorsight.edge.arrays import Floats, Image
 from doorsight.edge.cameras.recorded import video_frames
 from doorsight.edge.media.scan import is_video
-from doorsight.edge.recognition.likeness import MAYBE_SAME_FACE
+from doorsight.edge.recognition.likeness import SAME_FACE, likeness_of
 from doorsight.edge.system.timing import Stopwatch
 from doorsight.edge.vision.crops import FaceCrop, cut_out, photo_crops, photo_file_crops
 from doorsight.edge.vision.detector import Detector
@@ -66,7 +66,7 @@ def split_at_cuts(faces: Sequence[FileFace], centered: Callable[[int], Floats]) 
     track = 0
     for row, face in enumerate(faces):
         goes_on = row > 0 and face.track == faces[row - 1].track
-        if not (goes_on and centered(row) @ centered(row - 1) >= MAYBE_SAME_FACE):
+        if not (goes_on and likeness_of(centered(row), centered(row - 1)) >= SAME_FACE):
             track = row
         yield replace(face, track=track)
 
