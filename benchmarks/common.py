@@ -1,8 +1,12 @@
 """What every benchmark's command has: the places of the research data, and tables to print."""
 
 import resource
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 
@@ -20,6 +24,22 @@ def children_seconds() -> float:
     """The CPU time of all the child processes that have ended."""
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+@contextmanager
+def changed_constants(values: Mapping[str, float]) -> Iterator[None]:
+    """Give constants other values for a while, also where they were imported. A key is like "edge.watch.reid.MEMORY".
+
+    What was computed from a constant at import stays as it is.
+    """
+    with ExitStack() as patches:
+        for path, value in values.items():
+            home, _, name = path.rpartition(".")
+            original = getattr(import_module(f"doorsight.{home}"), name)
+            for module_name, module in list(sys.modules.items()):
+                if module_name.startswith("doorsight.") and vars(module).get(name) is original:
+                    patches.enter_context(patch.object(module, name, value))
+        yield
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
