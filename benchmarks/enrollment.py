@@ -1,6 +1,6 @@
 """Whether the right face gets each key: second photos, one face under two names, and photos that lie on their side.
 
-Run as `python -m benchmarks.enrollment`. The bar `SAME` is the highest that 1 in 1,000 wrong pairs reach in the first
+Run as `python -m benchmarks.enrollment`. `SAME_FACE` is the highest that 1 in 1,000 wrong pairs reach in the first
 table, whose people are in no other. It fails if a target is missed.
 """
 
@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.common import data_option, models_option, print_table
 from doorsight.edge.arrays import Floats
 from doorsight.edge.media.images import read_image
+from doorsight.edge.recognition.likeness import SAME_FACE
 from doorsight.edge.tools.identify import Recognizer
 from doorsight.edge.vision.search import upright
 from doorsight.export.models import prepare_models
@@ -23,7 +24,7 @@ from doorsight.site.training import train
 from doorsight.trainer.calibration.prior import prior_for
 from doorsight.trainer.data.cache import Cache
 from doorsight.trainer.data.features import FeatureReader
-from doorsight.trainer.data.subject import SAME, Likeness, choose, mutual, one_face_from, people_shown
+from doorsight.trainer.data.subject import Likeness, choose, mutual, one_face_from, people_shown
 
 TUNING, TUNING_PEOPLE = {"cfp": "frontal-*", "rmfd": "*"}, 80
 REPORTED = {"gatech": "*", "london": "*"}
@@ -88,7 +89,7 @@ def _second_photos(data: Path, model_folder: Path) -> bool:
             for sets in (TUNING, REPORTED)
         )
     print_table(
-        f"Choosing the bar, which is {SAME}",
+        f"Choosing the bar, which is {SAME_FACE}",
         ["People", "1 in 1,000 wrong pairs reach", "1 in 10,000", "95% of right pairs reach"],
         (
             [name, *np.quantile(pairs.wrong, [0.999, 0.9999]).tolist(), float(np.quantile(pairs.right, 0.05))]
@@ -105,14 +106,14 @@ def _second_photos(data: Path, model_folder: Path) -> bool:
             "two faces are asked about",
         ],
         (
-            [name, *(_share(scores, SAME) for scores in (pairs.wrong, pairs.right))]
+            [name, *(_share(scores, SAME_FACE) for scores in (pairs.wrong, pairs.right))]
             + [_share(scores, pairs.one_face) for scores in (pairs.right, pairs.wrong)]
             for name, pairs in reported.items()
         ),
     )
-    return all(
-        (p.wrong >= SAME).mean() <= MOST_WRONG and (p.right >= SAME).mean() >= LEAST_RIGHT for p in reported.values()
-    )
+    keeps_out = all((pairs.wrong >= SAME_FACE).mean() <= MOST_WRONG for pairs in reported.values())
+    lets_pass = all((pairs.right >= SAME_FACE).mean() >= LEAST_RIGHT for pairs in reported.values())
+    return keeps_out and lets_pass
 
 
 def _turned_photos(data: Path, model_folder: Path) -> bool:

@@ -3,6 +3,7 @@
 import time
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.recognition.likeness import SAME_FACE
 from doorsight.site.access.facts import set_rules, set_suspended
 from doorsight.site.access.rules import describe
 from doorsight.site.bundle import bundle_names, issue
@@ -16,7 +17,7 @@ from doorsight.site.learning import relearn
 from doorsight.site.people import Person, add_former_name
 from doorsight.site.store import Store
 from doorsight.site.undo import ChangeResult
-from doorsight.trainer.data.subject import SAME, Candidate, candidates_in, mean_feature, mutual
+from doorsight.trainer.data.subject import Candidate, candidates_in, mean_feature, mutual
 
 TABLES_WITH_A_PERSON = (
     "photos",
@@ -43,7 +44,7 @@ def are_one_face(reading: FaceReading, first: Person, second: Person) -> bool:
     if not first_faces or not second_faces:
         return False
     likeness = mutual(mean_feature(first_faces), mean_feature(second_faces), reading.prior.likeness)
-    return bool(likeness.item() >= SAME)
+    return bool(likeness.item() >= SAME_FACE)
 
 
 def merge(reading: FaceReading, old: Person, new: Person) -> ChangeResult:

@@ -7,7 +7,7 @@ from doorsight.edge.arrays import Floats
 
 OTHER_FACE = 2.5  # Below this, two views are of two people.
 SAME_FACE = 4.5  # Two views of one person seldom fall below this. `benchmarks.enrollment` shows how it is chosen.
-SURELY_SAME_FACE = 6.0  # Even relatives seldom reach this.
+SURELY_SAME_FACE = 5.5  # Even relatives seldom reach this.
 
 COSINE_SPREAD = 0.085  # The standard deviation of the cosine between two strangers' centered features, with SFace.
 

@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints
+from doorsight.edge.recognition.likeness import OTHER_FACE, SURELY_SAME_FACE
 from doorsight.edge.recognition.pooling import TAIL_SLOPE
 from doorsight.edge.recognition.znorm import SIGMA, ZNorm
 
 SAME_CAMERA = 1.6 * SIGMA  # what one webcam in one room adds
 CAMERA_FACES = 3  # how many of the door's strangers that belief is worth
 BELIEF_PAIRS = 10  # how many pairs of enrolled people any belief about the site is worth
-DUPLICATE_SCORE = 5 * SIGMA  # this far above the belief, a pair is one face under two names
-OWN_SCORE = 3 * SIGMA  # this far above it, a face at the door is more likely the person's own, not yet learned
 CROWDED = 0.4 * SIGMA  # what strangers add with a member whose looks are common here and rare among the generic people
 
 
@@ -53,7 +52,8 @@ class DomainShift(NamedTuple):
         from_cohort = faces @ self.cohort[people].T
         belief = np.maximum(SAME_CAMERA - from_cohort.mean(axis=0), self.shifts[people])
         excess = table - from_cohort
-        counted = is_other & (excess < belief + self.stretches[people] * OWN_SCORE)
+        # A face that scores more may be the person's own, not yet learned.
+        counted = is_other & (excess < belief + self.stretches[people] * OTHER_FACE * SIGMA)
         count = counted.sum(axis=0)
         mean = ((excess * counted).sum(axis=0) + CAMERA_FACES * belief) / (count + CAMERA_FACES)
         spread = np.sqrt(((excess - mean) ** 2 * counted).sum(axis=0) / np.maximum(count, 1)) / SIGMA
@@ -75,7 +75,8 @@ def measure_shift(belief: Belief, table: Floats, faces: Floats, prototypes: Floa
     crossed = len(table)
     leaning = faces @ belief.axis
     excess = table - leaning[:crossed, None] - leaning
-    counted = ~np.eye(crossed, people, dtype=bool) & (excess < belief.shift + belief.stretch * DUPLICATE_SCORE)
+    are_two_faces = excess < belief.shift + belief.stretch * SURELY_SAME_FACE * SIGMA
+    counted = ~np.eye(crossed, people, dtype=bool) & are_two_faces
     pairs = counted.sum() / 2
     if not pairs:
         return DomainShift(belief.shift + leaning, np.tile(belief.axis, (people, 1)), np.full(people, belief.stretch))
@@ -102,7 +103,7 @@ def crowding(table: Floats) -> Floats:
     """
     counted = ~np.eye(len(table), table.shape[1], dtype=bool)
     slope = TAIL_SLOPE / 2 / SIGMA  # half, as one photo's score with another is partly chance
-    nearness = np.exp(slope * np.minimum(table, DUPLICATE_SCORE)) * counted
+    nearness = np.exp(slope * np.minimum(table, SURELY_SAME_FACE * SIGMA)) * counted
     usual = nearness.sum() / max(counted.sum(), 1)
     seen = nearness.sum(axis=0) / max(usual, 1e-9)
     mean = (seen + BELIEF_PAIRS * np.exp(slope * CROWDED)) / (counted.sum(axis=0) + BELIEF_PAIRS)

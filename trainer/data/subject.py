@@ -10,17 +10,14 @@ from typing import TypeAlias
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, unit_rows
+from doorsight.edge.recognition.likeness import OTHER_FACE, SAME_FACE, SURELY_SAME_FACE
+from doorsight.edge.recognition.pooling import TAIL_SLOPE
 from doorsight.edge.vision.faces import FileFace
 from doorsight.trainer.data.features import FaceFeatures, FileFeatures
 from doorsight.trainer.data.spot import Spot
 
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 
-REPEATED = 5.5  # more than relatives in one photo are likely to reach
-SAME = 4.5  # from which two photos under one name are one person; `benchmarks.enrollment` shows how it is chosen
-PLAINLY_OTHER = 2.5  # under which a face is questioned even where the operator, or mere pixels, would let it pass
-FEW_PEOPLE = 15  # Among more people than this, some strangers are more alike than REPEATED.
-RISE = 0.7  # of that bar, for ten times as many people
 FEWEST_FOR_MEDIAN = 8  # people, for their median likeness to a face to be trusted
 DOMINANT = 2.0  # times the size of any other face
 PORTRAIT_PIXELS = 100  # A face this wide may have posed too, as in a selfie with a friend.
@@ -85,7 +82,7 @@ def people_shown(reading: FileFeatures, likeness: Likeness) -> list[Candidate]:
         table = _table(faces, faces, likeness)
         kept: dict[int, Candidate] = {}
         for row, face in enumerate(faces):
-            original = next((earlier for earlier in kept if table[row, earlier] >= REPEATED), None)
+            original = next((earlier for earlier in kept if table[row, earlier] >= SURELY_SAME_FACE), None)
             if original is None:
                 kept[row] = face
             else:
@@ -138,11 +135,12 @@ def choose(
 def one_face_from(table: Floats) -> Floats:
     """For each of n faces, the likeness from which it is one of m people, given (n, m) how like them all it is.
 
-    People who share a camera, a flaw or an ancestry are all more alike than strangers, so the bar rises with that.
+    Each further person is another chance of a false match. And people who share a camera, a flaw or an ancestry are
+    all more alike than strangers. The bar rises with both.
     """
     faces, people = table.shape
-    bars = np.full(faces, REPEATED + RISE * math.log10(max(people / FEW_PEOPLE, 1)))
-    return np.maximum(bars, np.median(table, axis=1) + SAME) if people >= FEWEST_FOR_MEDIAN else bars
+    bars = np.full(faces, max(SURELY_SAME_FACE, SAME_FACE + math.log(people) / TAIL_SLOPE))
+    return np.maximum(bars, np.median(table, axis=1) + SAME_FACE) if people >= FEWEST_FOR_MEDIAN else bars
 
 
 def _odd_ones(faces: list[Candidate], known: list[Candidate], likeness: Likeness) -> list[Candidate]:
@@ -150,7 +148,7 @@ def _odd_ones(faces: list[Candidate], known: list[Candidate], likeness: Likeness
         return []
     table = _table(faces, faces + known, likeness)
     np.fill_diagonal(table, -np.inf)
-    return [face for face, best in zip(faces, table.max(axis=1), strict=True) if best < PLAINLY_OTHER]
+    return [face for face, best in zip(faces, table.max(axis=1), strict=True) if best < OTHER_FACE]
 
 
 def _table(first: Sequence[Candidate], second: Sequence[Candidate], likeness: Likeness) -> Floats:
@@ -186,7 +184,7 @@ def _matching(faces: list[Candidate], known: list[Candidate], likeness: Likeness
         return None
     scores = np.median(_table(faces, known, likeness), axis=1)
     second, best = np.sort(scores)[-2:]
-    return faces[int(scores.argmax())] if best >= SAME > second else None
+    return faces[int(scores.argmax())] if best >= SAME_FACE > second else None
 
 
 def _in_every_group(groups: list[list[Candidate]], likeness: Likeness) -> list[Candidate]:
@@ -194,7 +192,7 @@ def _in_every_group(groups: list[list[Candidate]], likeness: Likeness) -> list[C
     if len(groups) < 2:
         return []
     tables = [_table(groups[0], faces, likeness) for faces in groups]
-    shared = np.flatnonzero(np.min([table.max(axis=1) for table in tables], axis=0) >= SAME)
+    shared = np.flatnonzero(np.min([table.max(axis=1) for table in tables], axis=0) >= SAME_FACE)
     if len(shared) != 1:
         return []
     return [faces[int(table[shared[0]].argmax())] for faces, table in zip(groups, tables, strict=True)]
@@ -213,7 +211,7 @@ def _majority(faces: list[Candidate], likeness: Likeness) -> list[Candidate]:
     sets = []
     rest = faces
     while rest:
-        typical = _table(rest, rest, likeness).clip(max=SAME).sum(axis=1).argmax()
+        typical = _table(rest, rest, likeness).clip(max=SAME_FACE).sum(axis=1).argmax()
         members = _grown(rest, np.arange(len(rest)) == typical, likeness)
         sets.append([face for face, member in zip(rest, members, strict=True) if member])
         rest = [face for face in rest if face not in sets[-1]]
@@ -226,7 +224,7 @@ def _grown(faces: list[Candidate], members: Flags, likeness: Likeness) -> Flags:
     features = np.stack([face.feature for face in faces])
     while True:
         mean = unit_rows(features[members].mean(axis=0, keepdims=True))
-        joining = ~members & (mutual(features, mean, likeness)[:, 0] >= SAME)
+        joining = ~members & (mutual(features, mean, likeness)[:, 0] >= SAME_FACE)
         if not joining.any():
             return members
         members = members | joining

@@ -5,15 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
+from doorsight.edge.recognition.classifier import CLEAR_LEAD
+from doorsight.edge.recognition.likeness import OTHER_FACE, SURELY_SAME_FACE
 from doorsight.edge.recognition.refusals import Refusals
 from doorsight.edge.recognition.znorm import SIGMA
 from doorsight.trainer.calibration.znorm import Scorer
 from doorsight.trainer.groupby import sums_by
 from doorsight.trainer.openset.pseudolabel import NO_ONE, Known, Tracks
 
-SAME_FACE = 6 * SIGMA  # with a person's certain faces: most of their own visits score more, and relatives less
-ALIKE = 4 * SIGMA  # from which sightings are averaged as one refused face
-WITHIN_REACH = 2 * SIGMA  # a refused face that is further below the threshold needs no place in the bundle
 MOST_UNANSWERED = 24  # of a refused face's other tracks, that are kept for one person
 OWN_ROOM = 0.02  # of a cosine, by which a person's own faces stay clear of a refused one
 
@@ -42,14 +41,14 @@ def find_refused(known: Known, tracks: Tracks, owners: Ints, groups: Ints, score
     for place, track in enumerate(rows.tolist()):
         people = np.array(list(tracks.refused[track]))
         if len(people) > 1:  # "no one who is enrolled" matters only for those whom the face resembles
-            people = people[np.maximum(scores[place, people], with_learned[place, people]) >= WITHIN_REACH]
+            people = people[np.maximum(scores[place, people], with_learned[place, people]) >= OTHER_FACE * SIGMA]
         for person in people.tolist():
             answered.setdefault(person, []).append(place)
 
     found = []
     for person, places in answered.items():
         refused = rows[places]
-        is_distinct = scores[places, person] < SAME_FACE
+        is_distinct = scores[places, person] < SURELY_SAME_FACE * SIGMA
         in_refused_group = (owners == NO_ONE) & np.isin(groups, groups[refused])
         may_be_same = (groups != NO_ONE) & ((owners == person) | in_refused_group)
         may_be_same[refused] = False
@@ -84,17 +83,14 @@ def refusals_for(
     """
     parts = []
     for (person, answered, others, _), score in zip(refused, scores.tolist(), strict=True):
-        if score < -WITHIN_REACH:
+        if score < -CLEAR_LEAD:  # A face that is clearly below the threshold needs no place in the bundle.
             continue
         own_faces = faces[labels == person]
         prototype = unit_rows(own_faces.sum(axis=0))
         seen = scorer.prototypes(features[np.concatenate([answered, others])])
         refused_faces, other_faces = np.split(seen, [len(answered)])
         closest = np.argsort(-other_faces @ prototype)[:MOST_UNANSWERED]
-        # The mean of those who are alike knows a face on a new day better than any one sighting does.
-        are_alike = refused_faces @ seen.T > ALIKE / scorer.per_cosine
-        means = unit_rows(are_alike @ seen)
-        rivals = np.unique(np.vstack([refused_faces, other_faces[closest], means]).round(4), axis=0)
+        rivals = np.unique(np.vstack([refused_faces, other_faces[closest]]).round(4), axis=0)
         parts.append((rivals, np.full(len(rivals), person), _margins(rivals, own_faces, prototype)))
     return Refusals(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
 

@@ -13,6 +13,7 @@ import numpy as np
 from doorsight.edge.arrays import Flags, Floats
 from doorsight.edge.media.scan import media_under
 from doorsight.edge.recognition.classifier import Classifier
+from doorsight.edge.recognition.likeness import SAME_FACE
 from doorsight.edge.remote.erasing import named_approaches
 from doorsight.edge.text import folded
 from doorsight.site.bundle import current_policy, read_gallery, read_part
@@ -29,7 +30,6 @@ from doorsight.site.store import Store
 from doorsight.trainer.data.features import FileFeatures
 from doorsight.trainer.data.spot import content_of
 from doorsight.trainer.data.subject import (
-    SAME,
     Candidate,
     candidates_in,
     choose,
@@ -156,7 +156,7 @@ class Search:
             traces.misplaced.add(file.file)
             traces.contents.add(content_of(file.digest))
             return
-        alike = {face.id for face, score in zip(faces, likeness, strict=True) if score >= SAME}
+        alike = {face.id for face, score in zip(faces, likeness, strict=True) if score >= SAME_FACE}
         traces.ignore.update(alike, enrolled_as_them)
         if shows_them:
             traces.spared.add(file.file)
@@ -254,12 +254,12 @@ class Search:
         for row, match in enumerate(classifier.classify(features) if classifier else ()):
             if match.person:
                 shows[row] = match.person in self._traces.ids
-        return shows, shows | (likeness >= SAME)
+        return shows, shows | (likeness >= SAME_FACE)
 
     def _similar(self, faces: list[Candidate]) -> set[str]:
         """The ids of their own faces, and of those that may be theirs. Only these need a closer look, which is slow."""
         likeness = self._likeness(np.array([face.feature for face in faces]), [])
-        similar = {face.id for face, score in zip(faces, likeness, strict=True) if score >= SAME}
+        similar = {face.id for face, score in zip(faces, likeness, strict=True) if score >= SAME_FACE}
         return similar | {face.id for face in self._faces}
 
     def _likeness(self, features: Floats, rivals: Sequence[str | None]) -> Floats:

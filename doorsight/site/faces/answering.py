@@ -7,6 +7,7 @@ import numpy as np
 from doorsight.edge.arrays import Floats, unit_rows
 from doorsight.edge.errors import DoorsightError
 from doorsight.edge.media.pixels import jpeg
+from doorsight.edge.recognition.likeness import OTHER_FACE, SAME_FACE
 from doorsight.site.faces.doubts import Doubt, portrait_among
 from doorsight.site.faces.known import KnownFaces, Probe
 from doorsight.site.faces.photos import doubt_of, known_or_new, put_photo
@@ -20,7 +21,7 @@ from doorsight.site.report.thumbnails import cut_out
 from doorsight.site.report.wording import count
 from doorsight.site.store import Outdated, Store
 from doorsight.site.undo import ChangeResult, undoable
-from doorsight.trainer.data.subject import PLAINLY_OTHER, SAME, mutual
+from doorsight.trainer.data.subject import mutual
 
 ENROLLED_SIZE = 640  # the longest side of a photo that is cut from a sighting
 
@@ -124,7 +125,7 @@ def doubt_about_yes(
     # A face that the trainer asked about was shown beside the person's photo, so the operator has compared the two.
     questions = [question for question in findings.questions if question.person == person.name]
     was_asked = any(sighting in faces for question in questions for sighting in question.sightings)
-    if not was_asked and known.likeness(person.id, feature) < PLAINLY_OTHER:
+    if not was_asked and known.likeness(person.id, feature) < OTHER_FACE:
         return Doubt("unlike", person, faces, portrait_among(known.photos[person.id]))
     return None
 
@@ -138,7 +139,7 @@ def _doubt_about_no(reading: FaceReading, findings: Findings, person: Person, re
     if feature is None or not features:
         return None
     scores = mutual(np.array(list(features.values())), feature, reading.prior.likeness)[:, 0]
-    alike = [sighting for sighting, score in zip(features, scores, strict=True) if score >= SAME]
+    alike = [sighting for sighting, score in zip(features, scores, strict=True) if score >= SAME_FACE]
     if len(alike) <= len(findings.one_per_track(refused)):
         return None
     faces = {sighting: findings.sightings[sighting] for sighting in alike}

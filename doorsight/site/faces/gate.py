@@ -6,12 +6,13 @@ suspended. It is then accepted for good, or it waits with a question.
 
 import msgspec
 
+from doorsight.edge.recognition.likeness import SAME_FACE
 from doorsight.site.faces.known import KnownFaces, Probe
 from doorsight.site.faces.reading import FaceReading
 from doorsight.site.faces.stored import DoubtKind, StoredDoubt, StoredPhoto, keep_shots
 from doorsight.site.store import Store
 from doorsight.trainer.data.spot import content_of
-from doorsight.trainer.data.subject import SAME, Candidate, Choice, choose, mean_feature, people_shown
+from doorsight.trainer.data.subject import Candidate, Choice, choose, mean_feature, people_shown
 
 # An erasure leaves no features to compare with. So it marks, as ignored, the faces that may be the erased person's.
 MAYBE_ERASED = "SELECT face FROM answers WHERE verdict = 'ignored' EXCEPT SELECT face FROM photos WHERE vouched"
@@ -111,5 +112,5 @@ def _replaces_another_face(known: KnownFaces, person: str, face: Candidate) -> b
     earlier_photos = [photo for photo in known.photos[person] if photo.is_accepted]
     if not earlier_photos or any(photo.file for photo in earlier_photos):
         return False
-    is_same_face = person in known.faces and known.likeness(person, mean_feature([face])) >= SAME
+    is_same_face = person in known.faces and known.likeness(person, mean_feature([face])) >= SAME_FACE
     return not is_same_face
