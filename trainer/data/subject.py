@@ -19,11 +19,9 @@ from doorsight.trainer.data.spot import Spot
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 
 FEWEST_FOR_MEDIAN = 8  # people, for their median likeness to a face to be trusted
-DOMINANT = 2.0  # times the size of any other face
+DOMINANT = 2.0  # times the size of any other face. To outweigh one who may have posed takes its square.
 PORTRAIT_PIXELS = 100  # A face this wide may have posed too, as in a selfie with a friend.
 PASSING_SECONDS = 2.0  # A passer-by is in a video for no longer than this.
-STAYING = 3.0  # A video's subject is in it at least this many times as long as a passer-by.
-DOUBTFUL_GAP = 0.07  # under the subject's detector score, from which a face may be a print on a shirt
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +162,7 @@ def _dominant(faces: list[Candidate]) -> Candidate | None:
 
 def _outweighs(subject: Candidate, rival: Candidate) -> bool:
     """Whether anyone would say that the file is of `subject`, and that `rival` only happens to be in it."""
-    if 0 < rival.seconds <= min(PASSING_SECONDS, subject.seconds / STAYING):
+    if 0 < rival.seconds <= min(PASSING_SECONDS, subject.seconds / DOMINANT**2):
         return True
     if subject.seconds < 0.9 * rival.seconds or subject.face.prominence < DOMINANT * rival.face.prominence:
         return False
@@ -174,9 +172,8 @@ def _outweighs(subject: Candidate, rival: Candidate) -> bool:
     area_ratio = (width * height) / (rival_width * rival_height)
     if rival.face.is_central and not subject.face.is_central:
         return area_ratio >= DOMINANT**3
-    may_be_print = rival.face.score < subject.face.score - DOUBTFUL_GAP
     is_background = subject.face.is_central and rival_width < PORTRAIT_PIXELS
-    return may_be_print or area_ratio >= (1 if is_background else DOMINANT**2)
+    return area_ratio >= (1 if is_background else DOMINANT**2)
 
 
 def _matching(faces: list[Candidate], known: list[Candidate], likeness: Likeness) -> Candidate | None:
