@@ -22,7 +22,6 @@ from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 
 LEARNING_SHARE = 1 - AIM  # of the stranger rate, for the risk of learning a stranger
 COSTLY_SHIFT = 0.5 * SIGMA  # that the door's camera adds to a bar, from which a person also keeps their photos' bar
-MOST_POOLING_GAIN = 1.25  # of the mean of a person's faces over their best one
 
 
 class Samples(NamedTuple):
@@ -57,7 +56,7 @@ class Samples(NamedTuple):
         products = np.bincount(self.labels, np.linalg.norm(self.faces, axis=1) * self.likeness)
         lengths = np.linalg.norm(sums_by(self.labels, self.faces), axis=1)
         gains = np.nan_to_num(products / np.maximum(lengths * self.best_likeness, 1e-6), nan=1)
-        bounded: Floats = np.clip(gains, 1, MOST_POOLING_GAIN)
+        bounded: Floats = np.maximum(gains, 1)
         return bounded
 
     @property

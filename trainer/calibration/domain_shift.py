@@ -13,19 +13,17 @@ from doorsight.edge.recognition.likeness import OTHER_FACE, SURELY_SAME_FACE
 from doorsight.edge.recognition.pooling import TAIL_SLOPE
 from doorsight.edge.recognition.znorm import SIGMA, ZNorm
 
-SAME_CAMERA = 1.6 * SIGMA  # what one webcam in one room adds
-CAMERA_FACES = 3  # how many of the door's strangers that belief is worth
-BELIEF_PAIRS = 10  # how many pairs of enrolled people any belief about the site is worth
+SAME_CAMERA = 1.5 * SIGMA  # what one camera in one room is believed to add, in a site's photos and at its door
+BELIEF_PAIRS = 10  # how many pairs of two people's faces a belief about the site is worth
 CROWDED = 0.4 * SIGMA  # what strangers add with a member whose looks are common here and rare among the generic people
 
 
 class Belief(NamedTuple):
-    """Before any of a site's faces are seen, two of them are taken to share `shift + (x + y) @ axis`."""
+    """Before any of a site's faces are seen, two of them are taken to share `shift`."""
 
     shift: float
-    axis: Floats  # (d,) for centered faces x and y
-    stretch: float = 1.0
-    pairs: float = BELIEF_PAIRS  # how many pairs of people it is worth
+    stretch: float
+    pairs: float  # how many pairs of people it is worth
 
 
 class DomainShift(NamedTuple):
@@ -55,11 +53,11 @@ class DomainShift(NamedTuple):
         # A face that scores more may be the person's own, not yet learned.
         counted = is_other & (excess < belief + self.stretches[people] * OTHER_FACE * SIGMA)
         count = counted.sum(axis=0)
-        mean = ((excess * counted).sum(axis=0) + CAMERA_FACES * belief) / (count + CAMERA_FACES)
+        mean = ((excess * counted).sum(axis=0) + BELIEF_PAIRS * belief) / (count + BELIEF_PAIRS)
         spread = np.sqrt(((excess - mean) ** 2 * counted).sum(axis=0) / np.maximum(count, 1)) / SIGMA
         shifts = self.shifts.copy()
         stretches = self.stretches.copy()
-        shifts[people] = np.maximum(shifts[people], mean + _error_margin(count + CAMERA_FACES))
+        shifts[people] = np.maximum(shifts[people], mean + _error_margin(count + BELIEF_PAIRS))
         stretches[people] += np.maximum(spread - stretches[people], 0) * count / (count + 6 * BELIEF_PAIRS)
         return DomainShift(shifts, self.cohort, stretches)
 
@@ -73,25 +71,23 @@ def measure_shift(belief: Belief, table: Floats, faces: Floats, prototypes: Floa
     """
     people = len(faces)
     crossed = len(table)
-    leaning = faces @ belief.axis
-    excess = table - leaning[:crossed, None] - leaning
-    are_two_faces = excess < belief.shift + belief.stretch * SURELY_SAME_FACE * SIGMA
+    are_two_faces = table < belief.shift + belief.stretch * SURELY_SAME_FACE * SIGMA
     counted = ~np.eye(crossed, people, dtype=bool) & are_two_faces
     pairs = counted.sum() / 2
     if not pairs:
-        return DomainShift(belief.shift + leaning, np.tile(belief.axis, (people, 1)), np.full(people, belief.stretch))
+        return DomainShift(np.full(people, belief.shift), np.zeros_like(prototypes), np.full(people, belief.stretch))
 
     # No site's strangers are taken to differ more from each other than the generic people do.
-    mean = max(float(excess[counted].mean()), -2 * float(leaning.mean()))
+    mean = max(float(table[counted].mean()), 0)
     site = (pairs * mean + belief.pairs * belief.shift) / (pairs + belief.pairs)
     spread = float(table[counted].std()) / SIGMA
     stretch = max(1.0, (pairs * spread + BELIEF_PAIRS * belief.stretch) / (pairs + BELIEF_PAIRS))
 
     weight = (crossed - 1) / (crossed - 1 + BELIEF_PAIRS) / 2
-    own = ((excess - excess[counted].mean()) * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
+    own = ((table - table[counted].mean()) * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
     others = per_cosine * (prototypes.sum(axis=0) - prototypes) / (people - 1)
     usual = float((faces[:crossed] @ prototypes.T)[counted].mean()) * per_cosine
-    return DomainShift(site + leaning + weight * (own - usual), belief.axis + weight * others, np.full(people, stretch))
+    return DomainShift(site + weight * (own - usual), weight * others, np.full(people, stretch))
 
 
 def crowding(table: Floats) -> Floats:

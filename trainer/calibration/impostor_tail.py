@@ -12,9 +12,8 @@ from doorsight.trainer.data.degrade import CONDITIONS
 
 RATES = np.array([0.5, 0.16, *10 ** -np.arange(1.25, 6.1, 0.25)])  # at which the tail is measured
 FEWEST_PAIRS = 25  # above a score, for its rate to count as measured
-POOLED = len(CONDITIONS)  # a further kind of face: the mean of several photos
+POOLED = len(CONDITIONS)  # a further kind of enrolled face: the mean of several photos
 KINDS = POOLED + 1
-UNMEASURED_STRETCH = 1.2
 GRID = np.linspace(-2, 60, 3101) * SIGMA
 
 
@@ -22,24 +21,23 @@ GRID = np.linspace(-2, 60, 3101) * SIGMA
 class ImpostorTails:
     """By the kind of the enrolled face, then of the face at the door."""
 
-    scores: Floats  # (KINDS, KINDS, RATES) that this share of pairs of different people exceed; NaN if not measured
+    scores: Floats  # (KINDS, conditions, RATES) that this share of pairs of two people exceed; NaN if not measured
 
     @property
     def least_measured(self) -> float:
         """The smallest share of pairs that was measured, for plain faces."""
         return float(RATES[np.isfinite(self.scores[0, 0])].min(initial=1))
 
-    def threshold(self, people: Floats, rate: float, *, pooled: bool = False) -> float:
-        """The score that at most `rate` of strangers in any condition, and `pooled` ones too, reach.
+    def threshold(self, people: Floats, rate: float) -> float:
+        """The score that at most `rate` of strangers in any condition reach.
 
         people: (KINDS,) how many of each kind are enrolled.
         """
-        visitors = slice(None if pooled else POOLED)
-        return float(_reached(np.tensordot(people, self._curves[:, visitors], 1).max(axis=0), rate))
+        return float(_reached(np.tensordot(people, self._curves, 1).max(axis=0), rate))
 
     def bars(self, rate: float) -> Floats:
         """(KINDS, conditions) the score that `rate` of strangers in each condition reach with a person of each kind."""
-        return _reached(self._curves[:, :POOLED], rate)
+        return _reached(self._curves, rate)
 
     @cached_property
     def _curves(self) -> Floats:
@@ -67,12 +65,12 @@ def _curve(scores: Floats, plain: Floats) -> Floats:
     it goes on as an exponential, which falls more slowly than the measured tail does.
     """
     both = np.flatnonzero(np.isfinite(scores * plain))[2:]
-    stretch = max(1, scores[both[-1]] / plain[both[-1]]) if len(both) else UNMEASURED_STRETCH
+    stretch = max(1, scores[both[-1]] / plain[both[-1]]) if len(both) else 1
     scores = np.fmax.accumulate(np.where(np.isfinite(scores), scores, stretch * plain))
     known = np.isfinite(plain)
-    if known.sum() < 2:  # next to nothing was measured: assume a Gaussian, but wider
+    if known.sum() < 2:  # next to nothing was measured: assume a Gaussian
         known = RATES > 0.01
-        scores = -UNMEASURED_STRETCH * SIGMA * ndtri(RATES)
+        scores = -SIGMA * ndtri(RATES)
     scores = scores[known]
     logs = np.log(RATES[known])
     start = max(0, len(scores) - 5)

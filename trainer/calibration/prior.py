@@ -98,8 +98,8 @@ def _fit(generic: Enrolled, pixels: bool) -> Prior:
         scorer = _fit_scorer(surveys[~half], labels[~half], pixels)
         compared = np.flatnonzero(half)[:: -(-half.sum() // MOST_COMPARED)]
         halves.append(_Pairs(scorer, surveys[compared], lengths[compared], labels[compared]))
-    scores = np.empty((KINDS, KINDS, len(RATES)))
-    for kind, visitor in np.ndindex(KINDS, KINDS):
+    scores = np.empty((KINDS, len(CONDITIONS), len(RATES)))
+    for kind, visitor in np.ndindex(KINDS, len(CONDITIONS)):
         strangers, pairs = zip(*(half.strangers(kind, visitor) for half in halves), strict=True)
         scores[kind, visitor] = measured_tail(np.concatenate(strangers), sum(pairs))
     own = (half.genuine(condition) for half in halves for condition in range(POOLED))
@@ -164,8 +164,8 @@ class _Pairs:
             self._visitors.append((at_door, labels[seen]))
             self._photos.append(seen)
         several = np.flatnonzero(np.bincount(labels) >= 3)
-        for faces in (self._enrolled, self._visitors):
-            faces.append((unit_rows(sums_by(labels, faces[0][0])[several]), several))
+        plain_faces, _ = self._enrolled[PLAIN]
+        self._enrolled.append((unit_rows(sums_by(labels, plain_faces)[several]), several))
         self._scales = [scorer.scale(unit_rows(faces)) if len(faces) else None for faces, _ in self._enrolled]
 
     def strangers(self, kind: int, visitor: int) -> tuple[Floats, int]:

@@ -10,7 +10,14 @@ from doorsight.edge.errors import DoorsightError
 from doorsight.edge.recognition.classifier import NO_LIKENESS, Classifier
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.recognition.znorm import PLAIN, SIGMA
-from doorsight.trainer.calibration.domain_shift import Belief, DomainShift, crowding, measure_shift
+from doorsight.trainer.calibration.domain_shift import (
+    BELIEF_PAIRS,
+    SAME_CAMERA,
+    Belief,
+    DomainShift,
+    crowding,
+    measure_shift,
+)
 from doorsight.trainer.calibration.impostor_tail import POOLED
 from doorsight.trainer.calibration.prior import Prior
 from doorsight.trainer.calibration.znorm import STRANGERS, Scorer
@@ -20,10 +27,6 @@ AIM = 0.4  # of the stated rate, for a first try; the rest is for a stranger who
 CHECKED_RATE = 0.02  # at which made-up strangers show what the whole code adds to a prototype's score
 FEWEST_ADMITTED = 10  # of a site's strangers, for a rate to count as measured on them
 MOST_CROSSED = 400  # faces
-# What two faces are believed to share if they are like the generic people, and how much more if they are nothing like
-# them: of such faces the prior can't tell how alike they are.
-FAMILIAR_SHIFT = 1.2 * SIGMA
-UNFAMILIAR_SHIFT = 0.45 * SIGMA
 # Crops that were framed otherwise than the prior's faces, as shares of a photo's score with itself.
 FOREIGN_SHIFT = 0.48
 FOREIGN_SPREAD = 0.125
@@ -71,9 +74,9 @@ class Calibration:
         """The classifier, with scores that count standard deviations above this site's strangers."""
         return replace(classifier, znorm=self.site.applied(classifier.znorm))
 
-    def threshold(self, kinds: Floats, rate: float, *, pooled: bool = False) -> float:
-        """On the site's scale, for a stranger's photo, and with `pooled` also for one who was seen often."""
-        return self.prior.tails.threshold(kinds.sum(axis=0), rate, pooled=pooled)
+    def threshold(self, kinds: Floats, rate: float) -> float:
+        """On the site's scale, the score that `rate` of strangers reach with one of these people."""
+        return self.prior.tails.threshold(kinds.sum(axis=0), rate)
 
     def settle(self, classifier: Classifier, kinds: Floats, fpir: float, strangers: Floats | None) -> "Settled":
         """Give each person an equal share of `fpir`. `strangers` are features of the site's own."""
@@ -177,12 +180,6 @@ class Settled:
 
 
 def _belief(prior: Prior, is_foreign: bool) -> Belief:
-    mean = prior.background.mean
-    if is_foreign:
-        return Belief(
-            FOREIGN_SHIFT * prior.self_score, 0 * mean, FOREIGN_SPREAD * prior.self_score / SIGMA, FOREIGN_PAIRS
-        )
-    if not prior.shipped:
-        return Belief(FAMILIAR_SHIFT + UNFAMILIAR_SHIFT, 0 * mean)
-    # A face that has nothing of the mean stranger lies at minus the mean, once it is centered.
-    return Belief(FAMILIAR_SHIFT, -UNFAMILIAR_SHIFT / 2 * mean / (mean @ mean))
+    if not is_foreign:
+        return Belief(SAME_CAMERA, 1.0, BELIEF_PAIRS)
+    return Belief(FOREIGN_SHIFT * prior.self_score, FOREIGN_SPREAD * prior.self_score / SIGMA, FOREIGN_PAIRS)

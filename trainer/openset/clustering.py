@@ -8,14 +8,12 @@ from doorsight.edge.arrays import Floats, Ints
 from doorsight.trainer.groupby import sums_by
 
 BLOCK = 2000  # faces
-# Two groups must be this many times as near as two faces. A stray face is found out later, but the faces of one
-# stranger would vouch for each other.
-BETWEEN_GROUPS = 1.25
 
 
-def group_faces(faces: Floats, least: float, hints: Ints) -> Ints:
+def group_faces(faces: Floats, least: float, hints: Ints, *, between_groups: float) -> Ints:
     """(n,) a group for each unit row, by average linkage: groups join while their mean cosine is `least` or more.
 
+    Two groups of several faces need `between_groups`, which is no less.
     Faces with the same hint are compared first, so that only what is left is compared with everything.
     scikit-learn's agglomerative clustering is 7 times slower on 2,000 faces, and 30 times on 6,000.
     """
@@ -23,14 +21,14 @@ def group_faces(faces: Floats, least: float, hints: Ints) -> Ints:
     found = 0
     blocks = np.array_split(np.argsort(hints, kind="stable"), math.ceil(len(faces) / BLOCK))
     for block in blocks:
-        groups[block] = found + _joined(faces[block], np.ones(len(block), np.float32), least)
+        groups[block] = found + _joined(faces[block], np.ones(len(block), np.float32), least, between_groups)
         found = int(groups[block].max()) + 1
     if len(blocks) == 1:
         return groups
-    return _joined(sums_by(groups, faces), np.bincount(groups).astype(np.float32), least)[groups]
+    return _joined(sums_by(groups, faces), np.bincount(groups).astype(np.float32), least, between_groups)[groups]
 
 
-def _joined(sums: Floats, sizes: Floats, least: float) -> Ints:
+def _joined(sums: Floats, sizes: Floats, least: float, between_groups: float) -> Ints:
     """Join groups that are each other's nearest, until none is near enough. A group once too far from all stays so."""
     sums = sums.copy()
     parents = np.arange(len(sums))
@@ -39,7 +37,7 @@ def _joined(sums: Floats, sizes: Floats, least: float) -> Ints:
         nearest, cosines = _nearest(sums[active] / sizes[active, None])
         places = np.arange(len(active))
         are_groups = np.minimum(sizes[active], sizes[active[nearest]]) > 1
-        is_near = cosines >= least * np.where(are_groups, BETWEEN_GROUPS, 1)
+        is_near = cosines >= np.where(are_groups, between_groups, least)
         is_mutual = nearest[nearest] == places
         is_absorbed = is_near & is_mutual & (nearest < places)  # Of each pair, the later joins the earlier.
         if not is_absorbed.any():

@@ -11,6 +11,8 @@ import numpy as np
 
 from doorsight.edge.arrays import Flags, Floats, Ints, unit_rows
 from doorsight.edge.recognition.classifier import CLEAR_LEAD
+from doorsight.edge.recognition.likeness import SAME_FACE, SURELY_SAME_FACE
+from doorsight.edge.recognition.pooling import TAIL_SLOPE
 from doorsight.edge.recognition.znorm import SIGMA, ZNorm
 from doorsight.trainer.calibration.domain_shift import SAME_CAMERA
 from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED
@@ -22,16 +24,9 @@ from doorsight.trainer.openset.clustering import group_faces
 from doorsight.trainer.types import Sighted
 
 NO_ONE = -1
-ROUNDS = 6
 FALSE_SHARE = 0.005  # of the groups learned from. It is also the chance that strangers alone teach anything
-MEMBER_SHARE = 0.2  # of the risk, for a stranger's face in an enrolled person's group
-WAITING_SHARE = 0.8  # of the rest, for people who have learned nothing yet: the fewer they are, the lower their bar
-# A regular who is learned gets in at every visit, and relatives are alike in the mean of many photos.
-# So a group of more than FEW_VISITS pays VISIT_PRICE * log(visits / FEW_VISITS) off its score.
-FEW_VISITS = 3
-VISIT_PRICE = 0.3 * SIGMA
-JOINED_STRANGERS = 0.1  # the chance that a face joins someone else's group; `_fits_owner` then leaves it out
-DISPUTE_PRICE = 1.0 * SIGMA  # off the score of a group of which the operator has refused less than half
+WAITING_SHARE = 0.8  # of the rate, for people who have learned nothing yet: the fewer they are, the lower their bar
+FEW_VISITS = 3  # A group of more visits than this needs a higher score.
 MOST_PAIRED = 400  # tracks that are compared with each other, to see what the door's camera adds
 BATCH = 500  # tracks that are compared with everyone's photos at once
 
@@ -97,17 +92,18 @@ def pseudolabel(
     scorer = calibration.scorer
     sums = sums_by(known.labels, known.faces)  # of each person's faces, which grow with every round
     kinds = known.kinds.copy()
+    # A stranger can be learned as a group, or as a stray face in a member's group. Each way gets half of the risk.
+    risk_each_way = risk / 2
 
     groups = _groups(tracks, unit_rows(sums), calibration)
     features = unit_rows(sums_by(groups, tracks.features))
     faces = sums_by(groups, tracks.faces)
     sizes = np.bincount(groups)
-    prices = VISIT_PRICE * np.log(np.maximum(sizes / FEW_VISITS, 1))
     disputes = _disputes(tracks, groups)
     group_owners = np.full(len(features), NO_ONE)
     door_features = np.vstack([known.at_door, features])
 
-    for round_ in range(ROUNDS + 1):
+    while True:
         door_owners = np.concatenate([known.owners, group_owners])
         has_learned = np.isin(np.arange(len(names)), door_owners)
         kinds[has_learned] = np.eye(KINDS)[POOLED]
@@ -115,28 +111,32 @@ def pseudolabel(
         on_camera = calibration.on_camera(np.flatnonzero(has_learned), prototypes, door_features, door_owners)
         classifier = on_camera.at_site(scorer.classifier(names, prototypes))
         free = np.flatnonzero(group_owners == NO_ONE)
-        if round_ == ROUNDS or not len(free):
+        if not len(free):
             break
 
         people, scores = classifier.rank(features[free])
         for row in np.flatnonzero(np.isin(free, list(disputes))):
             group = free[row]
-            scores[row] -= _dispute_prices(people[row], disputes[group], sizes[group])
+            scores[row, _ruled_out(people[row], disputes[group], sizes[group])] = -np.inf
         # Until enrolled people are seen to come, every group may be a stranger, and the budget is shared among all.
-        rate = min((1 - MEMBER_SHARE) * risk, FALSE_SHARE * (1 + has_learned.sum()) / len(features))
+        rate = min(risk_each_way, FALSE_SHARE * (1 + has_learned.sum()) / len(features))
         thresholds = np.where(
             has_learned,
-            calibration.threshold(kinds[has_learned], (1 - WAITING_SHARE) * rate, pooled=True),
-            calibration.threshold(kinds[~has_learned], WAITING_SHARE * rate, pooled=True),
+            calibration.threshold(kinds[has_learned], (1 - WAITING_SHARE) * rate),
+            calibration.threshold(kinds[~has_learned], WAITING_SHARE * rate),
         )
-        group_owners[free] = _links(people, scores - prices[free, None], has_learned, thresholds)
+        # A regular who is learned gets in at every visit, and relatives are alike in the mean of many photos.
+        # So a group of n visits gets at most FEW_VISITS / n of the risk.
+        group_rates = np.minimum(rate, risk_each_way * FEW_VISITS / sizes[free])
+        prices = np.log(rate / group_rates) / TAIL_SLOPE * SIGMA
+        group_owners[free] = _links(people, scores - prices[:, None], has_learned, thresholds)
         linked = free[group_owners[free] != NO_ONE]
         if not len(linked):
             break
         np.add.at(sums, group_owners[linked], faces[linked])
 
     owners = _without_refused(tracks, group_owners[groups])
-    threshold = calibration.threshold(kinds, MEMBER_SHARE * risk)
+    threshold = calibration.threshold(kinds, risk_each_way)
     owners[~_fits_owner(tracks, owners, sums, scorer, classifier.znorm, threshold)] = NO_ONE
     return owners, groups
 
@@ -162,10 +162,11 @@ def _disputes(tracks: Tracks, groups: Ints) -> dict[int, list[set[int]]]:
     return disputes
 
 
-def _dispute_prices(people: Ints, refusals: list[set[int]], group_size: int) -> Floats:
-    """What comes off a group's score with each of `people`. If half of its tracks are refused, it is ruled out."""
+def _ruled_out(people: Ints, refusals: list[set[int]], group_size: int) -> Flags:
+    """Which of `people` a group can't be, as the operator has refused half of its tracks under that name."""
     noes = np.array([sum(person in refused for refused in refusals) for person in people.tolist()])
-    return np.where(2 * noes >= group_size, np.inf, DISPUTE_PRICE * (noes > 0))
+    ruled_out: Flags = 2 * noes >= group_size
+    return ruled_out
 
 
 def _groups(tracks: Tracks, photos: Floats, calibration: Calibration) -> Ints:
@@ -178,10 +179,11 @@ def _groups(tracks: Tracks, photos: Floats, calibration: Calibration) -> Ints:
     lower_quartile = np.percentile(sample @ sample.T, 25) * per_cosine
     from_camera = lower_quartile + 0.67 * SIGMA * stretch  # A Gaussian's mean lies so far above that quartile.
     from_camera = np.clip(from_camera, 0, max(shift, SAME_CAMERA) + 0.5 * SIGMA)
-    plain_rivals = np.eye(KINDS)[:1] * max(len(faces), 1000)
-    least_cosine = (stretch * calibration.threshold(plain_rivals, JOINED_STRANGERS) + from_camera) / per_cosine
+    same = (stretch * SAME_FACE * SIGMA + from_camera) / per_cosine
+    surely_same = (stretch * SURELY_SAME_FACE * SIGMA + from_camera) / per_cosine
     nearest = [(faces[start : start + BATCH] @ photos.T).argmax(axis=1) for start in range(0, len(faces), BATCH)]
-    return group_faces(faces, least_cosine, np.concatenate(nearest))
+    # A stray face is found out by `_fits_owner`, but the faces of one stranger would vouch for each other.
+    return group_faces(faces, same, np.concatenate(nearest), between_groups=surely_same)
 
 
 def _links(people: Ints, scores: Floats, has_learned: Flags, thresholds: Floats) -> Ints:

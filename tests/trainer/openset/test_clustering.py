@@ -10,16 +10,17 @@ def together(groups):
     return groups[:, None] == groups
 
 
-def test_it_is_average_linkage(monkeypatch):
-    monkeypatch.setattr(clustering, "BETWEEN_GROUPS", 1)
+def test_it_is_average_linkage():
     rows = np.concatenate(faces(40, 4))
     expected = fcluster(linkage(rows, "average", "cosine"), 1 - 0.2, "distance")
     assert 1 < expected.max() < 40
-    np.testing.assert_array_equal(together(clustering.group_faces(rows, 0.2, np.zeros(160, int))), together(expected))
+    groups = clustering.group_faces(rows, 0.2, np.zeros(160, int), between_groups=0.2)
+    np.testing.assert_array_equal(together(groups), together(expected))
 
 
 @pytest.mark.parametrize("block", [50, 2000])
 def test_people_are_found_however_the_blocks_cut_them(monkeypatch, block):
     monkeypatch.setattr(clustering, "BLOCK", block)
-    groups = clustering.group_faces(np.concatenate(faces(60, 5)), 0.45, np.random.default_rng(0).permutation(300))
+    hints = np.random.default_rng(0).permutation(300)
+    groups = clustering.group_faces(np.concatenate(faces(60, 5)), 0.45, hints, between_groups=0.55)
     np.testing.assert_array_equal(together(groups), together(np.repeat(np.arange(60), 5)))
