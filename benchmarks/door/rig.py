@@ -41,9 +41,12 @@ class Rig:
         self.lfw, self.model_folder, self.work, self.threads = shared / "data/lfw", shared / "models", work, threads
         self.data = shared / "data"
         self._protocol, self._cache = runpy.run_path(str(shared / "tools/door_protocol.py")), cache
-        models = prepare_models("sface", cropped=False, liveness=False, folder=self.model_folder)
-        self._reader = FeatureReader(models, cache, threads)
-        self.prior = prior_for(models.extractor)
+        self._reader = self.reader("sface", cropped=False)
+        self.prior = prior_for(self._reader.networks.extractor)
+
+    def reader(self, features: str, *, cropped: bool) -> FeatureReader:
+        models = prepare_models(features, cropped=cropped, liveness=False, folder=self.model_folder)
+        return FeatureReader(models, self._cache, self.threads)
 
     def door(self, contamination: float, seed: int) -> Path:
         folder = self.work / f"door-{contamination}-{seed}"
