@@ -10,7 +10,7 @@ from doorsight.edge.recognition.classifier import Classifier
 from doorsight.edge.recognition.znorm import PLAIN, SIGMA, ZNorm
 from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED
 from doorsight.trainer.calibration.prior import Prior
-from doorsight.trainer.calibration.threshold import AIM, Calibration, check_fpir
+from doorsight.trainer.calibration.threshold import Calibration, check_fpir
 from doorsight.trainer.calibration.znorm import Scorer
 from doorsight.trainer.data import enhance
 from doorsight.trainer.groupby import sums_by
@@ -20,7 +20,6 @@ from doorsight.trainer.openset.pseudolabel import NO_ONE, Known, Tracks, label_a
 from doorsight.trainer.openset.refusals import RefusedFace, find_refused, refusals_for
 from doorsight.trainer.types import Enrolled, LearningSettings, Sighted
 
-LEARNING_SHARE = 1 - AIM  # of the stranger rate, for the risk of learning a stranger
 COSTLY_SHIFT = 0.5 * SIGMA  # that the door's camera adds to a bar, from which a person also keeps their photos' bar
 
 
@@ -147,8 +146,8 @@ def fit(
     if is_open.any() and settings.closed_set:
         owners[is_open] = label_all(known, tracks[is_open], scorer)
     elif is_open.any():
-        risk = LEARNING_SHARE * settings.fpir
-        owners[is_open], groups[is_open] = pseudolabel(enrolled.names, known, tracks[is_open], calibration, risk)
+        open_tracks = tracks[is_open]
+        owners[is_open], groups[is_open] = pseudolabel(enrolled.names, known, open_tracks, calibration, settings.fpir)
     refused = find_refused(known, tracks, owners, groups, scorer)
     for face in refused:
         owners[face.others] = NO_ONE

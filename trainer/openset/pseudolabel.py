@@ -16,7 +16,7 @@ from doorsight.edge.recognition.pooling import TAIL_SLOPE
 from doorsight.edge.recognition.znorm import SIGMA, ZNorm
 from doorsight.trainer.calibration.domain_shift import SAME_CAMERA
 from doorsight.trainer.calibration.impostor_tail import KINDS, POOLED
-from doorsight.trainer.calibration.threshold import Calibration
+from doorsight.trainer.calibration.threshold import AIM, Calibration
 from doorsight.trainer.calibration.znorm import Scorer
 from doorsight.trainer.groupby import sums_by
 from doorsight.trainer.idgl.algorithm import idgl
@@ -26,7 +26,7 @@ from doorsight.trainer.types import Sighted
 NO_ONE = -1
 FALSE_SHARE = 0.005  # of the groups learned from. It is also the chance that strangers alone teach anything
 WAITING_SHARE = 0.8  # of the rate, for people who have learned nothing yet: the fewer they are, the lower their bar
-FEW_VISITS = 3  # A group of more visits than this needs a higher score.
+FEW_VISITS = 2  # A group of more visits than this needs a higher score.
 MOST_PAIRED = 400  # tracks that are compared with each other, to see what the door's camera adds
 BATCH = 500  # tracks that are compared with everyone's photos at once
 
@@ -86,14 +86,13 @@ def tracks_of(sighted: Sighted, scorer: Scorer) -> tuple[Tracks, Ints, Flags]:
 
 
 def pseudolabel(
-    names: list[str], known: Known, tracks: Tracks, calibration: Calibration, risk: float
+    names: list[str], known: Known, tracks: Tracks, calibration: Calibration, fpir: float
 ) -> tuple[Ints, Ints]:
-    """Each track's person or NO_ONE, and its group. A stranger is learned with a chance of at most `risk`."""
+    """Each track's person or NO_ONE, and its group. A stranger is learned with a chance of at most `fpir`."""
     scorer = calibration.scorer
     sums = sums_by(known.labels, known.faces)  # of each person's faces, which grow with every round
     kinds = known.kinds.copy()
-    # A stranger can be learned as a group, or as a stray face in a member's group. Each way gets half of the risk.
-    risk_each_way = risk / 2
+    risk = (1 - AIM) * fpir
 
     groups = _groups(tracks, unit_rows(sums), calibration)
     features = unit_rows(sums_by(groups, tracks.features))
@@ -119,7 +118,7 @@ def pseudolabel(
             group = free[row]
             scores[row, _ruled_out(people[row], disputes[group], sizes[group])] = -np.inf
         # Until enrolled people are seen to come, every group may be a stranger, and the budget is shared among all.
-        rate = min(risk_each_way, FALSE_SHARE * (1 + has_learned.sum()) / len(features))
+        rate = min(risk, FALSE_SHARE * (1 + has_learned.sum()) / len(features))
         thresholds = np.where(
             has_learned,
             calibration.threshold(kinds[has_learned], (1 - WAITING_SHARE) * rate),
@@ -127,7 +126,7 @@ def pseudolabel(
         )
         # A regular who is learned gets in at every visit, and relatives are alike in the mean of many photos.
         # So a group of n visits gets at most FEW_VISITS / n of the risk.
-        group_rates = np.minimum(rate, risk_each_way * FEW_VISITS / sizes[free])
+        group_rates = np.minimum(rate, risk * FEW_VISITS / sizes[free])
         prices = np.log(rate / group_rates) / TAIL_SLOPE * SIGMA
         group_owners[free] = _links(people, scores - prices[:, None], has_learned, thresholds)
         linked = free[group_owners[free] != NO_ONE]
@@ -136,7 +135,8 @@ def pseudolabel(
         np.add.at(sums, group_owners[linked], faces[linked])
 
     owners = _without_refused(tracks, group_owners[groups])
-    threshold = calibration.threshold(kinds, risk_each_way)
+    # A stray face in a member's group is learned only if a first look at the door would admit it anyway.
+    threshold = calibration.threshold(kinds, AIM * fpir)
     owners[~_fits_owner(tracks, owners, sums, scorer, classifier.znorm, threshold)] = NO_ONE
     return owners, groups
 
