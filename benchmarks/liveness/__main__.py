@@ -10,6 +10,7 @@ strangers  the real people, each at a door that does not know them
 simulated  prints and phones that the fitting has not seen
 cut-outs   flawless pictures of people whom the fitting has not seen
 persist    real fakes that are shown for a minute, and ten times; persist-simulated does the same with the others
+constants  what changes without each of the door's constants; this needs 15 GB of temporary files
 """
 
 import pickle
@@ -21,6 +22,7 @@ import cv2
 from tqdm import tqdm
 
 from benchmarks.common import KEPT, data_option, models_option
+from benchmarks.liveness.constants import constants
 from benchmarks.liveness.door import Door, in_a_row, report
 from benchmarks.liveness.doorway import doorway
 from benchmarks.liveness.fit import Trace, ablate, fit, fit_leaving_out, screen_traces, screens, trace, walker_traces
@@ -51,6 +53,7 @@ PARTS = (
     "cut-outs",
     "persist",
     "persist-simulated",
+    "constants",
 )
 FITTED_SEED, JUDGED_SEED = 0, 1  # of the simulated fakes
 FITTED_COUNT = 20  # of each medium
@@ -116,6 +119,9 @@ def main(*, data: Path, model_folder: Path, kept: Path | None, count: int, parts
         showings = (take for take in simulated_takes(data, detector, 50, JUDGED_SEED) if take.person == "a")
         report([*map(door.show, in_a_row(showings, ten_showings=True))], recipe)
         report([*map(door.show, in_a_row(minutes, ten_showings=False))], recipe)
+    if "constants" in parts:
+        footage = [*real, *conditioned_takes(data), *simulated_takes(data, detector, count // 3, JUDGED_SEED)]
+        constants(data, door, footage, traces)
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ class Outcome(NamedTuple):
     is_called_unknown: bool
     has_hint: bool
     cost: float | None  # CPU seconds until the first verdict, without decoding
+    work: dict[str, int]  # how often each stage ran
 
 
 @dataclass
@@ -68,7 +69,8 @@ class Door:
         kinds = {decision.type for decision in said if decision.person == take.person}
         opened = {decision.person for decision in said if decision.person and decision.liveness == "live"}
         is_unknown = any(decision.type == "unknown" for decision in said)
-        return Outcome(take, opened, wait, bool(kinds), "spoof" in kinds, is_unknown, has_hint, cost)
+        work = pipeline.stage_calls
+        return Outcome(take, opened, wait, bool(kinds), "spoof" in kinds, is_unknown, has_hint, cost, work)
 
     def show_strangers(self, takes: Iterable[Take]) -> Iterator[Outcome]:
         """Each take, to a door that knows everyone but its person."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -29,19 +30,32 @@ VARIANTS: dict[str, tuple[int, int, Callable[[Image], Image]]] = {
 }
 
 
+def walk(
+    data: Path, networks: Networks, weights: Cues, people: Mapping[str, Sequence[Floats]], variant: str
+) -> tuple[list[Decision], dict[str, int]]:
+    """What a door that knows `people` says, and how often each stage ran."""
+    pipeline = Pipeline(networks, enroll_described(networks, people), WatchSettings(), weights=weights)
+    start, step, change = VARIANTS[variant]
+    said: list[Decision] = []
+    for frame in islice(_frames(data), start, None, step):
+        said += pipeline.step(Frame(frame.time, partial(change, frame.image)))
+    return said + pipeline.finish(), pipeline.stage_calls
+
+
+@cache
+def _frames(data: Path) -> list[Frame]:
+    return [Frame(frame.time, frame.image) for frame in video_frames(data / "doorway/walk.mkv")]
+
+
 def doorway(data: Path, networks: Networks, weights: Cues) -> None:
     everyone = walkers(networks, data)
 
     def row(label: str, people: Mapping[str, Sequence[Floats]], variant: str) -> list[object]:
-        pipeline = Pipeline(networks, enroll_described(networks, people), WatchSettings(), weights=weights)
-        start, step, change = VARIANTS[variant]
-        said: list[Decision] = []
-        for frame in islice(video_frames(data / "doorway/walk.mkv"), start, None, step):
-            said += pipeline.step(Frame(frame.time, change(frame.image)))
-        kinds = Counter(decision.type for decision in said + pipeline.finish())
+        said, work = walk(data, networks, weights, people, variant)
+        kinds = Counter(decision.type for decision in said)
         admitted = {decision.person for decision in said if decision.liveness == "live"}
         events = [kinds[kind] for kind in ("recognized", "unknown", "spoof", "unverified")]
-        costs = [pipeline.stage_calls[stage] for stage in ("embed", "liveness")]
+        costs = [work[stage] for stage in ("embed", "liveness")]
         return [label, f"{len(admitted)} of {len(people)}", *events, *costs]
 
     def rows() -> Iterator[list[object]]:

@@ -118,14 +118,20 @@ def ablate(traces: Sequence[Trace]) -> None:
 def screens(traces: Sequence[Trace], weights: dict[str, Cues]) -> None:
     """Each recorded showing, begun at each of its frames in turn."""
     rows = []
-    for group, name, readings in traces:
+    for recorded in traces:
+        group, name, readings = recorded
         if group in (SCREENS, SCREENS_LIVE):
-            showing = [reading.weigh(weights[name]) for reading in readings]
-            opened = sum("live" in verdicts(showing[start:]) for start in range(len(showing)))
-            whole = verdicts(showing)
-            rows.append([name, len(showing), opened, whole.get("live", "-"), whole.get("spoof", "-")])
+            opened = opening_frames(recorded, weights[name])
+            whole = verdicts(reading.weigh(weights[name]) for reading in readings)
+            rows.append([name, len(readings), opened, whole.get("live", "-"), whole.get("spoof", "-")])
     header = ["Take", "Starting frames", "From which it opens", "Seconds to `live`", "Seconds to `spoof`"]
     print_table("Recorded readings, each take left out of the fitting", header, rows)
+
+
+def opening_frames(recorded: Trace, weights: Cues) -> int:
+    """From how many of its frames a showing that begins there is called live."""
+    showing = [reading.weigh(weights) for reading in recorded.readings]
+    return sum("live" in verdicts(showing[start:]) for start in range(len(showing)))
 
 
 def _readings(frames: Iterable[Frame], networks: Networks) -> Iterator[tuple[Track, Reading]]:
