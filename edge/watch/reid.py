@@ -11,9 +11,8 @@ from doorsight.edge.recognition.classifier import Classifier, Match
 from doorsight.edge.recognition.likeness import SAME_FACE, SURELY_SAME_FACE, likeness_of
 from doorsight.edge.recognition.pooling import POOLED_LOOKS, PooledTemplate
 from doorsight.edge.watch.approach import SOLID, AccessCheck, Approach, State
-from doorsight.edge.watch.collector import SAME_VIEW, BestShots
+from doorsight.edge.watch.collector import BestShots
 from doorsight.edge.watch.sampler import Sample
-from doorsight.edge.watch.second_look import is_near
 from doorsight.edge.watch.tracker import NEARLY
 
 MEMORY = 60.0  # seconds for which failed tries and fakes count against a face
@@ -58,8 +57,7 @@ class Visitor:
             self._first_height = sample.box[3]
         self.pooled.append(appearance)
         del self.pooled[1:-3]
-        if all(appearance @ earlier < SAME_VIEW for earlier in self.faces):
-            self.faces.append(appearance)
+        self.faces.append(appearance)
         return self.template.add(sample.feature)
 
     def restart(self) -> None:
@@ -141,7 +139,7 @@ class Reidentifier:
             return visitor.approach.state is not State.LOOKING, likeness[visitor]
 
         owner = max(alike, key=claim, default=None)
-        if owner is None and current and (current.is_tentative or self._resembles(sample, current.approach.person)):
+        if owner is None and current and (current.is_tentative or likeness[current] >= SAME_FACE):
             owner = current
         if owner is None:
             owner = self._arrive(sample.time)
@@ -152,10 +150,6 @@ class Reidentifier:
             failed = [other.template.tries for other in earlier if other.approach.person is None]
             owner.template.tries = max([owner.template.tries, *failed])
         return owner
-
-    def _resembles(self, sample: Sample, person: str | None) -> bool:
-        [match] = self.classifier.classify(sample.feature[None])
-        return match.closest == person and is_near(self.classifier, match)
 
     def _hand_over(self, visitor: Visitor, person: str | None, taken: Collection[Visitor]) -> None:
         """Give a face that has begun to match `person` an approach that is that person's."""

@@ -36,7 +36,8 @@ class Subject:
 
     @property
     def is_admitted(self) -> bool:
-        return self.approach is not None and self.approach.standing == "recognized" and self.approach.liveness == "live"
+        """Whether this is the face that was let in. A poor look at it that matches no one does not undo that."""
+        return self.approach is not None and self.approach.state is State.ADMITTED
 
     @property
     def keeps_others_out(self) -> bool:
