@@ -30,7 +30,6 @@ SHOULDERS = 0.5
 BODY_WIDTH = 1.3
 HOOD = 1.4  # times the head: what is right beside it, and what hair or a hood may fill
 
-LEAST_SHIFT = FACE_PIXELS / 300  # in pixels, of a face against its scene, that counts as motion
 # Factors by which a motion must shrink the difference between two views
 CLEAR_FIT = 1.45  # in one frame
 FAIR_FIT = 1.25  # in two frames running
@@ -40,8 +39,6 @@ FRESH_TEXTURE = 0.9  # under this they are too unlike to show small motion, and 
 
 # The scales of the cues
 LIVE_GAIN = 3.0  # times by which aligning two views of a real face may well shrink their difference
-MOST_RIGID = 1.0
-MOST_FREE = 2.0
 SLIVER = 0.01  # the area of a carried edge
 SCENE = 0.3  # of a view's rows, or as an area: so much must stay put to show that the camera does
 
@@ -150,7 +147,7 @@ class _View:
             carried = max(carried, self._split(relit, chest, unmoved)[0])
         if not has_moved:  # then the cues can only speak against it
             return Motion(False, max(rigid, 0.0), carried)
-        return Motion(True, rigid, carried, min(median(self._by_side(stayed & self._near)), MOST_FREE))
+        return Motion(True, rigid, carried, median(self._by_side(stayed & self._near)))
 
     def _cut(self, image: Image) -> Image:
         gray = cv2.cvtColor(crop(image, *self._corners)[0], cv2.COLOR_BGR2GRAY)
@@ -223,9 +220,6 @@ class _View:
         slopes = [cv2.Sobel(earlier, -1, *order, scale=1 / 8)[self._face] for order in ((1, 0), (0, 1))]
         causes = np.hstack([slope.reshape(-1, 1) * _parts(*slope.shape) for slope in slopes])
         unexplained = _residuals(causes, rest)
-        change_by_least_shift = np.square(slopes).sum() / 2 * LEAST_SHIFT**2
-        if change @ change - unexplained @ unexplained <= change_by_least_shift:
-            return 0.0
         # Absolute differences, as squares would let a few bright streaks of rain pass for motion.
         return float(np.abs(change).sum() / (np.abs(unexplained).sum() + 1))
 
@@ -252,7 +246,7 @@ class _View:
         seen = np.column_stack([unaligned[shared], aligned[shared]])
         unexplained = _residuals(causes, seen).std(axis=0)
         before, after = unexplained / (seen.std(axis=0) + 1e-3) + 1e-4
-        return min(math.log(max(before / after, 0.5) / LIVE_GAIN), MOST_RIGID)
+        return math.log(max(before / after, 0.5) / LIVE_GAIN)
 
     def _split(self, later: Image, move: Floats, unmoved: Image) -> tuple[float, Flags]:
         """How much of the surroundings `move` took along, and the pixels that it left behind."""

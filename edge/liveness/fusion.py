@@ -15,13 +15,14 @@ FAINT = 1.5  # Only the doubt beyond this in a frame is a sign of a fake.
 # Seconds
 QUICK = 0.1  # This much video is one piece of evidence.
 SLOW = 2.4  # A face that may be on a screen that fills the view must look live for at least so long.
-STALE = 2.0  # After so long, what was seen of a face no longer holds.
+STALE = 2.5  # After so long, what was seen of a face no longer holds.
 
 FILLING = 0.5  # A face that takes this share of the picture's shorter side leaves no room for a screen's edges.
 USUAL_RIGID = -0.3  # This is the mean of that cue for faces that move, whether live or on video.
 # After so many pieces of evidence in a row that are unlike a screen, a filling face is like any other.
 CLEARING_RUN = 5
-NEW_SCENE = 1.4  # The scene is new when a face's size or brightness has changed by this factor.
+# Two faces are about as near, or as well lit, if the lesser has this share of the other's size or brightness.
+SIMILAR = 2 / 3
 
 
 class Cues(NamedTuple):
@@ -36,8 +37,8 @@ class Cues(NamedTuple):
 
 
 # From `python -m benchmarks.liveness fit`
-WEIGHTS = Cues(wide=0.68, closeup=-0.54, rigid=-1.69, carried=-1.4, free=0.59, constant=0.25)
-WITHOUT_CLOSEUP = Cues(wide=0.6, closeup=0.0, rigid=-1.43, carried=-1.53, free=0.62, constant=-0.45)
+WEIGHTS = Cues(wide=0.69, closeup=-0.53, rigid=-1.56, carried=-1.38, free=0.56, constant=0.22)
+WITHOUT_CLOSEUP = Cues(wide=0.61, closeup=0.0, rigid=-1.31, carried=-1.5, free=0.6, constant=-0.49)
 
 
 class Scene(NamedTuple):
@@ -47,7 +48,7 @@ class Scene(NamedTuple):
     brightness: float = 128.0
 
     def is_like(self, other: "Scene") -> bool:
-        return all(max(pair) < NEW_SCENE * min(pair) for pair in zip(self, other, strict=True))
+        return all(min(pair) >= SIMILAR * max(pair) for pair in zip(self, other, strict=True))
 
 
 class Evidence(NamedTuple):

@@ -9,7 +9,6 @@ from doorsight.edge.media.pixels import crop
 
 DARK = 70  # a face's mean level
 BACKLIT = 0.65  # that level, as a share of its surroundings'
-LEAST_CONTRAST = 8.0  # the standard deviation of a face's gray levels
 LEAST_SHARPNESS = 0.6  # the spread of second differences over that of first ones, in the more blurred direction
 
 
@@ -19,8 +18,8 @@ def flaw(image: Image, box: Box) -> Hint | None:
     gray = cv2.cvtColor(face, cv2.COLOR_BGR2GRAY).astype(np.float32)
     if cv2.countNonZero(cv2.inRange(face, (0, 0, 0), (249, 249, 249))) < gray.size / 2:  # most of it is burnt out
         return "less_light"
-    if _spread(gray) < LEAST_CONTRAST or gray.mean() < DARK / 2:
-        return "more_light" if gray.mean() < 128 else "less_light"
+    if gray.mean() < DARK / 2:
+        return "more_light"
     for lines in (gray, cv2.transpose(gray)):
         lines = cv2.blur(lines, (1, 5))  # across the direction that is measured, so that noise is not taken for detail
         if _spread(np.diff(lines, 2)) < LEAST_SHARPNESS * _spread(np.diff(lines)):

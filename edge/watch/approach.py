@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from doorsight.edge.events import Box, Decision, EventType, Liveness
-from doorsight.edge.liveness.fusion import DOUBT_KEPT, Evidence, LivenessTest
+from doorsight.edge.liveness.fusion import DOUBT_KEPT, STALE, Evidence, LivenessTest
 from doorsight.edge.watch.tracker import NEARLY, RETRY
 
 SOLID = 3  # observations in a row: more than a hand or a blur would give
 
 # Seconds
 PATIENCE = 1.5  # for which a face stands at the door and matches no one, before it is called unknown
-NAME_HOLDS = 2.5  # between looks at a face that has a name, or can't open from where it is
 LINGERING = 5  # looks are the time so far divided by this apart, so whoever lingers costs less and less
 
 # Why a person may not enter now, or None if they may. It is asked at the last moment before any decision names them.
@@ -211,13 +210,13 @@ class Approach:
         has_name = self.latest.person is not None and self.latest.person == self.person
         is_far = not (self.latest.is_at_door or self.latest.is_held_back)
         if has_name or is_far or self.state is State.ADMITTED:
-            return NAME_HOLDS
+            return STALE
         return self.retry_pace
 
     @property
     def retry_pace(self) -> float:
         age = self.latest.time - self._began if self.latest else 0.0
-        return min(max(age / LINGERING, RETRY), NAME_HOLDS / 2)
+        return min(max(age / LINGERING, RETRY), STALE / 2)
 
     @property
     def reading_pace(self) -> float:

@@ -25,8 +25,6 @@ from doorsight.edge.watch.subject import Subject
 from doorsight.edge.watch.tracker import CALM_GLANCE, NEARLY, RETRY, CropTracker, Track, Tracker, tracker_for
 from doorsight.edge.watch.view import Ignored, Seen, hint_for, too_far
 
-MAX_SKIPPED = 2  # frames in a row, while no one is in view
-
 # Seconds
 COLOR_CHECK = 5.0  # between checks for a camera that has switched to infrared
 HINT_AFTER = 0.5  # most people are in by then, and need no hint
@@ -65,12 +63,10 @@ class Pipeline:
         self._decisions: list[Decision | None] = []
         self._glanced = -math.inf
         self._color_checked = -math.inf
-        self._skipped = 0
 
     def step(self, frame: Frame) -> list[Decision]:
         now = frame.time
         if self._can_skip(now):
-            self._skipped += 1
             return []
         image = frame.image
         if abs(now - self._color_checked) >= COLOR_CHECK:
@@ -143,8 +139,7 @@ class Pipeline:
         tracker = self._tracker
         if not isinstance(tracker, Tracker):
             return False
-        is_soon = 0 <= now - self._glanced < (CALM_GLANCE if tracker.is_calm else GLANCE)
-        return is_soon and (bool(tracker.tracks) or self._skipped < MAX_SKIPPED)
+        return 0 <= now - self._glanced < (CALM_GLANCE if tracker.is_calm else GLANCE)
 
     def _follow(self, image: Image, now: float) -> None:
         """Move the tracks on to this frame, and end what did not last until it."""
@@ -158,7 +153,6 @@ class Pipeline:
         is_new_stream = now < self._glanced  # nothing else makes time go back
         self._end_approaches(math.inf if is_new_stream else now)
         self._glanced = now
-        self._skipped = 0
         self._shape = image.shape
 
         self._tracker = self._tracker or tracker_for(detector, self._settings, image.shape, self._timed)

@@ -5,13 +5,11 @@ from typing import Literal, NamedTuple
 from doorsight.edge.arrays import Image
 from doorsight.edge.events import Box, EventType, Hint, Liveness
 from doorsight.edge.liveness.cues import NO_COLOR
-from doorsight.edge.liveness.fusion import DOUBT_KEPT
+from doorsight.edge.liveness.fusion import DOUBT_KEPT, SIMILAR
 from doorsight.edge.vision.quality import flaw, is_dim
 from doorsight.edge.watch.approach import Approach, State
 
 Ignored = Literal["too_small", "outside_region", "not_nearest", "turned_away"]
-
-ABOUT_AS_NEAR = 2 / 3  # of the nearest face's height: a child beside a parent has about 0.8
 
 
 class Seen(NamedTuple):
@@ -29,7 +27,7 @@ def too_far(height: float, least: int, nearest: int) -> Ignored | None:
     """Why a face of this height is not at the door, where the `nearest` other one has that height."""
     if height < least:
         return "too_small"
-    if height < ABOUT_AS_NEAR * nearest:
+    if height < SIMILAR * nearest:  # A child beside a parent has about 0.8 of the parent's face.
         return "not_nearest"
     return None
 

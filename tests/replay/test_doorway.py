@@ -14,7 +14,7 @@ from doorsight.edge.media.overlay import GREEN
 from doorsight.edge.watch.aiming import caption, color
 from doorsight.edge.watch.pipeline import Pipeline
 from doorsight.edge.watch.settings import WatchSettings
-from tests.support.conditions import BEARABLE, dusk, glass, motion_blur, sun, under
+from tests.support.conditions import BEARABLE, dusk, motion_blur, sun, under
 from tests.support.footage import enroll_described, first_frame, read_clip, walkers
 from tests.support.programs import ffmpeg
 from tests.support.spoof_scenes import photograph
@@ -129,9 +129,7 @@ def test_and_asks_the_others_for_light_and_lets_them_in_when_it_comes(pipeline, 
 
 @pytest.mark.parametrize("condition", BEARABLE)
 @pytest.mark.parametrize("name", ["b/please", "c/learn", "e/want"])
-def test_flicker_glass_and_shaking_keep_no_one_out(pipeline, clip, request, name, condition):
-    if (name, condition) == ("e/want", glass):
-        request.applymarker(HANDS_HIDE_THE_FACE)
+def test_flicker_glass_and_shaking_keep_no_one_out(pipeline, clip, name, condition):
     assert visit(pipeline(), list(under(condition, clip(name)[::3], 10)))[0] == [live(name[0])]
 
 
@@ -152,20 +150,22 @@ def test_a_member_in_glare_is_no_fake(pipeline, clip):
 
 @pytest.fixture(scope="module")
 def walk(networks, data):
-    """walk(absent, seconds) is what the real doorway gives without `absent` enrolled: timed events, and the door."""
+    """walk(absent) is what the real doorway gives without `absent` enrolled: timed events, and the door."""
     people = walkers(networks, data)
 
-    def play(absent=None, seconds=13):
+    def play(absent=None, seconds=13, start=0):
         enrolled = {name: photos for name, photos in people.items() if name != absent}
         door = Pipeline(networks, enroll_described(networks, enrolled), WatchSettings())
-        frames = islice(video_frames(data / "doorway/walk.mkv"), round(30 * seconds))
+        frames = islice(video_frames(data / "doorway/walk.mkv"), start, round(30 * seconds))
         return [(frame.time, decision) for frame in frames for decision in door.step(frame)], door
 
     return play
 
 
-def test_members_get_in_as_they_walk_for_few_embeddings(walk):
-    said, door = walk()
+@pytest.mark.parametrize("start", [0, 1])
+def test_members_get_in_as_they_walk_for_few_embeddings(walk, start):
+    """The fourth is let in and then matches no one for a moment. That must not keep out those behind."""
+    said, door = walk(start=start)
     admitted = [decision.person for _, decision in said if decision.liveness == "live"]
     assert len(admitted) == len(set(admitted)) >= 11
     assert not [decision for now, decision in said if decision.type in ("unknown", "spoof") and now < 12]
@@ -201,6 +201,17 @@ def test_a_stranger_who_looks_away_for_a_moment_still_stands_in_front(pipeline, 
         np.hstack(pair) for pair in zip(filmed("a/help"), stranger[:5] + [hidden] * 15 + stranger[5:10], strict=False)
     ]
     assert live("a") not in visit(pipeline(), images)[0]
+
+
+def test_a_stranger_who_takes_the_place_of_an_admitted_member_keeps_those_behind_out(pipeline, filmed, stranger):
+    member = filmed("a/help")
+    nobody = np.full_like(member[0], 120)
+    in_front = filmed("b/please", "crop=240:180:200:20,scale=640:480")
+    first = [np.hstack([nobody, image]) for image in in_front[:40]]
+    second = [np.hstack(pair) for pair in zip(member[:40], cycle(stranger))]
+    said, _ = visit(pipeline(), first + second)
+    assert live("b") in said
+    assert live("a") not in said
 
 
 def test_a_member_in_the_background_gets_in_on_coming_forward(pipeline, filmed):
@@ -239,6 +250,16 @@ def test_a_poster_keeps_no_member_out_even_after_someone_has_hidden_it(pipeline,
     hidden = under_a_poster(nobody * 10, nobody[0], rng)
     dusk = under_a_poster(member[:20], cv2.convertScaleAbs(stranger[0], alpha=0.6), rng)
     assert live("a") in visit(pipeline(), waiting + hidden + dusk * 2, fps=2)[0]
+
+
+def test_a_poster_is_still_one_at_dusk(pipeline, clip):
+    door = pipeline()
+    rng = np.random.default_rng(0)
+    poster = clip("a/help")[0]
+    for second in range(63):
+        door.step(Frame(second, photograph(poster, rng)))
+    door.step(Frame(63, dusk(poster, 0, rng)))
+    assert [seen.is_poster for seen in door.in_view] == [True]
 
 
 def test_a_stranger_who_waits_as_long_is_no_poster(pipeline, filmed, stranger):
