@@ -19,9 +19,10 @@ from doorsight.trainer.data.spot import Spot
 Likeness: TypeAlias = Callable[[Floats, Floats], Floats]  # in standard deviations above that of two strangers
 
 FEWEST_FOR_MEDIAN = 8  # people, for their median likeness to a face to be trusted
-DOMINANT = 2.0  # times the size of any other face. To outweigh one who may have posed takes its square.
+DOMINANT = 2.0  # times the size of any other face
 PORTRAIT_PIXELS = 100  # A face this wide may have posed too, as in a selfie with a friend.
 PASSING_SECONDS = 2.0  # A passer-by is in a video for no longer than this.
+STAYING = 3.0  # A video's subject is in it at least this many times as long as a passer-by.
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +163,7 @@ def _dominant(faces: list[Candidate]) -> Candidate | None:
 
 def _outweighs(subject: Candidate, rival: Candidate) -> bool:
     """Whether anyone would say that the file is of `subject`, and that `rival` only happens to be in it."""
-    if 0 < rival.seconds <= min(PASSING_SECONDS, subject.seconds / DOMINANT**2):
+    if 0 < rival.seconds <= min(PASSING_SECONDS, subject.seconds / STAYING):
         return True
     if subject.seconds < 0.9 * rival.seconds or subject.face.prominence < DOMINANT * rival.face.prominence:
         return False
