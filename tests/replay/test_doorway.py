@@ -142,6 +142,18 @@ def test_a_poor_picture_gives_a_hint_and_no_alarm(pipeline, clip, condition, hin
     assert hints == {hint}
 
 
+def test_masked_faces_are_found_from_a_few_steps_away(pipeline, data):
+    """Each of the 86 faces is about as small as may open the door. One scan finds about half, and more follow."""
+    found = 0
+    for photo in data.glob("color/mfr2/*/mask*"):
+        image = np.full((480, 640, 3), 120, np.uint8)
+        image[150:250, 250:350] = cv2.resize(cv2.imread(str(photo)), (100, 100), interpolation=cv2.INTER_AREA)
+        door = pipeline()
+        door.step(Frame(0, image))
+        found += any(seen.ignored != "too_small" or seen.track for seen in door.in_view)
+    assert found >= 40
+
+
 def test_a_member_in_glare_is_no_fake(pipeline, clip):
     said, hints = visit(pipeline(), list(under(sun, clip("a/help")[::3], 10)))
     assert said == [("unverified", "a", "unchecked")]
@@ -260,6 +272,14 @@ def test_a_poster_is_still_one_at_dusk(pipeline, clip):
         door.step(Frame(second, photograph(poster, rng)))
     door.step(Frame(63, dusk(poster, 0, rng)))
     assert [seen.is_poster for seen in door.in_view] == [True]
+
+
+def test_someone_who_hardly_moves_for_a_minute_is_no_poster(pipeline, data):
+    door = pipeline()
+    images = cycle(read_clip(data / "nuaa/live/0001/00_00_01-4.mkv"))
+    for second in range(70):
+        door.step(Frame(second, next(images)))
+    assert [seen.is_poster for seen in door.in_view] == [False]
 
 
 def test_a_stranger_who_waits_as_long_is_no_poster(pipeline, filmed, stranger):
