@@ -154,6 +154,16 @@ def test_masked_faces_are_found_from_a_few_steps_away(pipeline, data):
     assert found >= 40
 
 
+def test_a_face_in_full_profile_raises_no_alarm(pipeline, data):
+    profile = cv2.imread(str(data / "color/cfp/009/profile-1.jpg"))
+    image = np.full((480, 640, 3), 120, np.uint8)
+    image[150:290, 250:390] = cv2.resize(profile, (140, 140), interpolation=cv2.INTER_AREA)
+    assert visit(pipeline(), [image] * 30)[0] == []
+    door = pipeline()
+    door.step(Frame(0, image))
+    assert [seen.ignored for seen in door.in_view] == ["turned_away"]
+
+
 def test_a_member_in_glare_is_no_fake(pipeline, clip):
     said, hints = visit(pipeline(), list(under(sun, clip("a/help")[::3], 10)))
     assert said == [("unverified", "a", "unchecked")]
@@ -276,7 +286,7 @@ def test_a_poster_is_still_one_at_dusk(pipeline, clip):
 
 def test_someone_who_hardly_moves_for_a_minute_is_no_poster(pipeline, data):
     door = pipeline()
-    images = cycle(read_clip(data / "nuaa/live/0001/00_00_01-4.mkv"))
+    images = cycle(read_clip(data / "grid/pwij3p.mpg")[::5])
     for second in range(70):
         door.step(Frame(second, next(images)))
     nearest = max(door.in_view, key=lambda seen: seen.box[3])
