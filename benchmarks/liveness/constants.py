@@ -31,7 +31,6 @@ NEUTRAL = {
     "edge.watch.sampler.MAX_TURN": math.inf,
     "edge.watch.approach.PATIENCE": 1,
     "edge.watch.approach.LINGERING": math.inf,
-    "edge.watch.second_look.SURE_MATCH": math.inf,
     "edge.vision.quality.LEAST_SHARPNESS": 0,
     "edge.vision.quality.DARK": 0,
     "edge.recognition.pooling.POOLED_LOOKS": 1,
@@ -46,7 +45,6 @@ NEUTRAL = {
     "edge.liveness.face_motion.FRESH_TEXTURE": -1,
     "edge.liveness.face_motion.HOOD": 1,
     "edge.liveness.face_motion.SHOULDERS": math.inf,
-    "edge.liveness.face_motion.BODY_WIDTH": 0.8,
     "edge.liveness.face_motion.HEAD_HEIGHT": 0.8,
 }
 

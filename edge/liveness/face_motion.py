@@ -27,7 +27,6 @@ REACH = 3.0  # from the face's center to the edge of those pictures
 HEAD_WIDTH = 0.8
 HEAD_HEIGHT = 1.05
 SHOULDERS = 0.5
-BODY_WIDTH = 1.3
 HOOD = 1.4  # times the head: what is right beside it, and what hair or a hood may fill
 
 # Factors by which a motion must shrink the difference between two views
@@ -109,10 +108,10 @@ class _View:
             their_x = (x - across) * box[3] / other[3]
             their_y = (y - down) * box[3] / other[3]
             is_beside = abs(across) > HEAD_WIDTH
-            around &= ~(_head(their_x, their_y) | (is_beside & (abs(their_x) < BODY_WIDTH) & (their_y > 0)))
+            around &= ~(_head(their_x, their_y) | (is_beside & (abs(their_x) < HEAD_WIDTH) & (their_y > 0)))
         self._around = around
         self._near = _head(x / HOOD, y / HOOD)
-        self._far = ~self._near & ((abs(x) > BODY_WIDTH) | (y < 0))  # from above, shoulders are level
+        self._far = ~self._near & ((abs(x) > HEAD_WIDTH) | (y < 0))  # from above, shoulders are level
         self._sides = [around & (x < -HEAD_WIDTH), around & (x > HEAD_WIDTH), around & (abs(x) <= HEAD_WIDTH)]
 
     def compare(self, image: Image, box: Box) -> Motion | None:
