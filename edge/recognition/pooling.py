@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from statistics import fmean
 
 import numpy as np
 
@@ -28,9 +29,8 @@ class PooledTemplate:
 
     def add(self, feature: Floats) -> Match:
         self._looks.append(feature)
-        mean = np.mean(self._looks, axis=0, keepdims=True)
-        price = self._price(agreement=float(np.linalg.norm(mean)))
-        [match] = self._classifier.classify(unit_rows(mean), price=price)
+        mean = unit_rows(np.mean(self._looks, axis=0, keepdims=True))
+        [match] = self._classifier.classify(mean, price=self._price(mean))
         if match.person is None:
             self.tries += 1
         return match
@@ -39,12 +39,10 @@ class PooledTemplate:
         """Drop the looks, as when the face may have changed, but not the count of tries."""
         self._looks.clear()
 
-    def _price(self, agreement: float) -> float:
-        """What is taken off the score. For try k with n looks in the mean, the bar is
+    def _price(self, mean: Floats) -> float:
+        """What is taken off the score of the looks' `mean`: all that averaging added, and for try k with n looks
 
-            (threshold + 2 ln(k) / (TAIL_SLOPE sqrt(n)) standard deviations) / agreement
-
-        `agreement` is the length of the looks' mean: 1 if they are all alike.
+        2 ln(k) / (TAIL_SLOPE sqrt(n)) standard deviations.
         """
         gallery = self._classifier.gallery
         looks = len(self._looks)
@@ -53,9 +51,14 @@ class PooledTemplate:
             return _price_of_first_release(gallery.approach_margin, looks, log_tries)
         # One more look hardly changes a mean of many, so such a try is less of a new chance.
         price = 2 * log_tries / TAIL_SLOPE * SIGMA / math.sqrt(looks)
-        # Scaling the mean back to length 1 lifts a look-alike's score too, so the bar rises by the same factor.
-        bar = (gallery.threshold + price) / min(1.0, max(0.1, agreement))
-        return bar - gallery.threshold
+        return price + self._added_by_averaging(mean)
+
+    def _added_by_averaging(self, mean: Floats) -> float:
+        """Averaging lifts a look-alike's score too, so the mean may score no more than its looks do on average."""
+        if len(self._looks) == 1:
+            return 0.0
+        of_mean, *of_looks = self._classifier.classify(np.vstack([mean, *self._looks]))
+        return max(of_mean.score - fmean(match.score for match in of_looks), 0.0)
 
 
 def _price_of_first_release(margin: float, looks: int, log_tries: float) -> float:

@@ -55,10 +55,11 @@ def test_a_bundle_of_the_first_release_keeps_its_margin_for_approaches():
     )
 
 
-def test_averaging_different_looks_lifts_no_look_alike_over_the_bar():
-    (person,), (looks,) = faces(1, 1), faces(1, 400, seed=1)
+@pytest.mark.parametrize("seed", [0, 3, 6, 9])
+def test_averaging_different_looks_lifts_no_look_alike_over_the_bar(seed):
+    (person,), (looks,) = faces(1, 1, seed=seed), faces(1, 400, seed=seed + 1)
     classifier = learned(person[None]).classifier
-    looks = unit_rows(looks + 0.75 * person + faces(400, 1, seed=2)[:, 0])
+    looks = unit_rows(looks + 0.75 * person + faces(400, 1, seed=seed + 2)[:, 0])
     short = looks[[-0.06 < match.score - classifier.threshold < 0 for match in classifier.classify(looks)]][:8]
     assert classifier.classify(unit_rows(short.sum(axis=0, keepdims=True)))[0].score > classifier.threshold + 0.09
     assert not gets_in(classifier, short)
