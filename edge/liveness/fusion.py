@@ -37,8 +37,8 @@ class Cues(NamedTuple):
 
 
 # From `python -m benchmarks.liveness fit`
-WEIGHTS = Cues(wide=0.69, closeup=-0.53, rigid=-1.56, carried=-1.38, free=0.56, constant=0.22)
-WITHOUT_CLOSEUP = Cues(wide=0.61, closeup=0.0, rigid=-1.31, carried=-1.5, free=0.6, constant=-0.49)
+WEIGHTS = Cues(wide=0.69, closeup=-0.53, rigid=-1.49, carried=-1.45, free=0.56, constant=0.29)
+WITHOUT_CLOSEUP = Cues(wide=0.61, closeup=0.0, rigid=-1.24, carried=-1.58, free=0.6, constant=-0.41)
 
 
 class Scene(NamedTuple):

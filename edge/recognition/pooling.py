@@ -40,9 +40,9 @@ class PooledTemplate:
         self._looks.clear()
 
     def _price(self, mean: Floats) -> float:
-        """What is taken off the score of the looks' `mean`: all that averaging added, and for try k with n looks
+        """What is taken off the score of the looks' `mean`.
 
-        2 ln(k) / (TAIL_SLOPE sqrt(n)) standard deviations.
+        That is all that averaging added. Try k with n looks also pays 2 ln(k) / (TAIL_SLOPE sqrt(n)) deviations.
         """
         gallery = self._classifier.gallery
         looks = len(self._looks)
