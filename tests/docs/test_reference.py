@@ -5,6 +5,7 @@ import re
 import runpy
 import shlex
 import shutil
+from fractions import Fraction
 from typing import get_args
 
 import click
@@ -151,3 +152,13 @@ def test_links_between_pages_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", read(path), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], target
+
+
+def test_the_table_of_constants_has_the_codes_values():
+    page = read(ROOT / "docs/evidence/constants.md")
+    source = "".join(read(file) for folder in ("edge", "trainer") for file in (ROOT / folder).rglob("*.py"))
+    listed = re.findall(r"`([A-Z_]+)` (-?[\d./]*\d)", page)
+    assert f"These {len(listed)} named numbers" in page
+    for name, value in listed:
+        in_code = re.findall(rf"^{name} = (-?[\d.]+(?: / \d+)?)", source, re.MULTILINE)
+        assert Fraction(value) in [Fraction(number.replace(" ", "")) for number in in_code], name
