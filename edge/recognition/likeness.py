@@ -13,5 +13,8 @@ COSINE_SPREAD = 0.085  # The standard deviation of the cosine between two strang
 
 
 def likeness_of(first: Floats, second: Floats) -> float:
-    """Of two centered features. The trainer measures its embedder's own spread instead."""
-    return float(first @ second) / COSINE_SPREAD
+    """The likeness of two centered features. If `first` has several rows, the best one counts.
+
+    This is for the door, which has no prior. The trainer measures the spread of its own embedder.
+    """
+    return float((first @ second).max()) / COSINE_SPREAD

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import numpy as np
+
 from doorsight.edge.arrays import Floats
 from doorsight.edge.liveness.fusion import LivenessTest
 from doorsight.edge.recognition.classifier import Classifier, Match
@@ -40,7 +42,8 @@ class Visitor:
 
     def likeness(self, appearance: Floats) -> float:
         """The best likeness between a sample and the earlier ones."""
-        return max((likeness_of(appearance, earlier) for earlier in (*self.faces, *self.pooled)), default=0.0)
+        faces = [*self.faces, *self.pooled]
+        return likeness_of(np.array(faces), appearance) if faces else 0.0
 
     @property
     def is_tentative(self) -> bool:
