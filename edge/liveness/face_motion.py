@@ -24,7 +24,7 @@ FACE_PIXELS = 32  # the face's height in the pictures that are compared
 REACH = 3.0  # from the face's center to the edge of those pictures
 
 # The outline of a person, which moves along with a real face
-HEAD_WIDTH = 0.8
+HEAD_WIDTH = 0.8  # The body is taken to be as wide.
 HEAD_HEIGHT = 1.05
 SHOULDERS = 0.5
 HOOD = 1.4  # times the head: what is right beside it, and what hair or a hood may fill

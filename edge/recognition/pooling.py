@@ -42,7 +42,8 @@ class PooledTemplate:
     def _price(self, mean: Floats) -> float:
         """What is taken off the score of the looks' `mean`.
 
-        That is all that averaging added. Try k with n looks also pays 2 ln(k) / (TAIL_SLOPE sqrt(n)) deviations.
+        For try k with n looks, that is 2 ln(k) / (TAIL_SLOPE sqrt(n)) standard deviations. All that averaging added to
+        the score is taken off too.
         """
         gallery = self._classifier.gallery
         looks = len(self._looks)
