@@ -18,7 +18,7 @@ from doorsight.site.faces.intake import add_missing_features
 from doorsight.site.faces.reading import FaceReading, reading_faces
 from doorsight.site.findings import Findings, Training, read_findings
 from doorsight.site.forget import site_erasure
-from doorsight.site.inputs import inputs_mark
+from doorsight.site.inputs import current_mark
 from doorsight.site.lock import PATIENCE
 from doorsight.site.members import Member, list_members
 from doorsight.site.opening import open_site
@@ -72,7 +72,7 @@ class Site:
 
     def needs_training(self) -> bool:
         """Whether photos or answers have changed since the last training."""
-        return inputs_mark(self.store) != self.record.inputs
+        return current_mark(self.store) != self.record.inputs
 
     def changes(self) -> list[Change]:
         """Who gained a key, lost one, was suspended, renamed or erased, and when. The oldest first."""

@@ -30,7 +30,7 @@ from doorsight.site.faces.sightings import read_sightings
 from doorsight.site.faces.stored import read_photos
 from doorsight.site.faces.verdicts import keep_features
 from doorsight.site.findings import Findings, KeyChanges, Training, read_findings
-from doorsight.site.inputs import inputs_mark
+from doorsight.site.inputs import inputs_mark, photo_stamps
 from doorsight.site.learning import Lesson, keep_lesson, learn_gallery
 from doorsight.site.listing import people_in
 from doorsight.site.lock import PATIENCE, taking
@@ -142,6 +142,8 @@ def _train(store: Store | None, output: Path, job: _Job) -> Training:
     models = models_for(recipe)
     store = store or _start_site(output, recipe)
     before = current_policy(store)
+    # These are taken before the photos are read, so that one which changes meanwhile calls for another training.
+    stamps = photo_stamps(recipe.people)
 
     with reading_faces(store, recipe=recipe, models=models, threads=job.threads, progress=job.progress) as reading:
         intake, table = _take_up_files(reading, job)
@@ -150,7 +152,7 @@ def _train(store: Store | None, output: Path, job: _Job) -> Training:
             raise DoorsightError(_why_no_one(problems))
         findings = _take_up_sightings(reading, problems)
         warnings += take_up_answers(reading, findings)
-        findings = replace(findings, inputs=inputs_mark(store))
+        findings = replace(findings, inputs=inputs_mark(store, stamps))
         lesson = learn_gallery(reading, findings, only=None, closed_set=job.closed_set)
         with store.writing():
             changes = _keep(reading, lesson, before, intake)

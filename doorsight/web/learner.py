@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from doorsight.edge.system.files import stamp_of
 from doorsight.site.bundle import bundle_names
 from doorsight.site.findings import Training
-from doorsight.site.inputs import inputs_mark
+from doorsight.site.inputs import current_mark
 from doorsight.site.listing import list_people
 from doorsight.site.site import Site
 from doorsight.site.store import SIGHTINGS
@@ -129,4 +129,4 @@ class Learner:
         """A training takes up the tables and answers beside the photos too, and a mistake there makes it fail."""
         folder = self._site.store.people_folder
         tables = sorted([*folder.glob("*.[cC][sS][vV]"), *folder.glob("*.json")])
-        return inputs_mark(self._site.store), list(map(stamp_of, tables))
+        return current_mark(self._site.store), list(map(stamp_of, tables))

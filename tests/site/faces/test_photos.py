@@ -36,6 +36,28 @@ def test_the_list_shows_who_waits_who_is_left_out_and_who_needs_a_photo(club):
     assert not club.needs_training()
 
 
+@pytest.mark.parametrize(
+    ("change", "keyholders"),
+    [
+        (lambda: save(Path("people/Dan.png"), portrait(DAN)), ["Ada Byrne", "Bob Berg", "Cy Young", "Dan", "Eve"]),
+        (lambda: Path("people/Cy Young.png").unlink(missing_ok=True), ["Ada Byrne", "Bob Berg", "Eve"]),
+    ],
+    ids=["added", "deleted"],
+)
+def test_a_photo_that_is_changed_by_hand_during_a_training_calls_for_another(club, change, keyholders):
+    def change_once_the_photos_are_read(stage, done, total):
+        if stage == "People" and done == total:
+            change()
+
+    save(Path("people/Eve.png"), portrait(EVE))
+    club.train(change_once_the_photos_are_read)
+    assert holders() == ["Ada Byrne", "Bob Berg", "Cy Young", "Eve"]
+    assert club.needs_training()
+    club.train()
+    assert holders() == keyholders
+    assert not club.needs_training()
+
+
 def test_a_face_in_a_group_gets_a_key_by_the_command_that_train_prints(club):
     save(Path("people/O'Neil.png"), pair(face(EVE), face(DAN)))
     printed = doorsight("train").stdout.split("`doorsight pick")[1].split("`")[0]
