@@ -1,10 +1,13 @@
 """Telling whether photos or answers have changed since a training."""
 
+import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from doorsight.edge.bundle.format import sha256
 from doorsight.edge.media.scan import MEDIA_SUFFIXES, files_under
+from doorsight.site.findings import photo_files
 from doorsight.site.store import Store
 
 ACCEPTED_FACES = "SELECT person, content, face FROM photos WHERE state = 'accepted' AND file IS NOT NULL ORDER BY 1, 2"
@@ -25,13 +28,15 @@ def photo_stamps(folder: Path) -> PhotoStamps:
     return sorted(stamps)
 
 
-def inputs_mark(store: Store, stamps: PhotoStamps) -> str:
+def inputs_mark(store: Store, stamps: PhotoStamps, moved: Sequence[str] = ()) -> str:
     """A hash that differs when a training would learn something else from people's photos, or from the answers."""
     with store.reading():
         faces = [tuple(row) for row in store.rows(ACCEPTED_FACES)]
         answers = [tuple(row) for row in store.rows(ANSWERS)]
-    return sha256(ascii([stamps, faces, answers]).encode())[:16]
+    return sha256(ascii([stamps, faces, answers, *moved]).encode())[:16]
 
 
 def current_mark(store: Store) -> str:
-    return inputs_mark(store, photo_stamps(store.people_folder))
+    """The site notes each move that it makes. So a photo that is not in its noted place was moved by hand."""
+    moved = sorted(str(file) for file in photo_files(store).values() if not os.path.lexists(file))
+    return inputs_mark(store, photo_stamps(store.people_folder), moved)

@@ -58,6 +58,17 @@ def test_a_photo_that_is_changed_by_hand_during_a_training_calls_for_another(clu
     assert not club.needs_training()
 
 
+def test_a_photo_that_is_moved_calls_for_a_training_only_if_that_was_done_by_hand(club):
+    club.remove("Bob Berg")
+    club.rename("Ada Byrne", "Ada King")
+    assert not club.needs_training()
+    Path("people/Cy Young.png").rename("people/former/Cy Young.png")
+    assert club.needs_training()
+    club.train()
+    assert holders() == ["Ada King"]
+    assert not club.needs_training()
+
+
 def test_a_face_in_a_group_gets_a_key_by_the_command_that_train_prints(club):
     save(Path("people/O'Neil.png"), pair(face(EVE), face(DAN)))
     printed = doorsight("train").stdout.split("`doorsight pick")[1].split("`")[0]
