@@ -29,9 +29,12 @@ def flaw(image: Image, box: Box) -> Hint | None:
 
 def is_dim(image: Image, box: Box) -> bool:
     """Whether more light on the face would help, though it may be seen well enough."""
+    level = brightness(image, box)
+    if level < DARK:
+        return True
     corner, size = np.reshape(box, (2, 2))
     around = crop(image, corner - 1.5 * size, corner + 2.5 * size)[0][::4, ::4]
-    return brightness(image, box) < max(DARK, BACKLIT * float(around.mean()))
+    return level < BACKLIT * float(around.mean())
 
 
 def brightness(image: Image, box: Box) -> float:
