@@ -8,6 +8,7 @@ from datetime import date
 import msgspec
 
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.panel.wiegand import plain_card
 from doorsight.edge.text import folded
 from doorsight.site.access.roster_file import Layout, RosterFile, RosterRow
 from doorsight.site.access.roster_matching import Matcher
@@ -147,13 +148,14 @@ def preview_roster(store: Store, file: RosterFile, *, renumber: bool = False) ->
             number = None if renumber or person.number in numbers else person.number
             members.append(Update(person, replace(person, lapsed=True, number=number), "not in the roster"))
         elif not person.removed and not person.lapsed:
-            unlisted.append(person.name)
+            unlisted.append(person)
     joiners = _joiners(matcher, [row for row in matching.strangers if _is_current(row, today)], people, notes)
 
     present = [update for update in members if not update.before.removed]
     gains = [update for update in present if _last_day(update.after, today) > _last_day(update.before, today)]
     losses = [update for update in present if _last_day(update.after, today) < _last_day(update.before, today)]
     current = [update for update in (*present, *joiners) if _last_day(update.after, today) >= today]
+    notes += _notes_on_shared_cards([*unlisted, *(update.after for update in current)])
     doubts = _doubts_about_losses(present, today)
     if renumber:
         doubts.append("Everyone is matched by name alone, and gets the number that they have in this file.")
@@ -170,7 +172,7 @@ def preview_roster(store: Store, file: RosterFile, *, renumber: bool = False) ->
         join=[update.after.name for update in joiners],
         renamed={person.name: name for person, name in matching.new_names.items()},
         without_photo=[update.after.name for update in current if not has_photo(update.before)],
-        unlisted=unlisted,
+        unlisted=[person.name for person in unlisted],
         doubts=doubts,
         notes=notes + _notes_on_file(file),
         today=today,
@@ -226,6 +228,18 @@ def _doubts_about_gains(file: RosterFile, earlier: Remembered, gains: list[Updat
     if file.layout != earlier.layout:
         return ["The file is read in another way than the last one, and that gives access."]
     return []
+
+
+def _notes_on_shared_cards(people: list[Person]) -> list[str]:
+    """A family may share a card on purpose, so the roster is followed."""
+    holders = defaultdict(list)
+    for person in people:
+        if person.card:
+            holders[plain_card(person.card) or person.card].append(person.name)
+    groups = [" and ".join(_first_few(names)) for names in holders.values() if len(names) > 1]
+    if not groups:
+        return []
+    return [f"These share a card number, so an access panel takes them for one: {'; '.join(_first_few(groups))}."]
 
 
 def _notes_on_file(file: RosterFile) -> list[str]:

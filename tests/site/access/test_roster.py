@@ -249,6 +249,13 @@ def test_a_card_is_kept_and_never_shown(members):
     assert b"example.org" not in (members.folder / "site.sqlite").read_bytes()
 
 
+def test_those_who_share_a_card_are_named(members):
+    assert "share a card" not in roster(f"{ADA},,4711", f"{BO},,4712", CY).stdout
+    result = roster(f"{ADA},,4711", f"{BO},,004711", "3,Cy,Lapsed,,4711")
+    assert "takes them for one: Ada and Bo." in result.stdout
+    assert "4711" not in result.output
+
+
 def test_an_order_of_dates_is_remembered_and_checked(members):
     assert "--dates" in refusal(roster(f"{ADA},03/04/2099", BO, CY))
     roster(f"{ADA},03/04/2099", BO, CY, flags=["--dates", "day-first"])
