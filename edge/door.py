@@ -69,7 +69,7 @@ class Door:
         with ExitStack() as stack:
             # The socket comes before the models, so that subscribers can connect while those load.
             publisher = Publisher(
-                bind,
+                None if bind is None else str(bind),  # A bare port then gets the error that shows the right form.
                 door=settings.door,
                 state=folder,
                 settings=settings.bus,

@@ -123,6 +123,11 @@ def test_it_publishes_and_keeps_a_journal_if_asked(bundle, images, keys, tmp_pat
     assert not any(event.recording for event in events)
 
 
+def test_a_bare_port_is_no_endpoint(bundle):
+    with pytest.raises(doorsight.DoorsightError, match="'5556' is not an endpoint"):
+        Door(bundle, bind=5556)
+
+
 def test_a_recording_is_marked_if_asked(bundle, images):
     with Door(bundle, recording=True) as door:
         assert {event.recording for event in play(door, images)} == {True}
