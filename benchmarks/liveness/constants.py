@@ -29,7 +29,6 @@ NEUTRAL = {
     "edge.watch.tracker.FOLLOW_SCORE": 0.5,
     "edge.watch.sampler.JUMP": 0,
     "edge.watch.sampler.MAX_TURN": math.inf,
-    "edge.watch.approach.PATIENCE": 1,
     "edge.watch.approach.LINGERING": math.inf,
     "edge.vision.quality.LEAST_SHARPNESS": 0,
     "edge.vision.quality.DARK": 0,

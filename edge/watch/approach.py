@@ -6,12 +6,9 @@ from enum import Enum, auto
 
 from doorsight.edge.events import Box, Decision, EventType, Liveness
 from doorsight.edge.liveness.fusion import DOUBT_KEPT, STALE, Evidence, LivenessTest
-from doorsight.edge.watch.tracker import NEARLY, RETRY
+from doorsight.edge.watch.tracker import NEARLY, RETRY, WAITING
 
 SOLID = 3  # observations in a row: more than a hand or a blur would give
-
-# Seconds
-PATIENCE = 1.5  # for which a face stands at the door and matches no one, before it is called unknown
 LINGERING = 5  # looks are the time so far divided by this apart, so whoever lingers costs less and less
 
 # Why a person may not enter now, or None if they may. It is asked at the last moment before any decision names them.
@@ -248,7 +245,7 @@ class Approach:
         return self.test.add(observation.evidence)
 
     def _note_miss(self, observation: Observation) -> Decision | None:
-        """Someone who is still walking up may match at the next step, so patience starts where they stop."""
+        """Someone who is still walking up may match at the next step, so the wait starts where they stop."""
         if not (observation.is_at_door or observation.is_held_back):
             return None
         if self._arrival is None or NEARLY * observation.box[3] > self._arrival.box[3]:
@@ -258,7 +255,7 @@ class Approach:
             self._good_looks += 1
         if observation.resembles:
             self._has_resembled = True
-        has_waited = observation.time - self._arrival.time >= PATIENCE
+        has_waited = observation.time - self._arrival.time >= WAITING
         return self._move(Signal.STRANGER) if has_waited and self._good_looks >= SOLID else None
 
     def _move(self, signal: Signal) -> Decision | None:
