@@ -289,7 +289,10 @@ def _parts(height: int, width: int) -> Floats:
 
 def _residuals(causes: Image, seen: Image) -> Floats:
     """What a least-squares fit of the columns of `causes` leaves of `seen`."""
-    residuals: Floats = seen - causes @ np.linalg.lstsq(causes, seen, rcond=None)[0]
+    # The normal equations are small. Solving the tall system would wake BLAS threads, which then spin on every core.
+    columns = causes.astype(float)
+    weights = np.linalg.lstsq(columns.T @ columns, columns.T @ seen, rcond=None)[0]
+    residuals: Floats = seen - columns @ weights
     return residuals
 
 
