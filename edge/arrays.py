@@ -36,6 +36,12 @@ def transposed(stack: Floats) -> Floats:
     return stack.swapaxes(-1, -2)
 
 
+def rowwise_product(rows: Floats, matrix: Floats) -> Floats:
+    """`rows @ matrix`, one row at a time. For even a few rows at once, BLAS wakes threads that spin for 0.1 s."""
+    products: Floats = (rows[:, None] @ matrix)[:, 0]
+    return products
+
+
 def middle(rows: Floats) -> Floats:
     """The median of each column. numpy's own is several times slower, and its first call imports `numpy.ma`."""
     ordered = np.sort(rows, axis=0)

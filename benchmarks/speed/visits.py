@@ -19,7 +19,9 @@ from tests.support.footage import clips_by_person, read_clip
 from tests.support.programs import decisions, doorsight, ffmpeg
 from tests.support.video_scenes import write_video
 
-HEADER = ["Video", "Frames a second", "Visits", "Opened", OURS, "Decoding alone", "OpenCV", "On every third frame"]
+BY_HAND = "Started by hand"  # The service limits BLAS to one thread, and a user's shell does not.
+HEADER = ["Video", "Frames a second", "Visits", "Opened", OURS, BY_HAND]
+HEADER += ["Decoding alone", "OpenCV", "On every third frame"]
 
 
 class Visits(NamedTuple):
@@ -78,10 +80,11 @@ def _in_turn(people: Iterable[Sequence[Path]], count: int) -> list[Path]:
 
 def _row(arena: Arena, bundle: Path, shown: Visits) -> list[object]:
     commands = {OURS: doorsight("run", bundle, "--camera", shown.video, "--bind", "tcp://127.0.0.1:*", "--json")}
+    commands[BY_HAND] = ["env", "-u", "OPENBLAS_NUM_THREADS", "-u", "OMP_NUM_THREADS", *commands[OURS]]
     commands |= {f"decode {every}": arena.opencv("decode", every, shown.video) for every in (0, 1, 3)}
     commands |= {"start": arena.opencv("sample"), **arena.opencvs("sample-largest", shown.video)}
     results = arena.race(commands)
-    ours, start = (min(done.cpu_seconds for done in results[name]) for name in (OURS, "start"))
+    ours, by_hand, start = (min(done.cpu_seconds for done in results[name]) for name in (OURS, BY_HAND, "start"))
     decoding = {every: best(results[f"decode {every}"])[0]["seconds"] for every in (0, 1, 3)}
     recipe = min(best(results[name])[0]["seconds"] for name in OPENCVS)
     with av.open(shown.video) as video:
@@ -93,4 +96,5 @@ def _row(arena: Arena, bundle: Path, shown: Visits) -> list[object]:
     opened = sum(event["liveness"] == "live" for event in decisions(results[OURS][0].lines))
     theirs = (start + decoding[every] + recipe * frames / every for every in (1, 3))
     ratios = (f"{per_second(cost)} ({cost / ours:.1f}x)" for cost in theirs)
-    return [shown.title, round(frames / seconds), shown.takes, opened, *map(per_second, (ours, decoding[0])), *ratios]
+    costs = map(per_second, (ours, by_hand, decoding[0]))
+    return [shown.title, round(frames / seconds), shown.takes, opened, *costs, *ratios]

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from doorsight.edge.arrays import Floats, Ints, largest, transposed, unit_rows
+from doorsight.edge.arrays import Floats, Ints, largest, rowwise_product, transposed, unit_rows
 from doorsight.edge.recognition.kernels import Kernel
 from doorsight.edge.recognition.lasso import extend_inverse, lasso, ridge_inverse
 
@@ -156,7 +156,7 @@ class Dictionary:
         """Each query has a small problem of its own, so all arrays gain a leading axis."""
         kernel = self.settings.kernel
         length = self.settings.shortlist
-        people = largest(queries @ self._keys, length)
+        people = largest(rowwise_product(queries, self._keys), length)
         atoms = self.atoms[people]
         gram = atoms.gram(kernel)
         cross = atoms.cross(self.variation, kernel)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doorsight.edge.arrays import Floats, Ints, unit_rows
+from doorsight.edge.arrays import Floats, Ints, rowwise_product, unit_rows
 
 SIGMA = 0.1  # of a score, for each standard deviation above the mean of strangers
 # The first two conditions of a face
@@ -36,7 +36,8 @@ class ZNorm(NamedTuple):
         logits = features @ self.gate[:-1] + self.gate[-1]
         if self.whiteners is not None:
             dimensions, conditions, rank = self.whiteners.shape
-            whitened = (features @ self.whiteners.reshape(dimensions, -1)).reshape(len(features), conditions, rank)
+            whitened = rowwise_product(features, self.whiteners.reshape(dimensions, -1))
+            whitened = whitened.reshape(len(features), conditions, rank)
             logits -= np.einsum("ncr,ncr->nc", whitened, whitened) / 2
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         chances: Floats = odds / odds.sum(axis=1, keepdims=True)
