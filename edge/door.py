@@ -115,8 +115,9 @@ class Door:
     @property
     def status(self) -> Status:
         """The latest heartbeat. It has the hint for the person in view, and any problems."""
-        assert self._loop.status  # The first is made at the start.
-        return self._loop.status
+        status = self._loop.publisher.latest_status
+        assert status  # The first is made at the start.
+        return status
 
     def step(self, image: Image, seconds: float) -> list[Event]:
         """Look at one frame, and return the events that it led to.

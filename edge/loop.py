@@ -11,7 +11,7 @@ from doorsight.edge.bus.publisher import Publisher
 from doorsight.edge.cameras.frame import BrokenFrame, Frame
 from doorsight.edge.cameras.source import Source
 from doorsight.edge.errors import DoorsightError
-from doorsight.edge.events import Decision, Event, EventType, Status
+from doorsight.edge.events import Decision, Event, EventType
 from doorsight.edge.mqtt.pictures import AskPicture, PictureStore
 from doorsight.edge.schedule import WallClock
 from doorsight.edge.settings import Settings
@@ -44,7 +44,6 @@ class FrameLoop:
         self.on_turn: Callable[[Frame | None], None] = lambda _: None  # It does what the workstation has asked.
         self.fps = 0.0
         self.events = dict.fromkeys(get_args(EventType), 0)
-        self.status: Status | None = None
 
         self._settings = settings
         self._recorder = recorder
@@ -122,7 +121,7 @@ class FrameLoop:
             self.pipeline.problem,
             self._collector.problem if self._collector else self._collector_problem,
         )
-        status = self.publisher.status(
+        self.publisher.status(
             camera="ended" if has_ended else camera_state,
             fps=self.fps,
             bundle=self.bundles.current.id,
@@ -132,7 +131,6 @@ class FrameLoop:
             problems=filter(None, problems),
             lockdown=self.is_locked_down,
         )
-        self.status = status or self.status
 
     def _look_at(self, frame: Frame) -> None:
         self._arrived_at = frame.time if self.camera.is_live else time.monotonic()

@@ -40,7 +40,7 @@ class DoorMetrics(Collector):
             stages.add_metric([stage], door.pipeline.stage_calls.get(stage, 0), seconds)
         yield stages
 
-        status = door.status
+        status = door.publisher.latest_status
         if status:
             yield GaugeMetricFamily("doorsight_problems", "Problems in the latest status.", len(status.problems))
             camera = GaugeMetricFamily("doorsight_camera_state", "1 for the camera's state.", labels=["state"])

@@ -72,6 +72,7 @@ class Publisher:
         self.admits = sorted(keys.callers()) if keys else []  # public keys
         self.relays = Relays(state, is_configured=expects_relay)
         self.hold: Hold | None = None
+        self.latest_status: Status | None = None
         self._recording = recording
         self._recent: deque[tuple[Event, float]] = deque(maxlen=RECENT_EVENTS)
         self._takers: deque[tuple[int, str]] = deque(maxlen=RECENT_EVENTS)
@@ -206,6 +207,7 @@ class Publisher:
             lockdown=lockdown,
             held_seconds=held_seconds,
         )
+        self.latest_status = status  # It is kept first, since whoever hears it may ask for it at once.
         self._send(status)
         return status
 

@@ -76,7 +76,7 @@ def _card(loop: FrameLoop, person_id: str) -> EncryptedCard:
 
 
 def _describe(loop: FrameLoop, collected: Path | None) -> requests.DoorState:
-    status = loop.status
+    status = loop.publisher.latest_status
     if not status:
         raise DoorsightError("The door is still starting: try again.")
     running = loop.bundles.current

@@ -41,8 +41,7 @@ class StandIn:
         api.Doors(site).set_address(name, self.publisher.endpoint)
 
     def beat(self) -> None:
-        if status := self.publisher.status(camera="ok", fps=20, bundle=self.id):
-            self._status = status
+        self.publisher.status(camera="ok", fps=20, bundle=self.id)
 
     def see(self) -> None:
         self.publisher.publish(Decision("unknown", None, 0.1, "unchecked", 1, (0, 0, 9, 9)), self.id)
@@ -55,7 +54,7 @@ class StandIn:
     def _describe(self) -> requests.DoorState:
         now = datetime.now(timezone.utc)
         return requests.DoorState(
-            self._status, self.id, self.manifest.revision, None, now, True, {}, "", [], VERSION, False
+            self.publisher.latest_status, self.id, self.manifest.revision, None, now, True, {}, "", [], VERSION, False
         )
 
     def _prepare(self, request: requests.Prepare) -> requests.Held:

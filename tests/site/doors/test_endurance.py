@@ -1,10 +1,12 @@
 """Quick versions of `python -m benchmarks.sync`, without its timings."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
 import doorsight as api
 from doorsight.edge.bundle import reload
+from doorsight.edge.bus.server import Server
 from tests.support.bus import wait_for
 from tests.support.doors import Board, pixel_site
 from tests.support.stand_in_doors import stand_ins
@@ -35,6 +37,23 @@ def test_many_doors_are_done_while_one_is_still_waited_for(tmp_path):
         with late.running():
             sync.join()
     assert results[0].ok and reported[-1] == late.name
+
+
+def test_a_door_can_be_synced_as_soon_as_its_first_status_is_out(tmp_path, monkeypatch):
+    site = pixel_site(tmp_path / "site", ["front"])
+    board, send, synced = Board(site, "front"), Server.send, threading.Event()
+
+    def send_and_stall(server, frames):
+        wait_for(lambda: server.joins)
+        send(server, frames)
+        synced.wait(30)
+
+    monkeypatch.setattr(Server, "send", send_and_stall)
+    with ThreadPoolExecutor(1) as thread:
+        sync = thread.submit(api.Doors(site, timeout=60).sync)
+        sync.add_done_callback(lambda _: synced.set())
+        with board.running():
+            assert sync.result().doors[0].problem is None
 
 
 def test_a_suspension_is_in_force_when_sync_returns(site, only_front, doors, camera):
