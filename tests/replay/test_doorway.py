@@ -129,8 +129,8 @@ def test_and_asks_the_others_for_light_and_lets_them_in_when_it_comes(pipeline, 
 
 @pytest.mark.parametrize("condition", BEARABLE)
 @pytest.mark.parametrize("name", ["b/please", "c/learn", "e/want"])
-def test_flicker_glass_and_shaking_keep_no_one_out(pipeline, clip, name, condition):
-    assert visit(pipeline(), list(under(condition, clip(name)[::3], 10)))[0] == [live(name[0])]
+def test_flicker_glass_and_shaking_keep_no_one_out(pipeline, filmed, name, condition):
+    assert visit(pipeline(), list(under(condition, filmed(name), 10)))[0] == [live(name[0])]
 
 
 @pytest.mark.parametrize(
