@@ -1,12 +1,11 @@
 import gc
-import signal
 import sys
-import threading
 from typing import Any
 
 import click
 
 from doorsight.edge.events import DEFAULT_DOOR, DEFAULT_ENDPOINT, Message, to_json
+from doorsight.edge.system.signals import stop_on_signal
 from doorsight.edge.wording import describe
 from doorsight.options import PATH
 
@@ -35,9 +34,7 @@ def command(as_json: bool, **options: Any) -> None:
 
     It runs until it is stopped, or a recording ends. It works no lock itself: `relay` does that.
     """
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_on_signal()
 
     gc.disable()  # imports make many objects and no garbage, so collecting would only delay the first frame
     from doorsight.edge.daemon import run

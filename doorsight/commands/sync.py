@@ -1,12 +1,11 @@
-import signal
 import sys
-import threading
 from pathlib import Path
 
 import click
 
 from doorsight import options
 from doorsight.edge.errors import DoorsightError
+from doorsight.edge.system.signals import stop_on_signal
 
 
 @click.command()
@@ -43,10 +42,7 @@ def command(addresses: tuple[str, ...], bundle: Path, keys: Path | None, watch: 
         else:
             click.echo("Suspend whoever should stay out, then run `doorsight sync --yes` to go on.", err=True)
     if watch:
-        stop = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
-        doors.watch(stop, options.say, options.say, told=result.doors)
+        doors.watch(stop_on_signal(), options.say, options.say, told=result.doors)
     elif not result.ok:
         raise DoorsightError(result.failure)
     elif result.faults:
