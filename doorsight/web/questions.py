@@ -59,12 +59,20 @@ def tab() -> Response:
 
 @web.action(routes)
 def confirm() -> PageReply:
-    return _answer(yes=web.ids("one") or _shown())
+    return settled("face confirmed", request.form["person"], _answer(yes=web.ids("one") or _shown()))
 
 
 @web.action(routes)
 def deny() -> PageReply:
-    return _answer(no=web.ids("one") or web.ids("group"))
+    """A doubted no is kept only once the admin is sure. Otherwise it would be learned while they are being asked."""
+    with web.session().site.locked():
+        outcome = _answer(no=web.ids("one") or web.ids("group"))
+        if outcome.doubt and request.form.get("sure"):
+            outcome = ChangeResult("Noted: that is someone else.", outcome.undo)
+        elif outcome.doubt and outcome.undo:
+            outcome.undo()
+            outcome = replace(outcome, undo=None)
+    return settled("face refused", request.form["person"], outcome)
 
 
 @web.action(routes)
@@ -111,12 +119,6 @@ def name() -> PageReply:
 
 
 @web.action(routes)
-def stand_by() -> PageReply:
-    """The "no" is saved already, and cancelling its dialog would have undone it."""
-    return settled("face refused", request.form["person"], ChangeResult("Noted: that is someone else."))
-
-
-@web.action(routes)
 def read_sightings() -> PageReply:
     web.session().learner.wake(for_sightings=True)
     return PageReply()
@@ -130,8 +132,7 @@ def _shown() -> list[str]:
     return shown
 
 
-def _answer(*, yes: Sequence[str] = (), no: Sequence[str] = ()) -> PageReply:
+def _answer(*, yes: Sequence[str] = (), no: Sequence[str] = ()) -> ChangeResult:
     person = request.form["person"] or None
     is_sure = bool(request.form.get("sure"))
-    outcome = web.session().site.answer(person, yes, no, seen=request.form["seen"], sure=is_sure)
-    return settled("face confirmed" if yes else "face refused", person, outcome)
+    return web.session().site.answer(person, yes, no, seen=request.form["seen"], sure=is_sure)

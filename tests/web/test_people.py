@@ -238,13 +238,18 @@ def test_a_no_that_would_lock_a_member_out_is_questioned(browser, club):
     with reviewing(browser, club.bundle, "people", viewport=PHONE) as page:
         follow(page, "Bob Berg")
         page.locator("#sightings .under").first.click()
-        press(asked(page, "Really not Bob Berg?"), "Cancel")
+        question = asked(page, "Really not Bob Berg?")
+        assert answers(club) == {}  # or a training would take it to the doors while the admin is still looking
+        press(question, "Cancel")
         told(page, "Cancelled. Nothing was changed")
-        assert answers(club) == {}
+        learned(page)
         page.locator("#sightings .under").first.click()
         press(page, "It is someone else")
         told(page, "Noted: that is someone else")
         assert list(answers(club)) == [("Bob Berg", "no")]
+        learned(page)
+        undo(page, "Noted: that is someone else")
+        assert answers(club) == {}
 
 
 def test_a_photo_that_an_erasure_has_kept_gets_a_key_only_on_a_yes(page, club):
